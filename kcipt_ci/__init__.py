@@ -1,0 +1,13 @@
+"""The permutation-based kernel conditional independence test (KCIPT), for causal discovery."""
+
+from kcipt_ci.core.types import KCIPTWarning
+from kcipt_ci.oracle.oracle import Oracle, kcipt
+
+__all__ = ["KCIPTWarning", "Oracle", "kcipt", "register"]
+
+
+def register() -> str:
+    """Make "kcipt" a test that causal-learn knows in this process, and return that name."""
+    from kcipt_ci.adapters import causal_learn
+
+    return causal_learn.register()

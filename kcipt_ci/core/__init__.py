@@ -1,0 +1,1 @@
+"""The statistics: arrays in, numbers out, with no host and no I/O."""

@@ -1,0 +1,167 @@
+"""Finite kernel features of X or Y, with what Z explains removed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kcipt_ci.core.columns import FEW_LEVELS, Column, Variable
+from kcipt_ci.core.kernels import Kernel
+from kcipt_ci.core.options import Options
+from kcipt_ci.core.regression import Mean, Regression
+from kcipt_ci.core.transforms import midranks, rank_features, standardise
+from kcipt_ci.core.types import Array
+
+_SHAPE_WEIGHTS = np.array([0.8, 0.4], np.float32)
+_RAW_WEIGHTS = np.array([1, 1, 0.9, 0.7, 0.5], np.float32)
+_WHITENING_FLOOR = 0.02  # a raw feature with less variance left is mostly misfit, and is not scaled up
+_DETERMINED = 1e-7  # share of a column's variance below which its residual is rounding and approximation error
+_MOST_ROWS = (12, 8, 16)  # of each kind of feature: wider variables are projected at random, to bound a test's cost
+
+
+@dataclass(frozen=True)
+class Features:
+    """A variable's adjusted features: first `leads` rows, then `shapes` rows, then the raw ones.
+
+    Leads are the residuals x − f(Z), and shapes are further functions of them. Subtracting a function of Z
+    preserves conditional independence, and keeps a weak dependence from drowning in a strong confounder. Raw
+    features are functions of x itself, which matter when Z descends from X. There are no rows if Z determines X.
+    """
+
+    rows: Array
+    leads: int
+    shapes: int
+    dof: float
+
+
+@dataclass(frozen=True)
+class _Parts:
+    lead: Array
+    shape: Array
+    raw: Array
+    dof: float
+
+
+def build(x: Variable, z: Variable, regression: Regression | None, options: Options) -> Features:
+    """Return X's features given Z. `regression` is None when there is nothing to adjust for."""
+    copies = {column.pattern for column in z.columns}
+    free = [column for column in x.columns if column.pattern not in copies and column.levels > 1]
+    numeric = [column for column in free if not column.categorical]
+    found = [_of_category(column, regression, x, options) for column in free if column.categorical]
+    if options.kernel == "auto" and options.width is None:
+        found += [_of_ranks(column, regression) for column in numeric]
+        found += [_of_pairs(numeric, regression)] if len(numeric) > 1 else []
+    elif numeric:
+        found.append(_of_kernel(numeric, regression, options))
+    parts = [part for part in found if part]
+    if not any(len(part.lead) for part in parts):
+        return Features(np.empty((0, x.n), np.float32), 0, 0, 0.0)
+    kinds = zip(*((part.lead, part.shape, part.raw) for part in parts), strict=True)
+    lead, shape, raw = (
+        _narrow(np.concatenate(rows), most, x, options) for rows, most in zip(kinds, _MOST_ROWS, strict=True)
+    )
+    return Features(np.concatenate([lead, shape, raw]), len(lead), len(shape), max(part.dof for part in parts))
+
+
+def _of_ranks(column: Column, regression: Regression | None) -> _Parts | None:
+    """The default kernel: bounded functions of ranks, which neither outliers nor skew can upset."""
+    raw = rank_features(column.ranks, min(column.levels - 1, 6))
+    if column.levels < len(column.ranks):
+        raw = standardise(raw)
+    if regression is None:
+        raw = _whiten(raw)
+        return _Parts(raw[:1], raw[1:3] * _SHAPE_WEIGHTS[: len(raw) - 1, None], _weigh_raw(raw[1:]), 1.0)
+    mean = regression.mean(column)
+    if _is_determined(mean.residual):
+        return None
+    if column.levels > FEW_LEVELS:
+        centred = rank_features(midranks(mean.residual, mean.residual.argsort()), 3)
+    else:  # the ranks of a coarse column's residuals would mostly reflect Z
+        centred = np.concatenate([standardise(mean.residual)[None], raw[1:3]])
+    fit = regression.adjust(np.concatenate([centred, raw[1:]]), mean)
+    # Any weight that depends on Z alone is valid. Rows that the regression barely reaches hold most of its bias.
+    rows, count = fit.residuals * (1 - mean.leverage), len(centred)
+    rows[:count] *= _evening_weights(rows[0], mean, regression)
+    whitened = _whiten(np.concatenate([standardise(rows[:1]), rows[count:]]))
+    shape = rows[1:count] * _SHAPE_WEIGHTS[: count - 1, None]
+    return _Parts(whitened[:1], shape, _weigh_raw(whitened[1:]), max(mean.dof, fit.dof))
+
+
+def _of_category(column: Column, regression: Regression | None, x: Variable, options: Options) -> _Parts | None:
+    """The kernel that is 1 for equal levels. Many levels each get a random code instead of an indicator."""
+    most = _MOST_ROWS[0]
+    if column.levels <= most:
+        rows = column.indicators(column.levels if column.levels > 2 else 1)
+    else:
+        codes = x.generator(options.rng).standard_normal((most, column.levels), np.float32)
+        rows = codes[:, column.values.astype(np.intp)]
+    rows, dof = _adjust(standardise(rows), regression)
+    return None if _is_determined(rows) else _Parts(rows, rows[:0], rows[:0], dof)
+
+
+def _of_pairs(columns: list[Column], regression: Regression | None) -> _Parts:
+    """Products of two columns of one variable, for a dependence that neither shows alone."""
+    scores = np.concatenate([rank_features(column.ranks, 1) for column in columns[: _MOST_ROWS[0]]])
+    first, second = np.triu_indices(len(scores), 1)
+    rows, dof = _adjust(standardise(scores[first] * scores[second]), regression)
+    return _Parts(rows[:0], rows[:0], rows, dof)
+
+
+def _of_kernel(columns: list[Column], regression: Regression | None, options: Options) -> _Parts | None:
+    """A kernel of the user's choice, on the z-scored residuals and on the z-scored columns."""
+
+    def expand(points: Array, each: int) -> Array:
+        return Kernel(points, options.kernel, options.width, options.degree).features(each * len(points))
+
+    values = np.array([column.standardised() for column in columns])
+    means = [regression.mean(column) for column in columns] if regression else []
+    residuals = np.array([mean.residual for mean in means]) if means else values
+    if _is_determined(residuals):
+        return None
+    centred = expand(standardise(residuals), 3)
+    if not len(centred):
+        return None
+    rows, dof = _adjust(np.concatenate([centred, expand(values, 5)]), regression, means[0] if means else None)
+    leads, count = min(len(columns), len(centred)), len(centred)
+    return _Parts(rows[:leads], rows[leads:count], rows[count:], max([dof, *(mean.dof for mean in means)]))
+
+
+def _adjust(rows: Array, regression: Regression | None, mean: Mean | None = None) -> tuple[Array, float]:
+    if regression is None:
+        return rows, 1.0
+    fit = regression.adjust(rows, mean)
+    if mean is None and np.vdot(fit.residuals, fit.residuals) < 0.01 * rows.size:
+        return regression.adjust(fit.residuals).residuals, fit.dof
+    return fit.residuals, fit.dof
+
+
+def _is_determined(residuals: Array) -> bool:
+    return bool(np.vdot(residuals, residuals) < _DETERMINED * residuals.size)
+
+
+def _evening_weights(residual: Array, mean: Mean, regression: Regression) -> Array:
+    """Return one over the residual's local spread, as far as the data show that it varies."""
+    n = len(residual)
+    squares = standardise(residual) ** 2 - 1
+    design = np.concatenate([mean.along[1:5] * n**0.5, regression.local])
+    solved = np.linalg.inv(design @ design.T + 20 * np.eye(len(design), dtype=np.float32)) @ design
+    leverage, fitted = np.einsum("ij,ij->j", solved, design), (solved @ squares) @ design
+    by_chance = len(design) * (squares @ squares) / n
+    credit = max(1 - by_chance / (fitted @ squares + 1e-9), 0)
+    return np.asarray(np.clip(1 + credit * (fitted - leverage * squares) / (1 - leverage), 0.3, 9) ** -0.5)
+
+
+def _whiten(rows: Array) -> Array:
+    """Decorrelate each row from those before it. Z explains most of the smooth features, yet they hold the signal."""
+    covariance = rows @ rows.T / rows.shape[1] + _WHITENING_FLOOR * np.eye(len(rows), dtype=np.float32)
+    return np.asarray(np.linalg.inv(np.linalg.cholesky(covariance)) @ rows)
+
+
+def _weigh_raw(rows: Array) -> Array:
+    return np.asarray(rows * _RAW_WEIGHTS[: len(rows), None])
+
+
+def _narrow(rows: Array, most: int, x: Variable, options: Options) -> Array:
+    if len(rows) <= most:
+        return rows
+    axes = np.linalg.qr(x.generator(options.rng).standard_normal((len(rows), most)))[0]
+    return np.asarray(axes.T.astype(np.float32) @ rows)

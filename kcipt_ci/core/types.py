@@ -1,0 +1,53 @@
+"""Types that every layer shares."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, TypeVar
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Pairwise = Callable[[Array, Array], Array]
+Flag = Literal["", "misfit", "determined", "too few rows"]
+T = TypeVar("T")
+
+SMALLEST_PVALUE = 1e-300
+
+
+class KCIPTWarning(UserWarning):
+    """Something in the data or the options puts a result in doubt."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """The outcome of one test.
+
+    Attributes
+    ----------
+    statistic
+        The squared MMD between the sample and its permuted copies.
+    pvalue
+        In (0, 1]. Small values speak against conditional independence.
+    distortion
+        Tr(PD)/n under the RKHS distance on Z, averaged over the permutations. It is 0 when they
+        only swap rows with equal Z.
+    n_samples
+        The rows used.
+    flag
+        Empty, or why the p-value needs care. "misfit": confounding survived both the regression
+        and the permutations, so a small p-value may be false. "determined": X or Y is a function of
+        Z, so p = 1 whatever the graph. "too few rows": missing cells left nothing to test, and the
+        p-value is the smallest there is, so that a search keeps the edge.
+    """
+
+    statistic: float
+    pvalue: float
+    distortion: float
+    n_samples: int
+    flag: Flag = ""
+
+
+class Memo(Protocol):
+    """Return what `build` returns, reusing it if this kind and key were seen before."""
+
+    def __call__(self, kind: str, key: Hashable, build: Callable[[], T]) -> T: ...

@@ -1,0 +1,57 @@
+"""A least-recently-used cache that is bounded in bytes and safe under threads."""
+
+import threading
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Hashable
+from typing import Any, cast
+
+import numpy as np
+
+from kcipt_ci.core.types import T
+
+_OVERHEAD = 600  # bytes of key, result and bookkeeping in an entry
+
+
+class Cache:
+    def __init__(self, max_bytes: int) -> None:
+        self.max_bytes, self.nbytes = max_bytes, 0
+        self.hits: Counter[str] = Counter()
+        self.misses: Counter[str] = Counter()
+        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._building: dict[Hashable, threading.Lock] = {}
+        self._lock = threading.Lock()
+
+    def __call__(self, kind: str, key: Hashable, build: Callable[[], T]) -> T:
+        """Return the entry, building it if need be. Threads that want the same entry wait for one build."""
+        key = kind, key
+        with self._lock:
+            turn = self._building.setdefault(key, threading.Lock())
+        try:
+            with turn:
+                with self._lock:
+                    if key in self._entries:
+                        self.hits[kind] += 1
+                        self._entries.move_to_end(key)
+                        return cast(T, self._entries[key][0])
+                    self.misses[kind] += 1
+                value = build()
+                self._keep(key, value)
+                return value
+        finally:
+            with self._lock:
+                self._building.pop(key, None)
+
+    def _keep(self, key: Hashable, value: Any) -> None:
+        size = _OVERHEAD + _array_bytes(value)
+        with self._lock:
+            if size <= self.max_bytes and key not in self._entries:
+                self._entries[key] = value, size
+                self.nbytes += size
+                while self.nbytes > self.max_bytes:
+                    self.nbytes -= self._entries.popitem(last=False)[1][1]
+
+
+def _array_bytes(value: Any) -> int:
+    if isinstance(value, np.ndarray):
+        return value.nbytes
+    return sum(map(_array_bytes, vars(value).values())) if hasattr(value, "__dict__") else 0

@@ -1,0 +1,132 @@
+"""Answer queries on one table: test-wise deletion, the caches and the saved results."""
+
+import json
+import os
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import asdict
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from kcipt_ci.core import dispatch, split
+from kcipt_ci.core.columns import Column, digest
+from kcipt_ci.core.options import ALGORITHM_VERSION, Options, check_integer
+from kcipt_ci.core.types import SMALLEST_PVALUE, Array, Memo, Result, T
+from kcipt_ci.oracle.cache import Cache
+from kcipt_ci.oracle.store import Store
+from kcipt_ci.oracle.table import Table
+from kcipt_ci.oracle.threads import one_thread
+
+CACHE_BYTES = 2**29
+MOST_IN_A_TEST = 100  # columns in each of X, Y and Z
+_RESULTS_SHARE = 8  # results get one part in this many of the cache, so that large arrays never evict them
+# After deletion a test needs this many rows, and more per conditioning column: with fewer it would find nothing,
+# and so remove true edges.
+_LEAST_KEPT, _LEAST_KEPT_PER_COLUMN = 20, 5
+
+Path = str | os.PathLike[str]
+
+
+class Query(NamedTuple):
+    """Column positions, in one order for every way of asking."""
+
+    x: tuple[int, ...]
+    y: tuple[int, ...]
+    z: tuple[int, ...]
+
+    @classmethod
+    def of(cls, x: Iterable[int], y: Iterable[int], z: Iterable[int]) -> "Query":
+        first, second, given = (tuple(sorted(set(part))) for part in (x, y, z))
+        for name, part in (("X", first), ("Y", second), ("The conditioning set", given)):
+            if len(part) > MOST_IN_A_TEST:
+                raise ValueError(
+                    f"{name} has {len(part)} columns, and the limit is {MOST_IN_A_TEST}. "
+                    "Use fewer (max_depth bounds a search's sets), or their leading principal components."
+                )
+        return cls(min(first, second), max(first, second), given)
+
+
+class Engine:
+    """Tests on the given `rows` of a table, or on all of them."""
+
+    def __init__(
+        self,
+        table: Table,
+        options: Options,
+        cache_bytes: int = CACHE_BYTES,
+        cache_path: Path | None = None,
+        rows: Array | None = None,
+    ) -> None:
+        check_integer("cache_bytes", cache_bytes, 0)
+        self.table, self.options, self.cache_bytes, self.rows = table, options, cache_bytes, rows
+        self.times = np.arange(table.values.shape[1]) if rows is None else rows
+        if options.method == "split" and len(self.times) > split.MOST_ROWS:
+            raise ValueError(
+                f"method='split' is quadratic in memory and takes at most {split.MOST_ROWS:,} rows; the data have "
+                f"{len(self.times):,}. Use the default, method='adjusted'."
+            )
+        if cache_path is not None and options.has_callable:
+            raise ValueError("cache_path cannot tell one callable kernel or distance from another. Drop one of them.")
+        self.results = Cache(cache_bytes // _RESULTS_SHARE)
+        self.work = Cache(cache_bytes - self.results.max_bytes)
+        self.store = None if cache_path is None else Store(cache_path)
+        self.cache_path = self.store.path if self.store else None
+        self._incomplete = np.isnan(table.values).any(1)
+        self._digests: dict[int, bytes] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Engine, (self.table, self.options, self.cache_bytes, self.cache_path, self.rows)
+
+    def result(self, query: Query, memo: Memo | None = None) -> Result:
+        def build() -> Result:
+            result = self.saved(query)
+            if result is None:
+                result = self._compute(query, memo or self.work)
+                self.save({query: result})
+            return result
+
+        return self.results("results", query, build)
+
+    def batch(self, queries: Iterable[Query]) -> Iterator[tuple[Query, Result]]:
+        """Answer queries sorted by conditioning set, holding on to a set's work even if the cache cannot."""
+        held: dict[str, tuple[Hashable, Any]] = {}
+
+        def memo(kind: str, key: Hashable, build: Callable[[], T]) -> T:
+            def recall() -> T:
+                if kind not in held or held[kind][0] != key:
+                    held.pop(kind, None)
+                    held[kind] = key, build()
+                return cast(T, held[kind][1])
+
+            return self.work(kind, key, recall)
+
+        return ((query, self.result(query, memo)) for query in queries)
+
+    def saved(self, query: Query) -> Result | None:
+        return self.store.get(self._saved_key(query)) if self.store else None
+
+    def save(self, results: dict[Query, Result]) -> None:
+        if self.store:
+            self.store.put({self._saved_key(query): result for query, result in results.items()})
+
+    def _saved_key(self, query: Query) -> bytes:
+        """Cover every cell that the test reads and all else that it depends on, but no name or position."""
+        for j in {*query.x, *query.y, *query.z} - self._digests.keys():
+            self._digests[j] = digest(self.table.values[j], self.times, bytes([self.table.categorical[j]]))
+        x, y, z = (digest(*sorted(self._digests[j] for j in part)) for part in query)
+        return digest(json.dumps([ALGORITHM_VERSION, asdict(self.options)]).encode(), min(x, y), max(x, y), z)
+
+    def _compute(self, query: Query, memo: Memo) -> Result:
+        values, kept, subset = self.table.values, self.times, b""
+        if gappy := [j for part in query for j in part if self._incomplete[j]]:
+            kept = kept[~np.isnan(values[gappy]).any(0)[kept]]
+            subset = digest(kept)
+            if len(kept) < min(_LEAST_KEPT + _LEAST_KEPT_PER_COLUMN * len(query.z), len(self.times)):
+                return Result(0.0, SMALLEST_PVALUE, 0.0, len(kept), "too few rows")
+
+        def column(j: int) -> Column:
+            return self.work("columns", (j, subset), lambda: Column(values[j, kept], self.table.categorical[j]))
+
+        with one_thread:
+            x, y, z = ([column(j) for j in part] for part in query)
+            return dispatch.run(x, y, z, kept if self.options.serial else None, self.options, memo)

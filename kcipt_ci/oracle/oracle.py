@@ -1,0 +1,207 @@
+"""The public faces of the test: `kcipt` for arrays and `Oracle` for a table."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from kcipt_ci.core.options import Options
+from kcipt_ci.core.types import Array, Result
+from kcipt_ci.oracle.engine import CACHE_BYTES, Engine, Path, Query
+from kcipt_ci.oracle.screening import screen, warn
+from kcipt_ci.oracle.table import Table, as_list, check_size, encode, listing, position
+
+RANDOM_CONTROL = (
+    "distance='random' ignores Z, so it tests whether one variable is independent of the other and Z together. "
+    "It is a control, not a conditional test."
+)
+
+
+class CacheInfo(NamedTuple):
+    """Hits and misses of whole queries, of permutations and of features, and the bytes held."""
+
+    hits: int
+    misses: int
+    permutation_hits: int
+    permutation_misses: int
+    feature_hits: int
+    feature_misses: int
+    nbytes: int
+    max_bytes: int
+
+
+def kcipt(
+    x: Any,
+    y: Any,
+    z: Any = None,
+    *,
+    method: str = "adjusted",
+    distance: str | Callable[[Array, Array], Array] = "rkhs",
+    rng: int | np.random.Generator | None = 0,
+    **options: Any,
+) -> Result:
+    """Test whether X and Y are independent given Z.
+
+    Parameters
+    ----------
+    x, y, z
+        Arrays, Series or DataFrames with one row per observation, matched by position. Text, boolean and
+        categorical columns are categories. Rows with a missing cell are left out.
+    method
+        "adjusted", or "split" for the published Algorithm 1.
+    distance
+        What the permutations keep small: "rkhs", "regression", "joint_regression", "random" (a control), or
+        a callable that takes two arrays of rows of Z and returns their distances.
+    rng
+        A seed, or a generator from which one is drawn.
+    kernel, kernel_z
+        On X and Y, and on Z: "auto", "gaussian", "linear", "polynomial", or a callable that takes two arrays of
+        z-scored rows and returns their Gram matrix. "auto" is Gaussian for "split", and otherwise resists outliers.
+    width, width_z
+        σ in exp(−d²/2σ²) on z-scored columns. The default is the median distance.
+    degree
+        Of the polynomial kernel, 2 by default.
+    serial
+        Whether the rows are consecutive in time, and may depend on each other.
+    B, b, M, null
+        For "split": the number of splits (25), of draws from each split's null (10,000) and of draws from the
+        statistic's (10,000); and "resampled", or "gamma" for a fit in place of all the draws.
+
+    Returns
+    -------
+    Result
+        With `statistic`, `pvalue`, `distortion`, `n_samples` and `flag`.
+
+    Notes
+    -----
+    If rows with equal Z swap their Y, nothing changes under X ⟂ Y | Z. The test learns permutations P without fixed
+    points that minimise the distortion Tr(PD), and measures the MMD between the sample and its permuted copies.
+
+    References
+    ----------
+    Doran, Muandet, Zhang and Schölkopf, "A Permutation-Based Kernel Conditional Independence Test", UAI 2014.
+
+    Examples
+    --------
+    >>> z, a, b = np.random.default_rng(0).normal(size=(3, 300))
+    >>> kcipt(z + a, z + b).pvalue < 0.01 < kcipt(z + a, z + b, z).pvalue
+    True
+    """
+    settings = Options.of(method=method, distance=distance, rng=rng, **options)
+    frames = {name: _as_columns(name, value) for name, value in (("x", x), ("y", y), ("z", z)) if value is not None}
+    for name in ("x", "y"):
+        if not len(frames.get(name, [])):
+            raise ValueError(f"{name} must have at least one column.")
+    lengths = {name: len(columns[0]) for name, columns in frames.items() if columns}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"x, y and z must have the same number of rows; the lengths are {lengths}.")
+    owners = [name for name, columns in frames.items() for _ in columns]
+    check_size(lengths["x"], len(owners))
+    encoded = [encode(column, f"Column {column.name!r} of {name}") for name in frames for column in frames[name]]
+    table = Table(tuple(range(len(owners))), np.array([v for v, _ in encoded]), tuple(kind for _, kind in encoded))
+    query = Query.of(*([j for j, owner in enumerate(owners) if owner == name] for name in "xyz"))
+    for j in query.x + query.y:
+        inside = any(np.array_equal(table.values[j], table.values[k], equal_nan=True) for k in query.z)
+        if inside and np.nanstd(table.values[j]) > 0 and owners.count(owners[j]) == 1:
+            raise ValueError(f"{owners[j]} is also a column of z. Remove it from the conditioning set.")
+    if query.z and distance == "random":
+        warn(RANDOM_CONTROL)
+    result = Engine(table, settings).result(query)
+    if result.flag == "too few rows":
+        raise ValueError(f"Too few rows: only {result.n_samples} have no missing cell. Fill in or drop a column.")
+    return result
+
+
+def _as_columns(name: str, value: Any) -> list[pd.Series]:
+    if np.ndim(value) not in (1, 2):
+        raise ValueError(f"{name} must have one or two dimensions, with a row per observation; got {np.ndim(value)}.")
+    frame = pd.DataFrame(value) if np.size(value) or np.ndim(value) == 2 or name != "z" else pd.DataFrame()
+    return [column for _, column in frame.items()]
+
+
+class Oracle:
+    """Many tests on one table, sharing the work that they have in common.
+
+    A p-value depends on the values in the columns tested, the options and `rng`, and on nothing else. An oracle is
+    safe under threads. A pickled one starts with an empty cache, and a deep copy is the oracle itself.
+
+    Parameters
+    ----------
+    data
+        A DataFrame or a two-dimensional array, which is copied. Each test leaves out the rows that it finds incomplete.
+    categorical
+        Columns whose numbers are codes of categories.
+    cache_bytes
+        The most memory that cached work may hold.
+    cache_path
+        A file in which results are saved as they are computed, for later runs.
+    **options
+        Those of `kcipt`.
+
+    Examples
+    --------
+    >>> z, a, b = np.random.default_rng(0).normal(size=(3, 300))
+    >>> oracle = Oracle(pd.DataFrame({"x": z + a, "y": z + b, "z": z}))
+    >>> oracle("x", "y", ["z"]) == oracle(1, 0, [2])
+    True
+    >>> oracle.cache_info()[:2]
+    (1, 1)
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        *,
+        categorical: Any = None,
+        cache_bytes: int = CACHE_BYTES,
+        cache_path: Path | None = None,
+        **options: Any,
+    ) -> None:
+        settings, table = Options.of(**options), Table.of(data, categorical)
+        self._engine = Engine(table, settings, cache_bytes, cache_path)
+        self._warned: set[str] = set()
+        for message in screen(table)[1]:
+            warn(message)
+
+    def __call__(self, x: Any, y: Any, given: Any = ()) -> float:
+        """Return the p-value of `test`."""
+        return self.test(x, y, given).pvalue
+
+    def test(self, x: Any, y: Any, given: Any = ()) -> Result:
+        """Test X ⟂ Y | given. Each is a column or a list of columns, by name or index."""
+        names = self._engine.table.names
+        first, second, third = (
+            {position(names, name, argument) for name in as_list(value)}
+            for argument, value in (("x", x), ("y", y), ("given", given))
+        )
+        if not first or not second:
+            raise ValueError("x and y must each name at least one column.")
+        if shared := first & second:
+            raise ValueError(f"x and y both hold column {names[min(shared)]!r}. Test different columns.")
+        if shared := (first | second) & third:
+            raise ValueError(f"Column {names[min(shared)]!r} is both tested and given. Remove it from the conditioning set.")
+        if third and self._engine.options.distance == "random":
+            self._warn_once("random", RANDOM_CONTROL)
+        result = self._engine.result(Query.of(first, second, third))
+        if result.flag == "too few rows":
+            self._warn_once(
+                result.flag,
+                f"Too few rows: only {result.n_samples} are complete in {listing(names[j] for j in first | second | third)}. "
+                "Such tests report dependence, so that a search keeps the edge.",
+            )
+        return result
+
+    def cache_info(self) -> CacheInfo:
+        results, work = self._engine.results, self._engine.work
+        counts = [count[kind] for kind in ("permutations", "features") for count in (work.hits, work.misses)]
+        sizes = results.nbytes + work.nbytes, self._engine.cache_bytes
+        return CacheInfo(results.hits["results"], results.misses["results"], *counts, *sizes)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Oracle":
+        return self
+
+    def _warn_once(self, topic: str, message: str) -> None:
+        if topic not in self._warned:
+            self._warned.add(topic)
+            warn(message)

@@ -1,0 +1,86 @@
+"""Results saved in a SQLite file as they are computed. `docs/tables.md` gives the format."""
+
+import os
+import sqlite3
+import struct
+import threading
+import weakref
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any
+
+from kcipt_ci.core.types import Result
+
+APPLICATION_ID = 0x4B434950  # "KCIP"
+FORMAT_VERSION = 1
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE IF NOT EXISTS results (
+    key BLOB PRIMARY KEY, statistic REAL, pvalue REAL, distortion REAL, n_samples INTEGER, flag TEXT, checksum INTEGER
+) WITHOUT ROWID;
+COMMIT;
+"""
+
+
+class Store:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self._lock = threading.Lock()
+        fresh = not self.path.exists() or self.path.stat().st_size == 0
+        with self._guard():
+            if not fresh:
+                self._identify()
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._db = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
+            weakref.finalize(self, self._db.close)
+            # The journal survives a killed process without a flush per test. Only a power cut can damage the file.
+            self._db.execute("PRAGMA synchronous = OFF")
+            if fresh:
+                self._db.executescript(_SCHEMA)
+            if self._db.execute("PRAGMA quick_check").fetchone() != ("ok",):
+                raise sqlite3.DatabaseError("it is damaged")
+
+    def _identify(self) -> None:
+        """Read the header alone, in a mode that cannot touch someone else's database."""
+        with closing(sqlite3.connect(self.path.as_uri() + "?immutable=1", uri=True)) as db:
+            db.execute("PRAGMA writable_schema = ON")  # lets a file that was killed in mid-write show its header
+            application, version = (db.execute(f"PRAGMA {p}").fetchone()[0] for p in ("application_id", "user_version"))
+        if application != APPLICATION_ID:
+            raise sqlite3.DatabaseError("it is another program's database")
+        if version != FORMAT_VERSION:
+            raise sqlite3.DatabaseError(f"its format is version {version}, which needs a newer kcipt_ci")
+
+    def get(self, key: bytes) -> Result | None:
+        with self._guard():
+            row = self._db.execute("SELECT * FROM results WHERE key = ?", (key,)).fetchone()
+            if row is not None and row[-1] != _checksum(*row[:-1]):
+                raise sqlite3.DatabaseError("it is damaged")
+        return None if row is None else Result(*row[1:-1])
+
+    def put(self, results: dict[bytes, Result]) -> None:
+        rows = [(key, *astuple(result)) for key, result in results.items()]
+        with self._guard(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            self._db.executemany(
+                "INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?)", [(*row, _checksum(*row)) for row in rows]
+            )
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except (sqlite3.DatabaseError, struct.error) as error:
+            raise ValueError(
+                f"cache_path {str(self.path)!r} cannot serve as a kcipt_ci cache: {error}. "
+                "It was left as it is. Choose another path, or delete the file to start afresh."
+            ) from None
+
+
+def _checksum(key: bytes, statistic: float, pvalue: float, distortion: float, n_samples: int, flag: Any) -> int:
+    return zlib.crc32(key + struct.pack("<3dq", statistic, pvalue, distortion, n_samples) + str(flag).encode())
