@@ -1,7 +1,7 @@
 """CHSIC (Fukumizu, Gretton, Sun and Schölkopf 2008), a baseline of the KCIPT paper."""
 
 import numpy as np
-from scipy.linalg import inv
+from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.distance import pdist, squareform
 from sklearn.cluster import KMeans
 
@@ -11,17 +11,18 @@ CLUSTERS = 8
 
 def gram(a):
     distances = pdist((a - a.mean(0)) / a.std(0))
-    return np.exp(-0.5 * squareform(distances / np.median(distances)) ** 2)
+    return np.exp(-0.5 * squareform(distances / np.median(distances)) ** 2).astype(np.float32)
 
 
 def normalised(kernel):
     """Return G (G + nεI)⁻¹ for the centred Gram matrix G."""
     n = len(kernel)
+    identity = np.eye(n, dtype=kernel.dtype)
     centred = kernel - kernel.mean(0) - kernel.mean(1)[:, None] + kernel.mean()
-    return np.eye(n) - n * RIDGE * inv(centred + n * RIDGE * np.eye(n), assume_a="pos", check_finite=False)
+    return identity - n * RIDGE * cho_solve(cho_factor(centred + n * RIDGE * identity), identity)
 
 
-def chsic(x, y, z, draws=99, rng=0):
+def chsic(x, y, z, draws=59, rng=0):
     """Return the p-value of the squared norm of the normalised conditional cross-covariance operator.
 
     The operator is that of (X, Z) and (Y, Z) given Z. The null shuffles Y inside k-means clusters of Z.

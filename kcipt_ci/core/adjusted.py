@@ -5,12 +5,14 @@ difference between the embeddings of the sample and of its permuted copies. The 
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
 
 import numpy as np
 
 from kcipt_ci.core import distortion, features, null, permutation, serial
 from kcipt_ci.core.columns import Variable, digest
-from kcipt_ci.core.features import Features
+from kcipt_ci.core.features import Features, Layout
 from kcipt_ci.core.kernels import Kernel
 from kcipt_ci.core.options import Options
 from kcipt_ci.core.permutation import Permutations
@@ -20,6 +22,7 @@ from kcipt_ci.core.types import Array, Memo, Result
 
 # Shares of the level given to each block of the embedding: see `_pvalue`.
 _LINEAR, _SHAPE, _ONE_WAY, _RAW, _LOCAL = 0.33, 0.14, 0.17, 0.07, 0.12
+_MOST_LOCAL = 144  # entries in the last block
 _VARIANCE_FLOOR = 0.8
 _MISFIT_SCORE = 4.0
 
@@ -38,7 +41,7 @@ def test(x: Variable, y: Variable, z: Variable, times: Array | None, options: Op
     targets = distortion.targets_of(x, y, options)
     given = z.key, None if times is None else digest(times)
     pairing = given, *(target.key for target in targets)
-    regression = memo("regressions", z.key, lambda: Regression(z)) if z else None
+    regression = memo("regressions", z.key, lambda: Regression(z, z.generator(options.rng))) if z else None
     learned = memo("permutations", pairing, lambda: permutations(z, targets, times, options)) if z else None
 
     def side(variable: Variable) -> _Side:
@@ -47,11 +50,11 @@ def test(x: Variable, y: Variable, z: Variable, times: Array | None, options: Op
 
     a, b = side(x), side(y)
     distorted = learned.distortion if learned else 0.0
-    if not (a.features.leads and b.features.leads):
+    if not (a.features.layout.leads and b.features.layout.leads):
         return Result(0.0, 1.0, distorted, z.n, "determined")
     difference = a.features.rows @ (b.features.rows - b.permuted).T / z.n
     inflation = _inflation(a, b, learned.overlap if learned else 0.0, times)
-    pvalue = _pvalue(a, b, inflation, regression.local if regression else None)
+    pvalue = _pvalue(a, b, inflation, regression.local if regression else np.ones((1, z.n), np.float32))
     return Result(float(np.vdot(difference, difference)), pvalue, distorted, z.n, "")
 
 
@@ -63,7 +66,7 @@ def permutations(z: Variable, targets: list[Variable], times: Array | None, opti
     else:
         kernel = Kernel.on(z, options.kernel_z, options.width_z, options.degree)
     # K permutations add 1/K to the variance but reach further in Z. Bias grows with n, and so does power to spare.
-    count = int(min(max(6000 / z.n, 5), 8 if len(z) == 1 else 14, z.n // 4))
+    count = int(min(max(5600 / z.n, 5), 8 if len(z) == 1 else 14, z.n // 4))
     window = 0 if times is None else serial.window(standardise(z.stack(c.ranks for c in z.columns)), times)
     metric = distortion.metric(z, kernel, targets, options)
     partners, distorted = permutation.learn(metric, count, z.generator(options.rng), times, window)
@@ -86,39 +89,35 @@ def _inflation(a: _Side, b: _Side, overlap: float, times: Array | None) -> Array
     inflation = (1 + overlap) / (1 + overlap / 2) * (1 + 0.5 * dof / (n - dof))
     # Two rare events that happen never to meet would show almost no variance. The floor is that of independent features.
     f, g = f * f, g * g
-    floor = np.maximum(_VARIANCE_FLOOR * np.outer(f.sum(1), g.sum(1)) / n / (f @ g.T + 1e-20), 1)
+    floor = np.maximum(f.sum(1, keepdims=True) * g.sum(1) * (_VARIANCE_FLOOR / n) / (f @ g.T + 1e-20), 1)
     if times is not None and a.memory is not None and b.memory is not None:
         floor = floor * serial.long_run_factors(a.memory, b.memory, times)
     return np.asarray(inflation * floor, float)
 
 
-def _pvalue(a: _Side, b: _Side, inflation: Array, local: Array | None) -> float:
-    """Test blocks of the embedding apart, so that a dependence in a few terms is not lost among the rest."""
+def _pvalue(a: _Side, b: _Side, inflation: Array, weights: Array) -> float:
+    """Test blocks of the embedding apart, so that a dependence in a few entries is not lost among the rest."""
+    arrays = a.features.rows, a.permuted, b.features.rows, b.permuted, weights
+    blocks = _blocks(a.features.layout, b.features.layout, len(weights))
+    return null.combine([(share, null.tail(*null.block_moments(*arrays, block, inflation))) for share, block in blocks])
 
-    def terms(i: Array, j: Array) -> tuple[Array, Array]:
-        """Return each row's share of the block's entries, and the entries' inflation."""
-        f, g = a.features.rows[i, None], b.features.rows[j]
-        shares = f * (g - 0.5 * b.permuted[j]) - 0.5 * a.permuted[i, None] * g
-        return shares.reshape(len(i) * len(j), -1), inflation[i][:, j].ravel()
 
-    (x_lead, x_shape, x_raw), (y_lead, y_shape, y_raw) = _kinds(a.features), _kinds(b.features)
-    linear, of_linear = terms(x_lead, y_lead)
+@lru_cache(maxsize=256)
+def _blocks(of_x: Layout, of_y: Layout, weights: int) -> list[tuple[float, Array]]:
+    """Return each block's share of the level, and its entries: a feature of X, one of Y, and a weight."""
+
+    def kinds(layout: Layout) -> tuple[list[int], list[int], list[int]]:
+        rows, end = list(range(sum(layout))), layout.leads + layout.shapes
+        return rows[: layout.leads], rows[:end], rows[: layout.leads] + rows[end:]
+
+    (x_lead, x_shape, x_raw), (y_lead, y_shape, y_raw) = kinds(of_x), kinds(of_y)
+    local = range(1, weights)[: max(_MOST_LOCAL // (of_x.leads * of_y.leads), 1)]
     blocks = [
-        (_LINEAR, x_lead, y_lead),
-        (_SHAPE, x_shape, y_shape),
-        (_ONE_WAY, x_raw, y_lead),  # what is left of Y is a function of X, as when X causes Y
-        (_ONE_WAY, x_lead, y_raw),
-        (_RAW, x_raw[: len(x_lead) + 3], y_raw[: len(y_lead) + 3]),
+        (_LINEAR, product(x_lead, y_lead, [0])),
+        (_SHAPE, product(x_shape, y_shape, [0])),
+        (_ONE_WAY, product(x_raw, y_lead, [0])),  # what is left of Y is a function of X, as when X causes Y
+        (_ONE_WAY, product(x_lead, y_raw, [0])),
+        (_RAW, product(x_raw[: of_x.leads + 3], y_raw[: of_y.leads + 3], [0])),
+        (_LOCAL, product(x_lead, y_lead, local)),  # a dependence that changes sign with Z
     ]
-    pvalues = [(share, null.sign_flip_tail(*terms(i, j))) for share, i, j in blocks]
-    if local is not None:  # a dependence that changes sign with Z
-        local = local[: max(144 // len(linear), 1)]
-        products = (linear[:, None] * local).reshape(-1, linear.shape[1])
-        pvalues.append((_LOCAL, null.sign_flip_tail(products, np.repeat(of_linear, len(local)))))
-    return null.combine(pvalues)
-
-
-def _kinds(found: Features) -> tuple[Array, Array, Array]:
-    """Return the row numbers of the leads, of the leads and shapes, and of the leads and raw features."""
-    rows, end = np.arange(len(found.rows)), found.leads + found.shapes
-    return rows[: found.leads], rows[:end], np.concatenate([rows[: found.leads], rows[end:]])
+    return [(share, np.array(listed, np.int64)) for share, entries in blocks if (listed := list(entries))]

@@ -29,6 +29,10 @@ class Column:
         Identifies the content.
     pattern
         Identifies the ranks, up or down. Ordering and seeding by it keeps a change of units from changing a p-value.
+    tame, unit
+        The column standardised, and spread over [0, 1].
+    scores, stretch
+        With more than a few levels: normal scores, and the mean log-slope of the map from `tame` to them.
     """
 
     def __init__(self, values: Array, categorical: bool = False) -> None:
@@ -50,6 +54,8 @@ class Column:
             self.unit = ((level + 0.5) / self.levels).astype(np.float32)
         else:
             self.unit = transforms.warp(self.values, ascending)
+            self.scores = transforms.normal_scores(self.ranks)
+            self.stretch = transforms.log_jacobian(self.tame, self.scores, self.order)
 
     def indicators(self, count: int) -> Array:
         """Return one 0/1 row for each of a categorical column's `count` commonest levels."""

@@ -62,7 +62,7 @@ def mean_distortion(kernel: kernels.Kernel, rows: Array, partners: Array) -> flo
     for start in range(0, len(rows), 32):
         a, b = rows[start : start + 32], partners[start : start + 32]
         total += kernel.distances(np.concatenate([a, b])).diagonal(len(a)).sum()
-    return total / len(rows)
+    return float(total) / len(rows)
 
 
 def _design(variable: Variable) -> Array:

@@ -1,10 +1,13 @@
 """Finite kernel features of X or Y, with what Z explains removed."""
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from kcipt_ci.core.columns import FEW_LEVELS, Column, Variable
+from kcipt_ci.core.jit import compiled
 from kcipt_ci.core.kernels import Kernel
 from kcipt_ci.core.options import Options
 from kcipt_ci.core.regression import Mean, Regression
@@ -14,13 +17,24 @@ from kcipt_ci.core.types import Array
 _SHAPE_WEIGHTS = np.array([0.8, 0.4], np.float32)
 _RAW_WEIGHTS = np.array([1, 1, 0.9, 0.7, 0.5], np.float32)
 _WHITENING_FLOOR = 0.02  # a raw feature with less variance left is mostly misfit, and is not scaled up
-_DETERMINED = 1e-7  # share of a column's variance below which its residual is rounding and approximation error
+_SPREAD_RIDGE = 20.0  # in rows: keeps a small sample from making up a varying spread
+# Sizes of a residual, as shares of its column's standard deviation.
+_TIGHT = 0.15  # below this, the column's raw features are mostly misfit
+_DETERMINED = 3e-4  # below this, the residual itself is rounding and approximation error
 _MOST_ROWS = (12, 8, 16)  # of each kind of feature: wider variables are projected at random, to bound a test's cost
+
+
+class Layout(NamedTuple):
+    """How many rows of each kind of feature there are, in this order."""
+
+    leads: int
+    shapes: int
+    raws: int
 
 
 @dataclass(frozen=True)
 class Features:
-    """A variable's adjusted features: first `leads` rows, then `shapes` rows, then the raw ones.
+    """A variable's adjusted features.
 
     Leads are the residuals x − f(Z), and shapes are further functions of them. Subtracting a function of Z
     preserves conditional independence, and keeps a weak dependence from drowning in a strong confounder. Raw
@@ -28,8 +42,7 @@ class Features:
     """
 
     rows: Array
-    leads: int
-    shapes: int
+    layout: Layout
     dof: float
 
 
@@ -54,12 +67,13 @@ def build(x: Variable, z: Variable, regression: Regression | None, options: Opti
         found.append(_of_kernel(numeric, regression, options))
     parts = [part for part in found if part]
     if not any(len(part.lead) for part in parts):
-        return Features(np.empty((0, x.n), np.float32), 0, 0, 0.0)
+        return Features(np.empty((0, x.n), np.float32), Layout(0, 0, 0), 0.0)
     kinds = zip(*((part.lead, part.shape, part.raw) for part in parts), strict=True)
     lead, shape, raw = (
         _narrow(np.concatenate(rows), most, x, options) for rows, most in zip(kinds, _MOST_ROWS, strict=True)
     )
-    return Features(np.concatenate([lead, shape, raw]), len(lead), len(shape), max(part.dof for part in parts))
+    rows = np.concatenate([lead, shape, raw], dtype=np.float32)
+    return Features(rows, Layout(len(lead), len(shape), len(raw)), max(part.dof for part in parts))
 
 
 def _of_ranks(column: Column, regression: Regression | None) -> _Parts | None:
@@ -68,20 +82,23 @@ def _of_ranks(column: Column, regression: Regression | None) -> _Parts | None:
     if column.levels < len(column.ranks):
         raw = standardise(raw)
     if regression is None:
-        raw = _whiten(raw)
+        raw = _orthonormalise(raw, _WHITENING_FLOOR)
         return _Parts(raw[:1], raw[1:3] * _SHAPE_WEIGHTS[: len(raw) - 1, None], _weigh_raw(raw[1:]), 1.0)
     mean = regression.mean(column)
-    if _is_determined(mean.residual):
+    if _size(mean.residual) < _DETERMINED:
         return None
     if column.levels > FEW_LEVELS:
         centred = rank_features(midranks(mean.residual, mean.residual.argsort()), 3)
     else:  # the ranks of a coarse column's residuals would mostly reflect Z
         centred = np.concatenate([standardise(mean.residual)[None], raw[1:3]])
+    if column.levels > FEW_LEVELS and _size(mean.residual) < _TIGHT:
+        raw = raw[:1]
     fit = regression.adjust(np.concatenate([centred, raw[1:]]), mean)
     # Any weight that depends on Z alone is valid. Rows that the regression barely reaches hold most of its bias.
     rows, count = fit.residuals * (1 - mean.leverage), len(centred)
     rows[:count] *= _evening_weights(rows[0], mean, regression)
-    whitened = _whiten(np.concatenate([standardise(rows[:1]), rows[count:]]))
+    # Z explains most of the smoothest raw features, yet what is left of them holds the signal, so they are rescaled.
+    whitened = _orthonormalise(np.concatenate([rows[:1] / _size(rows[0]), rows[count:]]), _WHITENING_FLOOR)
     shape = rows[1:count] * _SHAPE_WEIGHTS[: count - 1, None]
     return _Parts(whitened[:1], shape, _weigh_raw(whitened[1:]), max(mean.dof, fit.dof))
 
@@ -95,7 +112,7 @@ def _of_category(column: Column, regression: Regression | None, x: Variable, opt
         codes = x.generator(options.rng).standard_normal((most, column.levels), np.float32)
         rows = codes[:, column.values.astype(np.intp)]
     rows, dof = _adjust(standardise(rows), regression)
-    return None if _is_determined(rows) else _Parts(rows, rows[:0], rows[:0], dof)
+    return None if _size(rows) < _DETERMINED else _Parts(rows, rows[:0], rows[:0], dof)
 
 
 def _of_pairs(columns: list[Column], regression: Regression | None) -> _Parts:
@@ -115,7 +132,7 @@ def _of_kernel(columns: list[Column], regression: Regression | None, options: Op
     values = np.array([column.standardised() for column in columns])
     means = [regression.mean(column) for column in columns] if regression else []
     residuals = np.array([mean.residual for mean in means]) if means else values
-    if _is_determined(residuals):
+    if _size(residuals) < _DETERMINED:
         return None
     centred = expand(standardise(residuals), 3)
     if not len(centred):
@@ -129,31 +146,54 @@ def _adjust(rows: Array, regression: Regression | None, mean: Mean | None = None
     if regression is None:
         return rows, 1.0
     fit = regression.adjust(rows, mean)
-    if mean is None and np.vdot(fit.residuals, fit.residuals) < 0.01 * rows.size:
+    if mean is None and _size(fit.residuals) < _TIGHT:
         return regression.adjust(fit.residuals).residuals, fit.dof
     return fit.residuals, fit.dof
 
 
-def _is_determined(residuals: Array) -> bool:
-    return bool(np.vdot(residuals, residuals) < _DETERMINED * residuals.size)
+def _size(residuals: Array) -> float:
+    return math.sqrt(np.vdot(residuals, residuals) / residuals.size) or 1e-30
 
 
 def _evening_weights(residual: Array, mean: Mean, regression: Regression) -> Array:
     """Return one over the residual's local spread, as far as the data show that it varies."""
     n = len(residual)
-    squares = standardise(residual) ** 2 - 1
-    design = np.concatenate([mean.along[1:5] * n**0.5, regression.local])
-    solved = np.linalg.inv(design @ design.T + 20 * np.eye(len(design), dtype=np.float32)) @ design
-    leverage, fitted = np.einsum("ij,ij->j", solved, design), (solved @ squares) @ design
-    by_chance = len(design) * (squares @ squares) / n
-    credit = max(1 - by_chance / (fitted @ squares + 1e-9), 0)
-    return np.asarray(np.clip(1 + credit * (fitted - leverage * squares) / (1 - leverage), 0.3, 9) ** -0.5)
+    squares = residual**2
+    squares = squares * (n / squares.sum()) - 1
+    design = np.concatenate([mean.along[1:5] * n**0.5, regression.local[1:]])
+    design = _orthonormalise(design, _SPREAD_RIDGE / n)
+    moments = design @ squares / n
+    by_chance = len(design) * (squares @ squares) / n**2
+    if moments @ moments <= by_chance:
+        return np.ones(n, np.float32)
+    leverage = np.einsum("ij,ij->j", design, design) / n
+    left_out = (moments @ design - leverage * squares) / (1 - leverage)
+    return np.asarray((1 + (1 - by_chance / (moments @ moments)) * left_out).clip(0.3, 9) ** -0.5)
 
 
-def _whiten(rows: Array) -> Array:
-    """Decorrelate each row from those before it. Z explains most of the smooth features, yet they hold the signal."""
-    covariance = rows @ rows.T / rows.shape[1] + _WHITENING_FLOOR * np.eye(len(rows), dtype=np.float32)
-    return np.asarray(np.linalg.inv(np.linalg.cholesky(covariance)) @ rows)
+@compiled("f4[:, :], f8")
+def _orthonormalise(rows: Array, floor: float) -> Array:
+    """Decorrelate each row from those before it and scale it, in place, as if each held more noise of variance `floor`."""
+    count, n = rows.shape
+    factor = np.zeros((count, count))
+    for a in range(count):
+        for b in range(a + 1):
+            product = np.float32(0)
+            for i in range(n):
+                product += rows[a, i] * rows[b, i]
+            entry = product / n + (floor if a == b else 0.0)
+            for c in range(b):
+                entry -= factor[a, c] * factor[b, c]
+            factor[a, b] = np.sqrt(max(entry, floor)) if a == b else entry / factor[b, b]
+    for a in range(count):
+        for b in range(a):
+            share = np.float32(factor[a, b])
+            for i in range(n):
+                rows[a, i] -= share * rows[b, i]
+        share = np.float32(1 / factor[a, a])
+        for i in range(n):
+            rows[a, i] *= share
+    return rows
 
 
 def _weigh_raw(rows: Array) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
 from kcipt_ci.core.columns import Variable
+from kcipt_ci.core.jit import compiled
 from kcipt_ci.core.types import Array, Pairwise
 
 _LANDMARKS = 64  # rows behind a Nyström expansion, and behind a median width where speed matters
@@ -25,6 +26,18 @@ def landmarks(n: int, count: int = _LANDMARKS) -> Array:
     return np.arange(min(n, count)) * n // min(n, count)
 
 
+@compiled("f8[:, :], f8")
+def _gaussian_distances(points: Array, width: float) -> Array:
+    distances = np.zeros((len(points), len(points)))
+    for i in range(len(points)):
+        for j in range(i):
+            exponent = 0.0
+            for k in range(points.shape[1]):
+                exponent += (points[i, k] - points[j, k]) ** 2
+            distances[i, j] = distances[j, i] = np.sqrt(2 - 2 * np.exp(exponent * (-0.5 / width**2)))
+    return distances
+
+
 class Kernel:
     """A kernel between the observations of `points`, addressed by row number."""
 
@@ -40,7 +53,7 @@ class Kernel:
         self.points = np.ascontiguousarray(points.T, float)
         self.codes = np.empty((0, len(self.points))) if codes is None else codes
         self.kind, self.degree = kind, degree
-        self.width = width or self._median_distance(median_rows)
+        self.width = float(width or self._median_distance(median_rows))
 
     @classmethod
     def on(
@@ -54,7 +67,8 @@ class Kernel:
     def _median_distance(self, rows: int) -> float:
         """Leave out tied pairs, which would give a width of 0."""
         distances = pdist(self.points[landmarks(len(self.points), rows)])
-        return float(np.median(distances[distances > 0])) if distances.any() else 1.0
+        distances = np.sort(distances[distances > 0])
+        return float(distances[(len(distances) - 1) // 2] + distances[len(distances) // 2]) / 2 if len(distances) else 1.0
 
     def __call__(self, rows: Array, others: Array) -> Array:
         a, b = self.points[rows], self.points[others]
@@ -74,6 +88,8 @@ class Kernel:
 
     def distances(self, rows: Array) -> Array:
         """Return the RKHS distances ‖φ(zᵢ) − φ(zⱼ)‖ among `rows`."""
+        if self.kind in ("auto", "gaussian") and not len(self.codes):
+            return _gaussian_distances(self.points[rows], self.width)
         gram = self(rows, rows)
         norms = gram.diagonal()
         return np.asarray(np.sqrt(np.maximum(norms[:, None] + norms - 2 * gram, 0)))

@@ -4,21 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
-from kcipt_ci.core.assignment import successive_assignments
+from kcipt_ci.core.assignment import BLOCK, successive_assignments
 from kcipt_ci.core.distortion import Metric
+from kcipt_ci.core.jit import compiled
 from kcipt_ci.core.types import Array
-
-BLOCK = 64  # most rows in one exact assignment: larger blocks cut fewer neighbours apart, at a quadratic cost
-_RESOLUTION = 2**16  # integer cost of a block's largest distance
-_AVOID = 2**23  # dearer than any pair used in every permutation
-_FORBID = 2**26  # dearer than any way round
 
 
 @dataclass(frozen=True)
 class Permutations:
-    """K permutations of the rows, nearest first.
+    """K permutations of the rows, nearest first. W is the symmetrised mean of their matrices.
 
     Attributes
     ----------
@@ -26,33 +21,44 @@ class Permutations:
         K × n: the row from which each row takes its Y.
     distortion
         The mean of Tr(PD)/n.
-    mixing
-        W, the symmetrised mean of the permutation matrices.
     overlap
         ‖W‖²/n, the share by which the permuted samples add to the statistic's variance.
     """
 
     partners: Array
     distortion: float
-    mixing: sparse.csr_array
     overlap: float
 
     @classmethod
     def of(cls, partners: Array, distortion: float) -> "Permutations":
-        count, n = partners.shape
-        inverses = np.empty_like(partners)
-        np.put_along_axis(inverses, partners, np.arange(n), axis=1)
-        both = np.concatenate([partners.T, inverses.T], axis=1)
-        both.sort()
-        weights = np.full(both.size, 0.5 / count, np.float32)
-        mixing = sparse.csr_array((weights, both.ravel(), np.arange(n + 1, dtype=np.int32) * 2 * count), shape=(n, n))
-        mixing.has_sorted_indices = True
-        mixing.sum_duplicates()
-        return cls(partners, distortion, mixing, float(mixing.data @ mixing.data) / n)
+        return cls(partners, distortion, _overlap(partners))
 
     def mean_of(self, features: Array) -> Array:
-        """Return the features averaged over the permuted samples."""
-        return np.ascontiguousarray((self.mixing @ features.T).T)
+        """Return the features averaged over the permuted samples: their product with W."""
+        return _mix(features, self.partners)
+
+
+@compiled("i4[:, :]")
+def _overlap(partners: Array) -> float:
+    count, n = partners.shape
+    shared = 0
+    for first in partners:
+        for second in partners:
+            for i in range(n):
+                shared += (first[i] == second[i]) + (second[np.uint32(first[i])] == i)
+    return float(shared / (2 * count**2 * n))
+
+
+@compiled("f4[:, :], i4[:, :]")
+def _mix(features: Array, partners: Array) -> Array:
+    mixed, weight = np.zeros_like(features), np.float32(0.5 / len(partners))
+    for row in range(len(features)):
+        for partner in partners:
+            for i in range(len(partner)):
+                j = np.uint32(partner[i])
+                mixed[row, i] += weight * features[row, j]
+                mixed[row, j] += weight * features[row, i]
+    return mixed
 
 
 def learn(
@@ -65,20 +71,33 @@ def learn(
     n = metric.points.shape[1]
     partners, total = np.empty((count, n), np.int32), 0.0
     # Codes are stretched so that blocks part categories first. The shuffle breaks ties blind to the order of the rows.
-    for rows in _blocks(np.vstack([metric.codes * 1e6, metric.points]), rng.permutation(n)):
-        distances = metric.among(rows)
-        low = distances.min()
-        cost = ((distances - low) * (_RESOLUTION / (distances.max() - low or 1))).astype(np.int32)
-        if len(metric.codes):
-            codes = metric.codes[:, rows]
-            cost += ((codes[:, :, None] != codes[:, None]).mean(0) * _AVOID).astype(np.int32)
+    points = np.ascontiguousarray(np.vstack([metric.codes * 1e6, metric.points]), float)
+    for rows in _blocks(points, rng.permutation(n)):
+        avoid = np.zeros((len(rows), len(rows)) if len(metric.codes) or times is not None else (0, 0))
+        for code in metric.codes:
+            avoid += (code[rows, None] != code[rows]) / len(metric.codes)
         if times is not None:
-            cost[np.abs(times[rows, None] - times[rows]) <= window] += _AVOID
-        np.fill_diagonal(cost, _FORBID)
-        found = successive_assignments(cost, count, _RESOLUTION)
+            avoid += np.abs(times[rows, None] - times[rows]) <= window
+        found, distance = successive_assignments(np.ascontiguousarray(metric.among(rows)), avoid, count)
         partners[:, rows] = rows[found]
-        total += distances[np.arange(len(rows)), found].sum()
+        total += distance
     return partners, total / partners.size
+
+
+@compiled("f8[:, :], i8[:]")
+def _widest(points: Array, rows: Array) -> Array:
+    """Return the rows' values of the coordinate in which they vary most."""
+    along, most = np.zeros(len(rows)), 0.0
+    for coordinate in points:
+        total = squares = 0.0
+        for row in rows:
+            total += coordinate[row] - coordinate[rows[0]]
+            squares += (coordinate[row] - coordinate[rows[0]]) ** 2
+        if squares - total**2 / len(rows) > most:
+            most = squares - total**2 / len(rows)
+            for i in range(len(rows)):
+                along[i] = coordinate[rows[i]]
+    return along
 
 
 def _blocks(points: Array, rows: Array) -> Iterator[Array]:
@@ -86,15 +105,11 @@ def _blocks(points: Array, rows: Array) -> Iterator[Array]:
     if len(rows) <= BLOCK:
         yield rows
         return
-    cut = len(rows) // 2
-    if len(points):
-        local = points.take(rows, axis=1)
-        centred = local - local.sum(1, keepdims=True) / len(rows)
-        along = local[np.einsum("ij,ij->i", centred, centred).argmax()]
-        order = along.argsort()
-        rows, along = rows[order], along[order]
-        if along[cut - 1] == along[cut]:
-            cut = _between_ties(along, cut)
+    along, cut = _widest(points, rows), len(rows) // 2
+    order = along.argsort()
+    rows, along = rows[order], along[order]
+    if along[cut - 1] == along[cut]:
+        cut = _between_ties(along, cut)
     yield from _blocks(points, rows[:cut])
     yield from _blocks(points, rows[cut:])
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from kcipt_ci.core.jit import compiled
 from kcipt_ci.core.types import Array
 
 _PILOT = 0.3  # prior variance of every coefficient, over the noise variance, before a target is seen
@@ -12,14 +13,14 @@ _JITTER = 1e-5  # added to the Gram matrix's diagonal, as a share of it, to outw
 _MOST_DOF = 0.5  # share of the rows that a fit may use up
 _CHUNK = 8192  # rows summed in single precision
 # A group's estimated variance is scaled from `_DOUBTFUL` up to the caller's boost as its z-score crosses this range.
-_EVIDENCE = (1.0, 4.0)
+_SOME_EVIDENCE, _CLEAR_EVIDENCE = 1.0, 4.0
 _DOUBTFUL = 0.5
 
 
 def inner(a: Array, b: Array) -> Array:
     """Return a bᵀ in double precision."""
-    total = np.zeros((len(a), len(b)))
-    for start in range(0, a.shape[1], _CHUNK):
+    total: Array = (a[:, :_CHUNK] @ b[:, :_CHUNK].T).astype(float)
+    for start in range(_CHUNK, a.shape[1], _CHUNK):
         total += a[:, start : start + _CHUNK] @ b[:, start : start + _CHUNK].T
     return total
 
@@ -47,17 +48,18 @@ class Ridge:
         self.basis, self.groups = basis, groups
         size, self.n = basis.shape
         self.gram = inner(basis, basis)
-        root = lapack.dtrtri(_cholesky(self.gram.copy(), np.full(size, 1 / _PILOT)), lower=1, overwrite_c=1)[0]
+        root = lapack.dtrtri(_cholesky(self.gram, np.arange(size), np.full(size, 1 / _PILOT)), lower=1, overwrite_c=1)[0]
         self.inverse = root.T @ root
         # M = I − (Gram/prior + I)⁻¹ shrinks coefficients. Pure noise gives a group the energy tr(M − M²).
         shrink = np.eye(size) - self.inverse / _PILOT
         member = (groups == np.arange(groups[-1] + 1)[:, None]).astype(float)
         squares = member @ shrink**2 @ member.T
         trace = member @ shrink.diagonal()
-        self.member, self.pilot_dof = member, float(trace.sum()) + 1
-        self.gain = squares.sum(1) + 1e-30
-        self.chance = np.maximum(trace - self.gain, 1e-12)
-        self.spread = np.sqrt(2 * squares.diagonal()) * self.chance / (trace + 1e-30) + 1e-12
+        gain = squares.sum(1) + 1e-30
+        chance = np.maximum(trace - gain, 1e-12)
+        # A group's energy by chance, the standard deviation of that, and its growth with the group's variance.
+        self.expected = np.array([chance, np.sqrt(2 * squares.diagonal()) * chance / (trace + 1e-30) + 1e-12, gain])
+        self.free = max(self.n - 1 - float(trace.sum()), 1.0)
         root, leverage = root.astype(np.float32), np.empty(self.n, np.float32)
         for start in range(0, self.n, _CHUNK):
             whitened = blas.strmm(1.0, root, basis[:, start : start + _CHUNK].T, side=1, lower=1, trans_a=1)
@@ -67,30 +69,32 @@ class Ridge:
     def extend(self, rows: Array) -> Extra:
         rows = rows - rows.sum(1, keepdims=True) / self.n
         size = len(self.gram)
-        gram = np.empty((size + len(rows),) * 2)
+        gram = np.empty((size + len(rows),) * 2)  # only the lower triangle is read
         gram[:size, :size], gram[size:, size:] = self.gram, inner(rows, rows)
-        gram[size:, :size] = inner(rows, self.basis)
-        gram[:size, size:] = gram[size:, :size].T
+        gram[size:, :size] = inner(self.basis, rows).T
         return Extra(rows, gram)
 
-    def pilot_residuals(self, targets: Array) -> Array:
-        return np.asarray(targets - (inner(targets, self.basis) @ self.inverse).astype(np.float32) @ self.basis)
+    def pilot_error(self, total: float, moments: Array) -> float:
+        """Return the pilot's residual sum of squares, from a target's own and its inner products with the basis."""
+        weights = moments @ self.inverse
+        return max(total - float(weights @ (moments + weights / _PILOT)), 1e-6 * total)
 
-    def fit(self, targets: Array, boost: float, extra: Extra | None = None) -> Fit:
+    def fit(self, targets: Array, boost: float, extra: Extra | None = None, moments: Array | None = None) -> Fit:
         """Regress centred `targets`, with the variances of the groups that clearly matter multiplied by `boost`.
 
         A test wants a lower bias than prediction does: what two fits both miss passes for dependence, whereas
         the noise that they absorb only costs degrees of freedom.
         """
-        size, moments = len(self.gram), inner(targets, self.basis)
-        prior, gram = self._variances(targets, moments, boost)[self.groups], self.gram
+        size, moments = len(self.gram), inner(targets, self.basis) if moments is None else moments
+        prior = _variances(targets, moments, moments @ self.inverse, self.groups, self.expected, self.free, boost)
+        gram = self.gram
         if extra:
             moments = np.hstack([moments, inner(targets, extra.basis)])
             prior, gram = np.concatenate([prior, np.full(len(extra.basis), _PILOT)]), extra.gram
         kept = np.flatnonzero(prior)
         penalty = 1 / prior[kept]
         while True:
-            factor = _cholesky(gram.take(kept, 0).take(kept, 1), penalty)
+            factor = _cholesky(gram, kept, penalty)
             # A close upper bound on the hat matrix's trace that needs no inverse.
             dof = 1 + len(kept) - float((penalty / factor.diagonal() ** 2).sum())
             if dof <= _MOST_DOF * self.n:
@@ -103,23 +107,49 @@ class Ridge:
             residuals -= weights[:, size:] @ extra.basis
         return Fit(residuals, dof)
 
-    def _variances(self, targets: Array, moments: Array, boost: float) -> Array:
-        """Match each group's energy in the pilot fit to its expectation: one scoring step on the evidence."""
-        weights = moments @ self.inverse
-        energy, total = weights**2 / _PILOT, np.einsum("ij,ij->i", targets, targets)
-        left = np.maximum(total - (weights * moments).sum(1) - energy.sum(1), 1e-6 * total + 1e-30)
-        noise = left / max(self.n - self.pilot_dof, 1)
-        excess = self.member @ (1 / noise @ energy) / len(targets) - self.chance
-        scale = np.interp(excess / self.spread * len(targets) ** 0.5, _EVIDENCE, (_DOUBTFUL, boost))
-        variances = _PILOT * np.maximum(excess, 0) / self.gain * scale
-        variances[0] += 1e-3
-        return np.asarray(variances)
+
+@compiled("f4[:, :], f8[:, :], f8[:, :], i8[:], f8[:, :], f8, f8")
+def _variances(
+    targets: Array, moments: Array, weights: Array, groups: Array, expected: Array, free: float, boost: float
+) -> Array:
+    """Match each group's energy in the pilot fit to its expectation: one scoring step on the marginal likelihood.
+
+    `weights` are the pilot's coefficients, and `free` its residual degrees of freedom.
+    """
+    count, size = weights.shape
+    energy = np.zeros(expected.shape[1])
+    for t in range(count):
+        total = 0.0
+        for value in targets[t]:
+            total += value * value
+        left = total
+        for j in range(size):
+            left -= weights[t, j] * (moments[t, j] + weights[t, j] / _PILOT)
+        noise = max(left, 1e-6 * total + 1e-30) / free
+        for j in range(size):
+            energy[groups[j]] += weights[t, j] ** 2 / (_PILOT * noise * count)
+    variances = np.zeros(size)
+    for j in range(size):
+        chance, spread, gain = expected[0, groups[j]], expected[1, groups[j]], expected[2, groups[j]]
+        excess = max(energy[groups[j]] - chance, 0.0)
+        belief = min(max((excess / spread * np.sqrt(count) - _SOME_EVIDENCE) / (_CLEAR_EVIDENCE - _SOME_EVIDENCE), 0), 1)
+        variances[j] = _PILOT * excess / gain * (_DOUBTFUL + belief * (boost - _DOUBTFUL)) + 1e-3 * (groups[j] == 0)
+    return variances
 
 
-def _cholesky(gram: Array, penalty: Array) -> Array:
-    """Return the lower factor of gram + diag(penalty), overwriting `gram`."""
-    gram.flat[:: len(gram) + 1] = gram.diagonal() * (1 + _JITTER) + penalty
-    factor, failed = lapack.dpotrf(gram.T, lower=1, overwrite_a=1)
+@compiled("f8[:, :], i8[:], f8[:]")
+def _penalised(gram: Array, kept: Array, penalty: Array) -> Array:
+    """Return the lower triangle of the kept rows and columns plus diag(penalty), in LAPACK's order."""
+    upper = np.zeros((len(kept), len(kept)))
+    for a in range(len(kept)):
+        for b in range(a):
+            upper[b, a] = gram[kept[a], kept[b]]
+        upper[a, a] = gram[kept[a], kept[a]] * (1 + _JITTER) + penalty[a]
+    return upper.T
+
+
+def _cholesky(gram: Array, kept: Array, penalty: Array) -> Array:
+    factor, failed = lapack.dpotrf(_penalised(gram, kept, penalty), lower=1, clean=0, overwrite_a=1)
     if failed:
         raise np.linalg.LinAlgError("The regression on Z is numerically singular. Please report this, with the data.")
     return np.asarray(factor)

@@ -35,7 +35,7 @@ def test(x: Variable, y: Variable, z: Variable, options: Options, memo: Memo) ->
     key = n, z.key, *(target.key for target in targets)
     splits = memo("permutations", key, lambda: learn_splits(z, kernel_z, targets, options))
     everything = np.arange(n)
-    of_x, of_y = (Kernel.on(v, options.kernel, options.width, options.degree, n)(everything, everything) for v in (x, y))
+    of_x, of_y = (_kernel(variable, options)(everything, everything) for variable in (x, y))
     of_xz = of_x * kernel_z(everything, everything)
     grams = (
         of_xz.take(rows, 0).take(rows, 1) * of_y.take(donors, 0).take(donors, 1)
@@ -54,6 +54,18 @@ def test(x: Variable, y: Variable, z: Variable, options: Options, memo: Memo) ->
             outer += inner_null(gram, signs)[rng.integers(options.b, size=options.M)] / options.B
         pvalue = (1 + np.count_nonzero(outer >= statistic * (1 - _TIE))) / (1 + options.M)
     return Result(float(statistic), max(float(pvalue), SMALLEST_PVALUE), splits.distortion, n)
+
+
+def _kernel(variable: Variable, options: Options) -> Kernel:
+    """With the median width, X's and Y's columns keep their relative scales, as in the paper.
+
+    Z's are always z-scored: a confounder in small units would otherwise be left out of the conditioning.
+    """
+    if options.width is None and options.kernel in ("auto", "gaussian"):
+        points = variable.stack(column.values for column in variable.numeric)
+        codes = variable.stack(column.values for column in variable.categorical)
+        return Kernel(points, "gaussian", None, 0, codes, variable.n)
+    return Kernel.on(variable, options.kernel, options.width, options.degree)
 
 
 def learn_splits(z: Variable, kernel: Kernel, targets: list[Variable], options: Options) -> Splits:

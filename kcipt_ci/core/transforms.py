@@ -51,7 +51,8 @@ def to_unit(values: Array) -> Array:
 
 def cosines(unit: Array, count: int) -> Array:
     """Return cos(πku) for k = 1 ... count."""
-    return np.cos(np.arange(1, count + 1, dtype=np.float32)[:, None] * (np.float32(np.pi) * unit))
+    angles = np.arange(1, count + 1, dtype=np.float32)[:, None] * (np.float32(np.pi) * unit)
+    return np.cos(angles, out=angles)
 
 
 def midranks(values: Array, order: Array) -> Array:
@@ -65,6 +66,19 @@ def midranks(values: Array, order: Array) -> Array:
         edges = np.concatenate([[0], np.flatnonzero(fresh) + 1, [n]])
         ranks[order] = np.repeat((edges[:-1] + edges[1:] - 1) // 2, np.diff(edges))
     return ranks
+
+
+def normal_scores(ranks: Array) -> Array:
+    return standardise(ndtri((ranks + 0.5) / len(ranks))).astype(np.float32)
+
+
+def log_jacobian(before: Array, after: Array, order: Array) -> float:
+    """Return the mean log-slope of a monotone map, from the gaps between quantiles."""
+    steps = min(max(len(order) // 10, 5), 40)
+    quantiles = order[np.arange(steps) * (len(order) - 1) // (steps - 1)]
+    gaps = np.diff([before[quantiles], after[quantiles]])
+    gaps = gaps[:, gaps.min(0) > 0]
+    return float(np.log(gaps[1] / gaps[0]).mean())
 
 
 def rank_features(ranks: Array, count: int) -> Array:

@@ -24,27 +24,33 @@ class Cache:
     def __call__(self, kind: str, key: Hashable, build: Callable[[], T]) -> T:
         """Return the entry, building it if need be. Threads that want the same entry wait for one build."""
         key = kind, key
-        with self._lock:
-            turn = self._building.setdefault(key, threading.Lock())
-        try:
-            with turn:
-                with self._lock:
-                    if key in self._entries:
-                        self.hits[kind] += 1
-                        self._entries.move_to_end(key)
-                        return cast(T, self._entries[key][0])
+        while True:
+            with self._lock:
+                if key in self._entries:
+                    self.hits[kind] += 1
+                    self._entries.move_to_end(key)
+                    return cast(T, self._entries[key][0])
+                builder = self._building.get(key)
+                if builder is None:
                     self.misses[kind] += 1
-                value = build()
-                self._keep(key, value)
-                return value
+                    turn = self._building[key] = threading.Lock()
+                    turn.acquire()
+                    break
+            with builder:
+                continue
+        try:
+            value = build()
+            self._keep(key, value)
+            return value
         finally:
             with self._lock:
-                self._building.pop(key, None)
+                del self._building[key]
+            turn.release()
 
     def _keep(self, key: Hashable, value: Any) -> None:
         size = _OVERHEAD + _array_bytes(value)
         with self._lock:
-            if size <= self.max_bytes and key not in self._entries:
+            if size <= self.max_bytes:
                 self._entries[key] = value, size
                 self.nbytes += size
                 while self.nbytes > self.max_bytes:
