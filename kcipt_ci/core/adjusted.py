@@ -24,7 +24,8 @@ from kcipt_ci.core.types import Array, Memo, Result
 _LINEAR, _SHAPE, _ONE_WAY, _RAW, _LOCAL = 0.33, 0.14, 0.17, 0.07, 0.12
 _MOST_LOCAL = 144  # entries in the last block
 _VARIANCE_FLOOR = 0.8
-_MISFIT_SCORE = 4.0
+_WORTH_CHECKING = 0.1  # a misfit only makes a p-value too small
+_NEIGHBOUR_SCORE, _UNRESOLVED = 3.0, 1.5  # lower bars flag more false rejections, and more true ones
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ def test(x: Variable, y: Variable, z: Variable, times: Array | None, options: Op
     difference = a.features.rows @ (b.features.rows - b.permuted).T / z.n
     inflation = _inflation(a, b, learned.overlap if learned else 0.0, times)
     pvalue = _pvalue(a, b, inflation, regression.local if regression else np.ones((1, z.n), np.float32))
-    return Result(float(np.vdot(difference, difference)), pvalue, distorted, z.n, "")
+    misfit = learned is not None and pvalue < _WORTH_CHECKING and _misfit(a.features, b.features, difference, learned)
+    return Result(float(np.vdot(difference, difference)), pvalue, distorted, z.n, "misfit" if misfit else "")
 
 
 def permutations(z: Variable, targets: list[Variable], times: Array | None, options: Options) -> Permutations:
@@ -93,6 +95,20 @@ def _inflation(a: _Side, b: _Side, overlap: float, times: Array | None) -> Array
     if times is not None and a.memory is not None and b.memory is not None:
         floor = floor * serial.long_run_factors(a.memory, b.memory, times)
     return np.asarray(inflation * floor, float)
+
+
+def _misfit(x: Features, y: Features, difference: Array, learned: Permutations) -> bool:
+    """Return whether the dependence found may be confounding that the regression and the permutations both missed.
+
+    Either both regressions still gain from their finest functions, or one row's X predicts its nearest neighbours' Y
+    in the direction in which it predicts its own. Rows share nothing but Z, so a true dependence cannot do that.
+    """
+    if min(x.unresolved, y.unresolved) > _UNRESOLVED:
+        return True
+    leads = difference[: x.layout.leads, : y.layout.leads]
+    i, j = divmod(int(np.abs(leads).argmax()), y.layout.leads)
+    terms = x.rows[i] * learned.mean_of(y.rows[j : j + 1], nearest=3)[0]
+    return bool(np.sign(leads[i, j]) * terms.sum() > _NEIGHBOUR_SCORE * np.sqrt(terms @ terms))
 
 
 def _pvalue(a: _Side, b: _Side, inflation: Array, weights: Array) -> float:

@@ -18,12 +18,13 @@ _INDICATORS = 60
 _BANDS = (3, 8, 18, 40)  # frequencies at which a column's cosines start a new group
 _PRODUCT_BANDS = (8, 30)  # the same for the summed squared frequencies of a product
 _FACTORS = 14  # most functions of one column that enter products
+_FINE = 0.67
 _THIN = 0.1  # a principal component with less variance gets its own cosines
 _VERY_THIN = 0.02  # with less, products of the columns cannot resolve it, so they are taken of the components
 
 
-def build(z: Variable) -> tuple[Array, Array]:
-    """Return the centred basis, and each row's group. Group 0 is linear."""
+def build(z: Variable) -> tuple[Array, Array, Array]:
+    """Return the centred basis, each function's group (0 is linear), and which are at the limit of its resolution."""
     n, linear = z.n, z.stack(column.tame for column in z.numeric)
     growth = float(np.clip((n / 1000) ** 0.35, 1, 2))
     spreads, components = _thin_components(linear)
@@ -32,24 +33,26 @@ def build(z: Variable) -> tuple[Array, Array]:
     each = int(max(3, min(_COSINES_EACH * growth, n / 3, _COSINES_IN_ALL * growth / max(len(smooth), 1))))
     factors = (components if min(spreads, default=1) < _VERY_THIN else z.numeric) + z.categorical
 
-    def groups() -> Iterator[Array]:
-        yield 3 * z.stack([*linear, *(component.tame for component in thin)])
-        for column in z.categorical:
-            yield 3 * column.indicators(min(column.levels, int(_INDICATORS * growth)))
+    def groups() -> Iterator[tuple[Array, Array]]:
+        """Yield each group, with its functions' fineness as a share of the finest of their kind."""
+        coarse = [3 * z.stack([*linear, *(component.tame for component in thin)])]
+        coarse += [3 * column.indicators(min(column.levels, int(_INDICATORS * growth))) for column in z.categorical]
         if 0 < len(linear) <= 6:
-            yield np.array([0.5 * a * b for a, b in itertools.combinations_with_replacement(linear, 2)])
+            coarse.append(np.array([0.5 * a * b for a, b in itertools.combinations_with_replacement(linear, 2)]))
+        yield from ((group, np.zeros(len(group))) for group in coarse)
         for column in smooth:
             count = min(each, column.levels - 1)
-            yield from np.split(decaying_cosines(column.unit, count), _BANDS)
+            fineness = np.arange(1, count + 1) / each * (count < column.levels - 1)
+            yield from zip(np.split(decaying_cosines(column.unit, count), _BANDS), np.split(fineness, _BANDS), strict=True)
         yield from _products(factors, int(min(n / 3, _PRODUCTS * growth)))
 
-    pieces = [piece for piece in groups() if len(piece)]
-    sizes = [len(piece) for piece in pieces]
+    pieces = [piece for piece in groups() if len(piece[0])]
+    sizes, fine = [len(group) for group, _ in pieces], np.concatenate([fineness for _, fineness in pieces]) > _FINE
     basis = np.empty((sum(sizes), n), np.float32)
     for end in np.cumsum(sizes)[::-1]:
-        piece = pieces.pop()  # freed one by one, so that a million rows never hold the basis twice
-        np.subtract(piece, piece.sum(1, keepdims=True) / n, out=basis[end - len(piece) : end])
-    return basis, np.repeat(np.arange(len(sizes)), sizes)
+        group = pieces.pop()[0]  # freed one by one, so that a million rows never hold the basis twice
+        np.subtract(group, group.sum(1, keepdims=True) / n, out=basis[end - len(group) : end])
+    return basis, np.repeat(np.arange(len(sizes)), sizes), fine
 
 
 def decaying_cosines(unit: Array, count: int) -> Array:
@@ -71,7 +74,7 @@ def _thin_components(linear: Array) -> tuple[list[float], list[Column]]:
     return spreads[real].tolist(), [Column(axes[:, j] @ linear) for j in real]
 
 
-def _products(columns: list[Column], budget: int) -> Iterator[Array]:
+def _products(columns: list[Column], budget: int) -> Iterator[tuple[Array, Array]]:
     """Yield the smoothest products of two or three columns' functions, by order and roughness."""
     shape = tuple((min(column.levels - 1, _FACTORS), column.categorical) for column in columns)
     plan = _plan(shape, budget)
@@ -82,16 +85,16 @@ def _products(columns: list[Column], budget: int) -> Iterator[Array]:
         for column, (count, categorical) in zip(columns, shape, strict=True)
     ]
     table = np.vstack(tables)
-    for rows, scales in plan:
+    for rows, scales, fineness in plan:
         product = table[rows[0]] * scales[:, None]
         for factor in rows[1:]:
             product *= table[factor]
-        yield product
+        yield product, fineness
 
 
 @lru_cache(maxsize=256)
-def _plan(shape: tuple[tuple[int, bool], ...], budget: int) -> list[tuple[Array, Array]]:
-    """Return, for each group, which rows of the stacked tables to multiply and the products' prior scales."""
+def _plan(shape: tuple[tuple[int, bool], ...], budget: int) -> list[tuple[Array, Array, Array]]:
+    """Return, for each group, which rows of the stacked tables to multiply, and the products' scales and fineness."""
     d = len(shape)
     starts = np.cumsum([0] + [count for count, _ in shape])
     highest = _FACTORS if d == 2 else 7 if d < 8 else 2
@@ -106,10 +109,10 @@ def _plan(shape: tuple[tuple[int, bool], ...], budget: int) -> list[tuple[Array,
         for subset in itertools.combinations(choices, order)
         for chosen in itertools.product(*subset)
     )
-    groups: dict[tuple[int, int], list[tuple[float, list[int]]]] = {}
-    for roughness, rows in candidates[:budget]:
-        groups.setdefault((len(rows), sum(roughness > edge for edge in _PRODUCT_BANDS)), []).append((roughness, rows))
-    return [
-        (np.array([rows for _, rows in group]).T, np.array([2 / rough**0.5 for rough, _ in group], np.float32))
-        for group in groups.values()
-    ]
+    groups: dict[tuple[int, int], list[tuple[list[int], float, float]]] = {}
+    for rank, (roughness, rows) in enumerate(candidates[:budget]):
+        band = sum(roughness > edge for edge in _PRODUCT_BANDS)
+        fineness = (rank + 1) / budget * (len(candidates) > budget)
+        groups.setdefault((len(rows), band), []).append((rows, 2 / roughness**0.5, fineness))
+    unzipped = (zip(*group, strict=True) for group in groups.values())
+    return [(np.array(rows).T, np.array(scales, np.float32), np.array(fineness)) for rows, scales, fineness in unzipped]

@@ -44,6 +44,7 @@ class Features:
     rows: Array
     layout: Layout
     dof: float
+    unresolved: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class _Parts:
     shape: Array
     raw: Array
     dof: float
+    unresolved: float = 0.0
 
 
 def build(x: Variable, z: Variable, regression: Regression | None, options: Options) -> Features:
@@ -73,7 +75,8 @@ def build(x: Variable, z: Variable, regression: Regression | None, options: Opti
         _narrow(np.concatenate(rows), most, x, options) for rows, most in zip(kinds, _MOST_ROWS, strict=True)
     )
     rows = np.concatenate([lead, shape, raw], dtype=np.float32)
-    return Features(rows, Layout(len(lead), len(shape), len(raw)), max(part.dof for part in parts))
+    dof, unresolved = max(part.dof for part in parts), max(part.unresolved for part in parts)
+    return Features(rows, Layout(len(lead), len(shape), len(raw)), dof, unresolved)
 
 
 def _of_ranks(column: Column, regression: Regression | None) -> _Parts | None:
@@ -100,7 +103,7 @@ def _of_ranks(column: Column, regression: Regression | None) -> _Parts | None:
     # Z explains most of the smoothest raw features, yet what is left of them holds the signal, so they are rescaled.
     whitened = _orthonormalise(np.concatenate([rows[:1] / _size(rows[0]), rows[count:]]), _WHITENING_FLOOR)
     shape = rows[1:count] * _SHAPE_WEIGHTS[: count - 1, None]
-    return _Parts(whitened[:1], shape, _weigh_raw(whitened[1:]), max(mean.dof, fit.dof))
+    return _Parts(whitened[:1], shape, _weigh_raw(whitened[1:]), max(mean.dof, fit.dof), mean.unresolved)
 
 
 def _of_category(column: Column, regression: Regression | None, x: Variable, options: Options) -> _Parts | None:

@@ -10,6 +10,7 @@ from kcipt_ci.core.jit import compiled
 from kcipt_ci.core.types import SMALLEST_PVALUE, Array
 
 _LARGEST_COMBINED = 0.9  # a p-value near 1 would otherwise cancel one near 0
+_CAUTION = 1.1  # the combination is exact only far in the tail, and about this much too small near 0.05
 _CHUNK = 512  # rows summed in single precision, and kept in the processor's cache
 
 
@@ -80,4 +81,5 @@ def combine(weighted_pvalues: Sequence[tuple[float, float]]) -> float:
     for weight, pvalue in weighted_pvalues:
         total += weight / math.tan(math.pi * min(max(pvalue, SMALLEST_PVALUE), _LARGEST_COMBINED))
         weights += weight
-    return max(math.atan2(1, total / weights) / math.pi, SMALLEST_PVALUE)
+    combined = math.atan2(1, total / weights) / math.pi
+    return max(-math.expm1(_CAUTION * math.log1p(-combined)), SMALLEST_PVALUE)

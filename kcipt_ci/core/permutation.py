@@ -33,9 +33,9 @@ class Permutations:
     def of(cls, partners: Array, distortion: float) -> "Permutations":
         return cls(partners, distortion, _overlap(partners))
 
-    def mean_of(self, features: Array) -> Array:
-        """Return the features averaged over the permuted samples: their product with W."""
-        return _mix(features, self.partners)
+    def mean_of(self, features: Array, nearest: int | None = None) -> Array:
+        """Return the features averaged over the permuted samples, or over the `nearest` few: their product with W."""
+        return _mix(features, self.partners[:nearest])
 
 
 @compiled("i4[:, :]")

@@ -15,6 +15,7 @@ from kcipt_ci.core.types import Array
 
 _BOOST = 10.0  # undersmoothing of a column's own regression: more lowers the bias and costs power
 _PLAIN_PREFERRED = 0.02  # log-likelihood per row by which normal scores must beat the column itself
+_REFIT = 0.8  # a fit whose noise is below this share of the pilot's is made again
 _INDEX_COSINES = 8
 _JUMP_SCORE = 3.3  # a lower bar finds smaller jumps, and spends power on false ones
 _FURTHER_JUMP_SCORE = 2.6  # one jump makes more likely
@@ -35,6 +36,9 @@ class Mean:
         Each row's weight in its own fitted value, roughly.
     along
         Orthonormal smooth functions of the fitted value, the constant first.
+    unresolved
+        The signal in the basis' finest functions, over √n noise variances. About as much again lies beyond them,
+        and that is the scale on which a misfit shifts the test's z-score.
     """
 
     residual: Array
@@ -42,6 +46,7 @@ class Mean:
     leverage: Array
     along: Array
     extra: Extra | None
+    unresolved: float
 
 
 class Regression:
@@ -63,12 +68,17 @@ class Regression:
         pilot = target - (moments @ self.ridge.inverse).astype(np.float32) @ self.ridge.basis
         extra = self._extra(target, pilot)
         fit = self.ridge.fit(target[None], _BOOST, extra, moments[None])
+        noise = float(np.vdot(fit.residuals, fit.residuals)) / (self.n - fit.dof)
+        if noise < _REFIT * (pilot @ pilot) / self.ridge.free:
+            # The pilot took much of the signal for noise, and so underrated every group.
+            fit = self.ridge.fit(target[None], _BOOST, extra, moments[None], max(noise, 1e-6))
         residual = fit.residuals[0]
-        if residual @ residual < max(0.5 * pilot @ pilot, 0.01 * self.n):
-            # The noise is far below what the pilot assumed, so finer structure is now in sight.
-            residual = self.ridge.fit(residual[None], _BOOST, extra).residuals[0]
+        if noise < 0.01:  # a second pass recovers what shrinkage and single precision left of a near-exact fit
+            residual = self.ridge.fit(fit.residuals, _BOOST, extra).residuals[0]
         leverage = np.minimum(self.ridge.leverage_share * (fit.dof - 1) + 1 / self.n, 0.9)
-        return Mean(residual, fit.dof, leverage, self._along(target - residual / (1 - leverage)), extra)
+        along = self._along(target - residual / (1 - leverage))
+        unresolved = (fit.fine_squares / max(noise, 1e-12) - fit.fine_dof) / self.n**0.5
+        return Mean(residual, fit.dof, leverage, along, extra, unresolved)
 
     def adjust(self, features: Array, mean: Mean | None = None) -> Fit:
         """Remove from a column's features what Z explains."""

@@ -27,10 +27,12 @@ def inner(a: Array, b: Array) -> Array:
 
 @dataclass(frozen=True)
 class Fit:
-    """Residuals, and the degrees of freedom spent on them."""
+    """Residuals, the degrees of freedom spent, and the first target's sum of squares that the finest functions took."""
 
     residuals: Array
     dof: float
+    fine_squares: float
+    fine_dof: float
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,8 @@ class Extra:
 class Ridge:
     """A basis with all that its fits share: the Gram matrix and a pilot fit under equal variances."""
 
-    def __init__(self, basis: Array, groups: Array) -> None:
-        self.basis, self.groups = basis, groups
+    def __init__(self, basis: Array, groups: Array, fine: Array) -> None:
+        self.basis, self.groups, self.fine = basis, groups, fine
         size, self.n = basis.shape
         self.gram = inner(basis, basis)
         root = lapack.dtrtri(_cholesky(self.gram, np.arange(size), np.full(size, 1 / _PILOT)), lower=1, overwrite_c=1)[0]
@@ -79,15 +81,18 @@ class Ridge:
         weights = moments @ self.inverse
         return max(total - float(weights @ (moments + weights / _PILOT)), 1e-6 * total)
 
-    def fit(self, targets: Array, boost: float, extra: Extra | None = None, moments: Array | None = None) -> Fit:
+    def fit(
+        self, targets: Array, boost: float, extra: Extra | None = None, moments: Array | None = None, noise: float = 0.0
+    ) -> Fit:
         """Regress centred `targets`, with the variances of the groups that clearly matter multiplied by `boost`.
 
         A test wants a lower bias than prediction does: what two fits both miss passes for dependence, whereas
-        the noise that they absorb only costs degrees of freedom.
+        the noise that they absorb only costs degrees of freedom. `noise` is its variance, if better known than from
+        the pilot fit.
         """
         size, moments = len(self.gram), inner(targets, self.basis) if moments is None else moments
-        prior = _variances(targets, moments, moments @ self.inverse, self.groups, self.expected, self.free, boost)
-        gram = self.gram
+        pilot, gram = moments @ self.inverse, self.gram
+        prior = _variances(targets, moments, pilot, self.groups, self.expected, self.free, noise, boost)
         if extra:
             moments = np.hstack([moments, inner(targets, extra.basis)])
             prior, gram = np.concatenate([prior, np.full(len(extra.basis), _PILOT)]), extra.gram
@@ -96,7 +101,9 @@ class Ridge:
         while True:
             factor = _cholesky(gram, kept, penalty)
             # A close upper bound on the hat matrix's trace that needs no inverse.
-            dof = 1 + len(kept) - float((penalty / factor.diagonal() ** 2).sum())
+            pivots = factor.diagonal() ** 2
+            spent = 1 - penalty / pivots
+            dof = 1 + float(spent.sum())
             if dof <= _MOST_DOF * self.n:
                 break
             penalty *= 4
@@ -105,12 +112,13 @@ class Ridge:
         residuals = targets - weights[:, :size] @ self.basis
         if extra:
             residuals -= weights[:, size:] @ extra.basis
-        return Fit(residuals, dof)
+        fine = np.flatnonzero(self.fine[kept[kept < size]])
+        return Fit(residuals, dof, float(weights[0, kept[fine]] ** 2 @ pivots[fine]), float(spent[fine].sum()))
 
 
-@compiled("f4[:, :], f8[:, :], f8[:, :], i8[:], f8[:, :], f8, f8")
+@compiled("f4[:, :], f8[:, :], f8[:, :], i8[:], f8[:, :], f8, f8, f8")
 def _variances(
-    targets: Array, moments: Array, weights: Array, groups: Array, expected: Array, free: float, boost: float
+    targets: Array, moments: Array, weights: Array, groups: Array, expected: Array, free: float, known: float, boost: float
 ) -> Array:
     """Match each group's energy in the pilot fit to its expectation: one scoring step on the marginal likelihood.
 
@@ -125,7 +133,7 @@ def _variances(
         left = total
         for j in range(size):
             left -= weights[t, j] * (moments[t, j] + weights[t, j] / _PILOT)
-        noise = max(left, 1e-6 * total + 1e-30) / free
+        noise = known or max(left, 1e-6 * total + 1e-30) / free
         for j in range(size):
             energy[groups[j]] += weights[t, j] ** 2 / (_PILOT * noise * count)
     variances = np.zeros(size)
