@@ -21,7 +21,7 @@ from kcipt_ci.core.transforms import standardise
 from kcipt_ci.core.types import Array, Memo, Result
 
 # Shares of the level given to each block of the embedding: see `_pvalue`.
-_LINEAR, _SHAPE, _ONE_WAY, _RAW, _LOCAL = 0.33, 0.14, 0.17, 0.07, 0.12
+_LINEAR, _SHAPE, _ONE_WAY, _RAW, _LOCAL = 0.38, 0.13, 0.18, 0.04, 0.09
 _MOST_LOCAL = 144  # entries in the last block
 _VARIANCE_FLOOR = 0.8
 _WORTH_CHECKING = 0.1  # a misfit only makes a p-value too small
@@ -88,7 +88,7 @@ def _inflation(a: _Side, b: _Side, overlap: float, times: Array | None) -> Array
     f, g = a.features.rows, b.features.rows
     n, dof = f.shape[1], min(a.features.dof, b.features.dof)
     # A pair of rows appears in the terms of both, and residuals that share a fit are correlated.
-    inflation = (1 + overlap) / (1 + overlap / 2) * (1 + 0.5 * dof / (n - dof))
+    inflation = (1 + overlap) / (1 + overlap / 2) * (1 + 0.4 * dof / (n - dof))
     # Two rare events that happen never to meet would show almost no variance. The floor is that of independent features.
     f, g = f * f, g * g
     floor = np.maximum(f.sum(1, keepdims=True) * g.sum(1) * (_VARIANCE_FLOOR / n) / (f @ g.T + 1e-20), 1)

@@ -14,6 +14,7 @@ from kcipt_ci.core.types import Array
 _COSINES_EACH = 38
 _COSINES_IN_ALL = 114
 _PRODUCTS = 70
+_MOST_QUADRATIC = 9  # columns up to which every quadratic is fitted exactly
 _INDICATORS = 60
 _BANDS = (3, 8, 18, 40)  # frequencies at which a column's cosines start a new group
 _PRODUCT_BANDS = (8, 30)  # the same for the summed squared frequencies of a product
@@ -37,7 +38,7 @@ def build(z: Variable) -> tuple[Array, Array, Array]:
         """Yield each group, with its functions' fineness as a share of the finest of their kind."""
         coarse = [3 * z.stack([*linear, *(component.tame for component in thin)])]
         coarse += [3 * column.indicators(min(column.levels, int(_INDICATORS * growth))) for column in z.categorical]
-        if 0 < len(linear) <= 6:
+        if 0 < len(linear) <= _MOST_QUADRATIC:
             coarse.append(np.array([0.5 * a * b for a, b in itertools.combinations_with_replacement(linear, 2)]))
         yield from ((group, np.zeros(len(group))) for group in coarse)
         for column in smooth:

@@ -13,7 +13,7 @@ from kcipt_ci.core.ridge import Extra, Fit, Ridge, inner
 from kcipt_ci.core.transforms import cosines, rank_features, standardise, to_unit
 from kcipt_ci.core.types import Array
 
-_BOOST = 10.0  # undersmoothing of a column's own regression: more lowers the bias and costs power
+_BOOST = 8.0  # undersmoothing of a column's own regression: more lowers the bias and costs power
 _PLAIN_PREFERRED = 0.02  # log-likelihood per row by which normal scores must beat the column itself
 _REFIT = 0.8  # a fit whose noise is below this share of the pilot's is made again
 _INDEX_COSINES = 8

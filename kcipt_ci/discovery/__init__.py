@@ -1,0 +1,1 @@
+"""Graph search over the oracle: knowledge, lags, the result and its pictures."""

@@ -1,0 +1,79 @@
+"""Run many queries grouped by conditioning set, here or through joblib's workers."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import groupby
+from numbers import Integral
+
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from joblib.parallel import get_active_backend
+
+from kcipt_ci.core.options import Options
+from kcipt_ci.core.types import Array, Result
+from kcipt_ci.oracle.engine import Engine, Query
+from kcipt_ci.oracle.table import Table
+
+_TASKS_PER_WORKER = 4  # more even out the load; fewer repeat less work on each column
+_MOST_CELLS = 2_000_000  # tests × rows in a task: seconds of work, which is what a crash or a lost worker costs
+
+
+class Workers(ExitStack):
+    """A context in which one table's queries are answered. The table reaches each worker once."""
+
+    def __init__(self, table: Table, n_jobs: int) -> None:
+        if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
+            raise ValueError(f"n_jobs must be a positive integer, or -1 for all cores; got {n_jobs!r}.")
+        super().__init__()
+        self._parallel: Parallel | None = None
+        backend = get_active_backend()[0]
+        dask = sys.modules.get("joblib._dask")
+        if dask and isinstance(backend, dask.DaskDistributedBackend):
+            # Only an array named here, and passed as a top-level argument, is not copied into every task.
+            scattered = dask.DaskDistributedBackend(
+                client=backend.client, scatter=[table.values], **backend.submit_kwargs
+            )
+            self.enter_context(parallel_config(backend=scattered))
+            n_jobs = -1
+        self._count = effective_n_jobs(n_jobs)
+        if self._count > 1:
+            self._parallel = self.enter_context(Parallel(n_jobs, return_as="generator", batch_size=1))
+
+    def answer(self, engine: Engine, queries: Iterable[Query]) -> Iterator[tuple[Query, Result]]:
+        ordered = sorted(queries, key=lambda query: (query.z, query))
+        if self._parallel is None:
+            yield from engine.batch(ordered)
+            return
+        pending = []
+        for query in ordered:
+            if saved := engine.saved(query):
+                yield query, saved
+            else:
+                pending.append(query)
+        table, cache_bytes = engine.table, engine.cache_bytes
+        for results in self._parallel(
+            delayed(_answer)(table.values, table.categorical, engine.rows, engine.options, cache_bytes, task)
+            for task in _tasks(pending, self._count, len(engine.times))
+        ):
+            engine.save(results)
+            yield from results.items()
+
+
+def _tasks(queries: list[Query], workers: int, rows: int) -> Iterator[list[Query]]:
+    """Pack whole conditioning sets into tasks. Only the empty set, which has no work to share, is ever divided."""
+    size = max(min(len(queries) // (workers * _TASKS_PER_WORKER), _MOST_CELLS // rows), 1)
+    task: list[Query] = []
+    for _, group in groupby(queries, lambda query: query.z or query):
+        task += group
+        if len(task) >= size:
+            yield task
+            task = []
+    if task:
+        yield task
+
+
+def _answer(
+    values: Array, categorical: tuple[bool, ...], rows: Array | None, options: Options, cache_bytes: int, task: list[Query]
+) -> dict[Query, Result]:
+    table = Table(tuple(range(len(values))), values, categorical)
+    return dict(Engine(table, options, cache_bytes, rows=rows).batch(task))
