@@ -14,7 +14,7 @@ from kcipt_ci.core.types import Array
 _COSINES_EACH = 38
 _COSINES_IN_ALL = 114
 _PRODUCTS = 70
-_MOST_QUADRATIC = 9  # columns up to which every quadratic is fitted exactly
+_MOST_QUADRATIC = 6  # columns up to which every quadratic is in the basis
 _INDICATORS = 60
 _BANDS = (3, 8, 18, 40)  # frequencies at which a column's cosines start a new group
 _PRODUCT_BANDS = (8, 30)  # the same for the summed squared frequencies of a product

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kcipt_ci.core.columns import FEW_LEVELS, Column, Variable
+from kcipt_ci.core.determinism import EXACT, is_polynomial
 from kcipt_ci.core.jit import compiled
 from kcipt_ci.core.kernels import Kernel
 from kcipt_ci.core.options import Options
@@ -20,7 +21,7 @@ _WHITENING_FLOOR = 0.02  # a raw feature with less variance left is mostly misfi
 _SPREAD_RIDGE = 20.0  # in rows: keeps a small sample from making up a varying spread
 # Sizes of a residual, as shares of its column's standard deviation.
 _TIGHT = 0.15  # below this, the column's raw features are mostly misfit
-_DETERMINED = 3e-4  # below this, the residual itself is rounding and approximation error
+_MAYBE_EXACT = 0.3  # the regression tames outliers and shrinks, so it can leave this much of an exact polynomial
 _MOST_ROWS = (12, 8, 16)  # of each kind of feature: wider variables are projected at random, to bound a test's cost
 
 
@@ -63,10 +64,11 @@ def build(x: Variable, z: Variable, regression: Regression | None, options: Opti
     numeric = [column for column in free if not column.categorical]
     found = [_of_category(column, regression, x, options) for column in free if column.categorical]
     if options.kernel == "auto" and options.width is None:
-        found += [_of_ranks(column, regression) for column in numeric]
-        found += [_of_pairs(numeric, regression)] if len(numeric) > 1 else []
+        found += [_of_ranks(column, z, regression) for column in numeric]
+        varying = [column for column, part in zip(numeric, found[len(found) - len(numeric) :], strict=True) if part]
+        found += [_of_pairs(varying, regression)] if len(varying) > 1 else []
     elif numeric:
-        found.append(_of_kernel(numeric, regression, options))
+        found.append(_of_kernel(numeric, z, regression, options))
     parts = [part for part in found if part]
     if not any(len(part.lead) for part in parts):
         return Features(np.empty((0, x.n), np.float32), Layout(0, 0, 0), 0.0)
@@ -79,7 +81,7 @@ def build(x: Variable, z: Variable, regression: Regression | None, options: Opti
     return Features(rows, Layout(len(lead), len(shape), len(raw)), dof, unresolved)
 
 
-def _of_ranks(column: Column, regression: Regression | None) -> _Parts | None:
+def _of_ranks(column: Column, z: Variable, regression: Regression | None) -> _Parts | None:
     """The default kernel: bounded functions of ranks, which neither outliers nor skew can upset."""
     raw = rank_features(column.ranks, min(column.levels - 1, 6))
     if column.levels < len(column.ranks):
@@ -88,7 +90,7 @@ def _of_ranks(column: Column, regression: Regression | None) -> _Parts | None:
         raw = _orthonormalise(raw, _WHITENING_FLOOR)
         return _Parts(raw[:1], raw[1:3] * _SHAPE_WEIGHTS[: len(raw) - 1, None], _weigh_raw(raw[1:]), 1.0)
     mean = regression.mean(column)
-    if _size(mean.residual) < _DETERMINED:
+    if _is_determined(column, mean, z):
         return None
     if column.levels > FEW_LEVELS:
         centred = rank_features(midranks(mean.residual, mean.residual.argsort()), 3)
@@ -115,7 +117,7 @@ def _of_category(column: Column, regression: Regression | None, x: Variable, opt
         codes = x.generator(options.rng).standard_normal((most, column.levels), np.float32)
         rows = codes[:, column.values.astype(np.intp)]
     rows, dof = _adjust(standardise(rows), regression)
-    return None if _size(rows) < _DETERMINED else _Parts(rows, rows[:0], rows[:0], dof)
+    return None if _size(rows) < EXACT else _Parts(rows, rows[:0], rows[:0], dof)
 
 
 def _of_pairs(columns: list[Column], regression: Regression | None) -> _Parts:
@@ -126,17 +128,18 @@ def _of_pairs(columns: list[Column], regression: Regression | None) -> _Parts:
     return _Parts(rows[:0], rows[:0], rows, dof)
 
 
-def _of_kernel(columns: list[Column], regression: Regression | None, options: Options) -> _Parts | None:
+def _of_kernel(columns: list[Column], z: Variable, regression: Regression | None, options: Options) -> _Parts | None:
     """A kernel of the user's choice, on the z-scored residuals and on the z-scored columns."""
 
     def expand(points: Array, each: int) -> Array:
         return Kernel(points, options.kernel, options.width, options.degree).features(each * len(points))
 
-    values = np.array([column.standardised() for column in columns])
-    means = [regression.mean(column) for column in columns] if regression else []
-    residuals = np.array([mean.residual for mean in means]) if means else values
-    if _size(residuals) < _DETERMINED:
+    fits = [(column, regression.mean(column)) for column in columns] if regression else []
+    means = [mean for column, mean in fits if not _is_determined(column, mean, z)]
+    if fits and not means:
         return None
+    values = np.array([column.standardised() for column in columns])
+    residuals = np.array([mean.residual for mean in means]) if means else values
     centred = expand(standardise(residuals), 3)
     if not len(centred):
         return None
@@ -152,6 +155,11 @@ def _adjust(rows: Array, regression: Regression | None, mean: Mean | None = None
     if mean is None and _size(fit.residuals) < _TIGHT:
         return regression.adjust(fit.residuals).residuals, fit.dof
     return fit.residuals, fit.dof
+
+
+def _is_determined(column: Column, mean: Mean, z: Variable) -> bool:
+    size = _size(mean.residual)
+    return size < EXACT or (size < _MAYBE_EXACT and is_polynomial(column, z))
 
 
 def _size(residuals: Array) -> float:

@@ -12,7 +12,7 @@ from kcipt_ci.discovery.ledger import Ledger, Skeleton, Test, test_of
 from kcipt_ci.discovery.nodes import Nodes, Pair, pair
 
 
-def search(ledger: Ledger, knowledge: Knowledge, blank: set[int], same_time: bool) -> Skeleton:
+def search(ledger: Ledger, knowledge: Knowledge, blank: set[int], same_time: bool, hidden_causes: bool) -> Skeleton:
     nodes, required = ledger.nodes, knowledge.required_pairs
     present = [variable for variable in range(len(nodes.names)) if variable not in blank]
     past = [nodes.at(variable, lag) for lag in range(1, nodes.max_lag + 1) for variable in present]
@@ -30,11 +30,7 @@ def search(ledger: Ledger, knowledge: Knowledge, blank: set[int], same_time: boo
         for source in set(growth.candidates) - set(growth.parents):
             skeleton.separate(*growth.separation(source))
     exact = {growth.target for growth in growths if growth.exact}
-    for depth in ledger.depths():
-        around = skeleton.neighbours(len(nodes))
-        links = [link for link in skeleton.links - required if link[0] not in exact]
-        if not ledger.thin(skeleton, links, lambda link: [around[link[0]]], depth):  # noqa: B023
-            break
+    _try_subsets(ledger, skeleton, {link for link in skeleton.links - required if link[0] not in exact}, hidden_causes)
     if same_time:
         _add_same_time_links(ledger, knowledge, skeleton, [target for target in present if target not in exact])
     return skeleton
@@ -94,20 +90,33 @@ class _Growth:
         return max((test for test in results if test[0] == final[0]), key=lambda test: results[test].pvalue)
 
 
+def _try_subsets(ledger: Ledger, skeleton: Skeleton, links: set[Pair], hidden_causes: bool) -> None:
+    """The target's own past stays in the set, since without it a persistent series leaves a test little power.
+
+    With hidden causes it may be a collider, so then it is left out like any other parent.
+    """
+    nodes = ledger.nodes
+    for depth in ledger.depths():
+        around = skeleton.neighbours(len(nodes))
+        own = {t: {p for p in around[t] if nodes.variable(p) == t and not hidden_causes} for t, _ in links}
+        pools = {link: [around[link[0]] - own[link[0]]] for link in links & skeleton.links}
+        always = {link: own[link[0]] for link in pools}
+        if not ledger.thin(skeleton, pools, depth, always):
+            break
+
+
 def _add_same_time_links(ledger: Ledger, knowledge: Knowledge, skeleton: Skeleton, targets: list[int]) -> None:
     """Condition on the lagged parents of both ends and on subsets of same-time neighbours (as in Runge 2020)."""
     nodes = ledger.nodes
     lagged = [{node for node in around if nodes.lag(node)} for around in skeleton.neighbours(len(nodes))]
     skeleton.links.update((a, b) for a in targets for b in targets if a < b and not knowledge.excludes(a, b))
 
-    def parents(link: Pair) -> set[int]:
-        return {parent for end in link if not nodes.lag(end) for parent in lagged[end]}
-
     for depth in ledger.depths():
         around = [{node for node in each if not nodes.lag(node)} for each in skeleton.neighbours(len(nodes))]
         links = [link for link in skeleton.links - knowledge.required_pairs if depth or not nodes.lag(link[1])]
-        pools = {link: [around[end] for end in link if not nodes.lag(end)] for link in links}
-        if not ledger.thin(skeleton, links, pools.__getitem__, depth, parents):
+        ends = {link: [end for end in link if not nodes.lag(end)] for link in links}
+        pools = {link: [around[end] for end in ends[link]] for link in links}
+        if not ledger.thin(skeleton, pools, depth, {link: set().union(*(lagged[e] for e in ends[link])) for link in links}):
             break
 
 

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -15,7 +15,7 @@ from kcipt_ci.oracle.engine import Engine, Query
 
 Given = tuple[int, ...]
 Test = tuple[Pair, Given]
-Pools = Callable[[Pair], Iterable[Collection[int]]]
+Pools = Mapping[Pair, Sequence[Collection[int]]]
 
 _MOST_TESTS = 5_000_000  # in one level: days of work, and gigabytes to list
 
@@ -90,19 +90,12 @@ class Ledger:
     def depths(self, first: int = 0) -> range:
         return range(first, len(self.nodes) if self.max_depth is None else self.max_depth + 1)
 
-    def thin(
-        self,
-        skeleton: Skeleton,
-        links: Iterable[Pair],
-        pools: Pools,
-        depth: int,
-        always: Callable[[Pair], set[int]] = lambda link: set(),
-    ) -> bool:
+    def thin(self, skeleton: Skeleton, pools: Pools, depth: int, always: Mapping[Pair, set[int]] | None = None) -> bool:
         """Test each link given `always` and every `depth` nodes of one of its pools, then remove those separated.
 
         Return whether there was anything to test.
         """
-        choices = {link: [sorted(set(pool) - set(link)) for pool in pools(link)] for link in links}
+        choices = {link: [sorted(set(pool) - set(link)) for pool in options] for link, options in pools.items()}
         if (count := level_size(choices.values(), depth)) > _MOST_TESTS:
             raise ValueError(
                 f"Depth {depth} of the search needs {count:,} tests, and the limit is {_MOST_TESTS:,}. "
@@ -111,7 +104,9 @@ class Ledger:
 
         def tests() -> Iterator[Test]:
             for link, options in choices.items():
-                fixed = always(link) - set(link)
+                # `always` is cut to fit the depth limit, the most recent lags first.
+                room = None if self.max_depth is None else self.max_depth - depth
+                fixed = set(sorted(always[link] - set(link))[:room]) if always else set()
                 for pool in options:
                     yield from (test_of(*link, fixed.union(subset)) for subset in combinations(pool, depth))
 

@@ -63,7 +63,7 @@ class Problem:
         known = self.known.setdefault(sample, {})
         ledger = Ledger(self.nodes, engine, workers, alpha, self.max_depth, self.progress, known, title)
         if self.nodes.max_lag:
-            skeleton = lagged_search.search(ledger, self.knowledge, self.blank, self.same_time)
+            skeleton = lagged_search.search(ledger, self.knowledge, self.blank, self.same_time, self.algorithm == "fci")
         else:
             skeleton = table_search.search(ledger, self.knowledge, self.blank, self.algorithm == "fci")
 

@@ -21,7 +21,7 @@ def search(ledger: Ledger, knowledge: Knowledge, blank: set[int], hidden_causes:
     # A level of the stable search is known before it starts, so it runs as a batch ahead of causal-learn.
     for depth in ledger.depths():
         around = skeleton.neighbours(count)
-        if not ledger.thin(skeleton, skeleton.links - required, lambda link: map(around.__getitem__, link), depth):  # noqa: B023
+        if not ledger.thin(skeleton, {(a, b): [around[a], around[b]] for a, b in skeleton.links - required}, depth):
             break
 
     def separates(test: Test) -> bool:
@@ -48,14 +48,14 @@ def _thin_by_possible_d_sep(ledger: Ledger, skeleton: Skeleton, required: set[Pa
         for a, b in edges
     }
     for depth in ledger.depths(1):
-        links = skeleton.links - required
-        if ledger.max_depth is None and level_size((pools[link] for link in links), depth) > _MOST_UNASKED:
+        left = {link: pools[link] for link in skeleton.links - required}
+        if ledger.max_depth is None and level_size(left.values(), depth) > _MOST_UNASKED:
             ledger.notes.append(
                 f"FCI's second stage stopped before sets of {depth} columns, which need over {_MOST_UNASKED:,} tests, "
                 "so some edges may be extra. Set max_depth to go further, or to accept this."
             )
             return
-        if not ledger.thin(skeleton, links, pools.__getitem__, depth):
+        if not ledger.thin(skeleton, left, depth):
             return
 
 
