@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import time
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,13 @@ def trials(function, arguments, count, jobs=1):
             done.append(value)
             print(json.dumps(value), file=file, flush=True)
     return np.array(done[:count])
+
+
+def timed(function, *arguments, **keywords):
+    """Return the seconds that a call takes, and its result."""
+    start = time.perf_counter()
+    result = function(*arguments, **keywords)
+    return time.perf_counter() - start, result
 
 
 def print_table(header, rows):

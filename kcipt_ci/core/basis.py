@@ -44,7 +44,9 @@ def build(z: Variable) -> tuple[Array, Array, Array]:
         for column in smooth:
             count = min(each, column.levels - 1)
             fineness = np.arange(1, count + 1) / each * (count < column.levels - 1)
-            yield from zip(np.split(decaying_cosines(column.unit, count), _BANDS), np.split(fineness, _BANDS), strict=True)
+            yield from zip(
+                np.split(decaying_cosines(column.unit, count), _BANDS), np.split(fineness, _BANDS), strict=True
+            )
         yield from _products(factors, int(min(n / 3, _PRODUCTS * growth)))
 
     pieces = [piece for piece in groups() if len(piece[0])]

@@ -76,7 +76,7 @@ def build(x: Variable, z: Variable, regression: Regression | None, options: Opti
     lead, shape, raw = (
         _narrow(np.concatenate(rows), most, x, options) for rows, most in zip(kinds, _MOST_ROWS, strict=True)
     )
-    rows = np.concatenate([lead, shape, raw], dtype=np.float32)
+    rows = np.ascontiguousarray(np.concatenate([lead, shape, raw]), np.float32)
     dof, unresolved = max(part.dof for part in parts), max(part.unresolved for part in parts)
     return Features(rows, Layout(len(lead), len(shape), len(raw)), dof, unresolved)
 

@@ -68,7 +68,9 @@ class Kernel:
         """Leave out tied pairs, which would give a width of 0."""
         distances = pdist(self.points[landmarks(len(self.points), rows)])
         distances = np.sort(distances[distances > 0])
-        return float(distances[(len(distances) - 1) // 2] + distances[len(distances) // 2]) / 2 if len(distances) else 1.0
+        return (
+            float(distances[(len(distances) - 1) // 2] + distances[len(distances) // 2]) / 2 if len(distances) else 1.0
+        )
 
     def __call__(self, rows: Array, others: Array) -> Array:
         a, b = self.points[rows], self.points[others]

@@ -119,7 +119,9 @@ class Regression:
 
 @lru_cache(maxsize=2)
 def _orthonormal_cosines(n: int, count: int) -> Array:
-    return np.vstack([np.full(n, 0.5**0.5), cosines((np.arange(n) + 0.5) / n, count)], dtype=np.float32) * (2 / n) ** 0.5
+    return (
+        np.vstack([np.full(n, 0.5**0.5), cosines((np.arange(n) + 0.5) / n, count)], dtype=np.float32) * (2 / n) ** 0.5
+    )
 
 
 @compiled("f4[:], i8[:, :]")
@@ -160,4 +162,4 @@ def _local_features(z: Variable) -> Array:
     local = standardise(z.stack(rows[:_LOCAL_COLUMNS]))
     if len(z) <= 2:
         local = np.vstack([local, *(0.5 * rank_features(c.ranks, 2)[1] for c in z.numeric if c.levels > 2)])
-    return np.vstack([np.ones(z.n), local], dtype=np.float32)
+    return np.ascontiguousarray(np.vstack([np.ones(z.n), local]), np.float32)

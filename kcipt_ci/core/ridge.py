@@ -11,6 +11,7 @@ from kcipt_ci.core.types import Array
 _PILOT = 0.3  # prior variance of every coefficient, over the noise variance, before a target is seen
 _JITTER = 1e-5  # added to the Gram matrix's diagonal, as a share of it, to outweigh single-precision rounding
 _MOST_DOF = 0.5  # share of the rows that a fit may use up
+_IN_CACHE = 256  # rows whose basis fits the processor's cache
 _CHUNK = 8192  # rows summed in single precision
 # A group's estimated variance is scaled from `_DOUBTFUL` up to the caller's boost as its z-score crosses this range.
 _SOME_EVIDENCE, _CLEAR_EVIDENCE = 1.0, 4.0
@@ -50,22 +51,25 @@ class Ridge:
         self.basis, self.groups, self.fine = basis, groups, fine
         size, self.n = basis.shape
         self.gram = inner(basis, basis)
-        root = lapack.dtrtri(_cholesky(self.gram, np.arange(size), np.full(size, 1 / _PILOT)), lower=1, overwrite_c=1)[0]
+        root = lapack.dtrtri(_cholesky(self.gram, np.arange(size), np.full(size, 1 / _PILOT)), lower=1, overwrite_c=1)[
+            0
+        ]
         self.inverse = root.T @ root
         # M = I − (Gram/prior + I)⁻¹ shrinks coefficients. Pure noise gives a group the energy tr(M − M²).
-        shrink = np.eye(size) - self.inverse / _PILOT
+        shrink = self.inverse / -_PILOT
+        shrink.flat[:: size + 1] += 1
         member = (groups == np.arange(groups[-1] + 1)[:, None]).astype(float)
-        squares = member @ shrink**2 @ member.T
         trace = member @ shrink.diagonal()
+        squares = member @ np.square(shrink, out=shrink) @ member.T
         gain = squares.sum(1) + 1e-30
         chance = np.maximum(trace - gain, 1e-12)
         # A group's energy by chance, the standard deviation of that, and its growth with the group's variance.
         self.expected = np.array([chance, np.sqrt(2 * squares.diagonal()) * chance / (trace + 1e-30) + 1e-12, gain])
         self.free = max(self.n - 1 - float(trace.sum()), 1.0)
         root, leverage = root.astype(np.float32), np.empty(self.n, np.float32)
-        for start in range(0, self.n, _CHUNK):
-            whitened = blas.strmm(1.0, root, basis[:, start : start + _CHUNK].T, side=1, lower=1, trans_a=1)
-            leverage[start : start + _CHUNK] = np.einsum("ij,ij->i", whitened, whitened)
+        for start in range(0, self.n, _IN_CACHE):
+            whitened = blas.strmm(1.0, root, basis[:, start : start + _IN_CACHE].T, side=1, lower=1, trans_a=1)
+            leverage[start : start + _IN_CACHE] = np.einsum("ij,ij->i", whitened, whitened)
         self.leverage_share = leverage / leverage.sum()
 
     def extend(self, rows: Array) -> Extra:
@@ -90,6 +94,7 @@ class Ridge:
         the noise that they absorb only costs degrees of freedom. `noise` is its variance, if better known than from
         the pilot fit.
         """
+        targets = np.ascontiguousarray(targets, np.float32)
         size, moments = len(self.gram), inner(targets, self.basis) if moments is None else moments
         pilot, gram = moments @ self.inverse, self.gram
         prior = _variances(targets, moments, pilot, self.groups, self.expected, self.free, noise, boost)
@@ -118,7 +123,14 @@ class Ridge:
 
 @compiled("f4[:, :], f8[:, :], f8[:, :], i8[:], f8[:, :], f8, f8, f8")
 def _variances(
-    targets: Array, moments: Array, weights: Array, groups: Array, expected: Array, free: float, known: float, boost: float
+    targets: Array,
+    moments: Array,
+    weights: Array,
+    groups: Array,
+    expected: Array,
+    free: float,
+    known: float,
+    boost: float,
 ) -> Array:
     """Match each group's energy in the pilot fit to its expectation: one scoring step on the marginal likelihood.
 
@@ -140,7 +152,9 @@ def _variances(
     for j in range(size):
         chance, spread, gain = expected[0, groups[j]], expected[1, groups[j]], expected[2, groups[j]]
         excess = max(energy[groups[j]] - chance, 0.0)
-        belief = min(max((excess / spread * np.sqrt(count) - _SOME_EVIDENCE) / (_CLEAR_EVIDENCE - _SOME_EVIDENCE), 0), 1)
+        belief = min(
+            max((excess / spread * np.sqrt(count) - _SOME_EVIDENCE) / (_CLEAR_EVIDENCE - _SOME_EVIDENCE), 0), 1
+        )
         variances[j] = _PILOT * excess / gain * (_DOUBTFUL + belief * (boost - _DOUBTFUL)) + 1e-3 * (groups[j] == 0)
     return variances
 

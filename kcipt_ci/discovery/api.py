@@ -120,7 +120,9 @@ def discover(
     for message in notes:
         warn(message)
     same_time = algorithm == "fci" if same_time is None else same_time
-    problem = Problem(engine, nodes, knowledge, blank, algorithm, same_time, max_depth, bootstrap, n_jobs, progress, notes)
+    problem = Problem(
+        engine, nodes, knowledge, blank, algorithm, same_time, max_depth, bootstrap, n_jobs, progress, notes
+    )
     return Discovery(problem, alpha)
 
 

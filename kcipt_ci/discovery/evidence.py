@@ -15,7 +15,13 @@ from kcipt_ci.discovery.problem import Outcome
 from kcipt_ci.oracle.table import listing
 
 # The marks at the source and at the target.
-KINDS = {"-->": (TAIL, ARROW), "---": (TAIL, TAIL), "<->": (ARROW, ARROW), "o->": (CIRCLE, ARROW), "o-o": (CIRCLE, CIRCLE)}
+KINDS = {
+    "-->": (TAIL, ARROW),
+    "---": (TAIL, TAIL),
+    "<->": (ARROW, ARROW),
+    "o->": (CIRCLE, ARROW),
+    "o-o": (CIRCLE, CIRCLE),
+}
 _KIND_OF = {marks: kind for kind, marks in KINDS.items()}
 
 
@@ -99,7 +105,10 @@ def doubts(nodes: Nodes, outcome: Outcome) -> Iterator[str]:
     misfits = {link for link, test in _deciding_tests(outcome).items() if outcome.results[test].flag == "misfit"}
     messages = [
         (misfits, "Confounding too rough for these rows (a misfit) may be all that keeps these edges: {}."),
-        (flagged("too few rows"), "Missing cells left too few rows for some tests of these edges, so they were kept: {}."),
+        (
+            flagged("too few rows"),
+            "Missing cells left too few rows for some tests of these edges, so they were kept: {}.",
+        ),
         (
             set() if nodes.max_lag else flagged("determined"),
             "Some columns are exact functions of others, so some tests of these edges could not tell, and they were "

@@ -56,5 +56,7 @@ def _dot(names: list[Any], edges: pd.DataFrame) -> str:
     for row in edges.to_dict("records"):
         tail, head = (_DOT_MARKS[mark] for mark in marks(row["kind"]))
         lag = f', label="{row["lag"]}"' if row["lag"] else ""
-        lines.append(f"  {quoted(row['source'])} -> {quoted(row['target'])} [dir=both, arrowtail={tail}, arrowhead={head}{lag}];")
+        lines.append(
+            f"  {quoted(row['source'])} -> {quoted(row['target'])} [dir=both, arrowtail={tail}, arrowhead={head}{lag}];"
+        )
     return "\n".join(["digraph {", *lines, "}\n"])

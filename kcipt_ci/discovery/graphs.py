@@ -47,7 +47,9 @@ def to_dag(names: list[Any], edges: pd.DataFrame) -> nx.DiGraph:
     while left:
         sinks = [node for node in left if left.succ[node].keys() <= left.pred[node].keys()]
         if not sinks:
-            raise ValueError("The graph has a directed cycle, so no DAG fits it. Break the cycle with tiers or forbidden.")
+            raise ValueError(
+                "The graph has a directed cycle, so no DAG fits it. Break the cycle with tiers or forbidden."
+            )
         sink = next(filter(harmless, sinks), None)
         if sink is None:
             sink = sinks[0]

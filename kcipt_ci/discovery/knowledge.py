@@ -30,7 +30,9 @@ class Knowledge:
     def _find(self, name: Any, argument: str) -> int:
         # Variables are held in an order of their own, so here an integer is only ever a name.
         if isinstance(name, Integral) and name not in self.nodes.names:
-            raise ValueError(f"{argument}: there is no column named {name!r}. The columns are {listing(self.nodes.names)}.")
+            raise ValueError(
+                f"{argument}: there is no column named {name!r}. The columns are {listing(self.nodes.names)}."
+            )
         return position(self.nodes.names, name, argument)
 
     def _links(self, links: Any, argument: str, usual_lags: range) -> Iterator[tuple[int, int, int]]:
@@ -59,7 +61,9 @@ class Knowledge:
         order.add_edges_from((a, b) for a in self._tier for b in self._tier if self._tier[a] < self._tier[b])
         if not nx.is_directed_acyclic_graph(order):
             cycle = listing(names[source] for source, _ in nx.find_cycle(order))
-            raise ValueError(f"The knowledge contradicts itself: required edges and tiers form a cycle through {cycle}.")
+            raise ValueError(
+                f"The knowledge contradicts itself: required edges and tiers form a cycle through {cycle}."
+            )
 
     def _link(self, source: int, target: int) -> tuple[int, int, int]:
         nodes = self.nodes

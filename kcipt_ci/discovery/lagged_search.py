@@ -116,7 +116,9 @@ def _add_same_time_links(ledger: Ledger, knowledge: Knowledge, skeleton: Skeleto
         links = [link for link in skeleton.links - knowledge.required_pairs if depth or not nodes.lag(link[1])]
         ends = {link: [end for end in link if not nodes.lag(end)] for link in links}
         pools = {link: [around[end] for end in ends[link]] for link in links}
-        if not ledger.thin(skeleton, pools, depth, {link: set().union(*(lagged[e] for e in ends[link])) for link in links}):
+        if not ledger.thin(
+            skeleton, pools, depth, {link: set().union(*(lagged[e] for e in ends[link])) for link in links}
+        ):
             break
 
 

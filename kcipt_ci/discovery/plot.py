@@ -24,11 +24,15 @@ def save(names: list[Any], edges: pd.DataFrame, path: Path) -> None:
     draw(names, edges, 0, None, Figure).figure.savefig(path, dpi=130)
 
 
-def draw(names: list[Any], edges: pd.DataFrame, max_lag: int, ax: Any, new_figure: Callable[..., Any] = pyplot.figure) -> Any:
+def draw(
+    names: list[Any], edges: pd.DataFrame, max_lag: int, ax: Any, new_figure: Callable[..., Any] = pyplot.figure
+) -> Any:
     """Draw the summary graph, or with `max_lag` the graph unrolled in time."""
     scene = layout.unrolled(names, edges, max_lag) if max_lag else layout.summary(names, edges)
     paths = list(layout.curves(scene))
-    extent = np.vstack([scene.centres - scene.halves, scene.centres + scene.halves, *paths, *(at for _, at in scene.headings)])
+    extent = np.vstack(
+        [scene.centres - scene.halves, scene.centres + scene.halves, *paths, *(at for _, at in scene.headings)]
+    )
     low, high = extent.min(0) - _MARGIN, extent.max(0) + _MARGIN
     if ax is None:
         inches = (high - low) / 72
@@ -39,7 +43,9 @@ def draw(names: list[Any], edges: pd.DataFrame, max_lag: int, ax: Any, new_figur
     scale = (ax.get_position(original=True).size * ax.figure.get_size_inches() * 72 / (high - low)).min()
     lettering = {"ha": "center", "va": "center", "color": _INK, "parse_math": False, "usetex": False}
     for text, centre, half in zip(scene.texts, scene.centres, scene.halves, strict=True):
-        box = FancyBboxPatch(centre - half, *2 * half, "round,pad=0,rounding_size=5", fc=_FILL, ec=_INK, lw=scale, zorder=3)
+        box = FancyBboxPatch(
+            centre - half, *2 * half, "round,pad=0,rounding_size=5", fc=_FILL, ec=_INK, lw=scale, zorder=3
+        )
         ax.add_patch(box)
         ax.text(*centre, text, size=layout.FONT * scale, zorder=4, **lettering)
     for text, at in scene.headings:

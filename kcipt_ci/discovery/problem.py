@@ -49,7 +49,7 @@ class Problem:
         options = self.engine.options
         if isinstance(alpha, bool) or not isinstance(alpha, float | np.floating) or not 0 < alpha < 1:
             raise ValueError(f"alpha must be a number between 0 and 1; got {alpha!r}.")
-        if options.method == "split" and options.null == "resampled" and 1 / (options.M + 1) > alpha:
+        if options.method == "split" and options.null == "resampled" and alpha < 1 / (options.M + 1):
             raise ValueError(
                 f"With M={options.M} the smallest possible p-value is {1 / (options.M + 1):.2g}, above alpha={alpha}, so "
                 "every edge would go. Raise M, use null='gamma', or use the default, method='adjusted'."

@@ -104,7 +104,9 @@ class Discovery:
     def to_dag(self) -> nx.DiGraph:
         """Return one DAG that the graph allows, as DoWhy needs. The data do not decide the directions it adds."""
         if self._nodes.max_lag or self._problem.algorithm == "fci":
-            raise ValueError("to_dag needs the result of PC or CD-NOD on a table: a PAG or a lagged graph is not a DAG.")
+            raise ValueError(
+                "to_dag needs the result of PC or CD-NOD on a table: a PAG or a lagged graph is not a DAG."
+            )
         return graphs.to_dag(self._names, self.edges)
 
     def to_causal_learn(self) -> Any:

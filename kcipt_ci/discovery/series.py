@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api import types
+from scipy.ndimage import uniform_filter1d
 
 from kcipt_ci.core.transforms import midranks, standardise
 from kcipt_ci.core.types import Array
@@ -14,6 +15,7 @@ from kcipt_ci.oracle.table import MOST_COLUMNS, Table, as_frame, listing, positi
 _LEAST_ROWS = 30  # with all their lags: fewer cannot show even one link
 _JITTER = 0.05  # of a step: how far a timestamp may lie off the grid
 _AUTOCORRELATED = 0.5
+_DRIFT_ROWS = 25
 
 
 def timeline(data: Any, time: Hashable | None, runs: Hashable | None) -> tuple[pd.DataFrame, Array, list[str]]:
@@ -37,7 +39,9 @@ def timeline(data: Any, time: Hashable | None, runs: Hashable | None) -> tuple[p
     steps = [_steps(frame.index, label, time is not None) for frame in frames]
     follows, notes = _follows(steps, [frame.index for frame in frames], label), []
     if gaps := np.count_nonzero(~follows) - len(frames):
-        notes.append(f"{label} has {gaps} gaps. No lag reaches across one, so the rows just after them are not targets.")
+        notes.append(
+            f"{label} has {gaps} gaps. No lag reaches across one, so the rows just after them are not targets."
+        )
     if time is None and any(not frame.index.is_unique for frame in frames):
         notes.append("The index repeats, as it does when runs are stacked. If they are, name their column with runs=.")
     return pd.concat(frames), follows, notes
@@ -69,7 +73,9 @@ def _ticks(index: pd.Index, label: str) -> Array:
     if isinstance(index, pd.TimedeltaIndex):
         return np.asarray(index.total_seconds())
     try:
-        dates = pd.DatetimeIndex(index if isinstance(index, pd.DatetimeIndex) else pd.to_datetime(index, format="ISO8601"))
+        dates = pd.DatetimeIndex(
+            index if isinstance(index, pd.DatetimeIndex) else pd.to_datetime(index, format="ISO8601")
+        )
     except (ValueError, TypeError):
         raise ValueError(
             f"{label} must hold numbers or ISO 8601 dates (2024-01-31); it starts with {index[0]!r}. "
@@ -114,14 +120,17 @@ def lagged(table: Table, follows: Array, max_lag: int) -> Table:
     return Table(names, values, table.categorical * (max_lag + 1))
 
 
-def autocorrelation_notes(table: Table, exempt: int | None) -> list[str]:
-    """Warn of rows that look like a time series. A column that is merely sorted does no harm."""
+def autocorrelation_notes(table: Table, context: int | None) -> list[str]:
+    """Warn of rows that look like a time series. A column that is merely sorted does no harm, nor does a slow drift
+    if there is a `context` column to explain it.
+    """
     names = []
     for j, column in enumerate(table.values):
         values = column[~np.isnan(column)]
         steps = np.diff(values)
-        if j != exempt and not table.categorical[j] and (steps > 0).any() and (steps < 0).any():
-            ranks = standardise(midranks(values, values.argsort()))
+        if j != context and not table.categorical[j] and (steps > 0).any() and (steps < 0).any():
+            ranks = midranks(values, values.argsort()).astype(float)
+            ranks = standardise(ranks if context is None else ranks - uniform_filter1d(ranks, _DRIFT_ROWS))
             if abs(ranks[1:] @ ranks[:-1]) / len(ranks) > max(_AUTOCORRELATED, 4 / len(ranks) ** 0.5):
                 names.append(table.names[j])
     advice = (

@@ -33,7 +33,9 @@ def search(ledger: Ledger, knowledge: Knowledge, blank: set[int], hidden_causes:
     if refuted := sorted(link for link in skeleton.links if knowledge.excludes(*link)):
         skeleton.links.difference_update(refuted)
         pairs = listing(tuple(map(ledger.nodes.name, link)) for link in refuted)
-        ledger.notes.append(f"No set separates these pairs, though they are forbidden both ways: {pairs}. Check the knowledge.")
+        ledger.notes.append(
+            f"No set separates these pairs, though they are forbidden both ways: {pairs}. Check the knowledge."
+        )
     return skeleton
 
 

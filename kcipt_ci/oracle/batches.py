@@ -73,7 +73,12 @@ def _tasks(queries: list[Query], workers: int, rows: int) -> Iterator[list[Query
 
 
 def _answer(
-    values: Array, categorical: tuple[bool, ...], rows: Array | None, options: Options, cache_bytes: int, task: list[Query]
+    values: Array,
+    categorical: tuple[bool, ...],
+    rows: Array | None,
+    options: Options,
+    cache_bytes: int,
+    task: list[Query],
 ) -> dict[Query, Result]:
     table = Table(tuple(range(len(values))), values, categorical)
     return dict(Engine(table, options, cache_bytes, rows=rows).batch(task))

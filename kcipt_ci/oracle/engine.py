@@ -14,7 +14,7 @@ from kcipt_ci.core.options import ALGORITHM_VERSION, Options, check_integer
 from kcipt_ci.core.types import SMALLEST_PVALUE, Array, Memo, Result, T
 from kcipt_ci.oracle.cache import Cache
 from kcipt_ci.oracle.store import Store
-from kcipt_ci.oracle.table import Table
+from kcipt_ci.oracle.table import Table, check_size
 from kcipt_ci.oracle.threads import one_thread
 
 CACHE_BYTES = 2**29
@@ -46,6 +46,15 @@ class Query(NamedTuple):
         return cls(min(first, second), max(first, second), given)
 
 
+def check_rows(n: int, options: Options) -> None:
+    check_size(n, 1)
+    if options.method == "split" and n > split.MOST_ROWS:
+        raise ValueError(
+            f"method='split' is quadratic in memory and takes at most {split.MOST_ROWS:,} rows; the data have {n:,}. "
+            "Use the default, method='adjusted'."
+        )
+
+
 class Engine:
     """Tests on the given `rows` of a table, or on all of them."""
 
@@ -60,11 +69,7 @@ class Engine:
         check_integer("cache_bytes", cache_bytes, 0)
         self.table, self.options, self.cache_bytes, self.rows = table, options, cache_bytes, rows
         self.times = np.arange(table.values.shape[1]) if rows is None else rows
-        if options.method == "split" and len(self.times) > split.MOST_ROWS:
-            raise ValueError(
-                f"method='split' is quadratic in memory and takes at most {split.MOST_ROWS:,} rows; the data have "
-                f"{len(self.times):,}. Use the default, method='adjusted'."
-            )
+        check_rows(len(self.times), options)
         if cache_path is not None and options.has_callable:
             raise ValueError("cache_path cannot tell one callable kernel or distance from another. Drop one of them.")
         self.results = Cache(cache_bytes // _RESULTS_SHARE)

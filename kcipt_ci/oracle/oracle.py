@@ -180,7 +180,9 @@ class Oracle:
         if shared := first & second:
             raise ValueError(f"x and y both hold column {names[min(shared)]!r}. Test different columns.")
         if shared := (first | second) & third:
-            raise ValueError(f"Column {names[min(shared)]!r} is both tested and given. Remove it from the conditioning set.")
+            raise ValueError(
+                f"Column {names[min(shared)]!r} is both tested and given. Remove it from the conditioning set."
+            )
         if third and self._engine.options.distance == "random":
             self._warn_once("random", RANDOM_CONTROL)
         result = self._engine.result(Query.of(first, second, third))

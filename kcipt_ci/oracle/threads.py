@@ -5,15 +5,13 @@ makes every sum add up in one order, and so a p-value the same on any number of 
 """
 
 import threading
-from functools import cache
 from typing import Any
 
+import scipy.linalg  # noqa: F401
 from threadpoolctl import ThreadpoolController
 
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+# Finding the libraries is slow, so it is done once, after the import above has loaded NumPy's and SciPy's.
+_BLAS = ThreadpoolController().select(user_api="blas")
 
 
 class _OneThread:
@@ -26,7 +24,7 @@ class _OneThread:
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limit = _blas().limit(limits=1)
+                self._limit = _BLAS.limit(limits=1)
             self._users += 1
 
     def __exit__(self, *_: object) -> None:

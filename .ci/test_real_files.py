@@ -1,0 +1,81 @@
+"""Checks on public data sets that are not part of the project. KCIPT_DATA names their folder; -s shows the graphs."""
+
+import os
+from argparse import Namespace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from kcipt_ci import discover
+from kcipt_ci.cli import main
+
+DATA = Path(os.environ["KCIPT_DATA"])
+SACHS = DATA / "sachs" / "sachs.2005.continuous.txt"
+pytestmark = pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
+
+
+@pytest.fixture
+def run(capsys, tmp_path):
+    def run(path, flags=""):
+        status = main(["discover", str(DATA / path), "-o", str(tmp_path / "edges.csv"), *flags.split()])
+        out, err = capsys.readouterr()
+        print(out, err)
+        edges = (
+            pd.read_csv(tmp_path / "edges.csv") if status == 0 else pd.DataFrame(columns=["source", "target", "kind"])
+        )
+        directed = edges[edges.kind == "-->"]
+        links = set(map(frozenset, zip(edges.source, edges.target, strict=True)))
+        return Namespace(out=out, err=err, links=links, arrows=set(zip(directed.source, directed.target, strict=True)))
+
+    return run
+
+
+def test_sachs_in_full(run):
+    result = run(SACHS.absolute())
+    assert "7,466 rows" in result.out and {frozenset(("raf", "mek")), frozenset(("erk", "akt"))} <= result.links
+
+
+def test_sachs_observational_rows():
+    score = discover(pd.read_csv(SACHS, sep="\t", nrows=853)).compare(pd.read_csv(DATA / "sachs" / "truth.csv"))
+    print(score)
+    assert score.f1 >= 0.55
+
+
+def test_abalone(run):
+    result = run("abalone/abalone.mixed.maximum.3.txt", "--max-depth 2")
+    assert frozenset(("Length", "Diam")) in result.links and any("Sex" in link for link in result.links)
+
+
+def test_auto_mpg(run):
+    tiers = ["modelyear origin weight", "cylinders", "displacement", "horsepower", "acceleration mpg"]
+    result = run(
+        "auto_mpg/auto-mpg.data.mixed.max.3.categories.txt", "--categorical origin --tier " + " --tier ".join(tiers)
+    )
+    assert {("weight", "mpg"), ("modelyear", "mpg"), ("cylinders", "displacement")} <= result.arrows
+
+
+def test_digoxin(run):
+    assert "--sep space" in run("digoxin/digoxin.dat").err
+    assert "--no-header" in run("digoxin/digoxin.dat", "--sep space").err
+    assert frozenset("CD") in run("digoxin/digoxin.dat", "--sep space --names C D U").links
+
+
+def test_myocardial(run):
+    assert "holds '*'" in run("myocardial/myocardial.txt").err
+    columns = " ".join(f"C{j}" for j in (*range(1, 13), 35, 36, 37, 38, 89, 124))
+    result = run("myocardial/myocardial.txt", f"--missing * --max-depth 1 --columns {columns}")
+    assert "time index: 'C1'" in result.err and "learned: 'C89'" in result.err
+    assert frozenset(("C2", "C3")) in result.links  # age and sex
+
+
+def test_danube(run):
+    assert "--skip-rows" in run("danube/data_kempten.csv").err
+    flags = "--sep ; --skip-rows 10 --decimal , --columns Mittelwert Maximum --time Datum --max-lag 1"
+    assert "1,094 rows" in run("danube/data_kempten.csv", flags).out
+    layout = {"sep": ";", "skiprows": 10, "decimal": ",", "index_col": "Datum", "parse_dates": True}
+    stations = ("kempten", "dillingen", "lenggries")
+    table = pd.DataFrame({s: pd.read_csv(DATA / "danube" / f"data_{s}.csv", **layout)["Mittelwert"] for s in stations})
+    found = discover(table, max_lag=3, alpha=0.01)
+    print(found, discover(table, max_lag=3, alpha=0.01, algorithm="fci"), sep="\n")
+    assert found.graph.has_edge("kempten", "dillingen", 1)

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint test-hosts
+
+demo: $(VENV)/.base
+	$(BIN)/kcipt-ci demo
+
+test: $(VENV)/.test
+	$(BIN)/pytest -q -n auto
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# DoWhy pins an older SciPy, so it has an environment of its own.
+test-hosts: $(VENV)/.hosts $(VENV)-dowhy/.dowhy
+	KCIPT_HOSTS=tigramite,pgmpy,distributed $(BIN)/pytest -q -n auto tests/hosts
+	KCIPT_HOSTS=dowhy $(VENV)-dowhy/bin/pytest -q -n auto tests/hosts
+
+$(VENV)/.base: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e .
+	touch $@
+
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.base
+	$(BIN)/pip install -q -e ".[$*]"
+	touch $@
+
+$(VENV)/.hosts: $(VENV)/.test
+	$(BIN)/pip install -q -e ".[dask,pgmpy,tigramite]"
+	touch $@
+
+$(VENV)-dowhy/.dowhy: pyproject.toml
+	$(PYTHON) -m venv $(VENV)-dowhy
+	$(VENV)-dowhy/bin/pip install -q -e ".[dowhy,test]"
+	touch $@

@@ -1,0 +1,46 @@
+"""KCIPT as a test of pgmpy's PC. pgmpy calls a plain callable, so this module does not import it."""
+
+import threading
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from kcipt_ci.oracle.oracle import Oracle
+
+__all__ = ["KCIPT"]
+
+
+class KCIPT:
+    """Pass an instance as `ci_test`, built on the table that PC will be fitted to: pgmpy sends only column names.
+
+    Parameters
+    ----------
+    data, **options
+        Those of `kcipt_ci.Oracle`.
+
+    Attributes
+    ----------
+    oracle
+        The `Oracle` behind the test, with its `cache_info()`.
+    p_value_, effect_size_
+        The p-value and the MMD of the calling thread's last test, which pgmpy's `orient_rule` reads.
+    """
+
+    def __init__(self, data: Any, **options: Any) -> None:
+        self.oracle = Oracle(data, **options)
+        self._last: dict[int, tuple[float, float]] = {}
+
+    def __call__(
+        self, X: Hashable, Y: Hashable, Z: Iterable[Hashable] = (), significance_level: float = 0.01, **_: Any
+    ) -> bool:
+        """Return True for independence. The deprecated `estimators.PC` passes further keywords."""
+        result = self.oracle.test([X], [Y], Z)
+        self._last[threading.get_ident()] = result.pvalue, result.statistic**0.5
+        return bool(result.pvalue >= significance_level)
+
+    @property
+    def p_value_(self) -> float:
+        return self._last.get(threading.get_ident(), (float("nan"),) * 2)[0]
+
+    @property
+    def effect_size_(self) -> float:
+        return self._last.get(threading.get_ident(), (float("nan"),) * 2)[1]

@@ -1,0 +1,51 @@
+"""Time and peak memory against rows, variables and workers. Nothing else should run meanwhile."""
+
+import multiprocessing
+import resource
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+
+from joblib.externals.loky import get_reusable_executor
+
+from benchmarks.problems import draw, random_dag
+from benchmarks.trials import command_line, print_table, timed
+from kcipt_ci import discover, kcipt
+
+
+def peak_gib():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # Linux counts KiB
+
+
+def one_test(n):
+    kcipt(*draw("smooth3", 100, 0, 0))
+    seconds, result = timed(kcipt, *draw("smooth3", n, 0, 0))
+    return f"One test, 3 conditioning columns, {n:,} rows", seconds, peak_gib(), f"p = {result.pvalue:.2f}"
+
+
+def search(variables, n, n_jobs):
+    """The time includes starting the workers. The memory is that of the main process."""
+    data, edges = random_dag(0, n, variables)
+    warnings.simplefilter("ignore")
+    discover(data[:50, :2])
+    seconds, found = timed(discover, data, n_jobs=n_jobs)
+    get_reusable_executor().shutdown()  # idle workers would keep this process alive
+    score = found.compare(zip(*edges.nonzero(), strict=True)).f1
+    outcome = f"{len(found.tests):,} tests, F1 {score:.2f}, p-values sum to {found.tests.pvalue.sum():.6f}"
+    return f"PC, {variables} variables, {n:,} rows, {n_jobs} worker{'s' * (n_jobs > 1)}", seconds, peak_gib(), outcome
+
+
+def main():
+    shrink = 20 if command_line(__doc__).parse_args().quick else 1
+    jobs = [(one_test, n // shrink) for n in (20_000, 200_000, 1_000_000)]
+    jobs += [
+        (search, d, n // shrink, k) for d, n, k in ((30, 3000, 1), (30, 3000, 2), (100, 1000, 2), (10, 100_000, 1))
+    ]
+    rows = []
+    for job in jobs:  # each in a fresh process, so that the peak is its own
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            rows.append(process.submit(*job).result())
+    print_table(("Job", "Seconds", "Peak GiB", "Outcome"), rows)
+
+
+if __name__ == "__main__":
+    main()

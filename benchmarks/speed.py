@@ -1,0 +1,71 @@
+"""Time beside the peers, in one run on one thread. Nothing else should run meanwhile."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from benchmarks.graphs import run_pc
+from benchmarks.peers import PEERS
+from benchmarks.problems import draw, random_dag
+from benchmarks.trials import CACHE, PICTURES, command_line, print_table, timed
+from kcipt_ci import kcipt
+from kcipt_ci.core import split
+
+LARGEST = {"kcipt": 64_000, "fisherz": 64_000, "rcit": 64_000, "kci": 2000, "fastkci": 1000, "cmiknn": 1000}
+
+
+def whole_search(n, graphs):
+    tests = ("kcipt", "rcit", "fisherz", "kci")
+    seconds = np.mean([[timed(run_pc, random_dag(seed, n)[0], test)[0] for test in tests] for seed in range(graphs)], 0)
+    rows = [(test, taken, f"{taken / seconds[0]:.3g}") for test, taken in zip(tests, seconds, strict=True)]
+    print_table((f"PC, 10 variables, n = {n:,}", "Seconds a graph", "Over KCIPT's"), rows)
+
+
+def single_test(sizes, path):
+    figure, rows = Figure((6, 4), layout="constrained"), []
+    ax = figure.add_subplot(xscale="log", yscale="log", xlabel="n", ylabel="seconds for one test, nothing cached")
+    for name, largest in LARGEST.items():
+        test, within = PEERS.get(name, kcipt), [n for n in sizes if n <= largest]
+        test(*draw("smooth3", 100, 0, 0))  # leaves imports and compilation out of the timing
+        seconds = [
+            min(timed(test, *draw("smooth3", n, 0, k))[0] for k in range(3 if largest > 2000 else 1)) for n in within
+        ]
+        ax.plot(within, seconds, marker="o", label=name)
+        rows.append((name, *seconds, *[""] * (len(sizes) - len(within))))
+    ax.legend()
+    figure.savefig(path, dpi=100)
+    print_table(("Seconds for one test", *sizes), rows)
+
+
+def inner_null(n, draws):
+    """Time one split's null. The method does this B times, and draws its signs once for all B = 25."""
+    z, rng, half = draw("linear1", n, 0, 0)[2], np.random.default_rng(0), n // 2
+    gram = np.exp(-((z - z.T) ** 2))
+
+    def by_blocks():
+        for _ in range(draws):
+            a, b = np.split(rng.permutation(n), 2)
+            yield gram[np.ix_(a, a)].mean() + gram[np.ix_(b, b)].mean() - 2 * gram[np.ix_(a, b)].mean()
+
+    def by_vectors():
+        for _ in range(draws):
+            signs = rng.permutation(np.repeat([1.0, -1.0], half))
+            yield signs @ gram @ signs / half**2
+
+    drawing, signs = timed(split.draw_signs, half, draws, rng)
+    ours = drawing / 25 + timed(split.inner_null, gram, signs)[0]
+    loops = {"Loop over the three block means": by_blocks, "Loop over matrix-vector products": by_vectors}
+    rows = [(name, taken, f"{taken / ours:.0f}") for name, loop in loops.items() for taken in timed(list, loop())[:1]]
+    print_table((f"One split's {draws:,} draws, n = {n}", "Seconds", "Over ours"), [("Matrix product", ours, 1), *rows])
+
+
+def main():
+    quick = command_line(__doc__).parse_args().quick
+    folder = CACHE if quick else PICTURES
+    folder.mkdir(parents=True, exist_ok=True)
+    whole_search(*((200, 1) if quick else (1000, 3)))
+    single_test((250,) if quick else (250, 1000, 2000, 8000, 64_000), folder / "time.png")
+    inner_null(400, 100 if quick else 10_000)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+from kcipt_ci.cli import main
+
+raise SystemExit(main())

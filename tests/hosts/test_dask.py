@@ -1,0 +1,59 @@
+"""A real two-process cluster on the loopback address."""
+
+import os
+import signal
+import warnings
+
+import pandas as pd
+import pytest
+from joblib import parallel_config
+
+from benchmarks.problems import random_dag
+from kcipt_ci import discover
+from kcipt_ci.cli import main
+from kcipt_ci.oracle.engine import Engine
+
+pytestmark = pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
+TABLE = pd.DataFrame(random_dag(1, 400, 8)[0]).add_prefix("v")
+
+
+@pytest.fixture
+def client(need):
+    distributed = need("distributed")
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with (
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+        distributed.LocalCluster(**settings) as cluster,distributed.Client(cluster) as client
+    ):
+        yield client
+
+
+def test_a_cluster_gives_the_serial_result_and_gets_the_data_once(client, monkeypatch):
+    serial, scattered, scatter = discover(TABLE, bootstrap=1), [], client.scatter
+    monkeypatch.setattr(client, "scatter", lambda data, **k: scattered.append(data) or scatter(data, **k))
+    monkeypatch.setattr(Engine, "_compute", lambda *_: pytest.fail("ran outside the cluster"))
+    with parallel_config(backend="dask"):
+        remote = discover(TABLE, bootstrap=1)
+    assert remote.edges.equals(serial.edges) and remote.tests.equals(serial.tests)
+    assert [[array.shape for array in call] for call in scattered] == [[(8, 400)]]
+
+
+def test_a_worker_dies_midway(client, monkeypatch):
+    serial, victims, save = discover(TABLE), list(client.run(os.getpid).values())[:1], Engine.save
+
+    def kill_during_depth_one(self, results):
+        if victims and any(query.z for query in results):
+            os.kill(victims.pop(), signal.SIGKILL)
+        save(self, results)
+
+    monkeypatch.setattr(Engine, "save", kill_during_depth_one)
+    with parallel_config(backend="dask"):
+        assert discover(TABLE).tests.equals(serial.tests) and not victims
+
+
+def test_scheduler_flag(client, tmp_path, capsys, monkeypatch):
+    TABLE.to_parquet(path := str(tmp_path / "t.parquet"))
+    main(["discover", path])
+    serial = capsys.readouterr().out
+    monkeypatch.setattr(Engine, "_compute", lambda *_: pytest.fail("ran outside the cluster"))
+    assert main(["discover", path, "--scheduler", client.scheduler.address]) == 0 and capsys.readouterr().out == serial

@@ -1,0 +1,87 @@
+"""Each host's own algorithms, end to end."""
+
+import runpy
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from benchmarks.problems import autoregressive
+from kcipt_ci import discover, kcipt
+
+
+@pytest.fixture
+def series(need, rng):
+    need("tigramite")
+    x, noise, other = autoregressive(rng, 501, [0.7, 0, 0.7]).T
+    return np.c_[x[1:], np.abs(x[:-1]) + 0.5 * noise[1:], other[1:]]
+
+
+@pytest.mark.parametrize("algorithm", ["run_pcmci", "run_pcmciplus", "run_lpcmci"])
+def test_tigramite(series, algorithm):
+    from tigramite.data_processing import DataFrame
+    from tigramite.lpcmci import LPCMCI
+    from tigramite.pcmci import PCMCI
+
+    from kcipt_ci.adapters.tigramite import KCIPT
+
+    search = (LPCMCI if algorithm == "run_lpcmci" else PCMCI)(DataFrame(series), KCIPT())
+    found = getattr(search, algorithm)(
+        tau_max=2, pc_alpha=0.005, **{"alpha_level": 0.005} if algorithm == "run_pcmci" else {}
+    )
+    assert np.argwhere(found["graph"] != "").tolist() == [[0, 0, 1], [0, 1, 1], [2, 2, 1]]
+
+
+def test_tigramite_masks_types_and_ranking(series, rng):
+    from tigramite.data_processing import DataFrame
+
+    from kcipt_ci.adapters.tigramite import KCIPT
+
+    codes = rng.integers(15, size=500)
+    data, mask = np.c_[series[:, 1:], codes], np.tile(np.arange(500)[:, None] < 100, 3)
+    test = KCIPT(mask_type="y")
+    test.set_dataframe(DataFrame(data, mask=mask, data_type=np.tile([0, 0, 1], (500, 1))))
+    expected = kcipt(data[100:, 0], data[100:, 1], np.char.add("c", codes[100:].astype(str)), serial=True).pvalue
+    assert test.run_test([(0, 0)], [(1, 0)], [(2, 0)])[1] == expected
+    x, noise = rng.normal(size=(2, 500, 1))
+    values = [KCIPT().run_test_raw(x, strength * x + noise)[0] for strength in (0, 0.2, 0.5, 2)]
+    assert values == sorted(values) and 0 <= values[0] < 0.1 and values[1] == pytest.approx(0.2, abs=0.08)
+
+
+@pytest.mark.parametrize("keywords", [{}, {"variant": "stable", "orient_rule": "pvalue"}, {"orient_rule": "effect"}])
+def test_pgmpy(need, fork, keywords):
+    need("pgmpy")
+    from pgmpy.causal_discovery import PC
+
+    from kcipt_ci.adapters.pgmpy import KCIPT
+
+    test = KCIPT(fork)
+    found = PC(ci_test=test, show_progress=False, **keywords).fit(fork)
+    assert set(found.causal_graph_.edges) == {("a", "c"), ("b", "c"), ("c", "d")}
+    assert test.oracle.cache_info().permutation_misses <= 10 < test.oracle.cache_info().misses
+
+
+def test_dowhy(need, fork):
+    need("dowhy")
+    from dowhy import CausalModel, gcm
+    from dowhy.gcm.falsify import falsify_graph
+
+    from kcipt_ci.adapters.dowhy import conditional_independence_test, independence_test
+
+    tests = {"independence_test": independence_test, "conditional_independence_test": conditional_independence_test}
+    table = fork.assign(b=np.where(fork.b > 0, "high", "low")).astype({"b": "string"})
+    right, wrong = discover(table).to_dag(), nx.DiGraph([("a", "d"), ("b", "d"), ("d", "c")])
+    verdicts = [gcm.refute_causal_structure(graph, table, **tests)[0].name for graph in (right, wrong)]
+    assert verdicts == ["NOT_REJECTED", "REJECTED"]
+    assert not falsify_graph(right, table, n_permutations=10, show_progress_bar=False, n_jobs=2, **tests).falsified
+    assert CausalModel(fork, "c", "d", graph=right).identify_effect().estimands["backdoor"]
+
+
+@pytest.mark.parametrize(
+    ("library", "name"), [(each, each) for each in ("tigramite", "pgmpy", "dowhy")] + [("distributed", "dask")]
+)
+def test_example(need, library, name, capsys):
+    need(library)
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"with_{name}.py"), run_name="__main__")
+    assert "-->" in capsys.readouterr().out

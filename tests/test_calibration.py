@@ -1,0 +1,89 @@
+"""Seeded checks of level and power. Each bound on a level is three standard errors above 0.05."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks import figures
+from benchmarks.problems import autoregressive, draw
+from kcipt_ci import kcipt
+
+
+def rejected(problems, **options):
+    return np.mean([kcipt(*problem, **options).pvalue < 0.05 for problem in problems])
+
+
+def test_level_holds_under_strong_confounding():
+    names = ("linear5", "smooth3", "inter3", "wiggly1", "wiggly2", "hetero1", "heavy2", "step3", "counts2", "skew3")
+    rates = {
+        name: rejected(draw(name, 400, 0, s) for s in range(1000 * i, 1000 * i + 120))
+        for i, name in enumerate(names, 1)
+    }
+    assert max(rates.values()) <= 0.11, rates
+    assert 0.03 <= np.mean(list(rates.values())) <= 0.07
+
+
+@pytest.mark.parametrize(("name", "n", "draws"), [("smooth1", 50, 200), ("mixed2", 50, 200), ("wiggly2", 3000, 40)])
+def test_level_holds_at_other_sizes(name, n, draws):
+    assert rejected(draw(name, n, 0, seed) for seed in range(draws)) <= 0.05 + 3 * np.sqrt(0.0475 / draws)
+
+
+@pytest.mark.parametrize("name", ["linear1", "wiggly2", "flip3", "scale2", "henon0.1", "mediator1"])
+def test_power(name):
+    assert rejected(draw(name, 400, 1, seed) for seed in range(25)) >= 0.75
+
+
+def test_level_holds_given_a_twelve_level_category(rng):
+    def problem():
+        level = rng.integers(12, size=300)
+        mean = 3 * rng.normal(size=12)[level]
+        return mean + rng.normal(size=300), mean + rng.normal(size=300), np.array(list("qwertyuiopas"))[level]
+
+    assert rejected(problem() for _ in range(200)) <= 0.095
+
+
+def test_level_and_power_between_categories(rng):
+    def problem(shared):
+        z, noise = rng.normal(size=400), rng.gumbel(size=(2, 400, 4))
+        x, y = (np.outer(z, range(4)) + each for each in (noise[0], noise[1] + shared * noise[0]))
+        return pd.Categorical(x.argmax(1)), pd.Categorical(y.argmax(1)), z
+
+    assert rejected(problem(0) for _ in range(120)) <= 0.11
+    assert rejected(problem(1) for _ in range(10)) == 1
+
+
+def test_many_levels(rng):
+    x, other = rng.integers(30, size=(2, 600))
+    assert kcipt(*map(pd.Categorical, (x, np.where(other < 10, x, other))), other % 2).pvalue < 0.001
+
+
+def test_rare_events_that_never_meet_are_not_dependent(rng):
+    assert rejected(rng.random((2, 1500)) < 0.01 for _ in range(120)) <= 0.11
+
+
+def test_serial_null(rng):
+    series = [autoregressive(rng, 400, [0.9, 0.9]).T for _ in range(120)]
+    assert rejected(series, serial=True) <= 0.10 < 0.4 < rejected(series)
+    assert rejected(((a, a + b) for a, b in series[:20]), serial=True) >= 0.9
+
+
+def test_split_level_and_power():
+    options = {"method": "split", "B": 10, "null": "gamma"}
+    assert rejected((draw("pnl1", 100, 0, seed) for seed in range(120)), **options) <= 0.11
+    assert rejected((draw("pnl1", 400, 1, seed) for seed in range(10)), **options) >= 0.7
+
+
+def test_misfit_flag_fires_where_the_level_fails_and_not_on_true_dependence():
+    def flagged(name, dependent):
+        return np.mean([kcipt(*draw(name, 400, dependent, seed)).flag == "misfit" for seed in range(20)])
+
+    assert flagged("ridge3", 0) >= 0.9 and flagged("xor4", 0) >= 0.9
+    assert flagged("linear1", 1) <= 0.05 and flagged("smooth3", 1) <= 0.05
+
+
+def test_ordering_of_the_distances():
+    def distortion(distance, d):
+        return np.mean([figures.first_column_distortion(distance, 200, d, seed) for seed in range(3)])
+
+    assert distortion("rkhs", 1) < distortion("regression", 1) + 1e-9 < distortion("random", 1)
+    assert distortion("regression", 10) < distortion("rkhs", 10) < distortion("random", 10)

@@ -1,0 +1,213 @@
+from itertools import combinations
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.problems import autoregressive, random_dag
+from kcipt_ci import KCIPTWarning, Oracle, discover
+from kcipt_ci.core.types import Result
+from kcipt_ci.oracle.engine import Engine
+from tests.helpers import FORK, edges, skeleton
+
+
+@pytest.fixture
+def with_perfect_test(monkeypatch):
+    """Search with d-separation in a DAG as the test. Nodes from `observed` up are hidden."""
+
+    def search(dag, observed, **options):
+        def d_separation(self, query, memo):
+            return Result(0.0, 1.0 if nx.is_d_separator(dag, *map(set, query)) else 1e-9, 0.0, 99)
+
+        monkeypatch.setattr(Engine, "_compute", d_separation)
+        return discover(np.random.default_rng(0).normal(size=(99, observed)), **options)
+
+    return search
+
+
+def v_structures(dag):
+    return {(frozenset((a, c)), b) for a, b, c in nx.dag.v_structures(dag)}
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_pc_finds_the_equivalence_class(with_perfect_test, seed):
+    dag = nx.DiGraph(random_dag(seed, 10, 7, 2.5)[1])
+    found = with_perfect_test(dag, 7)
+    assert skeleton(found) == set(map(frozenset, dag.edges))
+    assert all(dag.has_edge(a, b) for a, kind, b in edges(found) if kind == "-->")
+    assert v_structures(found.to_dag()) == v_structures(dag) and nx.is_directed_acyclic_graph(found.to_dag())
+
+
+@pytest.mark.parametrize("tiers", [None, [range(3), range(3, 7)]])
+@pytest.mark.parametrize("seed", range(10))
+def test_fci_is_sound(with_perfect_test, seed, tiers):
+    dag, rng = nx.DiGraph(random_dag(seed, 10, 7, 1.8)[1]), np.random.default_rng(seed)
+    dag.add_edges_from((hidden, int(child)) for hidden in (7, 8, 9) for child in rng.choice(7, 2, replace=False))
+    found = with_perfect_test(dag, 7, algorithm="fci", tiers=tiers)
+
+    def inseparable(a, b):
+        return nx.find_minimal_d_separator(dag, a, b, restricted=set(range(7))) is None
+
+    assert skeleton(found) == {frozenset(link) for link in combinations(range(7), 2) if inseparable(*link)}
+    for a, b, data in found.graph.edges(data=True):
+        for end, other, mark in ((a, b, data["source_mark"]), (b, a, data["target_mark"])):
+            assert mark == "circle" or (mark == "tail") == nx.has_path(dag, end, other)
+
+
+def test_fci_separates_by_a_node_that_neighbours_neither_end(with_perfect_test):
+    """The example of Spirtes, Glymour and Scheines: A and E are separated only by B, D and F together."""
+    a, b, d, e, f, c, h = range(7)
+    dag = nx.DiGraph([(7, a), (7, b), (8, d), (8, e), (f, c), (c, b), (f, h), (h, d), (b, e), (d, a)])
+    assert frozenset((a, e)) not in skeleton(with_perfect_test(dag, 7, algorithm="fci"))
+    dag = nx.DiGraph([(5, a), (5, b), (6, d), (6, e), (f, b), (f, d), (b, e), (d, a)])
+    assert frozenset((a, e)) not in skeleton(with_perfect_test(dag, 5, algorithm="fci"))
+
+
+def test_edges_graph_and_evidence(fork, capsys):
+    found, oracle = discover(fork), Oracle(fork)
+    assert capsys.readouterr() == ("", "")
+    assert edges(found) == FORK and list(found.edges) == ["source", "target", "kind", "lag", "pvalue"]
+    assert found.graph.edges["a", "c"]["target_mark"] == "arrow" and not found.graph.has_edge("c", "a")
+    assert all(row.pvalue == oracle(row.x, row.y, row.given) for row in found.tests.itertuples())
+    assert found.edges.pvalue.iloc[0] == found.tests.query("x == 'a' and y == 'c'").pvalue.max()
+    separations = found.separations.set_index(["x", "y"])
+    assert separations.given.to_dict() == {("a", "b"): (), ("a", "d"): ("c",), ("b", "d"): ("c",)}
+    assert (separations.pvalue > 0.05).all() and "a --> c" in repr(found)
+
+
+def test_fci_is_silent_and_keeps_its_depth(fork, capsys):
+    found = discover(fork, algorithm="fci", alpha=np.float64(0.05), max_depth=1)
+    assert edges(found) == {("a", "o->", "c"), ("b", "o->", "c"), ("c", "-->", "d")}
+    assert found.tests.given.map(len).max() == 1 and not capsys.readouterr().out
+
+
+def test_cdnod(chain):
+    domain = np.repeat(["x", "y"], 150)
+    shifted = chain.add(2.0 * (domain == "y"), axis=0)
+    found = discover(shifted.assign(site=domain), algorithm="cdnod", context="site")
+    assert edges(found) == {("site", "-->", "a"), ("a", "-->", "b"), ("b", "-->", "c")}
+    assert ("(row)", "-->", "a") in edges(discover(shifted, algorithm="cdnod"))
+
+
+def test_split_and_its_refusal(chain):
+    found = discover(chain, method="split", B=10, null="gamma")
+    assert edges(found) == {("a", "---", "b"), ("b", "---", "c")} and found.graph.has_edge("b", "a")
+    with pytest.raises(ValueError, match="smallest possible p-value"):
+        discover(chain, method="split", M=99, alpha=0.001)
+
+
+def test_progress_shows_the_depth_and_the_tests_left(fork, capsys):
+    discover(fork, progress=True)
+    out, err = capsys.readouterr()
+    assert not out and "depth 1" in err and "tests left" in err
+
+
+@pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
+@pytest.mark.parametrize("algorithm", ["pc", "fci"])
+def test_column_order_changes_nothing(algorithm, rng):
+    table = pd.DataFrame(random_dag(3, 150, 8, 3.5)[0], columns=list("abcdefgh"))
+    first, second = (discover(t, algorithm=algorithm, alpha=0.2) for t in (table, table[rng.permutation(list(table))]))
+    assert first.edges.equals(second.edges) and first.tests.equals(second.tests)
+
+
+def test_conflicting_colliders_warn(with_perfect_test):
+    with pytest.warns(KCIPTWarning, match="disagree on the direction.*1–2"):
+        with_perfect_test(nx.DiGraph([(0, 1), (4, 1), (4, 2), (3, 2)]), 4)
+
+
+@pytest.mark.parametrize("value", [1.0, "same", np.nan])
+def test_a_blank_column_is_isolated(fork, value):
+    with pytest.warns(KCIPTWarning, match="'k'"):
+        found = discover(fork.assign(k=value))
+    assert edges(found) == FORK and found.graph.degree("k") == 0
+
+
+def test_a_copy_or_a_sum_hides_no_edge(fork):
+    with pytest.warns(KCIPTWarning) as caught:
+        found = discover(fork.assign(twin=fork.c**3))
+    assert "'c' and 'twin' are copies" in str(caught[0].message)
+    assert skeleton(found) >= {frozenset((a, b)) for a, _, b in FORK}
+    with pytest.warns(KCIPTWarning) as caught:
+        assert frozenset("cd") in skeleton(discover(fork.assign(total=fork.c + fork.a)))
+    assert any("exact functions" in str(warning.message) for warning in caught)
+
+
+def test_too_few_rows_keep_the_edge(fork):
+    apart = fork[["a", "b"]].assign(a=fork.a[:200], b=fork.b[195:])
+    with pytest.warns(KCIPTWarning, match="too few rows.*'a'–'b'"):
+        found = discover(apart)
+    assert found.edges.pvalue.isna().tolist() == [True] and found.tests.n_samples.tolist() == [5]
+
+
+def test_autocorrelated_rows_warn(rng):
+    with pytest.warns(KCIPTWarning, match="autocorrelated.*max_lag"):
+        discover(autoregressive(rng, 200, [0.9, 0.9]))
+
+
+@pytest.mark.parametrize(("algorithm", "kind"), [("pc", "---"), ("fci", "o-o")])
+def test_a_forbidden_pair_makes_no_collider(chain, algorithm, kind):
+    options = {"algorithm": algorithm, "forbidden": [("a", "c"), ("c", "a")]}
+    assert edges(discover(chain, **options)) == {("a", kind, "b"), ("b", kind, "c")}
+    with pytest.warns(KCIPTWarning, match="forbidden both ways"):
+        assert edges(discover(chain.assign(c=chain.c + chain.a), **options)) == {("a", kind, "b"), ("b", kind, "c")}
+
+
+@pytest.mark.parametrize("algorithm", ["pc", "fci"])
+def test_a_required_edge_is_kept(fork, algorithm):
+    assert ("b", "-->", "a") in edges(discover(fork, algorithm=algorithm, required=[("b", "a")]))
+
+
+def test_tiers(chain):
+    tiers = [["a"], ["b", "c"]]
+    assert edges(discover(chain, tiers=tiers)) == {("a", "-->", "b"), ("b", "-->", "c")}
+    assert edges(discover(chain, tiers=tiers, algorithm="fci")) == {("a", "o->", "b"), ("b", "-->", "c")}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"tiers": [["a"], ["bee"]]}, "tiers: there is no column 'bee'"),
+        ({"required": [(0, 1)]}, "no column named 0"),
+        ({"forbidden": ("a", "b")}, "list of .source, target. pairs"),
+        ({"tiers": [["a"], ["a"]]}, "two tiers"),
+        ({"required": [("a", "a")]}, "itself"),
+        ({"required": [("a", "b")], "forbidden": [("a", "b")]}, "contradicts"),
+        ({"required": [("b", "a")], "tiers": [["a"], ["b"]]}, "contradicts"),
+        ({"required": [("c", "b"), ("b", "a")], "tiers": [["a"], ["c"]]}, "cycle"),
+        ({"algorithm": "ges"}, "algorithm must be"),
+        ({"alpha": 5}, "alpha must be"),
+        ({"max_depth": -1}, "max_depth must be"),
+        ({"n_jobs": 0}, "n_jobs must be"),
+        ({"time": "a"}, "Pass max_lag"),
+        ({"groups": {"g": ["a", "b"], "h": ["b"]}}, "listed twice"),
+    ],
+)
+def test_bad_arguments(chain, options, message):
+    with pytest.raises(ValueError, match=message):
+        discover(chain, **options)
+
+
+def test_groups(fork):
+    assert edges(discover(fork, groups={"in": ["a", "b"]})) == {("c", "---", "in"), ("c", "---", "d")}
+
+
+def test_bootstrap(fork):
+    found = discover(fork, bootstrap=10)
+    assert found.edges.frequency.tolist() == [1, 1, 1]
+    assert found.frequencies.query("source == 'a' and target == 'd'").frequency.sum() <= 0.3
+
+
+def test_compare(fork, chain):
+    found = discover(fork)
+    assert found.compare(nx.DiGraph([("a", "c"), ("b", "c"), ("c", "d")])) == (1, 1, 1, 0)
+    assert found.compare([("c", "a"), ("b", "c"), ("a", "d"), ("b", "d")]) == pytest.approx((2 / 3, 1 / 2, 4 / 7, 4))
+    assert discover(chain).compare(discover(chain).graph).shd == 0
+    with pytest.raises(ValueError, match="'e'"):
+        found.compare([("a", "e")])
+
+
+def test_workers_give_the_serial_result(fork, tmp_path):
+    for options in ({"bootstrap": 2}, {"max_lag": 1, "same_time": True}):
+        serial, parallel = discover(fork, **options), discover(fork, n_jobs=2, cache_path=tmp_path / "saved", **options)
+        assert serial.edges.equals(parallel.edges) and serial.tests.equals(parallel.tests)

@@ -1,0 +1,75 @@
+"""The layout, the public names, and the code that the docs show."""
+
+import ast
+import doctest
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import kcipt_ci
+from kcipt_ci.discovery import api
+from kcipt_ci.oracle import oracle
+
+ROOT = Path(__file__).parents[1]
+LAYERS = ["core", "oracle", "adapters", "discovery", "datasets", "reading", "cli"]
+
+
+def test_imports_point_up_the_layers():
+    files = {*(ROOT / "kcipt_ci").glob("*/*.py"), *(ROOT / "kcipt_ci").glob("[a-z]*.py")}
+    assert {path.relative_to(ROOT).parts[1].removesuffix(".py") for path in files} == set(LAYERS)
+    for path in files:
+        own = LAYERS.index(path.relative_to(ROOT).parts[1].removesuffix(".py"))
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                for name in (f"{getattr(node, 'module', '')}.{alias.name}".strip(".") for alias in node.names):
+                    package, layer, *_ = [*name.split("."), ""]
+                    assert package != "kcipt_ci" or layer in LAYERS[: own + 1], (path, name)
+                    assert own or package not in ("pandas", "causallearn", "sqlite3", "pathlib"), (path, name)
+
+
+def test_import_loads_no_host_and_a_missing_one_gets_a_hint():
+    code = """
+import sys, kcipt_ci
+assert not {"causallearn", "matplotlib", "tigramite", "pgmpy", "dowhy", "distributed"} & set(sys.modules)
+sys.modules["tigramite"] = None
+import kcipt_ci.adapters.tigramite
+"""
+    assert (
+        'pip install ".[tigramite]"'
+        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    )
+
+
+def test_public_names():
+    assert kcipt_ci.__all__ == ["KCIPTWarning", "Oracle", "datasets", "discover", "kcipt", "register"]
+
+
+@pytest.mark.parametrize("module", [oracle, api])
+def test_docstring_examples(module):
+    outcome = doctest.testmod(module)
+    assert outcome.attempted and not outcome.failed
+
+
+@pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
+@pytest.mark.parametrize("name", ["swap_for_kci", "diabetes", "henon_chain"])
+def test_example(name, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+    assert "-->" in capsys.readouterr().out
+
+
+@pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
+def test_readme_code(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)), {})
+    assert "-->" in capsys.readouterr().out
+
+
+def test_links_in_the_docs_resolve():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), (page, target)

@@ -1,0 +1,126 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.problems import autoregressive
+from kcipt_ci import KCIPTWarning, datasets, discover
+from kcipt_ci.discovery import series
+from kcipt_ci.oracle.table import Table
+from tests.helpers import edges, lagged
+
+TRUTH = {("x", "x", 1), ("x", "y", 2)}
+
+
+@pytest.fixture
+def driven(rng):
+    x, noise = autoregressive(rng, 402, [0.6, 0]).T
+    return pd.DataFrame({"x": x[2:], "y": np.abs(x[:-2]) + 0.5 * noise[2:]})
+
+
+def search(table, **options):
+    return discover(table, **{"max_lag": 2, "alpha": 0.001, **options})
+
+
+def test_each_link_is_tested_once(driven):
+    found = search(driven)
+    assert lagged(found) == TRUTH and set(found.edges.kind) == {"-->"}
+    assert not found.tests.duplicated(["x", "y", "lag", "given"]).any() and len(found.separations) == 6
+    assert found.graph.has_edge("x", "y", 2) and found.compare([("x", "y")]).shd == 0
+
+
+@pytest.mark.parametrize("max_lag", [2, 5])
+def test_a_generous_lag_does_not_destroy_a_deterministic_graph(max_lag):
+    data, truth = datasets.henon_network(500, 4, rng=3)
+    assert discover(data, max_lag=max_lag, alpha=0.01).compare(truth).shd == 0
+
+
+def test_rounding_error_is_no_signal():
+    data, truth = datasets.henon_network(500, 3, links=[], rng=1)
+    assert discover(data.round(5), max_lag=4).compare(truth).shd == 0
+
+
+def test_independent_persistent_series(rng):
+    found = [discover(autoregressive(rng, 300, [0.8, 0.9, 0.95, 0.95]), max_lag=2).edges for _ in range(6)]
+    assert np.mean([(each.source != each.target).sum() / 24 for each in found]) <= 0.08
+
+
+def test_same_time_links(driven, rng):
+    table = driven.assign(w=driven.x + rng.normal(size=400))
+    found = search(table, same_time=True)
+    assert lagged(found) == TRUTH | {("x", "w", 0)} and set(found.edges.kind) == {"-->"}
+
+
+def test_fci_marks_a_hidden_driver(rng):
+    hidden, a, b, p, q = rng.normal(size=(5, 801))
+    table = pd.DataFrame(
+        {"p": p[1:], "q": q[1:], "a": (hidden + a / 2)[1:] + p[:-1], "b": (hidden + b / 2)[1:] + q[:-1]}
+    )
+    assert edges(search(table, max_lag=1, algorithm="fci")) == {("p", "o->", "a"), ("q", "o->", "b"), ("a", "<->", "b")}
+
+
+def test_vector_valued_nodes():
+    a, b = datasets.henon_network(501, 2, links=[(0, 1)]).data.to_numpy().T
+    table = np.c_[a[1:], a[:-1], b[1:], b[:-1]]
+    found = search(table, max_lag=1, groups={"A": [0, 1], "B": [2, 3]})
+    assert lagged(found) == {("A", "A", 1), ("B", "B", 1), ("A", "B", 1)}
+
+
+def test_knowledge_and_depth(driven):
+    found = search(driven, forbidden=[("x", "y")], required=[("y", "x", 2)])
+    assert ("y", "x", 2) in lagged(found) and not found.graph.has_edge("x", "y")
+    assert search(driven, max_depth=1, same_time=True).tests.given.map(len).max() == 1
+
+
+def test_missing_cells_and_runs(driven, rng):
+    assert lagged(search(driven.mask(rng.random(driven.shape) < 0.05))) == TRUTH
+    listed = search([driven[:200], driven[200:]])
+    interleaved = driven.assign(who=np.repeat(["p", "q"], 200), t=np.tile(np.arange(200), 2)).sort_values(["t", "who"])
+    assert listed.tests.equals(search(interleaved, runs="who", time="t").tests) and set(listed.tests.n_samples) == {396}
+
+
+def test_no_lag_crosses_a_gap_or_a_boundary():
+    step = np.r_[0:30, 40:70, 0:30]
+    frame = pd.DataFrame({"t": step, "run": np.repeat([1, 2], [60, 30]), "v": step + np.repeat([0, 1000], [60, 30])})
+    values, follows, notes = series.timeline(frame, "t", "run")
+    now, last, before = series.lagged(Table.of(values), follows, 2).values
+    assert len(now) == 84 and (now - last == 1).all() and (now - before == 2).all() and "1 gaps" in notes[0]
+
+
+def test_rows_dropped_from_the_index_are_a_gap(driven):
+    with pytest.warns(KCIPTWarning, match="1 gaps"):
+        assert set(search(driven.drop(range(100, 110))).tests.n_samples) == {386}
+
+
+@pytest.mark.parametrize(
+    "stamps",
+    [
+        pd.date_range("2000", periods=400, freq="MS"),
+        pd.date_range("2000", periods=400, freq="ME"),
+        pd.date_range("2000", periods=400, freq="D", tz="Europe/Berlin"),
+        pd.date_range("2000", periods=400, freq="h").astype(str),
+        pd.period_range("2000", periods=400, freq="Q"),
+        np.arange(400) * 0.1,
+    ],
+)
+def test_regular_timestamps(driven, stamps):
+    assert search(driven.assign(t=stamps), time="t").edges.equals(search(driven).edges)
+
+
+@pytest.mark.parametrize(
+    ("stamps", "message"),
+    [
+        (np.arange(400)[::-1], "not sorted"),
+        (np.arange(400) // 2, "repeats"),
+        (np.cumsum(np.random.default_rng(0).random(400)), "irregular"),
+        (np.r_[np.nan, 1:400], "missing timestamps"),
+        (["01/02/2024"] * 400, "ISO 8601"),
+    ],
+)
+def test_bad_timestamps(driven, stamps, message):
+    with pytest.raises(ValueError, match=f"'t'.*{message}"):
+        search(driven.assign(t=stamps), time="t")
+
+
+def test_too_short(driven):
+    with pytest.raises(ValueError, match="too short for max_lag=20"):
+        search(driven[:40], max_lag=20)
