@@ -6,6 +6,7 @@ from typing import Any
 
 from causallearn.utils.cit import CIT_Base, register_ci_test
 
+from kcipt_ci.adapters.doubts import Doubts
 from kcipt_ci.core.types import Array
 from kcipt_ci.oracle.oracle import Oracle
 from kcipt_ci.oracle.screening import warn
@@ -38,20 +39,11 @@ class KCIPT(CIT_Base):
         super().__init__(data)
         self.method = NAME
         self.oracle = Oracle(data, **_translate(keywords))
-        self._warned = False
+        self._doubts = Doubts()
 
     def __call__(self, X: Any, Y: Any, condition_set: Any = None) -> float:
         result = self.oracle.test(X, Y, condition_set)
-        if not self._warned and (result.flag == "determined" or (result.flag == "misfit" and result.pvalue < 0.05)):
-            self._warned = True
-            doubt = {
-                "determined": "one of them is a function of the set, so p = 1 may remove a true edge",
-                "misfit": "the confounding is too rough for these rows, so a false edge may stay",
-            }[result.flag]
-            warn(
-                f"In the test of columns {X} and {Y} given {[int(j) for j in condition_set]}, {doubt}. "
-                "kcipt_ci.discover reports every such test."
-            )
+        self._doubts.note(result, X, Y, condition_set)
         return result.pvalue
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "KCIPT":

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+from kcipt_ci.adapters.doubts import Doubts
 from kcipt_ci.oracle.oracle import Oracle
 
 __all__ = ["KCIPT"]
@@ -27,6 +28,7 @@ class KCIPT:
 
     def __init__(self, data: Any, **options: Any) -> None:
         self.oracle = Oracle(data, **options)
+        self._doubts = Doubts()
         self._last: dict[int, tuple[float, float]] = {}
 
     def __call__(
@@ -34,6 +36,7 @@ class KCIPT:
     ) -> bool:
         """Return True for independence. The deprecated `estimators.PC` passes further keywords."""
         result = self.oracle.test([X], [Y], Z)
+        self._doubts.note(result, X, Y, Z)
         self._last[threading.get_ident()] = result.pvalue, result.statistic**0.5
         return bool(result.pvalue >= significance_level)
 

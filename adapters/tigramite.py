@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from kcipt_ci.adapters import needs
+from kcipt_ci.adapters.doubts import Doubts
 from kcipt_ci.core import dispatch
 from kcipt_ci.core.columns import Column
 from kcipt_ci.core.options import Options
@@ -43,7 +44,7 @@ class KCIPT(CondIndTest):
 
     def __init__(self, *, mask_type: str | None = None, verbosity: int = 0, **options: Any) -> None:
         self._options = Options.of(**{"serial": options.get("method") != "split", **options})
-        self._cache = Cache(CACHE_BYTES)
+        self._cache, self._doubts = Cache(CACHE_BYTES), Doubts()
         super().__init__(mask_type=mask_type, significance="shuffle_test", verbosity=verbosity)
 
     def get_dependence_measure(self, array: Array, xyz: Array, data_type: Array | None = None) -> float:
@@ -54,7 +55,9 @@ class KCIPT(CondIndTest):
     ) -> float:
         if return_null_dist:
             raise NotImplementedError("KCIPT gives a p-value without a sample of its null.")
-        return self._test(array, xyz, data_type).pvalue
+        result = self._test(array, xyz, data_type)
+        self._doubts.note(result)
+        return result.pvalue
 
     def get_model_selection_criterion(self, *_: Any, **__: Any) -> float:
         raise NotImplementedError("KCIPT has no score with which to choose pc_alpha. Pass one number, such as 0.05.")
@@ -65,8 +68,8 @@ class KCIPT(CondIndTest):
         check_rows(n, self._options)
         if not np.isfinite(array).all():
             raise ValueError("The data hold NaN or infinite values. Give missing cells tigramite's missing_flag.")
-        discrete = np.zeros(len(array), bool) if data_type is None else np.asarray(data_type).all(1)
-        x, y, z = ([Column(array[j], bool(discrete[j])) for j in np.flatnonzero(xyz == role)] for role in range(3))
+        discrete = [False] * len(array) if data_type is None else [bool(row.all()) for row in data_type]
+        x, y, z = ([Column(array[j], discrete[j]) for j in np.flatnonzero(xyz == role)] for role in range(3))
         key = tuple(tuple(column.key for column in part) for part in (x, y, z))
         times = np.arange(n) if self._options.serial else None
         with one_thread:

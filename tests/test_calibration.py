@@ -33,6 +33,15 @@ def test_power(name):
     assert rejected(draw(name, 400, 1, seed) for seed in range(25)) >= 0.75
 
 
+@pytest.mark.parametrize("levels", [2, 3, 12, 1000])
+@pytest.mark.parametrize("as_category", [False, True])
+def test_a_coarse_or_irrelevant_z_costs_no_power(rng, levels, as_category):
+    for strength in (0, 0, 1):
+        z, (a, b) = rng.integers(min(levels, 40) if as_category else levels, size=400), rng.normal(size=(2, 400))
+        shift = strength * z / levels
+        assert kcipt(a + shift, a + b + shift, pd.Categorical(z) if as_category else z).pvalue < 1e-10
+
+
 def test_level_holds_given_a_twelve_level_category(rng):
     def problem():
         level = rng.integers(12, size=300)

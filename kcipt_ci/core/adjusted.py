@@ -89,7 +89,7 @@ def _inflation(a: _Side, b: _Side, overlap: float, times: Array | None) -> Array
     n, dof = f.shape[1], min(a.features.dof, b.features.dof)
     # A pair of rows appears in the terms of both, and residuals that share a fit are correlated.
     inflation = (1 + overlap) / (1 + overlap / 2) * (1 + 0.5 * dof / (n - dof))
-    # Two rare events that happen never to meet would show almost no variance. The floor is that of independent features.
+    # Two rare events that happen never to meet would show almost no variance. The floor is independence's.
     f, g = f * f, g * g
     floor = np.maximum(f.sum(1, keepdims=True) * g.sum(1) * (_VARIANCE_FLOOR / n) / (f @ g.T + 1e-20), 1)
     if times is not None and a.memory is not None and b.memory is not None:

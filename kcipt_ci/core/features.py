@@ -184,7 +184,7 @@ def _evening_weights(residual: Array, mean: Mean, regression: Regression) -> Arr
 
 @compiled("f4[:, :], f8")
 def _orthonormalise(rows: Array, floor: float) -> Array:
-    """Decorrelate each row from those before it and scale it, in place, as if each held more noise of variance `floor`."""
+    """Decorrelate each row from those before it and scale it, in place, as if `floor` were added to its variance."""
     count, n = rows.shape
     factor = np.zeros((count, count))
     for a in range(count):

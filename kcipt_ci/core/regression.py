@@ -76,7 +76,7 @@ class Regression:
         if noise < 0.01:  # a second pass recovers what shrinkage and single precision left of a near-exact fit
             residual = self.ridge.fit(fit.residuals, _BOOST, extra).residuals[0]
         leverage = np.minimum(self.ridge.leverage_share * (fit.dof - 1) + 1 / self.n, 0.9)
-        along = self._along(target - residual / (1 - leverage))
+        along = self._along(target - residual)
         unresolved = (fit.fine_squares / max(noise, 1e-12) - fit.fine_dof) / self.n**0.5
         return Mean(residual, fit.dof, leverage, along, extra, unresolved)
 
@@ -110,18 +110,20 @@ class Regression:
         return self.ridge.extend(extra) if len(extra) else None
 
     def _along(self, fitted: Array) -> Array:
-        """`fitted` leaves each row out of its own fit, so that these functions hold none of the row's noise."""
+        """Rounding keeps equal fits equal. Any trace of a row's own value in their order would be regressed away.
+
+        For that reason these are not leave-one-out fits, which among equal Z fall in the order of the residuals.
+        """
         count = min(int(8 * max(self.n / 400, 1) ** 0.3), self.n // 10, 24)
         place = np.empty(self.n, np.intp)
-        place[self.shuffle[fitted[self.shuffle].argsort()]] = np.arange(self.n)
+        place[self.shuffle[np.rint(fitted[self.shuffle] * 1e4).argsort()]] = np.arange(self.n)
         return _orthonormal_cosines(self.n, count).take(place, axis=1)
 
 
 @lru_cache(maxsize=2)
 def _orthonormal_cosines(n: int, count: int) -> Array:
-    return (
-        np.vstack([np.full(n, 0.5**0.5), cosines((np.arange(n) + 0.5) / n, count)], dtype=np.float32) * (2 / n) ** 0.5
-    )
+    rows = np.vstack([np.full(n, 0.5**0.5), cosines((np.arange(n) + 0.5) / n, count)], dtype=np.float32)
+    return np.asarray(rows * (2 / n) ** 0.5)
 
 
 @compiled("f4[:], i8[:, :]")

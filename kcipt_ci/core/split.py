@@ -105,7 +105,7 @@ def inner_null(gram: Array, signs: Array) -> Array:
     for start in range(0, len(signs), _DRAWS_AT_ONCE):
         block = signs[start : start + _DRAWS_AT_ONCE].astype(np.float32).T
         draws.append(np.einsum("ij,ij->j", blas.strmm(1.0, triangle.T, block), block))
-    return np.concatenate(draws) * (8 / len(gram) ** 2)
+    return np.asarray(np.concatenate(draws) * (8 / len(gram) ** 2))
 
 
 def null_moments(gram: Array) -> tuple[float, float]:

@@ -83,7 +83,7 @@ class Ledger:
         self.results.update((test, self.known[test]) for test in tests)
 
     def separates(self, test: Test) -> bool:
-        """A function of the set is independent of everything given it, its own effects included, so that is no evidence."""
+        """A function of the set is independent even of its own effects given it, so such a test is no evidence."""
         result = self.results[test]
         return result.pvalue > self.alpha and result.flag != "determined"
 

@@ -43,10 +43,8 @@ def draw(
     scale = (ax.get_position(original=True).size * ax.figure.get_size_inches() * 72 / (high - low)).min()
     lettering = {"ha": "center", "va": "center", "color": _INK, "parse_math": False, "usetex": False}
     for text, centre, half in zip(scene.texts, scene.centres, scene.halves, strict=True):
-        box = FancyBboxPatch(
-            centre - half, *2 * half, "round,pad=0,rounding_size=5", fc=_FILL, ec=_INK, lw=scale, zorder=3
-        )
-        ax.add_patch(box)
+        style = "round,pad=0,rounding_size=5"
+        ax.add_patch(FancyBboxPatch(centre - half, 2 * half[0], 2 * half[1], style, fc=_FILL, ec=_INK, lw=scale))
         ax.text(*centre, text, size=layout.FONT * scale, zorder=4, **lettering)
     for text, at in scene.headings:
         ax.text(*at, text, size=layout.FONT * scale, style="italic", **lettering)

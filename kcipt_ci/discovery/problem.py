@@ -51,8 +51,8 @@ class Problem:
             raise ValueError(f"alpha must be a number between 0 and 1; got {alpha!r}.")
         if options.method == "split" and options.null == "resampled" and alpha < 1 / (options.M + 1):
             raise ValueError(
-                f"With M={options.M} the smallest possible p-value is {1 / (options.M + 1):.2g}, above alpha={alpha}, so "
-                "every edge would go. Raise M, use null='gamma', or use the default, method='adjusted'."
+                f"With M={options.M} the smallest possible p-value is {1 / (options.M + 1):.2g}, above alpha={alpha}, "
+                "so every edge would go. Raise M, use null='gamma', or use the default, method='adjusted'."
             )
         with Workers(self.engine.table, self.n_jobs) as workers:
             return [self._search(alpha, workers, sample) for sample in range(self.bootstrap + 1)]

@@ -83,7 +83,7 @@ def _ticks(index: pd.Index, label: str) -> Array:
         ) from None
     if len(set(dates.time)) == 1:  # calendar steps, which vary in length
         if dates.day.nunique() == 1 or dates.is_month_end.all():
-            return np.asarray(12 * dates.year + dates.month) * 30.0 * 86400
+            return np.asarray((12 * dates.year + dates.month) * 30.0 * 86400)
         dates = dates.tz_localize(None)
     return np.asarray((dates - dates[0]).total_seconds())
 

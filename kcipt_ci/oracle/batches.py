@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from itertools import groupby
 from numbers import Integral
 
@@ -35,7 +36,7 @@ class Workers(ExitStack):
             )
             self.enter_context(parallel_config(backend=scattered))
             n_jobs = -1
-        self._count = effective_n_jobs(n_jobs)
+        self._count: int = effective_n_jobs(n_jobs)
         if self._count > 1:
             self._parallel = self.enter_context(Parallel(n_jobs, return_as="generator", batch_size=1))
 
@@ -50,11 +51,10 @@ class Workers(ExitStack):
                 yield query, saved
             else:
                 pending.append(query)
-        table, cache_bytes = engine.table, engine.cache_bytes
-        for results in self._parallel(
-            delayed(_answer)(table.values, table.categorical, engine.rows, engine.options, cache_bytes, task)
-            for task in _tasks(pending, self._count, len(engine.times))
-        ):
+        # Dask would park any other sizeable argument on one worker, to be lost with it. Bound ones travel in the task.
+        bound = partial(_answer, engine.table.categorical, engine.rows, engine.options, engine.cache_bytes)
+        tasks = _tasks(pending, self._count, len(engine.times))
+        for results in self._parallel(delayed(partial(bound, task))(engine.table.values) for task in tasks):
             engine.save(results)
             yield from results.items()
 
@@ -73,12 +73,12 @@ def _tasks(queries: list[Query], workers: int, rows: int) -> Iterator[list[Query
 
 
 def _answer(
-    values: Array,
     categorical: tuple[bool, ...],
     rows: Array | None,
     options: Options,
     cache_bytes: int,
     task: list[Query],
+    values: Array,
 ) -> dict[Query, Result]:
     table = Table(tuple(range(len(values))), values, categorical)
     return dict(Engine(table, options, cache_bytes, rows=rows).batch(task))

@@ -76,7 +76,7 @@ class Engine:
         self.work = Cache(cache_bytes - self.results.max_bytes)
         self.store = None if cache_path is None else Store(cache_path)
         self.cache_path = self.store.path if self.store else None
-        self._incomplete = np.isnan(table.values).any(1)
+        self._incomplete = set(np.flatnonzero(np.isnan(table.values).any(1)))
         self._digests: dict[int, bytes] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -123,8 +123,8 @@ class Engine:
 
     def _compute(self, query: Query, memo: Memo) -> Result:
         values, kept, subset = self.table.values, self.times, b""
-        if gappy := [j for part in query for j in part if self._incomplete[j]]:
-            kept = kept[~np.isnan(values[gappy]).any(0)[kept]]
+        if gappy := [j for part in query for j in part if j in self._incomplete]:
+            kept = kept[~np.isnan(values[gappy][:, kept]).any(0)]
             subset = digest(kept)
             if len(kept) < min(_LEAST_KEPT + _LEAST_KEPT_PER_COLUMN * len(query.z), len(self.times)):
                 return Result(0.0, SMALLEST_PVALUE, 0.0, len(kept), "too few rows")

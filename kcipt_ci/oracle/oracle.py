@@ -187,18 +187,26 @@ class Oracle:
             self._warn_once("random", RANDOM_CONTROL)
         result = self._engine.result(Query.of(first, second, third))
         if result.flag == "too few rows":
+            used = listing(names[j] for j in first | second | third)
             self._warn_once(
                 result.flag,
-                f"Too few rows: only {result.n_samples} are complete in {listing(names[j] for j in first | second | third)}. "
+                f"Too few rows: only {result.n_samples} are complete in {used}. "
                 "Such tests report dependence, so that a search keeps the edge.",
             )
         return result
 
     def cache_info(self) -> CacheInfo:
         results, work = self._engine.results, self._engine.work
-        counts = [count[kind] for kind in ("permutations", "features") for count in (work.hits, work.misses)]
-        sizes = results.nbytes + work.nbytes, self._engine.cache_bytes
-        return CacheInfo(results.hits["results"], results.misses["results"], *counts, *sizes)
+        return CacheInfo(
+            results.hits["results"],
+            results.misses["results"],
+            work.hits["permutations"],
+            work.misses["permutations"],
+            work.hits["features"],
+            work.misses["features"],
+            results.nbytes + work.nbytes,
+            self._engine.cache_bytes,
+        )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Oracle":
         return self

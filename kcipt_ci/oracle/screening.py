@@ -37,7 +37,7 @@ def screen(table: Table, exempt: int | None = None) -> tuple[list[int], list[str
         elif j != exempt and not table.categorical[j] and _counts_rows(present):
             faults["id"].append(j)
     advice = {
-        "empty": f"Nearly empty, with under {LEAST_ROWS} values, so nothing can be learned: {{}}. Leave out or fill in.",
+        "empty": f"Nearly empty, with under {LEAST_ROWS} values, so nothing can be learned: {{}}. Leave out.",
         "constant": "Constant, and so independent of everything: {}. Leave out to silence this warning.",
         "sparse": "Nearly empty, so tests will use few rows: {}. Leave out or fill in.",
         "id": "Looks like a row id or a time index: {}. Leave out (--drop), unless it is a real variable.",

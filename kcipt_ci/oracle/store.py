@@ -63,7 +63,7 @@ class Store:
         return None if row is None else Result(*row[1:-1])
 
     def put(self, results: dict[bytes, Result]) -> None:
-        rows = [(key, *astuple(result)) for key, result in results.items()]
+        rows: list[tuple[Any, ...]] = [(key, *astuple(result)) for key, result in results.items()]
         with self._guard(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             self._db.executemany(

@@ -23,7 +23,8 @@ def client(need):
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with (
         warnings.catch_warnings(action="ignore", category=UserWarning),
-        distributed.LocalCluster(**settings) as cluster,distributed.Client(cluster) as client
+        distributed.LocalCluster(**settings) as cluster,
+        distributed.Client(cluster) as client,
     ):
         yield client
 
@@ -36,6 +37,12 @@ def test_a_cluster_gives_the_serial_result_and_gets_the_data_once(client, monkey
         remote = discover(TABLE, bootstrap=1)
     assert remote.edges.equals(serial.edges) and remote.tests.equals(serial.tests)
     assert [[array.shape for array in call] for call in scattered] == [[(8, 400)]]
+
+
+def test_searches_in_a_row(client):
+    with parallel_config(backend="dask"):
+        found = [discover(TABLE.iloc[:, :4]) for _ in range(4)]
+    assert all(each.tests.equals(found[0].tests) for each in found)
 
 
 def test_a_worker_dies_midway(client, monkeypatch):

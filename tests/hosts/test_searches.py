@@ -46,7 +46,11 @@ def test_tigramite_masks_types_and_ranking(series, rng):
     assert test.run_test([(0, 0)], [(1, 0)], [(2, 0)])[1] == expected
     x, noise = rng.normal(size=(2, 500, 1))
     values = [KCIPT().run_test_raw(x, strength * x + noise)[0] for strength in (0, 0.2, 0.5, 2)]
-    assert values == sorted(values) and 0 <= values[0] < 0.1 and values[1] == pytest.approx(0.2, abs=0.08)
+    assert (
+        values == sorted(values)
+        and 0 <= values[0] < 0.1
+        and values[1] == pytest.approx(np.corrcoef(x.T, 0.2 * x.T + noise.T)[0, 1], abs=0.04)
+    )
 
 
 @pytest.mark.parametrize("keywords", [{}, {"variant": "stable", "orient_rule": "pvalue"}, {"orient_rule": "effect"}])
