@@ -2,6 +2,7 @@
 
 import os
 from argparse import Namespace
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -59,6 +60,15 @@ def test_digoxin(run):
     assert "--sep space" in run("digoxin/digoxin.dat").err
     assert "--no-header" in run("digoxin/digoxin.dat", "--sep space").err
     assert frozenset("CD") in run("digoxin/digoxin.dat", "--sep space --names C D U").links
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "split", "B": 10}])
+def test_digoxin_over_seeds(options):
+    table = pd.read_csv(DATA / "digoxin" / "digoxin.dat", sep=r"\s+", names=list("CDU"))
+    found = (discover(table, rng=seed, **options).edges for seed in range(20))
+    skeletons = Counter(" ".join(sorted(map("".join, map(sorted, edges.source + edges.target)))) for edges in found)
+    print(options, skeletons)
+    assert all(skeletons)  # the clearances are strongly related, so no run may return an empty graph
 
 
 def test_myocardial(run):

@@ -15,9 +15,10 @@ from kcipt_ci.core.types import Result
 ALPHA = 0.01
 # Maps, rows, max_lag, observation noise, and the number of seeds for each method.
 STUDIES = [
-    (5, 500, 2, 0.0, {"kcipt": 20, "kci": 4, "parcorr": 20, "cmiknn": 2}),
+    (5, 500, 2, 0.0, {"kcipt": 20, "kci": 3, "parcorr": 20}),
+    (3, 300, 2, 0.0, {"kcipt": 3, "parcorr": 3, "cmiknn": 3}),
     (5, 1000, 4, 0.0, {"kcipt": 10, "parcorr": 10}),
-    (20, 1000, 2, 0.0, {"kcipt": 5, "parcorr": 5}),
+    (20, 1000, 2, 0.0, {"kcipt": 4, "parcorr": 4}),
     (5, 500, 2, 0.1, {"kcipt": 20, "parcorr": 20}),
     (5, 1000, 2, 0.1, {"kcipt": 20, "parcorr": 20}),
 ]
@@ -45,7 +46,7 @@ def pcmci(data, max_lag, test):
     from tigramite.independence_tests.parcorr import ParCorr
     from tigramite.pcmci import PCMCI
 
-    chosen = ParCorr() if test == "parcorr" else CMIknn(sig_samples=100, workers=1, seed=0)
+    chosen = ParCorr() if test == "parcorr" else CMIknn(sig_samples=100, sig_blocklength=1, workers=1, seed=0)
     found = PCMCI(DataFrame(data.to_numpy()), chosen).run_pcmci(
         tau_min=1, tau_max=max_lag, pc_alpha=0.05, alpha_level=ALPHA
     )

@@ -33,7 +33,20 @@ def read(flags: Namespace) -> pd.DataFrame:
     names = tuple(frame.columns)
     for name in flags.columns + flags.drop:
         position(names, name, "--columns" if name in flags.columns else "--drop")
-    return frame.loc[:, [name not in flags.drop and name in (flags.columns or names) for name in names]]
+    frame = frame.loc[:, [name not in flags.drop and name in (flags.columns or names) for name in names]]
+    if flags.decimal != ".":
+        _refuse_points(frame.drop(columns=flags.categorical, errors="ignore"), flags.decimal)
+    return frame
+
+
+def _refuse_points(frame: pd.DataFrame, decimal: str) -> None:
+    """Beside decimal commas, 1.234 may be a little over one or over a thousand."""
+    for name, column in frame.select_dtypes(exclude="number").items():
+        if len(dotted := column[column.astype(str).str.fullmatch(r"[-+]?\d+\.\d+", na=False)]):
+            raise ValueError(
+                f"Column {name!r} holds {dotted.iloc[0]!r} in row {dotted.index[0]}, though the decimal mark is "
+                f"{decimal!r}. Correct --decimal, or pass --thousands ."
+            )
 
 
 def _read_grid(path: Path, flags: Namespace) -> pd.DataFrame:
@@ -111,7 +124,8 @@ def _check_layout(frame: pd.DataFrame, path: Path, flags: Namespace) -> None:
             "their number (--skip-rows). Otherwise name the columns, or leave them out (--drop)."
         )
     numbers = [name for name in names if re.fullmatch(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*", name)]
-    if 2 * len(numbers) >= len(names) and not flags.header:
+    measured = {str(name) for name in frame.select_dtypes("number")}
+    if numbers and (2 * len(numbers) >= len(names) or measured == set(numbers)) and not flags.header:
         raise ValueError(
             f"The first line of {path.name} looks like data, not names: {listing(names, 4)}. "
             "Pass --no-header or --names, or --header if these are the names."

@@ -70,6 +70,13 @@ def test_a_stray_marker_is_never_a_category(run, table):
     assert "n_samples   149" in run("test", "t.csv", "a", "b", "--missing", "n.d.")[1]
 
 
+def test_ambiguous_files_are_refused(run, tmp_path):
+    (tmp_path / "t.csv").write_text("a;b\n" + "1,5;1.234\n2,5;999\n" * 10)
+    assert "--thousands" in run("discover", "t.csv", "--sep", ";", "--decimal", ",")[2]
+    (tmp_path / "t.csv").write_text("x,p,1.5\n" + "y,q,2.5\nx,q,3.5\n" * 10)
+    assert "--no-header" in run("discover", "t.csv")[2]
+
+
 def test_test_command(run, table, clean):
     options = {"method": "split", "B": 3, "null": "gamma", "rng": 4}
     flags = ["--method", "split", "-B", "3", "--null", "gamma", "--seed", "4"]

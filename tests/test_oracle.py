@@ -123,6 +123,7 @@ def test_unusable_columns_are_named(fork, column, message):
         (lambda t: np.exp(-t.b).mask(t.a > 1), "'b' and 'odd' are copies"),
         (lambda t: t.index + 1000, "row id.*'odd'"),
         (lambda t: t.a.where(t.index < 25) + t.b, "Nearly empty.*'odd'"),
+        (lambda t: ["North", "South", "north ", "South"] * 100, "'odd' has both 'North' and 'north '"),
         (lambda t: np.nan, "Nearly empty.*'odd'"),
     ],
 )

@@ -49,7 +49,7 @@ def screen(table: Table, exempt: int | None = None) -> tuple[list[int], list[str
         "renaming of levels. Given one, the other is independent of everything, which hides true edges. Keep one."
         for i, j in _copies(table, [j for j in range(len(table.names)) if j not in blank])
     ]
-    return blank, messages
+    return blank, [*table.notes, *messages]
 
 
 def _counts_rows(values: Array) -> bool:

@@ -1,6 +1,7 @@
 """A user's table as numbers: column types, missing cells and names."""
 
 import difflib
+import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -28,6 +29,7 @@ class Table:
     names: tuple[Hashable, ...]
     values: Array
     categorical: tuple[bool, ...]
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, data: Any, categorical: Any = None) -> "Table":
@@ -36,11 +38,21 @@ class Table:
         names = tuple(frame.columns)
         marked = {position(names, name, "categorical") for name in as_list(categorical)}
         encoded = [encode(frame.iloc[:, j], f"Column {name!r}", j in marked) for j, name in enumerate(names)]
-        return cls(names, np.array([values for values, _ in encoded]), tuple(kind for _, kind in encoded))
+        values, kinds = zip(*encoded, strict=True)
+        notes = [note for j, kind in enumerate(kinds) if kind for note in _lookalikes(frame.iloc[:, j])]
+        return cls(names, np.array(values), kinds, tuple(notes))
 
-    def select(self, positions: Sequence[int]) -> "Table":
-        names, categorical = (tuple(each[j] for j in positions) for each in (self.names, self.categorical))
-        return Table(names, self.values[list(positions)], tuple(map(bool, categorical)))
+
+def _lookalikes(column: pd.Series) -> list[str]:
+    """Warn of levels that are probably one level typed in two ways."""
+    seen: dict[str, Any] = {}
+    for level in column.dropna().unique():
+        first = seen.setdefault(unicodedata.normalize("NFKC", str(level)).casefold().strip().rstrip("."), level)
+        if first != level:
+            return [
+                f"Column {column.name!r} has both {first!r} and {level!r}. If they are one level, spell it one way."
+            ]
+    return []
 
 
 def as_frame(data: Any) -> pd.DataFrame:
