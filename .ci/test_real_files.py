@@ -68,7 +68,7 @@ def test_digoxin_over_seeds(options):
     found = (discover(table, rng=seed, **options).edges for seed in range(20))
     skeletons = Counter(" ".join(sorted(map("".join, map(sorted, edges.source + edges.target)))) for edges in found)
     print(options, skeletons)
-    assert all(skeletons)  # the clearances are strongly related, so no run may return an empty graph
+    assert sum(count for links, count in skeletons.items() if "CD" in links) > 10  # the strongest link
 
 
 def test_myocardial(run):

@@ -4,6 +4,7 @@ import inspect
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from causallearn.utils.cit import CIT_Base, register_ci_test
 
 from kcipt_ci.adapters.doubts import Doubts
@@ -35,6 +36,10 @@ class KCIPT(CIT_Base):
 
     def __init__(self, data: Array, **keywords: Any) -> None:
         _refuse_missing_value_search()
+        if not isinstance(data, np.ndarray):
+            raise TypeError(
+                "causal-learn takes only NumPy arrays. Pass table.to_numpy(), or use kcipt_ci.discover(table)."
+            )
         # The base class's own cache can return another table's p-values, so it is never given a path.
         super().__init__(data)
         self.method = NAME

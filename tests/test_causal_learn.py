@@ -108,6 +108,11 @@ def test_missing_cells_work_and_mvpc_is_refused(data):
         pc(gappy, 0.05, NAME, mvpc=True)
 
 
+def test_a_dataframe_gets_a_remedy(fork):
+    with pytest.raises(TypeError, match="discover"):
+        pc(fork, 0.05, NAME)
+
+
 def test_coded_categories(data, rng):
     codes = rng.permutation(50)[rng.integers(12, size=400)]
     first, second = (CIT(np.c_[data, z], NAME, categorical=[4])(0, 1, [4]) for z in (codes, codes**2 % 101))

@@ -140,6 +140,12 @@ def test_too_few_rows_keep_the_edge(fork):
     assert found.edges.pvalue.isna().tolist() == [True] and found.tests.n_samples.tolist() == [5]
 
 
+def test_a_column_that_deletion_makes_constant_removes_no_edge(fork):
+    table = fork[["c", "d"]].assign(c=fork.c > 0, d=fork.d.where(fork.c > 0))
+    with pytest.warns(KCIPTWarning, match="constant where others are present"):
+        assert len(discover(table).edges) == 1
+
+
 def test_autocorrelated_rows_warn(rng):
     with pytest.warns(KCIPTWarning, match="autocorrelated.*max_lag"):
         discover(autoregressive(rng, 200, [0.9, 0.9]))

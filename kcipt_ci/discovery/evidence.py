@@ -111,8 +111,8 @@ def doubts(nodes: Nodes, outcome: Outcome) -> Iterator[str]:
         ),
         (
             set() if nodes.max_lag else flagged("determined"),
-            "Some columns are exact functions of others, so some tests of these edges could not tell, and they were "
-            "kept: {}. Leave out derived columns.",
+            "Some columns are exact functions of others, or constant where others are present, so some tests of these "
+            "edges could not tell, and they were kept: {}. Leave out derived columns.",
         ),
         (outcome.contested, "The tests disagree on the direction of these edges, and the stronger evidence won: {}."),
     ]

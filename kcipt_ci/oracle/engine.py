@@ -134,4 +134,6 @@ class Engine:
 
         with one_thread:
             x, y, z = ([column(j) for j in part] for part in query)
+            if subset and any(all(column.levels == 1 for column in part) for part in (x, y)):
+                return Result(0.0, 1.0, 0.0, len(kept), "determined")  # the rows that vary may be the deleted ones
             return dispatch.run(x, y, z, kept if self.options.serial else None, self.options, memo)
