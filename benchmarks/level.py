@@ -29,6 +29,13 @@ LARGE = (
     "skew3",
     "counts2",
 )
+SIZES = [  # rows, scenarios and draws
+    (50, STANDARD | ROUGH, 150),
+    (100, STANDARD | ROUGH, 150),
+    (2000, STANDARD | ROUGH, 100),
+    (20_000, LARGE, 50),
+    (200_000, ("smooth3", "inter3"), 15),
+]
 ROUGHEST = ("wiggly1", "step1", "stairs2", "oblique2", "kink3", "counts2", "checker2", "xor2")
 
 
@@ -85,10 +92,7 @@ def main():
     print_table(("Scenario", *slow), [(name, *(study.cell(test, name, 30) for test in slow)) for name in SUBSET])
 
     rows = []
-    for n, scenarios, count in [(n, STANDARD | ROUGH, 150) for n in (50, 100)] + [
-        (2000, STANDARD | ROUGH, 100),
-        (20_000, LARGE, 50),
-    ]:
+    for n, scenarios, count in SIZES:
         errors = {name: study.level("kcipt", name, n, count) for name in scenarios}
         bar = 0.05 + 2.5 * np.sqrt(0.0475 / count)
         failures = ", ".join(f"{name} {error:.2f}" for name, error in errors.items() if error > bar)

@@ -1,5 +1,7 @@
 """Other libraries' tests, each as a function (x, y, z) -> p-value with its default options."""
 
+import zlib
+
 import numpy as np
 from causallearn.utils.cit import CIT
 from causallearn.utils.FastKCI.FastKCI import FastKCI_CInd
@@ -12,7 +14,8 @@ from benchmarks.chsic import chsic
 
 def from_causal_learn(kind):
     def test(x, y, z):
-        np.random.seed(0)  # RCIT and FastKCI draw from the global generator
+        # RCIT and FastKCI draw from the global generator. One seed would give RCIT the same features in every trial.
+        np.random.seed(zlib.crc32(z.tobytes()) if kind is RCIT else 0)
         with parallel_config(backend="sequential"):
             return kind().compute_pvalue(x, y, z)[0]
 

@@ -78,6 +78,12 @@ def test_missing_cells_and_runs(driven, rng):
     assert listed.tests.equals(search(interleaved, runs="who", time="t").tests) and set(listed.tests.n_samples) == {396}
 
 
+def test_a_sparse_column_spoils_no_other_link(driven, rng):
+    with pytest.warns(KCIPTWarning, match="'rare'"):
+        found = search(driven.assign(rare=pd.Series(rng.normal(size=15))))
+    assert {link for link in lagged(found) if "rare" not in link} == TRUTH and ("rare", "y", 1) in lagged(found)
+
+
 def test_no_lag_crosses_a_gap_or_a_boundary():
     step = np.r_[0:30, 40:70, 0:30]
     frame = pd.DataFrame({"t": step, "run": np.repeat([1, 2], [60, 30]), "v": step + np.repeat([0, 1000], [60, 30])})

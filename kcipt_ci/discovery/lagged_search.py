@@ -26,8 +26,9 @@ def search(ledger: Ledger, knowledge: Knowledge, blank: set[int], same_time: boo
 
     skeleton = Skeleton(set(required))
     for growth in growths:
-        skeleton.links.update(pair(growth.target, parent) for parent in growth.parents)
-        for source in set(growth.candidates) - set(growth.parents):
+        kept = {*growth.parents, *growth.untestable}
+        skeleton.links.update(pair(growth.target, source) for source in kept)
+        for source in set(growth.candidates) - kept:
             skeleton.separate(*growth.separation(source))
     exact = {growth.target for growth in growths if growth.exact}
     _try_subsets(ledger, skeleton, {link for link in skeleton.links - required if link[0] not in exact}, hidden_causes)
@@ -44,6 +45,7 @@ class _Growth:
         self.required = [source for source in past if knowledge.requires(source, target)]
         self.candidates = [source for source in past if not knowledge.forbids(source, target)]
         self.parents = list(self.required)
+        self.untestable: list[int] = []
         self.visited: set[frozenset[int]] = set()
         self.finished = self.exact = False
 
@@ -72,10 +74,13 @@ class _Growth:
             needless = list(filter(self._determined_without, optional))
         else:
             needless = [parent for parent in optional if found[parent].pvalue > self.ledger.alpha]
-        wanted = [s for s in self.candidates if s not in self.parents and found[s].pvalue <= self.ledger.alpha]
+        # These keep their links but stay out of the set, where they would leave every other test without rows.
+        self.untestable = [source for source in self.candidates if found[source].flag == "too few rows"]
+        outside = [source for source in self.candidates if source not in self.parents + self.untestable]
+        wanted = [source for source in outside if found[source].pvalue <= self.ledger.alpha]
         # Where old and recent values serve equally, the recent ones are the direct causes.
         needless.sort(key=lambda source: (found[source].pvalue, lag(source)), reverse=True)
-        wanted.sort(key=lambda source: (found[source].flag == "too few rows", found[source].pvalue, lag(source)))
+        wanted.sort(key=lambda source: (found[source].pvalue, lag(source)))
         moves = [[parent for parent in self.parents if parent != source] for source in needless]
         moves += [[*self.parents, source] for source in wanted]
         move = next((parents for parents in moves if frozenset(parents) not in self.visited), None)
