@@ -107,6 +107,12 @@ def test_a_function_of_z_is_independent_of_everything(relation, rng):
     assert (result.pvalue, result.flag) == (1, "determined")
 
 
+def test_a_wild_row_does_not_make_noise_look_exact(rng):
+    z, noise = rng.normal(size=(2, 300))
+    z[0] = 1e6
+    assert kcipt_ci.kcipt(z + 0.2 * noise, noise, z).pvalue < 1e-6
+
+
 def test_dependence_on_two_columns_together(rng):
     x = rng.choice([-1.0, 1.0], size=(300, 2))
     assert kcipt_ci.kcipt(x, x.prod(1) + rng.normal(size=300)).pvalue < 1e-6

@@ -20,10 +20,10 @@ from kcipt_ci.core.regression import Regression
 from kcipt_ci.core.transforms import standardise
 from kcipt_ci.core.types import Array, Memo, Result
 
-# Shares of the level given to each block of the embedding: see `_pvalue`.
+# Shares of the level given to each block of the embedding: see `_blocks`.
 _LINEAR, _SHAPE, _ONE_WAY, _RAW, _LOCAL = 0.38, 0.13, 0.18, 0.04, 0.09
 _MOST_LOCAL = 144  # entries in the last block
-_VARIANCE_FLOOR = 0.8
+_VARIANCE_FLOOR = 0.8  # a higher floor binds by chance on ordinary data, and costs power
 _WORTH_CHECKING = 0.1  # a misfit only makes a p-value too small
 _NEIGHBOUR_SCORE, _UNRESOLVED = 3.0, 1.5  # lower bars flag more false rejections, and more true ones
 

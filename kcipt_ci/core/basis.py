@@ -19,7 +19,7 @@ _INDICATORS = 60
 _BANDS = (3, 8, 18, 40)  # frequencies at which a column's cosines start a new group
 _PRODUCT_BANDS = (8, 30)  # the same for the summed squared frequencies of a product
 _FACTORS = 14  # most functions of one column that enter products
-_FINE = 0.67
+_FINE = 0.67  # functions past this share of the finest of their kind feed the misfit flag
 _THIN = 0.1  # a principal component with less variance gets its own cosines
 _VERY_THIN = 0.02  # with less, products of the columns cannot resolve it, so they are taken of the components
 

@@ -32,4 +32,6 @@ def is_polynomial(column: Column, z: Variable) -> bool:
     terms = 1 + len(linear) + len(pairs)
     few, many = landmarks(z.n, _ROWS_PER_TERM * terms), landmarks(z.n, _CHECKED_ROWS)
     weights = np.linalg.lstsq(design(few), target[few], rcond=None)[0]
-    return terms <= z.n // 2 and bool(np.std(target[many] - design(many) @ weights) < EXACT)
+    # One wild row can inflate the standard deviation until ordinary noise looks like none, so the bulk sets the scale.
+    scale = min(np.ptp(target[column.order[[z.n // 20, -1 - z.n // 20]]]) or 1, 1)
+    return terms <= z.n // 2 and bool(np.std(target[many] - design(many) @ weights) < EXACT * scale)

@@ -15,6 +15,7 @@ from kcipt_ci.core.regression import Mean, Regression
 from kcipt_ci.core.transforms import midranks, rank_features, standardise
 from kcipt_ci.core.types import Array
 
+# The kernel's spectrum. Flatter weights find finer dependence, and smooth dependence less often.
 _SHAPE_WEIGHTS = np.array([0.8, 0.4], np.float32)
 _RAW_WEIGHTS = np.array([1, 1, 0.9, 0.7, 0.5], np.float32)
 _WHITENING_FLOOR = 0.02  # a raw feature with less variance left is mostly misfit, and is not scaled up
@@ -64,9 +65,9 @@ def build(x: Variable, z: Variable, regression: Regression | None, options: Opti
     numeric = [column for column in free if not column.categorical]
     found = [_of_category(column, regression, x, options) for column in free if column.categorical]
     if options.kernel == "auto" and options.width is None:
-        found += [_of_ranks(column, z, regression) for column in numeric]
-        varying = [column for column, part in zip(numeric, found[len(found) - len(numeric) :], strict=True) if part]
-        found += [_of_pairs(varying, regression)] if len(varying) > 1 else []
+        varying = {column: part for column in numeric if (part := _of_ranks(column, z, regression))}
+        found += varying.values()
+        found += [_of_pairs(list(varying), regression)] if len(varying) > 1 else []
     elif numeric:
         found.append(_of_kernel(numeric, z, regression, options))
     parts = [part for part in found if part]
