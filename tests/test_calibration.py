@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import kstest
 
 from benchmarks import figures
 from benchmarks.problems import autoregressive, draw
@@ -59,6 +60,11 @@ def test_level_and_power_between_categories(rng):
 
     assert rejected(problem(0) for _ in range(120)) <= 0.11
     assert rejected(problem(1) for _ in range(10)) == 1
+
+
+def test_null_pvalues_are_about_uniform():
+    pvalues = [kcipt(*draw("smooth1", 200, 0, seed)).pvalue for seed in range(400)]
+    assert kstest(pvalues, "uniform").pvalue > 0.001 and max(pvalues) > 0.94
 
 
 def test_many_levels(rng):

@@ -15,7 +15,8 @@ from kcipt_ci.oracle import engine
 from kcipt_ci.oracle.store import Store
 
 STOPPED_RUN = """
-import os, sys, pandas, kcipt_ci
+import os, signal, sys, pandas, kcipt_ci
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell passes on SIG_IGN
 from kcipt_ci.core import dispatch
 run, calls = dispatch.run, []
 def stop_at_the_tenth(*arguments):

@@ -10,6 +10,7 @@ from kcipt_ci.core.jit import compiled
 from kcipt_ci.core.types import SMALLEST_PVALUE, Array
 
 _LARGEST_COMBINED = 0.9  # a p-value near 1 would otherwise cancel one near 0
+_STRETCH_FROM = 0.75
 _CAUTION = 1.1  # the combination is exact only far in the tail, and about this much too small near 0.05
 _CHUNK = 512  # rows summed in single precision, and kept in the processor's cache
 
@@ -82,4 +83,8 @@ def combine(weighted_pvalues: Sequence[tuple[float, float]]) -> float:
         total += weight / math.tan(math.pi * min(max(pvalue, SMALLEST_PVALUE), _LARGEST_COMBINED))
         weights += weight
     combined = math.atan2(1, total / weights) / math.pi
-    return max(-math.expm1(_CAUTION * math.log1p(-combined)), SMALLEST_PVALUE)
+    pvalue = -math.expm1(_CAUTION * math.log1p(-combined))
+    if pvalue > _STRETCH_FROM:  # the cap crowds the top of the range, so it is spread back out to 1
+        highest = 1 - (1 - _LARGEST_COMBINED) ** _CAUTION
+        return float(np.interp(pvalue, (_STRETCH_FROM, highest), (_STRETCH_FROM, 1)))
+    return max(pvalue, SMALLEST_PVALUE)

@@ -74,7 +74,7 @@ def test_dowhy(need, fork):
     from kcipt_ci.adapters.dowhy import conditional_independence_test, independence_test
 
     tests = {"independence_test": independence_test, "conditional_independence_test": conditional_independence_test}
-    table = fork.assign(b=np.where(fork.b > 0, "high", "low")).astype({"b": "string"})
+    table = fork.assign(d=np.where(fork.d > 0, "high", "low")).astype({"d": "string"})
     right, wrong = discover(table).to_dag(), nx.DiGraph([("a", "d"), ("b", "d"), ("d", "c")])
     verdicts = [gcm.refute_causal_structure(graph, table, **tests)[0].name for graph in (right, wrong)]
     assert verdicts == ["NOT_REJECTED", "REJECTED"]
