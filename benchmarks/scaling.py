@@ -22,24 +22,24 @@ def one_test(n):
     return f"One test, 3 conditioning columns, {n:,} rows", seconds, peak_gib(), f"p = {result.pvalue:.2f}"
 
 
-def search(variables, n, n_jobs):
-    """The time includes starting the workers. The memory is that of the main process."""
+def search(variables, n, n_jobs, warm=False):
+    """Unless `warm`, the time includes starting the workers. The memory is that of the main process."""
     data, edges = random_dag(0, n, variables)
     warnings.simplefilter("ignore")
-    discover(data[:50, :2])
+    discover(data[:500, :20], n_jobs=n_jobs if warm else 1, max_depth=1)
     seconds, found = timed(discover, data, n_jobs=n_jobs)
     get_reusable_executor().shutdown()  # idle workers would keep this process alive
     score = found.compare(zip(*edges.nonzero(), strict=True)).f1
     outcome = f"{len(found.tests):,} tests, F1 {score:.2f}, p-values sum to {found.tests.pvalue.sum():.6f}"
-    return f"PC, {variables} variables, {n:,} rows, {n_jobs} worker{'s' * (n_jobs > 1)}", seconds, peak_gib(), outcome
+    workers = f"{n_jobs} worker{'s' * (n_jobs > 1)}{', already started' * warm}"
+    return f"PC, {variables} variables, {n:,} rows, {workers}", seconds, peak_gib(), outcome
 
 
 def main():
     shrink = 20 if command_line(__doc__).parse_args().quick else 1
     jobs = [(one_test, n // shrink) for n in (20_000, 200_000, 1_000_000)]
-    jobs += [
-        (search, d, n // shrink, k) for d, n, k in ((30, 3000, 1), (30, 3000, 2), (100, 1000, 2), (10, 100_000, 1))
-    ]
+    searches = [(30, 3000, 1), (30, 3000, 2), (30, 3000, 2, True), (100, 1000, 2), (10, 100_000, 1)]
+    jobs += [(search, variables, n // shrink, *rest) for variables, n, *rest in searches]
     rows = []
     for job in jobs:  # each in a fresh process, so that the peak is its own
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:

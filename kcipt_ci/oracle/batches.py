@@ -7,6 +7,7 @@ from functools import partial
 from itertools import groupby
 from numbers import Integral
 
+import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from joblib.parallel import get_active_backend
 
@@ -15,8 +16,12 @@ from kcipt_ci.core.types import Array, Result
 from kcipt_ci.oracle.engine import Engine, Query
 from kcipt_ci.oracle.table import Table
 
-_TASKS_PER_WORKER = 4  # more even out the load; fewer repeat less work on each column
+_TASKS_PER_WORKER = 12  # more even out the load; fewer cost less to send
 _MOST_CELLS = 2_000_000  # tests × rows in a task: seconds of work, which is what a crash or a lost worker costs
+# A worker never returns to a conditioning set, so its cache need hold little more than one set and the columns.
+_WORKER_BYTES, _WORKER_BYTES_PER_ROW = 2**24, 8000
+
+_last_engine: dict[bytes, Engine] = {}
 
 
 class Workers(ExitStack):
@@ -52,7 +57,8 @@ class Workers(ExitStack):
             else:
                 pending.append(query)
         # Dask would park any other sizeable argument on one worker, to be lost with it. Bound ones travel in the task.
-        bound = partial(_answer, engine.table.categorical, engine.rows, engine.options, engine.cache_bytes)
+        cache_bytes = min(engine.cache_bytes, _WORKER_BYTES + _WORKER_BYTES_PER_ROW * len(engine.times))
+        bound = partial(_answer, engine.token, engine.table.categorical, engine.rows, engine.options, cache_bytes)
         tasks = _tasks(pending, self._count, len(engine.times))
         for results in self._parallel(delayed(partial(bound, task))(engine.table.values) for task in tasks):
             engine.save(results)
@@ -73,6 +79,7 @@ def _tasks(queries: list[Query], workers: int, rows: int) -> Iterator[list[Query
 
 
 def _answer(
+    token: bytes,
     categorical: tuple[bool, ...],
     rows: Array | None,
     options: Options,
@@ -80,5 +87,10 @@ def _answer(
     task: list[Query],
     values: Array,
 ) -> dict[Query, Result]:
-    table = Table(tuple(range(len(values))), values, categorical)
-    return dict(Engine(table, options, cache_bytes, rows=rows).batch(task))
+    """A worker keeps its last engine, so that it prepares each column once per search and not once per task."""
+    engine = _last_engine.get(token)
+    if engine is None:
+        _last_engine.clear()
+        table = Table(tuple(range(len(values))), np.array(values), categorical)  # joblib may delete a mapped file
+        engine = _last_engine[token] = Engine(table, options, cache_bytes, rows=rows)
+    return dict(engine.batch(task))

@@ -77,6 +77,7 @@ class Engine:
         self.store = None if cache_path is None else Store(cache_path)
         self.cache_path = self.store.path if self.store else None
         self._incomplete = set(np.flatnonzero(np.isnan(table.values).any(1)))
+        self.token = os.urandom(16)  # tells a worker whether it has met this engine before
         self._digests: dict[int, bytes] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
