@@ -72,5 +72,5 @@ class KCIPT(CondIndTest):
         x, y, z = ([Column(array[j], discrete[j]) for j in np.flatnonzero(xyz == role)] for role in range(3))
         key = tuple(tuple(column.key for column in part) for part in (x, y, z))
         times = np.arange(n) if self._options.serial else None
-        with one_thread:
+        with one_thread():
             return self._cache("results", key, lambda: dispatch.run(x, y, z, times, self._options, self._cache))

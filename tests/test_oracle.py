@@ -1,15 +1,17 @@
 import copy
 import pickle
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from kcipt_ci import KCIPTWarning, Oracle, kcipt
 from kcipt_ci.core import permutation, split
+from kcipt_ci.oracle.threads import one_thread
 
 QUERIES = [(x, y, list(z)) for x, y in combinations("abcd", 2) for z in ("", sorted(set("abcd") - {x, y}))]
 SPLIT = {"method": "split", "B": 2, "null": "gamma"}
@@ -51,6 +53,32 @@ def test_threads_pickling_and_copying(fork):
     assert oracle.cache_info().misses == len(QUERIES) and threadpool_info() == threads
     for other in (pickle.loads(pickle.dumps(oracle)), copy.deepcopy(oracle)):
         assert [other(*query) for query in QUERIES] == expected
+
+
+def blas_threads():
+    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+
+def test_blas_is_limited_in_any_thread_and_then_given_back():
+    def inside():
+        with one_thread():
+            return blas_threads()
+
+    before = blas_threads()
+    with ThreadPoolExecutor(1) as pool:
+        assert inside() == pool.submit(inside).result() == inside() == {1}
+        assert blas_threads() == pool.submit(blas_threads).result() == before
+
+
+def test_threads_do_not_wait_where_blas_has_one_thread():
+    both = threading.Barrier(2, timeout=30)
+
+    def meet(_):
+        with one_thread():
+            return both.wait()
+
+    with threadpool_limits(1), ThreadPoolExecutor(2, initializer=threadpool_limits, initargs=(1,)) as pool:
+        assert set(pool.map(meet, range(2))) == {0, 1}
 
 
 def test_the_data_are_copied(fork):

@@ -133,7 +133,7 @@ class Engine:
         def column(j: int) -> Column:
             return self.work("columns", (j, subset), lambda: Column(values[j, kept], self.table.categorical[j]))
 
-        with one_thread:
+        with one_thread():
             x, y, z = ([column(j) for j in part] for part in query)
             if subset and any(all(column.levels == 1 for column in part) for part in (x, y)):
                 return Result(0.0, 1.0, 0.0, len(kept), "determined")  # the rows that vary may be the deleted ones

@@ -5,33 +5,27 @@ makes every sum add up in one order, and so a p-value the same on any number of 
 """
 
 import threading
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import scipy.linalg  # noqa: F401
 from threadpoolctl import ThreadpoolController
 
 # Finding the libraries is slow, so it is done once, after the import above has loaded NumPy's and SciPy's.
 _BLAS = ThreadpoolController().select(user_api="blas")
+_turn = threading.RLock()
 
 
-class _OneThread:
-    """The limit is process-wide, so the first thread in sets it and the last one out lifts it."""
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Limit BLAS for the calling thread's work.
 
-    def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
-        self._limit: Any = None
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._limit = _BLAS.limit(limits=1)
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._limit.restore_original_limits()
-
-
-one_thread = _OneThread()
+    Some builds keep one limit for the process and some one per thread. A limit is safe in both only if one thread
+    sets and lifts it while the others wait. Where BLAS has one thread already, as on Dask's workers, nobody waits.
+    """
+    with _turn:
+        if any(library.num_threads != 1 for library in _BLAS.lib_controllers):
+            with _BLAS.limit(limits=1):
+                yield
+            return
+    yield
