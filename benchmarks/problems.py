@@ -167,6 +167,8 @@ ROUGH = named({
     "stairs": (confounded(lambda z: np.floor(1.5 * z[:, 0]), 0.4), 2),
     "oblique": (confounded(lambda z: np.sign(index(z)), 0.5), 2),
     "kink": (confounded(lambda z: np.abs(z).max(1) * 2, 0.4), 3),
+    "ball": (confounded(lambda z: 2.0 * ((z**2).sum(1) < 2.4), 0.5), 3),
+    "least": (confounded(lambda z: z[:, :3].min(1) * 2, 0.4), 6),
     "product": (confounded(lambda z: z[:, 0] * z[:, 1], 0.4), 4),
     "collinear": (confounded(lambda z: z[:, 0] + np.sin(50 * (z[:, 0] - z[:, 1])), 0.4, nearly_collinear), 3),
     "tight": (confounded(lambda z: np.tanh(z).sum(1), 0.01), 2),

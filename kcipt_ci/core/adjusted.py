@@ -4,18 +4,19 @@ With features F and G of X and Y, and W the symmetrised mean of the learned perm
 difference between the embeddings of the sample and of its permuted copies. The statistic is its squared norm.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
 
 import numpy as np
 
-from kcipt_ci.core import distortion, features, null, permutation, serial
+from kcipt_ci.core import distortion, features, misfit, null, permutation, serial
 from kcipt_ci.core.columns import Variable, digest
 from kcipt_ci.core.features import Features, Layout
 from kcipt_ci.core.kernels import Kernel
 from kcipt_ci.core.options import Options
 from kcipt_ci.core.permutation import Permutations
+from kcipt_ci.core.refit import Refit
 from kcipt_ci.core.regression import Regression
 from kcipt_ci.core.transforms import standardise
 from kcipt_ci.core.types import Array, Memo, Result
@@ -24,8 +25,6 @@ from kcipt_ci.core.types import Array, Memo, Result
 _LINEAR, _SHAPE, _ONE_WAY, _RAW, _LOCAL = 0.38, 0.13, 0.18, 0.04, 0.09
 _MOST_LOCAL = 144  # entries in the last block
 _VARIANCE_FLOOR = 0.8  # a higher floor binds by chance on ordinary data, and costs power
-_WORTH_CHECKING = 0.1  # a misfit only makes a p-value too small
-_NEIGHBOUR_SCORE, _UNRESOLVED = 3.0, 1.5  # lower bars flag more false rejections, and more true ones
 
 
 @dataclass(frozen=True)
@@ -45,19 +44,18 @@ def test(x: Variable, y: Variable, z: Variable, times: Array | None, options: Op
     regression = memo("regressions", z.key, lambda: Regression(z, z.generator(options.rng))) if z else None
     learned = memo("permutations", pairing, lambda: permutations(z, targets, times, options)) if z else None
 
-    def side(variable: Variable) -> _Side:
-        found = memo("features", (variable.key, z.key), lambda: features.build(variable, z, regression, options))
-        return memo("permuted", (variable.key, pairing), lambda: _side(found, learned, times))
+    def side(variable: Variable, fit: Regression | None) -> _Side:
+        key = variable.key, isinstance(fit, Refit)
+        found = memo("features", (key, z.key), lambda: features.build(variable, z, fit, options))
+        return memo("permuted", (key, pairing), lambda: _side(found, learned, times))
 
-    a, b = side(x), side(y)
-    distorted = learned.distortion if learned else 0.0
-    if not (a.features.layout.leads and b.features.layout.leads):
-        return Result(0.0, 1.0, distorted, z.n, "determined")
-    difference = a.features.rows @ (b.features.rows - b.permuted).T / z.n
-    inflation = _inflation(a, b, learned.overlap if learned else 0.0, times)
-    pvalue = _pvalue(a, b, inflation, regression.local if regression else np.ones((1, z.n), np.float32))
-    misfit = learned is not None and pvalue < _WORTH_CHECKING and _misfit(a.features, b.features, difference, learned)
-    return Result(float(np.vdot(difference, difference)), pvalue, distorted, z.n, "misfit" if misfit else "")
+    a, b = side(x, regression), side(y, regression)
+    result, before = _compare(a, b, regression, learned, times), (a.features, b.features)
+    if regression and misfit.is_worth_refitting(*before, result) and (refit := Refit.of(regression, z, options.rng)):
+        a, b = side(x, refit), side(y, refit)
+        if misfit.is_confirmed(before, after := (a.features, b.features)):
+            return _compare(a, b, refit, learned, times, bool(result.flag) or misfit.may_remain(before, after))
+    return result
 
 
 def permutations(z: Variable, targets: list[Variable], times: Array | None, options: Options) -> Permutations:
@@ -83,6 +81,26 @@ def _side(found: Features, learned: Permutations | None, times: Array | None) ->
     return _Side(found, permuted, None if times is None else serial.autocorrelations(found.rows, times))
 
 
+def _compare(
+    a: _Side, b: _Side, fit: Regression | None, learned: Permutations | None, times: Array | None, doubt: bool = False
+) -> Result:
+    """Test the two sides. With `doubt`, a small p-value is flagged whatever they look like."""
+    n, distorted = a.permuted.shape[1], learned.distortion if learned else 0.0
+    if not (a.features.layout.leads and b.features.layout.leads):
+        return Result(0.0, 1.0, distorted, n, "determined")
+    difference = a.features.rows @ (b.features.rows - b.permuted).T / n
+    inflation = _inflation(a, b, learned.overlap if learned else 0.0, times)
+    pvalue = _pvalue(a, b, inflation, fit.local if fit else np.ones((1, n), np.float32))
+    result = Result(float(np.vdot(difference, difference)), pvalue, distorted, n)
+    if (
+        learned
+        and pvalue < misfit.WORTH_CHECKING
+        and (doubt or misfit.shows(a.features, b.features, difference, learned))
+    ):
+        return replace(result, flag="misfit")
+    return result
+
+
 def _inflation(a: _Side, b: _Side, overlap: float, times: Array | None) -> Array:
     """Return, for each pair of features, the variance of their summed terms over the sum of their squares."""
     f, g = a.features.rows, b.features.rows
@@ -95,20 +113,6 @@ def _inflation(a: _Side, b: _Side, overlap: float, times: Array | None) -> Array
     if times is not None and a.memory is not None and b.memory is not None:
         floor = floor * serial.long_run_factors(a.memory, b.memory, times)
     return np.asarray(inflation * floor, float)
-
-
-def _misfit(x: Features, y: Features, difference: Array, learned: Permutations) -> bool:
-    """Return whether the dependence found may be confounding that the regression and the permutations both missed.
-
-    Either both regressions still gain from their finest functions, or one row's X predicts its nearest neighbours' Y
-    in the direction in which it predicts its own. Rows share nothing but Z, so a true dependence cannot do that.
-    """
-    if min(x.unresolved, y.unresolved) > _UNRESOLVED:
-        return True
-    leads = difference[: x.layout.leads, : y.layout.leads]
-    i, j = divmod(int(np.abs(leads).argmax()), y.layout.leads)
-    terms = x.rows[i] * learned.mean_of(y.rows[j : j + 1], nearest=3)[0]
-    return bool(np.sign(leads[i, j]) * terms.sum() > _NEIGHBOUR_SCORE * np.sqrt(terms @ terms))
 
 
 def _pvalue(a: _Side, b: _Side, inflation: Array, weights: Array) -> float:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +25,19 @@ _THIN = 0.1  # a principal component with less variance gets its own cosines
 _VERY_THIN = 0.02  # with less, products of the columns cannot resolve it, so they are taken of the components
 
 
-def build(z: Variable) -> tuple[Array, Array, Array]:
-    """Return the centred basis, each function's group (0 is linear), and which are at the limit of its resolution."""
+class Basis(NamedTuple):
+    """Centred functions, each one's group (0 is linear), and which are at the limit of the basis' resolution.
+
+    The last `products` of them are products of several columns' functions.
+    """
+
+    functions: Array
+    groups: Array
+    fine: Array
+    products: int
+
+
+def build(z: Variable) -> Basis:
     n, linear = z.n, z.stack(column.tame for column in z.numeric)
     growth = float(np.clip((n / 1000) ** 0.35, 1, 2))
     spreads, components = _thin_components(linear)
@@ -47,15 +59,16 @@ def build(z: Variable) -> tuple[Array, Array, Array]:
             yield from zip(
                 np.split(decaying_cosines(column.unit, count), _BANDS), np.split(fineness, _BANDS), strict=True
             )
-        yield from _products(factors, int(min(n / 3, _PRODUCTS * growth)))
 
     pieces = [piece for piece in groups() if len(piece[0])]
+    singles = sum(len(group) for group, _ in pieces)
+    pieces += _products(factors, int(min(n / 3, _PRODUCTS * growth)))
     sizes, fine = [len(group) for group, _ in pieces], np.concatenate([fineness for _, fineness in pieces]) > _FINE
     basis = np.empty((sum(sizes), n), np.float32)
     for end in np.cumsum(sizes)[::-1]:
         group = pieces.pop()[0]  # freed one by one, so that a million rows never hold the basis twice
         np.subtract(group, group.sum(1, keepdims=True) / n, out=basis[end - len(group) : end])
-    return basis, np.repeat(np.arange(len(sizes)), sizes), fine
+    return Basis(basis, np.repeat(np.arange(len(sizes)), sizes), fine, len(basis) - singles)
 
 
 def decaying_cosines(unit: Array, count: int) -> Array:

@@ -29,6 +29,8 @@ class Column:
         Identifies the content.
     pattern
         Identifies the ranks, up or down. Ordering and seeding by it keeps a change of units from changing a p-value.
+    direction
+        1 or -1. The column times this is the same for the column and its negative.
     tame, unit
         The column standardised, and spread over [0, 1].
     scores, stretch
@@ -47,7 +49,8 @@ class Column:
         self.levels = int(level[self.order[-1]]) + 1
         self.categorical = categorical
         self.ranks = transforms.midranks(self.values, self.order)
-        self.pattern = digest(min(level.tobytes(), (self.levels - 1 - level).tobytes()), bytes([categorical]))
+        up, down = level.tobytes(), (self.levels - 1 - level).tobytes()
+        self.pattern, self.direction = digest(min(up, down), bytes([categorical])), 1 if up <= down else -1
         self.key = digest(self.values, self.pattern)
         self.tame = transforms.tame(self.values, ascending)
         if categorical or self.levels <= FEW_LEVELS:

@@ -11,7 +11,7 @@ from kcipt_ci.core.determinism import EXACT, is_polynomial
 from kcipt_ci.core.jit import compiled
 from kcipt_ci.core.kernels import Kernel
 from kcipt_ci.core.options import Options
-from kcipt_ci.core.regression import Mean, Regression
+from kcipt_ci.core.regression import Mean, Regression, Strain
 from kcipt_ci.core.transforms import midranks, rank_features, standardise
 from kcipt_ci.core.types import Array
 
@@ -24,6 +24,7 @@ _SPREAD_RIDGE = 20.0  # in rows: keeps a small sample from making up a varying s
 _TIGHT = 0.15  # below this, the column's raw features are mostly misfit
 _MAYBE_EXACT = 0.3  # the regression tames outliers and shrinks, so it can leave this much of an exact polynomial
 _MOST_ROWS = (12, 8, 16)  # of each kind of feature: wider variables are projected at random, to bound a test's cost
+_NO_STRAIN = Strain()
 
 
 class Layout(NamedTuple):
@@ -46,7 +47,8 @@ class Features:
     rows: Array
     layout: Layout
     dof: float
-    unresolved: float = 0.0
+    strain: Strain = _NO_STRAIN
+    corrections: tuple[Array, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,8 @@ class _Parts:
     shape: Array
     raw: Array
     dof: float
-    unresolved: float = 0.0
+    strain: Strain = _NO_STRAIN
+    corrections: tuple[Array, ...] = ()
 
 
 def build(x: Variable, z: Variable, regression: Regression | None, options: Options) -> Features:
@@ -78,8 +81,9 @@ def build(x: Variable, z: Variable, regression: Regression | None, options: Opti
         _narrow(np.concatenate(rows), most, x, options) for rows, most in zip(kinds, _MOST_ROWS, strict=True)
     )
     rows = np.ascontiguousarray(np.concatenate([lead, shape, raw]), np.float32)
-    dof, unresolved = max(part.dof for part in parts), max(part.unresolved for part in parts)
-    return Features(rows, Layout(len(lead), len(shape), len(raw)), dof, unresolved)
+    strain = Strain.worst(part.strain for part in parts)
+    corrections = sum((part.corrections for part in parts), ())
+    return Features(rows, Layout(len(lead), len(shape), len(raw)), max(part.dof for part in parts), strain, corrections)
 
 
 def _of_ranks(column: Column, z: Variable, regression: Regression | None) -> _Parts | None:
@@ -106,7 +110,7 @@ def _of_ranks(column: Column, z: Variable, regression: Regression | None) -> _Pa
     # Z explains most of the smoothest raw features, yet what is left of them holds the signal, so they are rescaled.
     whitened = _orthonormalise(np.concatenate([rows[:1] / _size(rows[0]), rows[count:]]), _WHITENING_FLOOR)
     shape = rows[1:count] * _SHAPE_WEIGHTS[: count - 1, None]
-    return _Parts(whitened[:1], shape, _weigh_raw(whitened[1:]), max(mean.dof, fit.dof), mean.unresolved)
+    return _Parts(whitened[:1], shape, _weigh_raw(whitened[1:]), max(mean.dof, fit.dof), mean.strain, mean.corrections)
 
 
 def _of_category(column: Column, regression: Regression | None, x: Variable, options: Options) -> _Parts | None:
@@ -146,7 +150,10 @@ def _of_kernel(columns: list[Column], z: Variable, regression: Regression | None
         return None
     rows, dof = _adjust(np.concatenate([centred, expand(values, 5)]), regression, means[0] if means else None)
     leads, count = min(len(columns), len(centred)), len(centred)
-    return _Parts(rows[:leads], rows[leads:count], rows[count:], max([dof, *(mean.dof for mean in means)]))
+    dof, corrections = max([dof, *(mean.dof for mean in means)]), sum((mean.corrections for mean in means), ())
+    return _Parts(
+        rows[:leads], rows[leads:count], rows[count:], dof, Strain.worst(mean.strain for mean in means), corrections
+    )
 
 
 def _adjust(rows: Array, regression: Regression | None, mean: Mean | None = None) -> tuple[Array, float]:

@@ -1,15 +1,17 @@
 """Regression of one column on Z, adapted to that column."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from kcipt_ci.core import basis
 from kcipt_ci.core.columns import FEW_LEVELS, Column, Variable
 from kcipt_ci.core.jit import compiled
-from kcipt_ci.core.ridge import Extra, Fit, Ridge, inner
+from kcipt_ci.core.ridge import Extra, Fit, Ridge
 from kcipt_ci.core.transforms import cosines, rank_features, standardise, to_unit
 from kcipt_ci.core.types import Array
 
@@ -22,6 +24,28 @@ _FURTHER_JUMP_SCORE = 2.6  # one jump makes more likely
 _JUMP_SCALE = 6.0
 _MOST_JUMPS = 12
 _LOCAL_COLUMNS = 8
+_KEPT_SHARE = 0.5  # puts the two signs of roughness on one scale
+
+
+class Strain(NamedTuple):
+    """Signs that a column is a rougher function of Z than the basis can follow.
+
+    Attributes
+    ----------
+    unresolved
+        The signal in the basis' finest functions, over √n noise variances. About as much again lies beyond them,
+        and that is the scale on which a misfit shifts the test's z-score.
+    roughness
+        The signal in products of several columns' functions, on the same scale. If larger, it is a share of the
+        noise variances that the residual keeps along the fitted value.
+    """
+
+    unresolved: float = 0.0
+    roughness: float = 0.0
+
+    @classmethod
+    def worst(cls, strains: Iterable["Strain"]) -> "Strain":
+        return cls(*map(max, zip(*strains, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -36,9 +60,8 @@ class Mean:
         Each row's weight in its own fitted value, roughly.
     along
         Orthonormal smooth functions of the fitted value, the constant first.
-    unresolved
-        The signal in the basis' finest functions, over √n noise variances. About as much again lies beyond them,
-        and that is the scale on which a misfit shifts the test's z-score.
+    corrections
+        If a network took part: what it changed beyond the basis' reach, as a unit vector.
     """
 
     residual: Array
@@ -46,7 +69,8 @@ class Mean:
     leverage: Array
     along: Array
     extra: Extra | None
-    unresolved: float
+    strain: Strain
+    corrections: tuple[Array, ...] = ()
 
 
 class Regression:
@@ -65,20 +89,28 @@ class Regression:
 
     def mean(self, column: Column) -> Mean:
         target, moments = self._target(column)
-        pilot = target - (moments @ self.ridge.inverse).astype(np.float32) @ self.ridge.basis
-        extra = self._extra(target, pilot)
-        fit = self.ridge.fit(target[None], _BOOST, extra, moments[None])
-        noise = float(np.vdot(fit.residuals, fit.residuals)) / (self.n - fit.dof)
+        return self._fit(target, target, moments)
+
+    def _fit(self, target: Array, rest: Array, moments: Array) -> Mean:
+        """Fit the basis to `rest`, the part of `target` that is still to explain."""
+        pilot = self.ridge.pilot_residual(rest, moments)
+        extra = self._extra(rest, pilot)
+        fit = self.ridge.fit(rest[None], _BOOST, extra, moments[None])
+        noise = max(float(np.vdot(fit.residuals, fit.residuals)) / (self.n - fit.dof), 1e-12)
         if noise < _REFIT * (pilot @ pilot) / self.ridge.free:
             # The pilot took much of the signal for noise, and so underrated every group.
-            fit = self.ridge.fit(target[None], _BOOST, extra, moments[None], max(noise, 1e-6))
+            fit = self.ridge.fit(rest[None], _BOOST, extra, moments[None], max(noise, 1e-6))
         residual = fit.residuals[0]
         if noise < 0.01:  # a second pass recovers what shrinkage and single precision left of a near-exact fit
             residual = self.ridge.fit(fit.residuals, _BOOST, extra).residuals[0]
         leverage = np.minimum(self.ridge.leverage_share * (fit.dof - 1) + 1 / self.n, 0.9)
         along = self._along(target - residual)
-        unresolved = (fit.fine_squares / max(noise, 1e-12) - fit.fine_dof) / self.n**0.5
-        return Mean(residual, fit.dof, leverage, along, extra, unresolved)
+        kept = along @ residual
+        strain = Strain(
+            (fit.fine_squares / noise - fit.fine_dof) / self.n**0.5,
+            max(self.ridge.interaction(moments, noise) / self.n**0.5, _KEPT_SHARE * float(kept @ kept) / noise),
+        )
+        return Mean(residual, fit.dof, leverage, along, extra, strain)
 
     def adjust(self, features: Array, mean: Mean | None = None) -> Fit:
         """Remove from a column's features what Z explains."""
@@ -91,7 +123,7 @@ class Regression:
     def _target(self, column: Column) -> tuple[Array, Array]:
         """Return the column or its normal scores, whichever has the likelier pilot fit, and its moments."""
         targets = [column.tame] if column.levels <= FEW_LEVELS else [column.tame, column.scores]
-        moments = [inner(target[None], self.ridge.basis)[0] for target in targets]
+        moments = [self.ridge.moments(target) for target in targets]
         if len(targets) == 1:
             return targets[0], moments[0]
         left = [self.ridge.pilot_error(self.n, each) for each in moments]

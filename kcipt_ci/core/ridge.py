@@ -47,13 +47,14 @@ class Extra:
 class Ridge:
     """A basis with all that its fits share: the Gram matrix and a pilot fit under equal variances."""
 
-    def __init__(self, basis: Array, groups: Array, fine: Array) -> None:
+    def __init__(self, basis: Array, groups: Array, fine: Array, products: int) -> None:
         self.basis, self.groups, self.fine = basis, groups, fine
         size, self.n = basis.shape
         self.gram = inner(basis, basis)
-        root = lapack.dtrtri(_cholesky(self.gram, np.arange(size), np.full(size, 1 / _PILOT)), lower=1, overwrite_c=1)[
-            0
-        ]
+        factor = _cholesky(self.gram, np.arange(size), np.full(size, 1 / _PILOT))
+        root, _ = lapack.dtrtri(factor, lower=1, overwrite_c=1)
+        self._to_products = root[size - products :].copy()
+        self._products_dof = float(np.sum(1 - root.diagonal()[size - products :] ** 2 / _PILOT))
         self.inverse = root.T @ root
         # M = I − (Gram/prior + I)⁻¹ shrinks coefficients. Pure noise gives a group the energy tr(M − M²).
         shrink = self.inverse / -_PILOT
@@ -80,10 +81,22 @@ class Ridge:
         gram[size:, :size] = inner(self.basis, rows).T
         return Extra(rows, gram)
 
+    def moments(self, target: Array) -> Array:
+        """Return a target's inner products with the basis."""
+        return np.asarray(inner(target[None], self.basis)[0])
+
+    def pilot_residual(self, target: Array, moments: Array) -> Array:
+        return np.asarray(target - (moments @ self.inverse).astype(np.float32) @ self.basis)
+
     def pilot_error(self, total: float, moments: Array) -> float:
-        """Return the pilot's residual sum of squares, from a target's own and its inner products with the basis."""
+        """Return the pilot's residual sum of squares, from a target's own and its moments."""
         weights = moments @ self.inverse
         return max(total - float(weights @ (moments + weights / _PILOT)), 1e-6 * total)
+
+    def interaction(self, moments: Array, noise: float) -> float:
+        """Return what the products add to the pilot fit beyond chance, in noise variances."""
+        gained = self._to_products @ moments
+        return float(gained @ gained) / noise - self._products_dof
 
     def fit(
         self, targets: Array, boost: float, extra: Extra | None = None, moments: Array | None = None, noise: float = 0.0

@@ -68,4 +68,5 @@ class Cache:
 def _array_bytes(value: Any) -> int:
     if isinstance(value, np.ndarray):
         return value.nbytes
-    return sum(map(_array_bytes, vars(value).values())) if hasattr(value, "__dict__") else 0
+    parts = value if isinstance(value, tuple) else getattr(value, "__dict__", {}).values()
+    return sum(map(_array_bytes, parts))

@@ -1,0 +1,41 @@
+"""The regression with a neural network ahead of the basis."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kcipt_ci.core import network
+from kcipt_ci.core.columns import Column, Variable
+from kcipt_ci.core.regression import Mean, Regression
+from kcipt_ci.core.transforms import standardise
+from kcipt_ci.core.types import Array
+
+_LEVELS = 5  # commonest levels of a category that the network sees
+
+
+class Refit(Regression):
+    """Shares all the work on Z of the `plain` regression."""
+
+    def __init__(self, plain: Regression, inputs: Array, seed: int) -> None:
+        vars(self).update(vars(plain))
+        self.inputs, self.seed = inputs, seed
+
+    @classmethod
+    def of(cls, plain: Regression, z: Variable, seed: int) -> "Refit | None":
+        """Return None if Z does not suit a network."""
+        rows = [column.tame * column.direction for column in z.numeric]
+        for column in z.categorical:
+            rows.extend(standardise(column.indicators(min(column.levels - 1, _LEVELS))))
+        return cls(plain, z.stack(rows).astype(np.float32), seed) if network.suits(len(rows), z.n) else None
+
+    def mean(self, column: Column) -> Mean:
+        target, moments = self._target(column)
+        # Two columns start from different weights, so that their fits agree only where the data make them.
+        rng = Variable([column], self.n).generator(self.seed)
+        fitted, weights = network.fit(self.inputs, target * column.direction, rng)
+        rest = target - (fitted - fitted.mean()) * column.direction
+        mean = self._fit(target, rest, self.ridge.moments(rest))
+        change = self._fit(target, target, moments).residual - mean.residual
+        change = self.ridge.pilot_residual(change, self.ridge.moments(change))
+        dof = mean.dof + min(weights, self.n / 3)
+        return replace(mean, dof=dof, corrections=(change / (np.linalg.norm(change) or 1),))
