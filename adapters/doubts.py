@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kcipt_ci.core.types import Result
-from kcipt_ci.oracle.screening import warn
+from kcipt_ci.oracle.screening import WarnOnce
 
 __all__: list[str] = []
 
@@ -15,18 +15,10 @@ _MEANINGS = {
 }
 
 
-class Doubts:
-    """Warns once for each kind of flag."""
-
-    def __init__(self) -> None:
-        self._seen: set[str] = set()
-
+class Doubts(WarnOnce):
     def note(self, result: Result, *query: Any) -> None:
-        if result.flag in _MEANINGS and result.flag not in self._seen:
-            self._seen.add(result.flag)
-            where = (
-                "the test of {} and {} given {}".format(*(np.asarray(part).tolist() for part in query))
-                if query
-                else "a test"
-            )
-            warn(f"In {where}, {_MEANINGS[result.flag]}. kcipt_ci.discover reports every such test.")
+        """Warn once for each kind of flag. `query` is X, Y and Z, if the host names them."""
+        if meaning := _MEANINGS.get(result.flag):
+            parts = [np.asarray(part).tolist() for part in query]
+            where = "the test of {} and {} given {}".format(*parts) if parts else "a test"
+            self(result.flag, f"In {where}, {meaning}. kcipt_ci.discover reports every such test.")

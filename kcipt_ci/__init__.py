@@ -1,11 +1,31 @@
 """The permutation-based kernel conditional independence test (KCIPT), for causal discovery."""
 
-from kcipt_ci import datasets
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from kcipt_ci.core.types import KCIPTWarning
-from kcipt_ci.discovery.api import discover
-from kcipt_ci.oracle.oracle import Oracle, kcipt
+from kcipt_ci.oracle import engine as _engine  # noqa: F401  (the compiled loops load now, not in the first test)
+
+if TYPE_CHECKING:
+    from kcipt_ci import datasets
+    from kcipt_ci.discovery.api import discover
+    from kcipt_ci.oracle.oracle import Oracle, kcipt
 
 __all__ = ["KCIPTWarning", "Oracle", "datasets", "discover", "kcipt", "register"]
+
+# These load on first use. They need pandas and networkx, which would double the time that a worker takes to start.
+_HOMES = {"Oracle": "oracle.oracle", "kcipt": "oracle.oracle", "discover": "discovery.api", "datasets": "datasets"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kcipt_ci' has no attribute {name!r}")
+    module = import_module(f"kcipt_ci.{_HOMES[name]}")
+    return module if name == "datasets" else getattr(module, name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
 
 
 def register() -> str:

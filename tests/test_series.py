@@ -5,7 +5,7 @@ import pytest
 from benchmarks.problems import autoregressive
 from kcipt_ci import KCIPTWarning, datasets, discover
 from kcipt_ci.discovery import series
-from kcipt_ci.oracle.table import Table
+from kcipt_ci.oracle.encoding import as_table
 from tests.helpers import edges, lagged
 
 TRUTH = {("x", "x", 1), ("x", "y", 2)}
@@ -88,7 +88,7 @@ def test_no_lag_crosses_a_gap_or_a_boundary():
     step = np.r_[0:30, 40:70, 0:30]
     frame = pd.DataFrame({"t": step, "run": np.repeat([1, 2], [60, 30]), "v": step + np.repeat([0, 1000], [60, 30])})
     values, follows, notes = series.timeline(frame, "t", "run")
-    now, last, before = series.lagged(Table.of(values), follows, 2).values
+    now, last, before = series.lagged(as_table(values), follows, 2).values
     assert len(now) == 84 and (now - last == 1).all() and (now - before == 2).all() and "1 gaps" in notes[0]
 
 

@@ -4,8 +4,8 @@ scikit-learn's builds an n × n × d gradient, which is too slow to run once per
 """
 
 import numpy as np
+import scipy
 from scipy.linalg import cho_factor, cho_solve, lapack
-from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
 from kcipt_ci.core.kernels import landmarks
@@ -22,7 +22,7 @@ def posterior_mean(inputs: Array, targets: Array) -> Array:
     rows = landmarks(n, _TUNING_ROWS)
     start = np.r_[np.full(d, 0.5 * np.log(d) + 0.5), 0.0, -1.0]
     bounds = [(-3.0, 8.0)] * d + [(-6.0, 6.0), (-9.0, 2.0)]
-    best = minimize(
+    best = scipy.optimize.minimize(
         negative_log_evidence, start, (z[rows], y[rows]), "L-BFGS-B", True, bounds=bounds, options={"ftol": 1e-4}
     ).x
     scaled, rows = z / np.exp(best[:d]), landmarks(n, _FITTING_ROWS)

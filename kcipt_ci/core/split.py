@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from scipy.linalg import blas
-from scipy.optimize import linear_sum_assignment
 from scipy.special import gammaincc
 
 from kcipt_ci.core import distortion
@@ -83,7 +83,7 @@ def learn_splits(z: Variable, kernel: Kernel, targets: list[Variable], options: 
 
 def best_permutation(distances: Array) -> Array:
     """Return the permutation without fixed points that minimises Tr(PD)."""
-    return np.asarray(linear_sum_assignment(distances + np.diag(np.full(len(distances), np.inf)))[1])
+    return np.asarray(scipy.optimize.linear_sum_assignment(distances + np.diag(np.full(len(distances), np.inf)))[1])
 
 
 def mmd(gram: Array) -> float:

@@ -9,10 +9,11 @@ from kcipt_ci.core.options import Options, check_integer
 from kcipt_ci.discovery import series
 from kcipt_ci.discovery.knowledge import Knowledge
 from kcipt_ci.discovery.nodes import Nodes
+from kcipt_ci.oracle.encoding import as_frame, as_table
 from kcipt_ci.oracle.engine import CACHE_BYTES, Engine, Path
 from kcipt_ci.oracle.oracle import RANDOM_CONTROL
 from kcipt_ci.oracle.screening import screen, warn
-from kcipt_ci.oracle.table import Table, as_frame, position
+from kcipt_ci.oracle.table import position
 
 if TYPE_CHECKING:
     from kcipt_ci.discovery.result import Discovery
@@ -101,7 +102,7 @@ def discover(
     if algorithm == "cdnod" and context is None:
         frame, context = frame.copy(), _ROW_NUMBER
         frame.insert(frame.shape[1], context, np.arange(len(frame)))
-    columns = Table.of(frame, categorical)
+    columns = as_table(frame, categorical)
     exempt = None if context is None else position(columns.names, context, "context")
     nodes = Nodes.of(columns, groups, max_lag or 0)
     if len(nodes) < 2:

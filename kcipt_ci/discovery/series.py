@@ -10,7 +10,8 @@ from scipy.ndimage import uniform_filter1d
 
 from kcipt_ci.core.transforms import midranks, standardise
 from kcipt_ci.core.types import Array
-from kcipt_ci.oracle.table import MOST_COLUMNS, Table, as_frame, listing, position
+from kcipt_ci.oracle.encoding import as_frame
+from kcipt_ci.oracle.table import MOST_COLUMNS, Table, listing, position
 
 _LEAST_ROWS = 30  # with all their lags: fewer cannot show even one link
 _JITTER = 0.05  # of a step: how far a timestamp may lie off the grid

@@ -8,9 +8,10 @@ import pandas as pd
 
 from kcipt_ci.core.options import Options
 from kcipt_ci.core.types import Array, Result
+from kcipt_ci.oracle.encoding import as_table, encode
 from kcipt_ci.oracle.engine import CACHE_BYTES, Engine, Path, Query
-from kcipt_ci.oracle.screening import screen, warn
-from kcipt_ci.oracle.table import Table, as_list, check_size, encode, listing, position
+from kcipt_ci.oracle.screening import WarnOnce, screen, warn
+from kcipt_ci.oracle.table import Table, as_list, check_size, listing, position
 
 RANDOM_CONTROL = (
     "distance='random' ignores Z, so it tests whether one variable is independent of the other and Z together. "
@@ -158,9 +159,9 @@ class Oracle:
         cache_path: Path | None = None,
         **options: Any,
     ) -> None:
-        settings, table = Options.of(**options), Table.of(data, categorical)
+        settings, table = Options.of(**options), as_table(data, categorical)
         self._engine = Engine(table, settings, cache_bytes, cache_path)
-        self._warned: set[str] = set()
+        self._warn_once = WarnOnce()
         for message in screen(table)[1]:
             warn(message)
 
@@ -210,8 +211,3 @@ class Oracle:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Oracle":
         return self
-
-    def _warn_once(self, topic: str, message: str) -> None:
-        if topic not in self._warned:
-            self._warned.add(topic)
-            warn(message)

@@ -23,6 +23,18 @@ def warn(message: str) -> None:
     warnings.warn(message, KCIPTWarning, stacklevel=level)
 
 
+class WarnOnce:
+    """Gives only the first warning on each topic."""
+
+    def __init__(self) -> None:
+        self._topics: set[str] = set()
+
+    def __call__(self, topic: str, message: str) -> None:
+        if topic not in self._topics:
+            self._topics.add(topic)
+            warn(message)
+
+
 def screen(table: Table, exempt: int | None = None) -> tuple[list[int], list[str]]:
     """Return the columns that hold nothing to test, and messages. Column `exempt` may count the rows."""
     faults: dict[str, list[int]] = defaultdict(list)
