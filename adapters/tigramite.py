@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from kcipt_ci.adapters import needs
 from kcipt_ci.adapters.doubts import Doubts
 from kcipt_ci.core import dispatch
-from kcipt_ci.core.columns import Column
+from kcipt_ci.core.columns import Column, digest
 from kcipt_ci.core.options import Options
 from kcipt_ci.core.types import Array, Result
 from kcipt_ci.oracle.cache import Cache
@@ -69,8 +69,15 @@ class KCIPT(CondIndTest):
         if not np.isfinite(array).all():
             raise ValueError("The data hold NaN or infinite values. Give missing cells tigramite's missing_flag.")
         discrete = [False] * len(array) if data_type is None else [bool(row.all()) for row in data_type]
-        x, y, z = ([Column(array[j], discrete[j]) for j in np.flatnonzero(xyz == role)] for role in range(3))
-        key = tuple(tuple(column.key for column in part) for part in (x, y, z))
+        keys = [digest(np.asarray(row, float), bytes([kind])) for row, kind in zip(array, discrete, strict=True)]
         times = np.arange(n) if self._options.serial else None
+
+        def column(j: int) -> Column:
+            return self._cache("columns", keys[j], lambda: Column(array[j], discrete[j]))
+
+        def run() -> Result:
+            x, y, z = ([column(j) for j in np.flatnonzero(xyz == role).tolist()] for role in range(3))
+            return dispatch.run(x, y, z, times, self._options, self._cache)
+
         with one_thread():
-            return self._cache("results", key, lambda: dispatch.run(x, y, z, times, self._options, self._cache))
+            return self._cache("results", digest(*keys, xyz), run)

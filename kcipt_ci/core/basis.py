@@ -67,7 +67,8 @@ def build(z: Variable) -> Basis:
     basis = np.empty((sum(sizes), n), np.float32)
     for end in np.cumsum(sizes)[::-1]:
         group = pieces.pop()[0]  # freed one by one, so that a million rows never hold the basis twice
-        np.subtract(group, group.sum(1, keepdims=True) / n, out=basis[end - len(group) : end])
+        basis[end - len(group) : end] = group
+    basis -= basis.sum(1, keepdims=True) / n
     return Basis(basis, np.repeat(np.arange(len(sizes)), sizes), fine, len(basis) - singles)
 
 

@@ -13,7 +13,7 @@ from kcipt_ci.core.kernels import landmarks
 from kcipt_ci.core.types import Array
 
 EXACT = 3e-4  # a residual below this share of the column's standard deviation counts as none
-_MOST_QUADRATIC = 12  # columns of Z up to which products are tried
+_MOST_WITH_PRODUCTS = 12  # columns of Z up to which products are tried
 _ROWS_PER_TERM = 8
 _CHECKED_ROWS = 20_000
 
@@ -22,7 +22,7 @@ def is_polynomial(column: Column, z: Variable) -> bool:
     """Return whether the column is linear or quadratic in Z, as sums, differences, products and many maps are."""
     target, linear = column.standardised(), z.stack(each.standardised() for each in z.numeric)
     pairs = list(itertools.combinations_with_replacement(range(len(linear)), 2))
-    if len(linear) > _MOST_QUADRATIC or 1 + len(linear) + len(pairs) > z.n // 2:
+    if len(linear) > _MOST_WITH_PRODUCTS or 1 + len(linear) + len(pairs) > z.n // 2:
         pairs = []
 
     def design(rows: Array) -> Array:

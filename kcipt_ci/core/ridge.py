@@ -19,7 +19,9 @@ _DOUBTFUL = 0.5
 
 
 def inner(a: Array, b: Array) -> Array:
-    """Return a bᵀ in double precision."""
+    """Return a bᵀ in double precision. BLAS is quicker with the smaller matrix on the right."""
+    if len(a) < len(b):
+        return np.ascontiguousarray(inner(b, a).T)
     total: Array = (a[:, :_CHUNK] @ b[:, :_CHUNK].T).astype(float)
     for start in range(_CHUNK, a.shape[1], _CHUNK):
         total += a[:, start : start + _CHUNK] @ b[:, start : start + _CHUNK].T
@@ -78,7 +80,7 @@ class Ridge:
         size = len(self.gram)
         gram = np.empty((size + len(rows),) * 2)  # only the lower triangle is read
         gram[:size, :size], gram[size:, size:] = self.gram, inner(rows, rows)
-        gram[size:, :size] = inner(self.basis, rows).T
+        gram[size:, :size] = inner(rows, self.basis)
         return Extra(rows, gram)
 
     def moments(self, target: Array) -> Array:
@@ -90,8 +92,7 @@ class Ridge:
 
     def pilot_error(self, total: float, moments: Array) -> float:
         """Return the pilot's residual sum of squares, from a target's own and its moments."""
-        weights = moments @ self.inverse
-        return max(total - float(weights @ (moments + weights / _PILOT)), 1e-6 * total)
+        return _pilot_error(total, moments, moments @ self.inverse)
 
     def interaction(self, moments: Array, noise: float) -> float:
         """Return what the products add to the pilot fit beyond chance, in noise variances."""
@@ -134,6 +135,14 @@ class Ridge:
         return Fit(residuals, dof, float(weights[0, kept[fine]] ** 2 @ pivots[fine]), float(spent[fine].sum()))
 
 
+@compiled("f8, f8[:], f8[:]")
+def _pilot_error(total: float, moments: Array, weights: Array) -> float:
+    left = total
+    for j in range(len(weights)):
+        left -= weights[j] * (moments[j] + weights[j] / _PILOT)
+    return max(left, 1e-6 * total + 1e-30)
+
+
 @compiled("f4[:, :], f8[:, :], f8[:, :], i8[:], f8[:, :], f8, f8, f8")
 def _variances(
     targets: Array,
@@ -155,10 +164,7 @@ def _variances(
         total = 0.0
         for value in targets[t]:
             total += value * value
-        left = total
-        for j in range(size):
-            left -= weights[t, j] * (moments[t, j] + weights[t, j] / _PILOT)
-        noise = known or max(left, 1e-6 * total + 1e-30) / free
+        noise = known or _pilot_error(total, moments[t], weights[t]) / free
         for j in range(size):
             energy[groups[j]] += weights[t, j] ** 2 / (_PILOT * noise * count)
     variances = np.zeros(size)

@@ -68,5 +68,5 @@ class Cache:
 def _array_bytes(value: Any) -> int:
     if isinstance(value, np.ndarray):
         return value.nbytes
-    parts = value if isinstance(value, tuple) else getattr(value, "__dict__", {}).values()
+    parts = value if type(value) is tuple else getattr(value, "__dict__", {}).values()
     return sum(map(_array_bytes, parts))
