@@ -24,7 +24,6 @@ _SPREAD_RIDGE = 20.0  # in rows: keeps a small sample from making up a varying s
 _TIGHT = 0.15  # below this, the column's raw features are mostly misfit
 _MAYBE_EXACT = 0.3  # the regression tames outliers and shrinks, so it can leave this much of an exact polynomial
 _MOST_ROWS = (12, 8, 16)  # of each kind of feature: wider variables are projected at random, to bound a test's cost
-_NO_STRAIN = Strain()
 
 
 class Layout(NamedTuple):
@@ -47,8 +46,7 @@ class Features:
     rows: Array
     layout: Layout
     dof: float
-    strain: Strain = _NO_STRAIN
-    corrections: tuple[Array, ...] = ()
+    strains: tuple[Strain, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -57,8 +55,7 @@ class _Parts:
     shape: Array
     raw: Array
     dof: float
-    strain: Strain = _NO_STRAIN
-    corrections: tuple[Array, ...] = ()
+    strains: tuple[Strain, ...] = ()
 
 
 def build(x: Variable, z: Variable, regression: Regression | None, options: Options) -> Features:
@@ -81,9 +78,8 @@ def build(x: Variable, z: Variable, regression: Regression | None, options: Opti
         _narrow(np.concatenate(rows), most, x, options) for rows, most in zip(kinds, _MOST_ROWS, strict=True)
     )
     rows = np.ascontiguousarray(np.concatenate([lead, shape, raw]), np.float32)
-    strain = Strain.worst(part.strain for part in parts)
-    corrections = sum((part.corrections for part in parts), ())
-    return Features(rows, Layout(len(lead), len(shape), len(raw)), max(part.dof for part in parts), strain, corrections)
+    dof, strains = max(part.dof for part in parts), tuple(strain for part in parts for strain in part.strains)
+    return Features(rows, Layout(len(lead), len(shape), len(raw)), dof, strains)
 
 
 def _of_ranks(column: Column, z: Variable, regression: Regression | None) -> _Parts | None:
@@ -110,7 +106,7 @@ def _of_ranks(column: Column, z: Variable, regression: Regression | None) -> _Pa
     # Z explains most of the smoothest raw features, yet what is left of them holds the signal, so they are rescaled.
     whitened = _orthonormalise(np.concatenate([rows[:1] / _size(rows[0]), rows[count:]]), _WHITENING_FLOOR)
     shape = rows[1:count] * _SHAPE_WEIGHTS[: count - 1, None]
-    return _Parts(whitened[:1], shape, _weigh_raw(whitened[1:]), max(mean.dof, fit.dof), mean.strain, mean.corrections)
+    return _Parts(whitened[:1], shape, _weigh_raw(whitened[1:]), max(mean.dof, fit.dof), (mean.strain,))
 
 
 def _of_category(column: Column, regression: Regression | None, x: Variable, options: Options) -> _Parts | None:
@@ -150,10 +146,8 @@ def _of_kernel(columns: list[Column], z: Variable, regression: Regression | None
         return None
     rows, dof = _adjust(np.concatenate([centred, expand(values, 5)]), regression, means[0] if means else None)
     leads, count = min(len(columns), len(centred)), len(centred)
-    dof, corrections = max([dof, *(mean.dof for mean in means)]), sum((mean.corrections for mean in means), ())
-    return _Parts(
-        rows[:leads], rows[leads:count], rows[count:], dof, Strain.worst(mean.strain for mean in means), corrections
-    )
+    dof, strains = max([dof, *(mean.dof for mean in means)]), tuple(mean.strain for mean in means)
+    return _Parts(rows[:leads], rows[leads:count], rows[count:], dof, strains)
 
 
 def _adjust(rows: Array, regression: Regression | None, mean: Mean | None = None) -> tuple[Array, float]:

@@ -1,19 +1,23 @@
 """Judge whether a dependence may be confounding that the regression and the permutations both missed."""
 
+from itertools import product
+
 import numpy as np
 from scipy.special import ndtri
 
 from kcipt_ci.core.features import Features
 from kcipt_ci.core.permutation import Permutations
+from kcipt_ci.core.regression import Strain
 from kcipt_ci.core.types import Array, Result
 
 WORTH_CHECKING = 0.1  # a misfit only makes a p-value too small
 _NEIGHBOUR_SCORE, _UNRESOLVED = 3.0, 1.5  # lower bars flag more false rejections, and more true ones
-_ROUGH = 3.6  # a lower bar trains more networks, which costs time
-_CHANCE_SCORE, _SCORE_PER_ROUGHNESS = 3.0, 0.7  # bound the z-score that a misfit can give a true null
+_ROUGH = 3.0  # a lower bar trains more networks, which costs time
+_CHANCE_SCORE, _SCORE_PER_ROUGHNESS = 2.5, 0.45  # bound the z-score that a misfit can give a true null
+_CURVE_SCALE = 1.2  # puts the two signs of roughness on one scale
 _CLOSE = 0.85  # only a misfit that neighbours can see makes residuals correlate more
 _LEAD_SHARE = 0.6  # of the test's z-score, which the residuals' own must reach
-_AGREEMENT, _AGREEMENT_SHARE = 0.1, 0.7  # lower bars take more refits, which trades power for level
+_AGREEMENT, _AGREEMENT_SHARE = 0.07, 0.6  # lower bars take more refits, which trades power for level
 _SURVIVING = 0.6  # share of the residuals' correlation
 
 Pair = tuple[Features, Features]
@@ -25,7 +29,7 @@ def shows(x: Features, y: Features, difference: Array, learned: Permutations) ->
     Either both regressions still gain from their finest functions, or one row's X predicts its nearest neighbours' Y
     in the direction in which it predicts its own. Rows share nothing but Z, so a true dependence cannot do that.
     """
-    if min(x.strain.unresolved, y.strain.unresolved) > _UNRESOLVED:
+    if any(min(a.unresolved, b.unresolved) > _UNRESOLVED for a, b in product(x.strains, y.strains)):
         return True
     leads = difference[: x.layout.leads, : y.layout.leads]
     i, j = divmod(int(np.abs(leads).argmax()), y.layout.leads)
@@ -36,14 +40,15 @@ def shows(x: Features, y: Features, difference: Array, learned: Permutations) ->
 def is_worth_refitting(x: Features, y: Features, result: Result) -> bool:
     """Return whether better regressions might explain the dependence away.
 
-    It must show in the residuals' own correlation. Without a flag, both sides must be rough enough to cause it.
+    It must show in the residuals' own correlation. Without a flag, X and Y must share enough roughness to cause it.
     """
     if result.pvalue >= WORTH_CHECKING:
         return False
-    correlation, roughness = _correlation(x, y), min(x.strain.roughness, y.strain.roughness)
+    correlation = _correlation(x, y)
     score = correlation * x.rows.shape[1] ** 0.5
     if score < -_LEAD_SHARE * ndtri(result.pvalue / 2):
         return False
+    roughness = max((_shared_roughness(a, b) for a, b in product(x.strains, y.strains)), default=0)
     return bool(result.flag) or (
         roughness > _ROUGH and correlation < _CLOSE and score < _CHANCE_SCORE + _SCORE_PER_ROUGHNESS * roughness
     )
@@ -56,12 +61,17 @@ def is_confirmed(before: Pair, after: Pair) -> bool:
     makes the noise agree too, though by less than the residuals do.
     """
     bar = max(_AGREEMENT, _AGREEMENT_SHARE * _correlation(*before))
-    return any(abs(a @ b) > bar for a in after[0].corrections for b in after[1].corrections)
+    of_x, of_y = ([s.correction for s in side.strains if s.correction is not None] for side in after)
+    return any(abs(a @ b) > bar for a, b in product(of_x, of_y))
 
 
 def may_remain(before: Pair, after: Pair) -> bool:
     """Return whether the networks removed so much of the dependence that the rest may be confounding too."""
     return _correlation(*after) < _SURVIVING * _correlation(*before)
+
+
+def _shared_roughness(a: Strain, b: Strain) -> float:
+    return float(max(abs(a.interaction @ b.interaction), _CURVE_SCALE * abs(a.curve @ b.curve)))
 
 
 def _correlation(x: Features, y: Features) -> float:

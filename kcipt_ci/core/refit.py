@@ -37,5 +37,5 @@ class Refit(Regression):
         mean = self._fit(target, rest, self.ridge.moments(rest))
         change = self._fit(target, target, moments).residual - mean.residual
         change = self.ridge.pilot_residual(change, self.ridge.moments(change))
-        dof = mean.dof + min(weights, self.n / 3)
-        return replace(mean, dof=dof, corrections=(change / (np.linalg.norm(change) or 1),))
+        strain = replace(mean.strain, correction=change / (np.linalg.norm(change) or 1))
+        return replace(mean, dof=mean.dof + min(weights, self.n / 3), strain=strain)

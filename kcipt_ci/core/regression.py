@@ -1,10 +1,8 @@
 """Regression of one column on Z, adapted to that column."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,33 +17,34 @@ _BOOST = 8.0  # undersmoothing of a column's own regression: more lowers the bia
 _PLAIN_PREFERRED = 0.02  # log-likelihood per row by which normal scores must beat the column itself
 _REFIT = 0.8  # a fit whose noise is below this share of the pilot's is made again
 _INDEX_COSINES = 8
-_JUMP_SCORE = 3.3  # a lower bar finds smaller jumps, and spends power on false ones
-_FURTHER_JUMP_SCORE = 2.6  # one jump makes more likely
+_JUMP_CAUTION = 4.0  # less finds smaller jumps, and spends power on false ones
+_FURTHER_JUMP_SCORE = 2.7  # one jump makes more likely
 _JUMP_SCALE = 6.0
-_MOST_JUMPS = 12
+_MOST_JUMPS = 20
 _LOCAL_COLUMNS = 8
-_KEPT_SHARE = 0.5  # puts the two signs of roughness on one scale
 
 
-class Strain(NamedTuple):
-    """Signs that a column is a rougher function of Z than the basis can follow.
+@dataclass(frozen=True)
+class Strain:
+    """Signs that a column is a rougher function of Z than the basis can follow, in units of its noise.
 
     Attributes
     ----------
     unresolved
-        The signal in the basis' finest functions, over √n noise variances. About as much again lies beyond them,
-        and that is the scale on which a misfit shifts the test's z-score.
-    roughness
-        The signal in products of several columns' functions, on the same scale. If larger, it is a share of the
-        noise variances that the residual keeps along the fitted value.
+        The signal in the basis' finest functions, over √n. About as much again lies beyond them, and that is the
+        scale on which a misfit shifts the test's z-score.
+    interaction
+        What products of several columns' functions add to the fit, scaled so that its square is on that scale too.
+    curve
+        The part of the residual that is a smooth function of the fitted value.
+    correction
+        If a network took part: what it changed beyond the basis' reach, as a unit vector.
     """
 
-    unresolved: float = 0.0
-    roughness: float = 0.0
-
-    @classmethod
-    def worst(cls, strains: Iterable["Strain"]) -> "Strain":
-        return cls(*map(max, zip(*strains, strict=True)))
+    unresolved: float
+    interaction: Array
+    curve: Array
+    correction: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,6 @@ class Mean:
         Each row's weight in its own fitted value, roughly.
     along
         Orthonormal smooth functions of the fitted value, the constant first.
-    corrections
-        If a network took part: what it changed beyond the basis' reach, as a unit vector.
     """
 
     residual: Array
@@ -70,7 +67,6 @@ class Mean:
     along: Array
     extra: Extra | None
     strain: Strain
-    corrections: tuple[Array, ...] = ()
 
 
 class Regression:
@@ -105,10 +101,10 @@ class Regression:
             residual = self.ridge.fit(fit.residuals, _BOOST, extra).residuals[0]
         leverage = np.minimum(self.ridge.leverage_share * (fit.dof - 1) + 1 / self.n, 0.9)
         along = self._along(target - residual)
-        kept = along @ residual
         strain = Strain(
             (fit.fine_squares / noise - fit.fine_dof) / self.n**0.5,
-            max(self.ridge.interaction(moments, noise) / self.n**0.5, _KEPT_SHARE * float(kept @ kept) / noise),
+            self.ridge.to_products @ moments / (noise**0.5 * self.n**0.25),
+            (along @ residual / noise**0.5) @ along,
         )
         return Mean(residual, fit.dof, leverage, along, extra, strain)
 
@@ -171,9 +167,11 @@ def _jumps(residual: Array, orders: Array) -> Array:
             sums[i + 1] = sums[i] + residual[orders[j, i]]
         for i in range(half, n - half + 1):
             contrast[j, i] = abs(sums[i + half] - 2 * sums[i] + sums[i - half])
+    # The first jump must beat what chance gives in this many windows.
+    first = np.sqrt(2 * np.log(_JUMP_CAUTION * max(count, 1) * n / half))
     steps, found = np.empty((_MOST_JUMPS, n), np.float32), 0
     while found < _MOST_JUMPS:
-        best, order, at = (_FURTHER_JUMP_SCORE if found else _JUMP_SCORE) * np.sqrt(2 * half * energy / n), -1, 0
+        best, order, at = (_FURTHER_JUMP_SCORE if found else first) * np.sqrt(2 * half * energy / n), -1, 0
         for j in range(count):
             for i in range(n):
                 if contrast[j, i] > best:

@@ -16,6 +16,7 @@ _CHUNK = 8192  # rows summed in single precision
 # A group's estimated variance is scaled from `_DOUBTFUL` up to the caller's boost as its z-score crosses this range.
 _SOME_EVIDENCE, _CLEAR_EVIDENCE = 1.0, 4.0
 _DOUBTFUL = 0.5
+_TOLL = 0.5  # standard deviations taken off every group's energy first, so that most idle groups drop out
 
 
 def inner(a: Array, b: Array) -> Array:
@@ -55,8 +56,7 @@ class Ridge:
         self.gram = inner(basis, basis)
         factor = _cholesky(self.gram, np.arange(size), np.full(size, 1 / _PILOT))
         root, _ = lapack.dtrtri(factor, lower=1, overwrite_c=1)
-        self._to_products = root[size - products :].copy()
-        self._products_dof = float(np.sum(1 - root.diagonal()[size - products :] ** 2 / _PILOT))
+        self.to_products = root[size - products :].copy()  # from moments to what the products add, orthonormalised
         self.inverse = root.T @ root
         # M = I − (Gram/prior + I)⁻¹ shrinks coefficients. Pure noise gives a group the energy tr(M − M²).
         shrink = self.inverse / -_PILOT
@@ -93,11 +93,6 @@ class Ridge:
     def pilot_error(self, total: float, moments: Array) -> float:
         """Return the pilot's residual sum of squares, from a target's own and its moments."""
         return _pilot_error(total, moments, moments @ self.inverse)
-
-    def interaction(self, moments: Array, noise: float) -> float:
-        """Return what the products add to the pilot fit beyond chance, in noise variances."""
-        gained = self._to_products @ moments
-        return float(gained @ gained) / noise - self._products_dof
 
     def fit(
         self, targets: Array, boost: float, extra: Extra | None = None, moments: Array | None = None, noise: float = 0.0
@@ -170,7 +165,7 @@ def _variances(
     variances = np.zeros(size)
     for j in range(size):
         chance, spread, gain = expected[0, groups[j]], expected[1, groups[j]], expected[2, groups[j]]
-        excess = max(energy[groups[j]] - chance, 0.0)
+        excess = max(energy[groups[j]] - chance - _TOLL * spread / np.sqrt(count), 0.0)
         belief = min(
             max((excess / spread * np.sqrt(count) - _SOME_EVIDENCE) / (_CLEAR_EVIDENCE - _SOME_EVIDENCE), 0), 1
         )
