@@ -14,6 +14,7 @@ VARIANTS = {
     "kcipt": nullcontext,
     "no permutations": lambda: mock.patch("kcipt_ci.core.adjusted.permutations", return_value=None),
     "no adjustment": lambda: mock.patch("kcipt_ci.core.adjusted.Regression", return_value=None),
+    "no refit": lambda: mock.patch("kcipt_ci.core.misfit.is_worth_refitting", return_value=False),
 }
 SUBSET = ("linear1", "smooth3", "wiggly1", "square2")  # for the peers that take seconds a test
 LARGE = (
@@ -26,6 +27,7 @@ LARGE = (
     "step3",
     "oblique2",
     "kink3",
+    "ball3",
     "skew3",
     "counts2",
 )
@@ -36,7 +38,7 @@ SIZES = [  # rows, scenarios and draws
     (20_000, LARGE, 50),
     (200_000, ("smooth3", "inter3"), 15),
 ]
-ROUGHEST = ("wiggly1", "step1", "stairs2", "oblique2", "kink3", "counts2", "checker2", "xor2")
+ROUGHEST = ("wiggly1", "step1", "stairs2", "oblique2", "kink3", "ball3", "least6", "checker2", "xor2")
 
 
 def pvalue(test, scenario, n, dependent, seed):
@@ -103,7 +105,7 @@ def main():
     rows = [
         (name, *(f(name, n, count) for n, count in ((400, 400), (2000, 100)) for f in (
             lambda *at: study.level("kcipt", *at), lambda s, n, k: study.flagged(s, n, 0, k))))
-        for name in ("oblique2", "kink3", *HOSTILE)
+        for name in ("stairs2", "oblique2", "kink3", "ball3", *HOSTILE)
     ]  # fmt: skip
     print_table(("Scenario", "Type I, n = 400", "Flagged", "Type I, n = 2,000", "Flagged"), rows)
     for dependent, count in ((0, 400), (1, 200)):

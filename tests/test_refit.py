@@ -40,6 +40,16 @@ def test_refit_restores_the_level_and_keeps_a_true_link(monkeypatch, name, n):
     assert rejections(0, 12) >= 7
 
 
+@pytest.mark.parametrize("name", ["inter3", "kink3", "xor2"])
+def test_a_network_does_not_fit_a_true_link_away_in_a_small_sample(name):
+    def pvalue(seed):
+        x, y, z = draw(name, 100, 0, seed)
+        shared = 0.7 * np.random.default_rng(seed).normal(size=(100, 1))
+        return kcipt(x + shared, y + shared, z).pvalue
+
+    assert sum(pvalue(seed) < 0.05 for seed in range(20)) >= 17
+
+
 def test_a_refitted_result_ignores_order_units_and_the_cache(monkeypatch):
     x, y, z = draw("ball3", 1000, 0, 0)
     expected = kcipt(x, y, z)

@@ -1,5 +1,6 @@
 """A small neural network, for confounding that no fixed basis resolves: oblique steps, maxima, parities, ripples."""
 
+from bisect import bisect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -10,7 +11,7 @@ from kcipt_ci.core.types import Array
 
 _MOST_INPUTS = 24  # training costs time by their square
 _ROWS_PER_INPUT = 25  # with fewer, a network fits a true dependence away
-_UNITS = 8  # in the first hidden layer, up to 400 rows. The second has half as many.
+_MORE_UNITS = (150, 300, 700, 2000)  # rows from which the first hidden layer has two more than its four units
 _TRIAL_STEPS, _FINAL_STEPS = 15, 40
 _TRIAL_ROWS, _FINAL_ROWS = 1500, 12_000
 _DECAY = 0.15  # penalty on a squared weight, in noise variances
@@ -36,7 +37,7 @@ def _kink(a: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class _Network:
-    """Two hidden layers, the second of steps. `error` is the sum of squares left on the rows that trained it."""
+    """Two hidden layers, the second of half as many steps. `error` is the sum of squares left on the rows that trained it."""
 
     activation: Activation
     units: int
@@ -75,7 +76,7 @@ def suits(inputs: int, n: int) -> bool:
 def fit(inputs: Array, target: Array, rng: np.random.Generator) -> tuple[Array, int]:
     """Return the fitted values and the number of weights. Each activation gets a short trial, and the best goes on."""
     n, order = len(target), rng.permutation(len(target))
-    units = 2 * round(_UNITS / 2 * min(max(n / 400, 1), 10) ** 0.2)
+    units = 4 + 2 * bisect(_MORE_UNITS, n)
     few, many = ((inputs.take(order[:count], 1), target[order[:count]]) for count in (_TRIAL_ROWS, _FINAL_ROWS))
     starts = [_Network.initial(activation, len(inputs), units, rng) for activation in (_wave, _step, _kink)]
     best = min((_train(start, *few, _TRIAL_STEPS) for start in starts), key=lambda trial: trial.error)
