@@ -92,13 +92,10 @@ def _compare(
     inflation = _inflation(a, b, learned.overlap if learned else 0.0, times)
     pvalue = _pvalue(a, b, inflation, fit.local if fit else np.ones((1, n), np.float32))
     result = Result(float(np.vdot(difference, difference)), pvalue, distorted, n)
-    if (
-        learned
-        and pvalue < misfit.WORTH_CHECKING
-        and (doubt or misfit.shows(a.features, b.features, difference, learned))
-    ):
-        return replace(result, flag="misfit")
-    return result
+    if learned is None or pvalue >= misfit.WORTH_CHECKING:
+        return result
+    doubt = doubt or misfit.shows(a.features, b.features, difference, learned)
+    return replace(result, flag="misfit") if doubt else result
 
 
 def _inflation(a: _Side, b: _Side, overlap: float, times: Array | None) -> Array:

@@ -41,6 +41,7 @@ class Features:
     Leads are the residuals x − f(Z), and shapes are further functions of them. Subtracting a function of Z
     preserves conditional independence, and keeps a weak dependence from drowning in a strong confounder. Raw
     features are functions of x itself, which matter when Z descends from X. There are no rows if Z determines X.
+    Each numeric column that was regressed on Z has one of the `strains`.
     """
 
     rows: Array

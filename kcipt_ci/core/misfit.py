@@ -42,13 +42,13 @@ def is_worth_refitting(x: Features, y: Features, result: Result) -> bool:
 
     It must show in the residuals' own correlation. Without a flag, X and Y must share enough roughness to cause it.
     """
-    if result.pvalue >= WORTH_CHECKING:
+    if result.pvalue >= WORTH_CHECKING or not (x.strains and y.strains):  # categories are not refitted
         return False
     correlation = _correlation(x, y)
     score = correlation * x.rows.shape[1] ** 0.5
     if score < -_LEAD_SHARE * ndtri(result.pvalue / 2):
         return False
-    roughness = max((_shared_roughness(a, b) for a, b in product(x.strains, y.strains)), default=0)
+    roughness = max(_shared_roughness(a, b) for a, b in product(x.strains, y.strains))
     return bool(result.flag) or (
         roughness > _ROUGH and correlation < _CLOSE and score < _CHANCE_SCORE + _SCORE_PER_ROUGHNESS * roughness
     )
