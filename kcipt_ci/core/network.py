@@ -37,7 +37,7 @@ def _kink(a: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class _Network:
-    """Two hidden layers, the second of half as many steps. `error` is the sum of squares left on the rows that trained it."""
+    """A hidden layer of `units`, then one of half as many steps. `error` is the sum of squares left by training."""
 
     activation: Activation
     units: int
