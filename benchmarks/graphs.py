@@ -13,7 +13,7 @@ from benchmarks.trials import command_line, print_table, trials
 # Variables, rows, graphs and tests. FastKCI takes seconds a test, so it gets small graphs only.
 STUDIES = [
     (10, 500, 20, ("kcipt", "kci", "rcit", "fisherz")),
-    (5, 200, 3, ("kcipt", "kci", "rcit", "fisherz", "fastkci")),
+    (5, 200, 1, ("kcipt", "kci", "rcit", "fisherz", "fastkci")),
 ]
 
 
