@@ -35,15 +35,20 @@ def search(variables, n, n_jobs, warm=False):
     return f"PC, {variables} variables, {n:,} rows, {workers}", seconds, peak_gib(), outcome
 
 
+def in_fresh_process(job):
+    """So that the peak is the job's own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(*job).result()
+
+
 def main():
-    shrink = 20 if command_line(__doc__).parse_args().quick else 1
-    jobs = [(one_test, n // shrink) for n in (20_000, 200_000, 1_000_000)]
-    searches = [(30, 3000, 1), (30, 3000, 2), (30, 3000, 2, True), (100, 1000, 2), (10, 100_000, 1)]
-    jobs += [(search, variables, n // shrink, *rest) for variables, n, *rest in searches]
-    rows = []
-    for job in jobs:  # each in a fresh process, so that the peak is its own
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            rows.append(process.submit(*job).result())
+    shrink, repeats = (20, 1) if command_line(__doc__).parse_args().quick else (1, 3)
+    rows = [in_fresh_process((one_test, n // shrink)) for n in (20_000, 200_000, 1_000_000)]
+    # These are compared with each other, so they take turns and a slow spell of the machine touches them alike.
+    compared = [(search, 30, 3000 // shrink, *workers) for workers in ((1,), (2,), (2, True))]
+    for runs in zip(*([in_fresh_process(job) for job in compared] for _ in range(repeats)), strict=True):
+        rows.append(sorted(runs)[repeats // 2])
+    rows += [in_fresh_process((search, *job)) for job in ((100, 1000 // shrink, 2), (10, 100_000 // shrink, 1))]
     print_table(("Job", "Seconds", "Peak GiB", "Outcome"), rows)
 
 
