@@ -14,8 +14,17 @@ LARGEST = {"kcipt": 64_000, "fisherz": 64_000, "rcit": 64_000, "kci": 2000, "fas
 
 
 def whole_search(n, graphs):
-    tests = ("kcipt", "rcit", "fisherz", "kci")
-    seconds = np.mean([[timed(run_pc, random_dag(seed, n)[0], test)[0] for test in tests] for seed in range(graphs)], 0)
+    """The quick tests take turns five times on each graph, since one slow spell would sway their ratio."""
+    quick = ("kcipt", "rcit", "fisherz")
+    tests = (*quick, "kci")
+    for test in tests:
+        run_pc(random_dag(graphs, 100, 4)[0], test)  # leaves imports out of the timing
+
+    def on(data):
+        turns = [[timed(run_pc, data, test)[0] for test in quick] for _ in range(5)]
+        return *np.median(turns, 0), timed(run_pc, data, "kci")[0]
+
+    seconds = np.mean([on(random_dag(seed, n)[0]) for seed in range(graphs)], 0)
     rows = [(test, taken, f"{taken / seconds[0]:.3g}") for test, taken in zip(tests, seconds, strict=True)]
     print_table((f"PC, 10 variables, n = {n:,}", "Seconds a graph", "Over KCIPT's"), rows)
 
