@@ -1,4 +1,7 @@
-"""The second look at a dependence that rough confounding may explain."""
+"""The second look at a dependence that rough confounding may explain.
+
+Training magnifies rounding, so another processor acts like another seed. A bound here must hold for any `rng`.
+"""
 
 from dataclasses import replace
 
@@ -11,7 +14,7 @@ from kcipt_ci import Oracle, kcipt
 from kcipt_ci.core import misfit, network
 
 
-@pytest.mark.parametrize("activation", [network._wave, network._step, network._kink])
+@pytest.mark.parametrize("activation", network._ACTIVATIONS)
 def test_jacobian_matches_finite_differences(rng, activation):
     start, inputs = network._Network.initial(activation, 3, 8, rng), rng.normal(size=(3, 20))
     weights = start.weights.astype(float)
@@ -28,6 +31,19 @@ def test_network_learns_a_maximum_beyond_the_rows_that_trained_it(rng):
     signal = inputs.max(0)
     fitted, _ = network.fit(inputs, signal + 0.3 * rng.standard_normal(40_000, np.float32), rng)
     assert np.std(fitted - signal) < 0.05
+
+
+def test_leverage_is_the_diagonal_of_the_hat_matrix(rng):
+    inputs = rng.standard_normal((2, 9000), np.float32)
+    net = replace(network._Network.initial(network._wave, 2, 4, rng), error=2000.0)
+    slopes = net.forward(inputs)[1]().astype(float)
+    gram = slopes[:, :500] @ slopes[:, :500].T + network._DECAY * 4 * np.eye(len(slopes))
+    expected = (slopes * np.linalg.solve(gram, slopes)).sum(0)
+    np.testing.assert_allclose(network._predict(net, inputs, inputs[:, :500])[1], expected, rtol=0.05)
+
+
+def test_a_curved_jump_is_no_dependence_in_a_large_sample():
+    assert np.median([kcipt(*draw("ball3", 8000, 0, seed)).pvalue for seed in range(7)]) > 0.03
 
 
 @pytest.mark.parametrize(("name", "n"), [("kink3", 1500), ("least6", 400), ("ball3", 1000), ("ridge3", 1000)])
@@ -68,7 +84,7 @@ def test_refit_serves_other_kinds_of_test(rng, change):
         x = np.c_[x, rng.normal(size=600)] if change == "wide" else x
         return kcipt(x, y, z, kernel="gaussian" if change == "kernel" else "auto").pvalue
 
-    assert np.median([pvalue(seed) for seed in range(7)]) > 0.1
+    assert np.median([pvalue(seed) for seed in range(21)]) > 0.1
 
 
 def test_smooth_confounding_trains_no_network(monkeypatch):

@@ -101,8 +101,7 @@ def _of_ranks(column: Column, z: Variable, regression: Regression | None) -> _Pa
     if column.levels > FEW_LEVELS and _size(mean.residual) < _TIGHT:
         raw = raw[:1]
     fit = regression.adjust(np.concatenate([centred, raw[1:]]), mean)
-    # Any weight that depends on Z alone is valid. Rows that the regression barely reaches hold most of its bias.
-    rows, count = fit.residuals * (1 - mean.leverage), len(centred)
+    rows, count = fit.residuals * mean.trust, len(centred)
     rows[:count] *= _evening_weights(rows[0], mean, regression)
     # Z explains most of the smoothest raw features, yet what is left of them holds the signal, so they are rescaled.
     whitened = _orthonormalise(np.concatenate([rows[:1] / _size(rows[0]), rows[count:]]), _WHITENING_FLOOR)
@@ -146,6 +145,7 @@ def _of_kernel(columns: list[Column], z: Variable, regression: Regression | None
     if not len(centred):
         return None
     rows, dof = _adjust(np.concatenate([centred, expand(values, 5)]), regression, means[0] if means else None)
+    rows = rows * np.min([mean.trust for mean in means], 0) if means else rows
     leads, count = min(len(columns), len(centred)), len(centred)
     dof, strains = max([dof, *(mean.dof for mean in means)]), tuple(mean.strain for mean in means)
     return _Parts(rows[:leads], rows[leads:count], rows[count:], dof, strains)

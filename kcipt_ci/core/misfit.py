@@ -17,6 +17,7 @@ _CHANCE_SCORE, _SCORE_PER_ROUGHNESS = 2.5, 0.45  # bound the z-score that a misf
 _CURVE_SCALE = 1.2  # puts the two signs of roughness on one scale
 _CLOSE = 0.85  # only a misfit that neighbours can see makes residuals correlate more
 _LEAD_SHARE = 0.6  # of the test's z-score, which the residuals' own must reach
+_VERY_ROUGH = 4.0  # per unit of the test's z-score, when it does not
 _AGREEMENT, _AGREEMENT_SHARE = 0.07, 0.6  # lower bars take more refits, which trades power for level
 _SURVIVING = 0.6  # share of the residuals' correlation
 
@@ -40,15 +41,15 @@ def shows(x: Features, y: Features, difference: Array, learned: Permutations) ->
 def is_worth_refitting(x: Features, y: Features, result: Result) -> bool:
     """Return whether better regressions might explain the dependence away.
 
-    It must show in the residuals' own correlation. Without a flag, X and Y must share enough roughness to cause it.
+    Without a flag, X and Y must share enough roughness to cause it. They must share far more, flag or not, if it
+    hardly shows in the residuals' own correlation.
     """
     if result.pvalue >= WORTH_CHECKING or not (x.strains and y.strains):  # categories are not refitted
         return False
-    correlation = _correlation(x, y)
-    score = correlation * x.rows.shape[1] ** 0.5
-    if score < -_LEAD_SHARE * ndtri(result.pvalue / 2):
-        return False
-    roughness = max(_shared_roughness(a, b) for a, b in product(x.strains, y.strains))
+    correlation, roughness = _correlation(x, y), max(_shared_roughness(a, b) for a, b in product(x.strains, y.strains))
+    score, whole_score = correlation * x.rows.shape[1] ** 0.5, -float(ndtri(result.pvalue / 2))
+    if score < _LEAD_SHARE * whole_score:
+        return roughness > _VERY_ROUGH * whole_score
     return bool(result.flag) or (
         roughness > _ROUGH and correlation < _CLOSE and score < _CHANCE_SCORE + _SCORE_PER_ROUGHNESS * roughness
     )

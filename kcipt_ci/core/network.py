@@ -1,22 +1,23 @@
-"""A small neural network, for confounding that no fixed basis resolves: oblique steps, maxima, parities, ripples."""
+"""A small neural network, for confounding that no fixed basis resolves: oblique or curved steps, maxima, ripples."""
 
 from bisect import bisect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 
 from kcipt_ci.core.types import Array
 
 _MOST_INPUTS = 24  # training costs time by their square
 _ROWS_PER_INPUT = 25  # with fewer, a network fits a true dependence away
-_MORE_UNITS = (150, 300, 700, 2000)  # rows from which the first hidden layer has two more than its four units
+_MORE_UNITS = (150, 500, 700, 2000)  # rows from which the first hidden layer has two more than its four units
 _TRIAL_STEPS, _FINAL_STEPS = 15, 40
 _TRIAL_ROWS, _FINAL_ROWS = 1500, 12_000
 _DECAY = 0.15  # penalty on a squared weight, in noise variances
 _RETRIES = 8
-_CHUNK = 2**15
+_JITTER = 1e-5  # added to the Gram matrix's diagonal, as a share of it, to outweigh single-precision rounding
+_CHUNK = 2**13
 
 Activation = Callable[[Array], tuple[Array, Array]]  # returns values and slopes
 
@@ -33,6 +34,13 @@ def _step(a: Array) -> tuple[Array, Array]:
 def _kink(a: Array) -> tuple[Array, Array]:
     value = np.sqrt(a * a + 0.02)
     return value, a / value
+
+
+def _bowl(a: Array) -> tuple[Array, Array]:
+    return a * a, 2 * a
+
+
+_ACTIVATIONS = _wave, _step, _kink, _bowl
 
 
 @dataclass(frozen=True)
@@ -73,16 +81,25 @@ def suits(inputs: int, n: int) -> bool:
     return 2 <= inputs <= min(_MOST_INPUTS, n / _ROWS_PER_INPUT)
 
 
-def fit(inputs: Array, target: Array, rng: np.random.Generator) -> tuple[Array, int]:
-    """Return the fitted values and the number of weights. Each activation gets a short trial, and the best goes on."""
-    n, order = len(target), rng.permutation(len(target))
-    units = 4 + 2 * bisect(_MORE_UNITS, n)
+def fit(inputs: Array, target: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Return each row's fitted value and leverage. Each activation gets a short trial, and the best goes on."""
+    order, units = rng.permutation(len(target)), 4 + 2 * bisect(_MORE_UNITS, len(target))
     few, many = ((inputs.take(order[:count], 1), target[order[:count]]) for count in (_TRIAL_ROWS, _FINAL_ROWS))
-    starts = [_Network.initial(activation, len(inputs), units, rng) for activation in (_wave, _step, _kink)]
+    starts = [_Network.initial(activation, len(inputs), units, rng) for activation in _ACTIVATIONS]
     best = min((_train(start, *few, _TRIAL_STEPS) for start in starts), key=lambda trial: trial.error)
     best = _train(best, *many, _FINAL_STEPS)
-    fitted = [best.forward(inputs[:, start : start + _CHUNK])[0] for start in range(0, n, _CHUNK)]
-    return np.concatenate(fitted), len(best.weights)
+    return _predict(best, inputs, many[0])
+
+
+def _predict(network: _Network, inputs: Array, trained_on: Array) -> tuple[Array, Array]:
+    """Return the outputs, and their variances over the noise's, taking the network as linear in its weights."""
+    slopes = network.forward(trained_on)[1]().astype(float)
+    gram = slopes @ slopes.T
+    gram += np.diag(_JITTER * gram.diagonal() + _DECAY * network.error / slopes.shape[1] + 1e-12)
+    root = solve_triangular(np.linalg.cholesky(gram), np.eye(len(gram)), lower=True).astype(np.float32)
+    chunks = (network.forward(inputs[:, start : start + _CHUNK]) for start in range(0, inputs.shape[1], _CHUNK))
+    fitted, leverage = zip(*((part, np.square(root @ jacobian()).sum(0)) for part, jacobian in chunks), strict=True)
+    return np.concatenate(fitted), np.concatenate(leverage)
 
 
 def _with_ones(rows: Array) -> Array:

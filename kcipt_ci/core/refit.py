@@ -11,6 +11,8 @@ from kcipt_ci.core.transforms import standardise
 from kcipt_ci.core.types import Array
 
 _LEVELS = 5  # commonest levels of a category that the network sees
+# From this many rows on, a row of mean leverage has half weight. Fewer rows have less bias, and no power to spare.
+_FULL_CAUTION_ROWS = 1200
 
 
 class Refit(Regression):
@@ -32,10 +34,13 @@ class Refit(Regression):
         target, moments = self._target(column)
         # Two columns start from different weights, so that their fits agree only where the data make them.
         rng = Variable([column], self.n).generator(self.seed)
-        fitted, weights = network.fit(self.inputs, target * column.direction, rng)
+        fitted, leverage = network.fit(self.inputs, target * column.direction, rng)
         rest = target - (fitted - fitted.mean()) * column.direction
         mean = self._fit(target, rest, self.ridge.moments(rest))
         change = self._fit(target, target, moments).residual - mean.residual
         change = self.ridge.pilot_residual(change, self.ridge.moments(change))
         strain = replace(mean.strain, correction=change / (np.linalg.norm(change) or 1))
-        return replace(mean, dof=mean.dof + min(weights, self.n / 3), strain=strain)
+        # Two networks err alike where the data pin them down least, above all beside a jump.
+        trust = 1 / (1 + (leverage / leverage.mean() * min(self.n / _FULL_CAUTION_ROWS, 1)) ** 2)
+        dof = self.n * min(float(np.average(leverage, weights=trust**2)), 1 / 3)
+        return replace(mean, dof=mean.dof + dof, trust=mean.trust * trust, strain=strain)

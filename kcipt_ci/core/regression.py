@@ -15,7 +15,7 @@ from kcipt_ci.core.types import Array
 
 _BOOST = 8.0  # undersmoothing of a column's own regression: more lowers the bias and costs power
 _PLAIN_PREFERRED = 0.02  # log-likelihood per row by which normal scores must beat the column itself
-_REFIT = 0.8  # a fit whose noise is below this share of the pilot's is made again
+_CLEARER = 0.8  # a fit whose noise is below this share of the pilot's is made again
 _INDEX_COSINES = 8
 _JUMP_CAUTION = 4.0  # less finds smaller jumps, and spends power on false ones
 _FURTHER_JUMP_SCORE = 2.7  # one jump makes more likely
@@ -55,15 +55,16 @@ class Mean:
     ----------
     residual
         On a scale where the column has unit variance.
-    leverage
-        Each row's weight in its own fitted value, roughly.
+    trust
+        A weight for each row, low where the fit leans on the row itself. Such rows hold most of the bias, and any
+        weight that depends on Z alone is valid.
     along
         Orthonormal smooth functions of the fitted value, the constant first.
     """
 
     residual: Array
     dof: float
-    leverage: Array
+    trust: Array
     along: Array
     extra: Extra | None
     strain: Strain
@@ -93,7 +94,7 @@ class Regression:
         extra = self._extra(rest, pilot)
         fit = self.ridge.fit(rest[None], _BOOST, extra, moments[None])
         noise = max(float(np.vdot(fit.residuals, fit.residuals)) / (self.n - fit.dof), 1e-12)
-        if noise < _REFIT * (pilot @ pilot) / self.ridge.free:
+        if noise < _CLEARER * (pilot @ pilot) / self.ridge.free:
             # The pilot took much of the signal for noise, and so underrated every group.
             fit = self.ridge.fit(rest[None], _BOOST, extra, moments[None], max(noise, 1e-6))
         residual = fit.residuals[0]
@@ -106,7 +107,7 @@ class Regression:
             self.ridge.to_products @ moments / (noise**0.5 * self.n**0.25),
             (along @ residual / noise**0.5) @ along,
         )
-        return Mean(residual, fit.dof, leverage, along, extra, strain)
+        return Mean(residual, fit.dof, 1 - leverage, along, extra, strain)
 
     def adjust(self, features: Array, mean: Mean | None = None) -> Fit:
         """Remove from a column's features what Z explains."""
