@@ -11,6 +11,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from kcipt_ci import KCIPTWarning, Oracle, kcipt
 from kcipt_ci.core import permutation, split
+from kcipt_ci.core.options import Options
+from kcipt_ci.oracle import batches
+from kcipt_ci.oracle.engine import Query
 from kcipt_ci.oracle.threads import one_thread
 
 QUERIES = [(x, y, list(z)) for x, y in combinations("abcd", 2) for z in ("", sorted(set("abcd") - {x, y}))]
@@ -53,6 +56,21 @@ def test_threads_pickling_and_copying(fork):
     assert oracle.cache_info().misses == len(QUERIES) and threadpool_info() == threads
     for other in (pickle.loads(pickle.dumps(oracle)), copy.deepcopy(oracle)):
         assert [other(*query) for query in QUERIES] == expected
+
+
+@pytest.mark.parametrize("rows", [100, 1_000_000])
+def test_tasks_hold_every_query_once_and_divide_no_set(rows):
+    queries = [Query((x,), (y,), z) for z in [(), *combinations(range(9), 2)] for x, y in combinations(range(9, 13), 2)]
+    tasks = list(batches._tasks(queries, 2, rows))
+    assert [query for task in tasks for query in task] == queries and len(tasks) > 10
+    assert sum(len({query.z for query in task} - {()}) for task in tasks) == 36
+
+
+def test_a_worker_lets_go_of_its_cache_between_tasks(rng, monkeypatch):
+    monkeypatch.setattr(batches, "_KEPT_BYTES", 50_000)
+    values, query = rng.normal(size=(3, 400)), Query((0,), (1,), (2,))
+    assert batches._answer(b"", (False,) * 3, None, Options(), 2**24, [query], values) == {query: kcipt(*values)}
+    assert 0 < batches._last_engine.pop(b"").work.nbytes <= 50_000
 
 
 def blas_threads():

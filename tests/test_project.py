@@ -35,7 +35,7 @@ def test_import_loads_no_host_and_a_missing_one_gets_a_hint():
     code = """
 import sys
 import kcipt_ci.oracle.batches
-assert not {"pandas", "networkx", "scipy.optimize"} & set(sys.modules), "a worker needs none of these"
+assert not {"pandas", "networkx", "scipy.optimize", "scipy.spatial"} & set(sys.modules), "a worker needs none of these"
 from kcipt_ci import *
 assert not {"causallearn", "matplotlib", "tigramite", "pgmpy", "dowhy", "distributed"} & set(sys.modules)
 sys.modules["tigramite"] = None

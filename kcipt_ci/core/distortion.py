@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from kcipt_ci.core import kernels
 from kcipt_ci.core.columns import Variable
@@ -53,7 +53,7 @@ def metric(z: Variable, kernel: kernels.Kernel, targets: list[Variable], options
         pivots = kernels.call("distance", distance, raw[kernels.landmarks(z.n, _PIVOTS)], raw)
         return Metric(lambda rows: kernels.call("distance", distance, raw[rows], raw[rows]), pivots, nothing)
     fit = posterior_mean(_design(z), np.vstack([_design(target) for target in targets]))
-    return Metric(lambda rows: cdist(fit[:, rows].T, fit[:, rows].T), fit, kernel.codes)
+    return Metric(lambda rows: scipy.spatial.distance.cdist(fit[:, rows].T, fit[:, rows].T), fit, kernel.codes)
 
 
 def mean_distortion(kernel: kernels.Kernel, rows: Array, partners: Array) -> float:

@@ -6,7 +6,6 @@ scikit-learn's builds an n × n × d gradient, which is too slow to run once per
 import numpy as np
 import scipy
 from scipy.linalg import cho_factor, cho_solve, lapack
-from scipy.spatial.distance import cdist
 
 from kcipt_ci.core.kernels import landmarks
 from kcipt_ci.core.types import Array
@@ -51,4 +50,4 @@ def negative_log_evidence(logs: Array, z: Array, y: Array) -> tuple[float, Array
 
 def _correlation(a: Array, b: Array) -> Array:
     # The cap keeps subnormal numbers, which are very slow, out of the factorisation.
-    return np.asarray(np.exp(-0.5 * np.minimum(cdist(a, b, "sqeuclidean"), 100)))
+    return np.asarray(np.exp(-0.5 * np.minimum(scipy.spatial.distance.cdist(a, b, "sqeuclidean"), 100)))

@@ -1,7 +1,7 @@
 """Kernels on a variable: the chosen kernel on its numbers, times equality of its categories."""
 
 import numpy as np
-from scipy.spatial.distance import cdist, pdist
+import scipy
 
 from kcipt_ci.core.columns import Variable
 from kcipt_ci.core.jit import compiled
@@ -26,15 +26,26 @@ def landmarks(n: int, count: int = _LANDMARKS) -> Array:
     return np.arange(min(n, count)) * n // min(n, count)
 
 
-@compiled("f8[:, :], f8")
-def _gaussian_distances(points: Array, width: float) -> Array:
-    distances = np.zeros((len(points), len(points)))
+@compiled("f8[:, :]")
+def _squared_distances(points: Array) -> Array:
+    """Return those below the diagonal, row by row."""
+    squares = np.zeros(len(points) * (len(points) - 1) // 2)
     for i in range(len(points)):
         for j in range(i):
-            exponent = 0.0
+            total = 0.0
             for k in range(points.shape[1]):
-                exponent += (points[i, k] - points[j, k]) ** 2
-            distances[i, j] = distances[j, i] = np.sqrt(2 - 2 * np.exp(exponent * (-0.5 / width**2)))
+                total += (points[i, k] - points[j, k]) ** 2
+            squares[i * (i - 1) // 2 + j] = total
+    return squares
+
+
+@compiled("f8[:, :], f8")
+def _gaussian_distances(points: Array, width: float) -> Array:
+    distances, squares = np.zeros((len(points), len(points))), _squared_distances(points)
+    for i in range(len(points)):
+        for j in range(i):
+            exponent = squares[i * (i - 1) // 2 + j] * (-0.5 / width**2)
+            distances[i, j] = distances[j, i] = np.sqrt(2 - 2 * np.exp(exponent))
     return distances
 
 
@@ -66,7 +77,7 @@ class Kernel:
 
     def _median_distance(self, rows: int) -> float:
         """Leave out tied pairs, which would give a width of 0."""
-        distances = pdist(self.points[landmarks(len(self.points), rows)])
+        distances = np.sqrt(_squared_distances(self.points[landmarks(len(self.points), rows)]))
         distances = np.sort(distances[distances > 0])
         return (
             float(distances[(len(distances) - 1) // 2] + distances[len(distances) // 2]) / 2 if len(distances) else 1.0
@@ -83,7 +94,7 @@ class Kernel:
         elif self.kind == "polynomial":
             gram = (1 + a @ b.T) ** self.degree
         else:
-            gram = np.exp(cdist(a, b, "sqeuclidean") * (-0.5 / self.width**2))
+            gram = np.exp(scipy.spatial.distance.cdist(a, b, "sqeuclidean") * (-0.5 / self.width**2))
         for code in self.codes:
             gram *= code[rows, None] == code[others]
         return gram

@@ -1,7 +1,7 @@
 """Allowances for rows that follow each other in time."""
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from kcipt_ci.core.types import Array
 
@@ -16,8 +16,8 @@ def autocorrelations(rows: Array, times: Array) -> Array:
     lags = max(min(n // 4, _MOST_LAGS), _QUIET_LAGS)
     spaced = np.zeros((len(rows), times[-1] - times[0] + 1), np.float32)
     spaced[:, times - times[0]] = rows
-    size = fft.next_fast_len(spaced.shape[1] + lags, real=True)
-    covariances = fft.irfft(np.abs(fft.rfft(spaced, size)) ** 2, size)[:, : lags + 1]
+    size = scipy.fft.next_fast_len(spaced.shape[1] + lags, real=True)
+    covariances = scipy.fft.irfft(np.abs(scipy.fft.rfft(spaced, size)) ** 2, size)[:, : lags + 1]
     correlations = covariances[:, 1:] / (covariances[:, :1] + 1e-30)
     quiet = np.pad(np.abs(correlations) < 2 / np.sqrt(n), ((0, 0), (0, _QUIET_LAGS - 1)), constant_values=True)
     ended = np.logical_and.reduce([quiet[:, k : k + lags] for k in range(_QUIET_LAGS)])

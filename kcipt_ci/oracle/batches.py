@@ -1,5 +1,7 @@
 """Run many queries grouped by conditioning set, here or through joblib's workers."""
 
+import gc
+import multiprocessing
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -16,10 +18,11 @@ from kcipt_ci.core.types import Array, Result
 from kcipt_ci.oracle.engine import Engine, Query
 from kcipt_ci.oracle.table import Table
 
-_TASKS_PER_WORKER = 12  # more even out the load; fewer cost less to send
+_TASKS_PER_WORKER = 5  # of the tests still to pack: more even out the load; fewer cost less to send
 _MOST_CELLS = 2_000_000  # tests × rows in a task: seconds of work, which is what a crash or a lost worker costs
 # A worker never returns to a conditioning set, so its cache need hold little more than one set and the columns.
 _WORKER_BYTES, _WORKER_BYTES_PER_ROW = 2**24, 8000
+_KEPT_BYTES = 2**26  # between tasks, when joblib takes 300 MB of growth for a leak and restarts the worker
 
 _last_engine: dict[bytes, Engine] = {}
 
@@ -66,16 +69,17 @@ class Workers(ExitStack):
 
 
 def _tasks(queries: list[Query], workers: int, rows: int) -> Iterator[list[Query]]:
-    """Pack whole conditioning sets into tasks. Only the empty set, which has no work to share, is ever divided."""
-    size = max(min(len(queries) // (workers * _TASKS_PER_WORKER), _MOST_CELLS // rows), 1)
+    """Pack whole conditioning sets into tasks. Only the empty set, which has no work to share, is ever divided.
+
+    Tasks shrink towards the end, so that the workers finish together.
+    """
+    left = len(queries)
     task: list[Query] = []
     for _, group in groupby(queries, lambda query: query.z or query):
         task += group
-        if len(task) >= size:
+        if len(task) >= min(left / (workers * _TASKS_PER_WORKER), _MOST_CELLS / rows):
             yield task
-            task = []
-    if task:
-        yield task
+            task, left = [], left - len(task)
 
 
 def _answer(
@@ -90,7 +94,11 @@ def _answer(
     """A worker keeps its last engine, so that it prepares each column once per search and not once per task."""
     engine = _last_engine.get(token)
     if engine is None:
+        if not _last_engine and multiprocessing.parent_process():
+            gc.freeze()  # joblib collects up to once a second, and walking Numba's objects takes a tenth of that
         _last_engine.clear()
         table = Table(tuple(range(len(values))), np.array(values), categorical)  # joblib may delete a mapped file
         engine = _last_engine[token] = Engine(table, options, cache_bytes, rows=rows)
-    return dict(engine.batch(task))
+    results = dict(engine.batch(task))
+    engine.work.shrink(_KEPT_BYTES)
+    return results

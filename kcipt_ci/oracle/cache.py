@@ -19,7 +19,7 @@ class Cache:
         self.misses: Counter[str] = Counter()
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._building: dict[Hashable, threading.Lock] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def __reduce__(self) -> tuple[type["Cache"], tuple[int]]:
         """A pickled cache arrives empty."""
@@ -61,8 +61,13 @@ class Cache:
             if size <= self.max_bytes:
                 self._entries[key] = value, size
                 self.nbytes += size
-                while self.nbytes > self.max_bytes:
-                    self.nbytes -= self._entries.popitem(last=False)[1][1]
+                self.shrink(self.max_bytes)
+
+    def shrink(self, nbytes: int) -> None:
+        """Drop the least recently used entries until no more than `nbytes` are held."""
+        with self._lock:
+            while self.nbytes > nbytes:
+                self.nbytes -= self._entries.popitem(last=False)[1][1]
 
 
 def _array_bytes(value: Any) -> int:
