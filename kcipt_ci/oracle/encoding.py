@@ -108,7 +108,7 @@ def _numbers_in_text(column: pd.Series, label: str) -> pd.Series | None:
         remedy = "Mark it as missing (NaN, --missing), or correct it"
     else:
         strays = levels[parsed.isna()]
-        remedy = "Give the decimal mark or thousands separator (--decimal, --thousands), or remove the symbols"
+        remedy = "Give the decimal mark or thousands separator (--decimal, --thousands), or write it like -1234.5"
     raise ValueError(
         f"{label} looks numeric but holds {strays.iloc[0]!r}, first in row {strays.index[0]}. {remedy}. "
         "If its values are categories, say so (categorical=, --categorical)."
