@@ -12,6 +12,7 @@ from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cdist
 
 import kcipt_ci
+from benchmarks.problems import draw
 from kcipt_ci import KCIPTWarning, datasets
 
 
@@ -76,6 +77,15 @@ def test_units_change_nothing(kcipt, xyz, scale):
     # A cycle and its reverse have the same distortion, and in the split method rounding picks between them.
     tolerance = 0.02 if kcipt.keywords else 1e-4
     assert kcipt(x * scale, y + 50, z * [scale, 1]).pvalue == pytest.approx(kcipt(x, y, z).pvalue, abs=tolerance)
+
+
+@pytest.mark.parametrize("name", ["linear1", "skew3", "ties3", "counts2", "collinear3"])
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_a_reversed_scale_changes_nothing(name, symmetric):
+    x, y, z = draw(name, 200, 0, 0)
+    z = z.argsort(0).argsort(0) if symmetric else z
+    expected = kcipt_ci.kcipt(x, y, z)
+    assert kcipt_ci.kcipt(-x, y, z) == expected == kcipt_ci.kcipt(x, -y, z * [-1, 1, -1][: z.shape[1]])
 
 
 def test_constants(kcipt, xyz):

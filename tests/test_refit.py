@@ -70,7 +70,7 @@ def test_a_refitted_result_ignores_order_units_and_the_cache(monkeypatch):
     x, y, z = draw("ball3", 1000, 0, 0)
     expected = kcipt(x, y, z)
     assert kcipt(y, x, z[:, ::-1]) == expected == Oracle(np.c_[x, y, z], cache_bytes=0).test(0, 1, [2, 3, 4])
-    assert kcipt(3 + 2.54 * x, y, z * [0.3, 7, 1]).pvalue == pytest.approx(expected.pvalue, abs=1e-6)
+    assert kcipt(3 - 2.54 * x, y, z * [0.3, -7, 1]).pvalue == pytest.approx(expected.pvalue, abs=1e-6)
     monkeypatch.setattr(misfit, "is_worth_refitting", lambda *_: False)
     assert kcipt(x, y, z).pvalue < 0.01 < expected.pvalue
 

@@ -29,8 +29,8 @@ class Column:
         Identifies the content.
     pattern
         Identifies the ranks, up or down. Ordering and seeding by it keeps a change of units from changing a p-value.
-    direction
-        1 or -1. The column times this is the same for the column and its negative.
+    order, ranks
+        These and all below are of the column or its negative, whichever leans upward, so that its sign plays no part.
     tame, unit
         The column standardised, and spread over [0, 1].
     scores, stretch
@@ -48,15 +48,18 @@ class Column:
         level[self.order] = np.concatenate([[0], np.cumsum(ascending[1:] != ascending[:-1])])
         self.levels = int(level[self.order[-1]]) + 1
         self.categorical = categorical
-        self.ranks = transforms.midranks(self.values, self.order)
         up, down = level.tobytes(), (self.levels - 1 - level).tobytes()
-        self.pattern, self.direction = digest(min(up, down), bytes([categorical])), 1 if up <= down else -1
+        self.pattern = digest(min(up, down), bytes([categorical]))
         self.key = digest(self.values, self.pattern)
-        self.tame = transforms.tame(self.values, ascending)
+        values, skew = self.values, transforms.skew(ascending)
+        if skew < 0 or (skew == 0 and up > down):
+            values, ascending, level, self.order = -values, -ascending[::-1], self.levels - 1 - level, self.order[::-1]
+        self.ranks = transforms.midranks(values, self.order)
+        self.tame = transforms.tame(values, ascending)
         if categorical or self.levels <= FEW_LEVELS:
             self.unit = ((level + 0.5) / self.levels).astype(np.float32)
         else:
-            self.unit = transforms.warp(self.values, ascending)
+            self.unit = transforms.warp(values, ascending)
             self.scores = transforms.normal_scores(self.ranks)
             self.stretch = transforms.log_jacobian(self.tame, self.scores, self.order)
 

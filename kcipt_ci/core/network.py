@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
+from kcipt_ci.core.ridge import JITTER
 from kcipt_ci.core.types import Array
 
 _MOST_INPUTS = 24  # training costs time by their square
@@ -16,7 +17,6 @@ _TRIAL_STEPS, _FINAL_STEPS = 15, 40
 _TRIAL_ROWS, _FINAL_ROWS = 1500, 12_000
 _DECAY = 0.15  # penalty on a squared weight, in noise variances
 _RETRIES = 8
-_JITTER = 1e-5  # added to the Gram matrix's diagonal, as a share of it, to outweigh single-precision rounding
 _CHUNK = 2**13
 
 Activation = Callable[[Array], tuple[Array, Array]]  # returns values and slopes
@@ -95,7 +95,7 @@ def _predict(network: _Network, inputs: Array, trained_on: Array) -> tuple[Array
     """Return the outputs, and their variances over the noise's, taking the network as linear in its weights."""
     slopes = network.forward(trained_on)[1]().astype(float)
     gram = slopes @ slopes.T
-    gram += np.diag(_JITTER * gram.diagonal() + _DECAY * network.error / slopes.shape[1] + 1e-12)
+    gram += np.diag(JITTER * gram.diagonal() + _DECAY * network.error / slopes.shape[1] + 1e-12)
     root = solve_triangular(np.linalg.cholesky(gram), np.eye(len(gram)), lower=True).astype(np.float32)
     chunks = (network.forward(inputs[:, start : start + _CHUNK]) for start in range(0, inputs.shape[1], _CHUNK))
     fitted, leverage = zip(*((part, np.square(root @ jacobian()).sum(0)) for part, jacobian in chunks), strict=True)

@@ -10,7 +10,7 @@ import numpy as np
 from kcipt_ci.core.types import Pairwise
 
 # Saved p-values are keyed on this. Raise it with any change that alters a p-value.
-ALGORITHM_VERSION = 3
+ALGORITHM_VERSION = 4
 
 KERNELS = ("auto", "gaussian", "linear", "polynomial")
 CHOICES = {

@@ -25,7 +25,7 @@ class Refit(Regression):
     @classmethod
     def of(cls, plain: Regression, z: Variable, seed: int) -> "Refit | None":
         """Return None if Z does not suit a network."""
-        rows = [column.tame * column.direction for column in z.numeric]
+        rows = [column.tame for column in z.numeric]
         for column in z.categorical:
             rows.extend(standardise(column.indicators(min(column.levels - 1, _LEVELS))))
         return cls(plain, z.stack(rows).astype(np.float32), seed) if network.suits(len(rows), z.n) else None
@@ -34,8 +34,8 @@ class Refit(Regression):
         target, moments = self._target(column)
         # Two columns start from different weights, so that their fits agree only where the data make them.
         rng = Variable([column], self.n).generator(self.seed)
-        fitted, leverage = network.fit(self.inputs, target * column.direction, rng)
-        rest = target - (fitted - fitted.mean()) * column.direction
+        fitted, leverage = network.fit(self.inputs, target, rng)
+        rest = target - (fitted - fitted.mean())
         mean = self._fit(target, rest, self.ridge.moments(rest))
         change = self._fit(target, target, moments).residual - mean.residual
         change = self.ridge.pilot_residual(change, self.ridge.moments(change))

@@ -78,8 +78,8 @@ class Regression:
         self.ridge = Ridge(*basis.build(z))
         # Tied rows are put in a random order, because their order in the table may follow X or Y.
         self.shuffle = rng.permutation(z.n)
-        continuous = [column.values[self.shuffle] for column in z.numeric if column.levels > FEW_LEVELS]
-        self.orders = z.stack(self.shuffle[values.argsort()] for values in continuous).astype(np.int64)
+        continuous = [column.ranks[self.shuffle] for column in z.numeric if column.levels > FEW_LEVELS]
+        self.orders = z.stack(self.shuffle[ranks.argsort()] for ranks in continuous).astype(np.int64)
         self.linear = z.stack(column.tame for column in z.numeric).astype(np.float32)
         self.to_index = np.linalg.inv(self.linear @ self.linear.T + np.eye(len(self.linear))).astype(np.float32)
         self.local = _local_features(z)

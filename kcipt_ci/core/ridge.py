@@ -9,7 +9,7 @@ from kcipt_ci.core.jit import compiled
 from kcipt_ci.core.types import Array
 
 _PILOT = 0.3  # prior variance of every coefficient, over the noise variance, before a target is seen
-_JITTER = 1e-5  # added to the Gram matrix's diagonal, as a share of it, to outweigh single-precision rounding
+JITTER = 1e-5  # added to the Gram matrix's diagonal, as a share of it, to outweigh single-precision rounding
 _MOST_DOF = 0.5  # share of the rows that a fit may use up
 _IN_CACHE = 256  # rows whose basis fits the processor's cache
 _CHUNK = 8192  # rows summed in single precision
@@ -180,7 +180,7 @@ def _penalised(gram: Array, kept: Array, penalty: Array) -> Array:
     for a in range(len(kept)):
         for b in range(a):
             upper[b, a] = gram[kept[a], kept[b]]
-        upper[a, a] = gram[kept[a], kept[a]] * (1 + _JITTER) + penalty[a]
+        upper[a, a] = gram[kept[a], kept[a]] * (1 + JITTER) + penalty[a]
     return upper.T
 
 

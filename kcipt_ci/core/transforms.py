@@ -19,6 +19,12 @@ def standardise(a: Array) -> Array:
     return np.asarray(centred / np.where(spread > 0, spread, 1))
 
 
+def skew(ascending: Array) -> float:
+    """Return how far the mean lies above the median, in half ranges. What rounding could cause counts as zero."""
+    mirrored = (ascending + ascending[::-1]) / (ascending[-1] - ascending[0] or 1)
+    return round(float(mirrored.mean() - mirrored[len(mirrored) // 2]), 9)
+
+
 def tame(values: Array, ascending: Array) -> Array:
     """Standardise, leaving the bulk linear and compressing outliers to a logarithm."""
     n = len(values)
