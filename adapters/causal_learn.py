@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from causallearn.utils.cit import CIT_Base, register_ci_test
 
+from kcipt_ci._utils.types import Array
+from kcipt_ci._utils.warnings import warn
 from kcipt_ci.adapters.doubts import Doubts
-from kcipt_ci.core.types import Array
 from kcipt_ci.oracle.oracle import Oracle
-from kcipt_ci.oracle.screening import warn
 
 __all__ = ["KCIPT"]
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from kcipt_ci.core.types import Result
-from kcipt_ci.oracle.screening import WarnOnce
+from kcipt_ci._utils.warnings import WarnOnce
+from kcipt_ci.citest.result import Result
 
 __all__: list[str] = []
 

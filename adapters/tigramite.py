@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from kcipt_ci._utils.hashing import digest
+from kcipt_ci._utils.threads import one_thread
+from kcipt_ci._utils.types import Array
 from kcipt_ci.adapters import needs
 from kcipt_ci.adapters.doubts import Doubts
-from kcipt_ci.core import dispatch
-from kcipt_ci.core.columns import Column, digest
-from kcipt_ci.core.options import Options
-from kcipt_ci.core.types import Array, Result
+from kcipt_ci.citest import dispatch
+from kcipt_ci.citest.options import Options
+from kcipt_ci.citest.result import Result
 from kcipt_ci.oracle.cache import Cache
 from kcipt_ci.oracle.engine import CACHE_BYTES, check_rows
-from kcipt_ci.oracle.threads import one_thread
+from kcipt_ci.regression.columns import Column
 
 with needs("tigramite"):
     from tigramite.independence_tests.independence_tests_base import CondIndTest

@@ -12,10 +12,10 @@ import kcipt_ci
 from benchmarks.peers import PEERS
 from benchmarks.trials import CACHE, PICTURES, command_line, print_table, trials
 from kcipt_ci import datasets
-from kcipt_ci.core import distortion, split
-from kcipt_ci.core.columns import Column, Variable
-from kcipt_ci.core.kernels import Kernel
-from kcipt_ci.core.options import CHOICES, Options
+from kcipt_ci.citest import distortion, split
+from kcipt_ci.citest.kernels import Kernel
+from kcipt_ci.citest.options import CHOICES, Options
+from kcipt_ci.regression.columns import Column, Variable
 
 TESTS = {"split": "kcipt", "adjusted": None, "kci": "kcit", "chsic": "chsic"}  # and their names in the published file
 SETTINGS = {

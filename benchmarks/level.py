@@ -12,9 +12,9 @@ from kcipt_ci import kcipt
 
 VARIANTS = {
     "kcipt": nullcontext,
-    "no permutations": lambda: mock.patch("kcipt_ci.core.adjusted.permutations", return_value=None),
-    "no adjustment": lambda: mock.patch("kcipt_ci.core.adjusted.Regression", return_value=None),
-    "no refit": lambda: mock.patch("kcipt_ci.core.misfit.is_worth_refitting", return_value=False),
+    "no permutations": lambda: mock.patch("kcipt_ci.citest.adjusted.permutations", return_value=None),
+    "no adjustment": lambda: mock.patch("kcipt_ci.citest.adjusted.Regression", return_value=None),
+    "no refit": lambda: mock.patch("kcipt_ci.citest.misfit.is_worth_refitting", return_value=False),
 }
 SUBSET = ("linear1", "smooth3", "wiggly1", "square2")  # for the peers that take seconds a test
 LARGE = (

@@ -10,7 +10,7 @@ from causallearn.utils.KCI.KCI import KCI_CInd, KCI_UInd
 from benchmarks.problems import autoregressive
 from benchmarks.trials import command_line, print_table, timed, trials
 from kcipt_ci import datasets, discover, kcipt
-from kcipt_ci.core.types import Result
+from kcipt_ci.citest.result import Result
 
 ALPHA = 0.01
 # Maps, rows, max_lag, observation noise, and the number of seeds for each method.
@@ -33,7 +33,7 @@ def with_kci(x, y, z, *_):
 
 
 def our_search(data, max_lag, test):
-    replaced = mock.patch("kcipt_ci.core.dispatch.run", with_kci) if test == "kci" else nullcontext()
+    replaced = mock.patch("kcipt_ci.citest.dispatch.run", with_kci) if test == "kci" else nullcontext()
     with replaced, warnings.catch_warnings(action="ignore"):
         return set(
             map(tuple, discover(data, max_lag=max_lag, alpha=ALPHA).edges[["source", "target", "lag"]].to_numpy())

@@ -8,7 +8,7 @@ from benchmarks.peers import PEERS
 from benchmarks.problems import draw, random_dag
 from benchmarks.trials import CACHE, PICTURES, command_line, print_table, timed
 from kcipt_ci import kcipt
-from kcipt_ci.core import split
+from kcipt_ci.citest import split
 
 LARGEST = {"kcipt": 64_000, "fisherz": 64_000, "rcit": 64_000, "kci": 2000, "fastkci": 1000, "cmiknn": 1000}
 

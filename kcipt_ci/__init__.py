@@ -3,18 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from kcipt_ci.core.types import KCIPTWarning
+from kcipt_ci._utils.warnings import KCIPTWarning
 from kcipt_ci.oracle import engine as _engine  # noqa: F401  (the compiled loops load now, not in the first test)
 
 if TYPE_CHECKING:
     from kcipt_ci import datasets
-    from kcipt_ci.discovery.api import discover
+    from kcipt_ci.api import discover
     from kcipt_ci.oracle.oracle import Oracle, kcipt
 
 __all__ = ["KCIPTWarning", "Oracle", "datasets", "discover", "kcipt", "register"]
 
 # These load on first use. They need pandas and networkx, which would double the time that a worker takes to start.
-_HOMES = {"Oracle": "oracle.oracle", "kcipt": "oracle.oracle", "discover": "discovery.api", "datasets": "datasets"}
+_HOMES = {"Oracle": "oracle.oracle", "kcipt": "oracle.oracle", "discover": "api", "datasets": "datasets"}
 
 
 def __getattr__(name: str) -> Any:

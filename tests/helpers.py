@@ -1,4 +1,4 @@
-from kcipt_ci.core.columns import Column, Variable
+from kcipt_ci.regression.columns import Column, Variable
 
 FORK = {("a", "-->", "c"), ("b", "-->", "c"), ("c", "-->", "d")}
 

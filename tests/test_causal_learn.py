@@ -129,7 +129,7 @@ def test_cache_path_leaves_kcis_file_alone(data, tmp_path, monkeypatch):
     (tmp_path / "kci.json").write_text("{}")
     with pytest.warns(KCIPTWarning, match="kci.json.sqlite"):
         first = CIT(data, NAME, cache_path="kci.json")(0, 2)
-    monkeypatch.setattr("kcipt_ci.core.dispatch.run", lambda *_: pytest.fail("not saved"))
+    monkeypatch.setattr("kcipt_ci.citest.dispatch.run", lambda *_: pytest.fail("not saved"))
     with warnings.catch_warnings(action="error"):
         assert CIT(data, NAME, cache_path=tmp_path / "kci.json.sqlite")(2, 0) == first
     assert (tmp_path / "kci.json").read_text() == "{}"

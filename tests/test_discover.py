@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.problems import autoregressive, random_dag
 from kcipt_ci import KCIPTWarning, Oracle, discover
-from kcipt_ci.core.types import Result
+from kcipt_ci.citest.result import Result
 from kcipt_ci.oracle.engine import Engine
 from tests.helpers import FORK, edges, skeleton
 

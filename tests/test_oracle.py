@@ -10,11 +10,11 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from kcipt_ci import KCIPTWarning, Oracle, kcipt
-from kcipt_ci.core import permutation, split
-from kcipt_ci.core.options import Options
-from kcipt_ci.oracle import batches
+from kcipt_ci._utils.threads import one_thread
+from kcipt_ci.citest import permutation, split
+from kcipt_ci.citest.options import Options
+from kcipt_ci.oracle import workers as batches
 from kcipt_ci.oracle.engine import Query
-from kcipt_ci.oracle.threads import one_thread
 
 QUERIES = [(x, y, list(z)) for x, y in combinations("abcd", 2) for z in ("", sorted(set("abcd") - {x, y}))]
 SPLIT = {"method": "split", "B": 2, "null": "gamma"}

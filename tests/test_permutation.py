@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from kcipt_ci.core import adjusted, split
-from kcipt_ci.core.assignment import successive_assignments
-from kcipt_ci.core.columns import Column, Variable
-from kcipt_ci.core.kernels import Kernel
-from kcipt_ci.core.options import Options
+from kcipt_ci.citest import adjusted, split
+from kcipt_ci.citest.assignment import successive_assignments
+from kcipt_ci.citest.kernels import Kernel
+from kcipt_ci.citest.options import Options
+from kcipt_ci.regression.columns import Column, Variable
 from tests.helpers import variable
 
 SEEDS = st.integers(0, 10**6)

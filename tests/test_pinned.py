@@ -13,7 +13,7 @@ import pytest
 
 from benchmarks.problems import autoregressive, draw
 from kcipt_ci import kcipt
-from kcipt_ci.core.options import ALGORITHM_VERSION
+from kcipt_ci.citest.options import ALGORITHM_VERSION
 
 PINS = Path(__file__).parent / "pinned_pvalues.json"
 SCENARIOS = (

@@ -11,11 +11,14 @@ from pathlib import Path
 import pytest
 
 import kcipt_ci
-from kcipt_ci.discovery import api
+from kcipt_ci import api
 from kcipt_ci.oracle import oracle
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["core", "oracle", "adapters", "discovery", "datasets", "reading", "cli"]
+LAYERS = ["_utils", "data", "regression", "citest", "oracle", "graph", "search", "report", "adapters", "api"]
+LAYERS += ["datasets", "cli"]
+ON_ARRAYS = ("regression", "citest")
+NOT_FOR_ARRAYS = ("pandas", "causallearn", "sqlite3", "pathlib")
 
 
 def test_imports_point_up_the_layers():
@@ -28,13 +31,18 @@ def test_imports_point_up_the_layers():
                 for name in (f"{getattr(node, 'module', '')}.{alias.name}".strip(".") for alias in node.names):
                     package, layer, *_ = [*name.split("."), ""]
                     assert package != "kcipt_ci" or layer in LAYERS[: own + 1], (path, name)
-                    assert own or package not in ("pandas", "causallearn", "sqlite3", "pathlib"), (path, name)
+                    assert LAYERS[own] not in ON_ARRAYS or package not in (
+                        "pandas",
+                        "causallearn",
+                        "sqlite3",
+                        "pathlib",
+                    ), (path, name)
 
 
 def test_import_loads_no_host_and_a_missing_one_gets_a_hint():
     code = """
 import sys
-import kcipt_ci.oracle.batches
+import kcipt_ci.oracle.workers
 assert not {"pandas", "networkx", "scipy.optimize", "scipy.spatial"} & set(sys.modules), "a worker needs none of these"
 from kcipt_ci import *
 assert not {"causallearn", "matplotlib", "tigramite", "pgmpy", "dowhy", "distributed"} & set(sys.modules)

@@ -11,7 +11,8 @@ import pytest
 
 from benchmarks.problems import draw
 from kcipt_ci import Oracle, kcipt
-from kcipt_ci.core import misfit, network
+from kcipt_ci.citest import misfit
+from kcipt_ci.regression import network
 
 
 @pytest.mark.parametrize("activation", network._ACTIVATIONS)

@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 
 from kcipt_ci import Oracle, discover
-from kcipt_ci.core import dispatch
-from kcipt_ci.core.types import Result
+from kcipt_ci.citest import dispatch
+from kcipt_ci.citest.result import Result
 from kcipt_ci.oracle import engine
 from kcipt_ci.oracle.store import Store
 
 STOPPED_RUN = """
 import os, signal, sys, pandas, kcipt_ci
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell passes on SIG_IGN
-from kcipt_ci.core import dispatch
+from kcipt_ci.citest import dispatch
 run, calls = dispatch.run, []
 def stop_at_the_tenth(*arguments):
     calls.append(1)

@@ -4,8 +4,8 @@ import pytest
 
 from benchmarks.problems import autoregressive
 from kcipt_ci import KCIPTWarning, datasets, discover
-from kcipt_ci.discovery import series
-from kcipt_ci.oracle.encoding import as_table
+from kcipt_ci.data import timeline as series
+from kcipt_ci.data.encoding import as_table
 from tests.helpers import edges, lagged
 
 TRUTH = {("x", "x", 1), ("x", "y", 2)}

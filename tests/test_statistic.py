@@ -10,8 +10,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
 from kcipt_ci import kcipt
-from kcipt_ci.core import adjusted, gaussian_process, null, split
-from kcipt_ci.core.options import Options
+from kcipt_ci.citest import adjusted, null, split
+from kcipt_ci.citest.options import Options
+from kcipt_ci.regression import gaussian_process
 from tests.helpers import variable
 
 

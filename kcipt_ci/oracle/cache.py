@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from kcipt_ci.core.types import T
+from kcipt_ci._utils.types import T
 
 _OVERHEAD = 600  # bytes of key, result and bookkeeping in an entry
 

@@ -8,14 +8,17 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from kcipt_ci.core import dispatch, split
-from kcipt_ci.core.columns import Column, digest
-from kcipt_ci.core.options import ALGORITHM_VERSION, Options, check_integer
-from kcipt_ci.core.types import SMALLEST_PVALUE, Array, Memo, Result, T
+from kcipt_ci._utils.hashing import digest
+from kcipt_ci._utils.threads import one_thread
+from kcipt_ci._utils.types import Array, Memo, T
+from kcipt_ci._utils.validation import check_integer
+from kcipt_ci.citest import dispatch, split
+from kcipt_ci.citest.options import ALGORITHM_VERSION, Options
+from kcipt_ci.citest.result import SMALLEST_PVALUE, Result
+from kcipt_ci.data.table import Table, check_size
 from kcipt_ci.oracle.cache import Cache
 from kcipt_ci.oracle.store import Store
-from kcipt_ci.oracle.table import Table, check_size
-from kcipt_ci.oracle.threads import one_thread
+from kcipt_ci.regression.columns import Column
 
 CACHE_BYTES = 2**29
 MOST_IN_A_TEST = 100  # columns in each of X, Y and Z

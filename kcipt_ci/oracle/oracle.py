@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from kcipt_ci.core.options import Options
-from kcipt_ci.core.types import Array, Result
-from kcipt_ci.oracle.encoding import as_table, encode
+from kcipt_ci._utils.types import Array
+from kcipt_ci._utils.validation import as_list, listing, position
+from kcipt_ci._utils.warnings import WarnOnce, warn
+from kcipt_ci.citest.options import Options
+from kcipt_ci.citest.result import Result
+from kcipt_ci.data.encoding import as_table, encode
+from kcipt_ci.data.screening import screen
+from kcipt_ci.data.table import Table, check_size
 from kcipt_ci.oracle.engine import CACHE_BYTES, Engine, Path, Query
-from kcipt_ci.oracle.screening import WarnOnce, screen, warn
-from kcipt_ci.oracle.table import Table, as_list, check_size, listing, position
 
 RANDOM_CONTROL = (
     "distance='random' ignores Z, so it tests whether one variable is independent of the other and Z together. "

@@ -12,7 +12,7 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
-from kcipt_ci.core.types import Result
+from kcipt_ci.citest.result import Result
 
 APPLICATION_ID = 0x4B434950  # "KCIP"
 FORMAT_VERSION = 1

@@ -1,0 +1,15 @@
+"""Compilation of the few loops where NumPy's cost per call would exceed the work."""
+
+from collections.abc import Callable
+from typing import cast
+
+import numba
+
+from kcipt_ci._utils.types import T
+
+
+def compiled(arguments: str) -> Callable[[T], T]:
+    """Compile on import for C-contiguous arguments such as "f4[:, :], i8", and keep the machine code on disk."""
+    signature = "(" + arguments.replace(":]", "::1]") + ",)"
+    decorate = numba.njit(signature, cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+    return cast(Callable[[T], T], decorate)

@@ -1,0 +1,28 @@
+"""The one class of warning, given from the user's own line."""
+
+import inspect
+import warnings
+
+
+class KCIPTWarning(UserWarning):
+    """Something in the data or the options puts a result in doubt."""
+
+
+def warn(message: str) -> None:
+    """Warn from the user's own line."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith(("kcipt_ci.", "causallearn.")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, KCIPTWarning, stacklevel=level)
+
+
+class WarnOnce:
+    """Gives only the first warning on each topic."""
+
+    def __init__(self) -> None:
+        self._topics: set[str] = set()
+
+    def __call__(self, topic: str, message: str) -> None:
+        if topic not in self._topics:
+            self._topics.add(topic)
+            warn(message)

@@ -1,0 +1,142 @@
+"""`discover`: from a user's table to a prepared search."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kcipt_ci._utils.validation import check_integer, position
+from kcipt_ci._utils.warnings import warn
+from kcipt_ci.citest.options import Options
+from kcipt_ci.data import timeline as series
+from kcipt_ci.data.encoding import as_frame, as_table
+from kcipt_ci.data.screening import screen
+from kcipt_ci.graph.knowledge import Knowledge
+from kcipt_ci.graph.nodes import Nodes
+from kcipt_ci.oracle.engine import CACHE_BYTES, Engine, Path
+from kcipt_ci.oracle.oracle import RANDOM_CONTROL
+
+if TYPE_CHECKING:
+    from kcipt_ci.report.result import Discovery
+
+ALGORITHMS = ("pc", "fci", "cdnod")
+_ROW_NUMBER = "(row)"
+
+
+def discover(
+    table: Any,
+    *,
+    algorithm: str = "pc",
+    alpha: float = 0.05,
+    max_lag: int | None = None,
+    max_depth: int | None = None,
+    tiers: Sequence[Any] | None = None,
+    required: Sequence[Any] | None = None,
+    forbidden: Sequence[Any] | None = None,
+    n_jobs: int = 1,
+    cache_path: Path | None = None,
+    categorical: Any = None,
+    groups: Mapping[Hashable, Any] | None = None,
+    context: Hashable | None = None,
+    time: Hashable | None = None,
+    runs: Hashable | None = None,
+    same_time: bool | None = None,
+    bootstrap: int = 0,
+    progress: bool | None = None,
+    cache_bytes: int = CACHE_BYTES,
+    **options: Any,
+) -> "Discovery":
+    """Find a causal graph, with KCIPT as the test.
+
+    Parameters
+    ----------
+    table
+        A DataFrame, or an array whose columns are then named 0, 1, ... With `max_lag`, a list of them, one per run,
+        will also do.
+    algorithm
+        "pc"; "fci", which allows hidden common causes; or "cdnod", which allows mechanisms to change with `context`.
+    alpha
+        An edge goes when a test's p-value is above this.
+    max_lag
+        Treat the rows as consecutive in time, and look this many steps back.
+    max_depth
+        The largest conditioning set to try.
+    tiers
+        Lists of names, earliest first. Nothing causes a variable in an earlier tier.
+    required, forbidden
+        (source, target) pairs, or (source, target, lag). Without a lag, a time series' link is required at lag 1 or
+        forbidden at every lag.
+    n_jobs
+        Worker processes, or -1 for all cores. Under joblib's Dask backend the whole cluster is used.
+    cache_path, categorical, cache_bytes
+        As for `Oracle`.
+    groups
+        Names for lists of columns that are to be one node each.
+    context
+        For "cdnod": the column that gives the domain or the time. The default is the row number, as a node "(row)".
+    time, runs
+        With `max_lag`: the columns that hold the timestamps, and that tell independent runs or subjects apart.
+    same_time
+        With `max_lag`: also look for links at lag 0. The default is to do so for "fci" only.
+    bootstrap
+        The number of subsamples from which to get edge frequencies.
+    progress
+        Whether to show a bar on stderr. The default is to show it for long runs in a terminal or notebook.
+    **options
+        Those of `kcipt`.
+
+    Examples
+    --------
+    >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
+    >>> found = discover({"a": a, "b": b, "c": a + b**2 + noise})
+    >>> list(found.graph.edges)
+    [('a', 'c'), ('b', 'c')]
+    """
+    from kcipt_ci.report.result import Discovery
+    from kcipt_ci.search.problem import Problem
+
+    _check_arguments(algorithm, max_lag, context, {"time": time, "runs": runs, "same_time": same_time})
+    check_integer("max_depth", 0 if max_depth is None else max_depth, 0)
+    check_integer("bootstrap", bootstrap, 0)
+    settings = Options.of(**{"serial": max_lag is not None and options.get("method") != "split", **options})
+    frame, follows, notes = series.timeline(table, time, runs) if max_lag else (as_frame(table), None, [])
+    if algorithm == "cdnod" and context is None:
+        frame, context = frame.copy(), _ROW_NUMBER
+        frame.insert(frame.shape[1], context, np.arange(len(frame)))
+    columns = as_table(frame, categorical)
+    exempt = None if context is None else position(columns.names, context, "context")
+    nodes = Nodes.of(columns, groups, max_lag or 0)
+    if len(nodes) < 2:
+        raise ValueError(f"A graph needs at least two variables, and the table has only {nodes.names[0]!r}.")
+    knowledge = Knowledge(nodes, tiers, required, forbidden, None if exempt is None else columns.names[exempt])
+    empty, found = screen(columns, exempt)
+    blank = {variable for variable, members in enumerate(nodes.members) if set(members) <= set(empty)}
+    notes += found + [RANDOM_CONTROL] * (settings.distance == "random")
+    if max_lag and settings.method == "split":
+        notes.append("method='split' does not allow for serial dependence, so its p-values may be too small.")
+    elif not max_lag and not settings.serial:
+        notes += series.autocorrelation_notes(columns, exempt)
+    if follows is not None:
+        columns = series.lagged(columns, follows, nodes.max_lag)
+    engine = Engine(columns, settings, cache_bytes, cache_path)
+    for message in notes:
+        warn(message)
+    same_time = algorithm == "fci" if same_time is None else same_time
+    problem = Problem(
+        engine, nodes, knowledge, blank, algorithm, same_time, max_depth, bootstrap, n_jobs, progress, notes
+    )
+    return Discovery(problem, alpha)
+
+
+def _check_arguments(algorithm: str, max_lag: int | None, context: Any, of_series: dict[str, Any]) -> None:
+    if algorithm not in ALGORITHMS:
+        raise ValueError(f"algorithm must be one of {', '.join(map(repr, ALGORITHMS))}; got {algorithm!r}.")
+    if context is not None and algorithm != "cdnod":
+        raise ValueError("context belongs to algorithm='cdnod'. Choose that, or drop it.")
+    if max_lag is not None:
+        check_integer("max_lag", max_lag, 1)
+        if algorithm == "cdnod":
+            raise ValueError("algorithm='cdnod' takes no lags. Drop max_lag, or use 'pc' or 'fci'.")
+    for name, value in of_series.items():
+        if max_lag is None and value is not None:
+            raise ValueError(f"{name} belongs to a time series. Pass max_lag too, or drop it.")

@@ -1,0 +1,1 @@
+"""The test of conditional independence. Arrays only: no host and no files."""

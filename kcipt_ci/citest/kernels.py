@@ -1,0 +1,117 @@
+"""Kernels on a variable: the chosen kernel on its numbers, times equality of its categories."""
+
+import numpy as np
+import scipy
+
+from kcipt_ci._utils.jit import compiled
+from kcipt_ci._utils.types import Array, Pairwise
+from kcipt_ci.regression.columns import Variable
+from kcipt_ci.regression.transforms import landmarks
+
+_LANDMARKS = 64  # rows behind a Nyström expansion, and behind a median width where speed matters
+
+
+def call(name: str, function: Pairwise, a: Array, b: Array) -> Array:
+    """Call a user's kernel or distance on two sets of rows, and check what it returns."""
+    matrix = np.array(function(a, b), float)
+    if matrix.shape != (len(a), len(b)) or not np.isfinite(matrix).all():
+        raise ValueError(
+            f"The {name} callable must take arrays of m and k rows and return a finite m × k matrix; "
+            f"for {len(a)} and {len(b)} rows it returned shape {matrix.shape} or values that are not finite."
+        )
+    return matrix
+
+
+@compiled("f8[:, :]")
+def _squared_distances(points: Array) -> Array:
+    """Return those below the diagonal, row by row."""
+    squares = np.zeros(len(points) * (len(points) - 1) // 2)
+    for i in range(len(points)):
+        for j in range(i):
+            total = 0.0
+            for k in range(points.shape[1]):
+                total += (points[i, k] - points[j, k]) ** 2
+            squares[i * (i - 1) // 2 + j] = total
+    return squares
+
+
+@compiled("f8[:, :], f8")
+def _gaussian_distances(points: Array, width: float) -> Array:
+    distances, squares = np.zeros((len(points), len(points))), _squared_distances(points)
+    for i in range(len(points)):
+        for j in range(i):
+            exponent = squares[i * (i - 1) // 2 + j] * (-0.5 / width**2)
+            distances[i, j] = distances[j, i] = np.sqrt(2 - 2 * np.exp(exponent))
+    return distances
+
+
+class Kernel:
+    """A kernel between the observations of `points`, addressed by row number."""
+
+    def __init__(
+        self,
+        points: Array,
+        kind: str | Pairwise,
+        width: float | None,
+        degree: int,
+        codes: Array | None = None,
+        median_rows: int = _LANDMARKS,
+    ) -> None:
+        self.points = np.ascontiguousarray(points.T, float)
+        self.codes = np.empty((0, len(self.points))) if codes is None else codes
+        self.kind, self.degree = kind, degree
+        self.width = float(width or self._median_distance(median_rows))
+
+    @classmethod
+    def on(
+        cls, variable: Variable, kind: str | Pairwise, width: float | None, degree: int, median_rows: int = _LANDMARKS
+    ) -> "Kernel":
+        """Return the kernel on the variable's z-scored numbers and its categories."""
+        points = variable.stack(column.standardised() for column in variable.numeric)
+        codes = variable.stack(column.values for column in variable.categorical)
+        return cls(points, kind, width, degree, codes, median_rows)
+
+    def _median_distance(self, rows: int) -> float:
+        """Leave out tied pairs, which would give a width of 0."""
+        distances = np.sqrt(_squared_distances(self.points[landmarks(len(self.points), rows)]))
+        distances = np.sort(distances[distances > 0])
+        return (
+            float(distances[(len(distances) - 1) // 2] + distances[len(distances) // 2]) / 2 if len(distances) else 1.0
+        )
+
+    def __call__(self, rows: Array, others: Array) -> Array:
+        a, b = self.points[rows], self.points[others]
+        if not a.size:
+            gram = np.ones((len(a), len(b)))
+        elif callable(self.kind):
+            gram = call("kernel", self.kind, a, b)
+        elif self.kind == "linear":
+            gram = a @ b.T
+        elif self.kind == "polynomial":
+            gram = (1 + a @ b.T) ** self.degree
+        else:
+            gram = np.exp(scipy.spatial.distance.cdist(a, b, "sqeuclidean") * (-0.5 / self.width**2))
+        for code in self.codes:
+            gram *= code[rows, None] == code[others]
+        return gram
+
+    def distances(self, rows: Array) -> Array:
+        """Return the RKHS distances ‖φ(zᵢ) − φ(zⱼ)‖ among `rows`."""
+        if self.kind in ("auto", "gaussian") and not len(self.codes):
+            return _gaussian_distances(self.points[rows], self.width)
+        gram = self(rows, rows)
+        norms = gram.diagonal()
+        return np.asarray(np.sqrt(np.maximum(norms[:, None] + norms - 2 * gram, 0)))
+
+    def features(self, count: int) -> Array:
+        """Return up to `count` leading principal components of the feature map, by Nyström's method."""
+        n = len(self.points)
+        # The extremes keep a rare value from being missed.
+        centres = np.concatenate([landmarks(n, _LANDMARKS), self.points.argmin(0), self.points.argmax(0)])
+        values, vectors = np.linalg.eigh(self(centres, centres))
+        keep = values > 1e-9 * values[-1]
+        mapped = self(np.arange(n), centres) @ (vectors[:, keep] / np.sqrt(values[keep]))
+        mapped -= mapped.mean(0)
+        values, vectors = np.linalg.eigh(mapped.T @ mapped / n)
+        leading = np.flatnonzero(values > 1e-9 * values.max(initial=0))[::-1][:count]
+        return np.asarray((mapped @ vectors[:, leading]).T / np.sqrt(values.max(initial=1e-300)), np.float32)

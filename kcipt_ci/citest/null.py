@@ -1,0 +1,91 @@
+"""Closed-form tail probabilities for the default method."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import chdtrc
+
+from kcipt_ci._utils.jit import compiled
+from kcipt_ci._utils.types import Array
+from kcipt_ci.citest.result import SMALLEST_PVALUE
+
+_LARGEST_COMBINED = 0.9  # a p-value near 1 would otherwise cancel one near 0
+_STRETCH_FROM = 0.75
+_CAUTION = 1.1  # the combination is exact only far in the tail, and about this much too small near 0.05
+_CHUNK = 512  # rows summed in single precision, and kept in the processor's cache
+
+
+@compiled("f4[:, :], f4[:, :], f4[:, :], f4[:, :], f4[:, :], i8[:, :], f8[:, :]")
+def block_moments(
+    f: Array, permuted_f: Array, g: Array, permuted_g: Array, weights: Array, entries: Array, inflation: Array
+) -> tuple[float, float, float, float]:
+    """Return ‖Σᵢ tᵢ‖² for one block of the embedding, and the first three cumulants of ‖Σᵢ ±tᵢ‖² under random signs.
+
+    Row i's term for the entry (a, b, c) is weights[c] · (f[a] g[b] − f[a] Wg[b] / 2 − Wf[a] g[b] / 2). Each sum is
+    divided by the root of `inflation[a, b]`, its true variance over that under the signs. The signs are the wild
+    bootstrap, and the cumulants are exact at any n.
+    """
+    size, n = len(entries), f.shape[1]
+    total, covariance, weighted, sixth = np.zeros(size), np.zeros((size, size)), np.zeros((size, size)), 0.0
+    terms, norms, half = np.empty((size, _CHUNK), np.float32), np.empty(_CHUNK, np.float32), np.float32(0.5)
+    for start in range(0, n, _CHUNK):
+        for i in range(_CHUNK):
+            norms[i] = 0
+        for e in range(size):
+            a, b, term, running = entries[e, 0], entries[e, 1], terms[e], np.float32(0)
+            x, near_x, y, near_y = f[a, start:], permuted_f[a, start:], g[b, start:], permuted_g[b, start:]
+            weight = weights[entries[e, 2], start:]
+            for i in range(min(_CHUNK, n - start)):
+                term[i] = weight[i] * (x[i] * y[i] - half * (x[i] * near_y[i] + near_x[i] * y[i]))
+            for i in range(min(_CHUNK, n - start), _CHUNK):
+                term[i] = 0
+            for i in range(_CHUNK):
+                running += term[i]
+                norms[i] += term[i] * term[i]
+            total[e] += running
+        for i in range(_CHUNK):
+            sixth += np.float64(norms[i]) ** 3
+        for e in range(size):
+            for d in range(e + 1):
+                plain = heavy = np.float32(0)
+                for i in range(_CHUNK):
+                    product = terms[e, i] * terms[d, i]
+                    plain += product
+                    heavy += product * norms[i]
+                covariance[e, d] = covariance[d, e] = covariance[e, d] + plain
+                weighted[e, d] = weighted[d, e] = weighted[e, d] + heavy
+    statistic, mean, variance, third = 0.0, 0.0, 0.0, 16 * sixth
+    for e in range(size):
+        statistic += total[e] ** 2 / inflation[entries[e, 0], entries[e, 1]]
+        mean += covariance[e, e]
+        variance -= 2 * weighted[e, e]
+        for d in range(size):
+            squared = 0.0
+            for k in range(size):
+                squared += covariance[e, k] * covariance[d, k]
+            variance += 2 * covariance[e, d] ** 2
+            third += 8 * (squared - 3 * weighted[e, d]) * covariance[e, d]
+    return statistic, mean, variance, third
+
+
+def tail(statistic: float, mean: float, variance: float, third: float) -> float:
+    """Return the upper tail of the shifted and scaled χ² that has these cumulants."""
+    if variance <= 1e-5 * mean**2:  # one row holds all the variance, so the signs cannot matter
+        return 1.0
+    dof = 8 * variance**3 / max(third, 1e-3 * variance**1.5) ** 2
+    return float(chdtrc(dof, max((statistic - mean) * math.sqrt(2 * dof / variance) + dof, 0)))
+
+
+def combine(weighted_pvalues: Sequence[tuple[float, float]]) -> float:
+    """Return the Cauchy combination (Liu and Xie 2020), whose tail holds under dependence among the p-values."""
+    total = weights = 0.0
+    for weight, pvalue in weighted_pvalues:
+        total += weight / math.tan(math.pi * min(max(pvalue, SMALLEST_PVALUE), _LARGEST_COMBINED))
+        weights += weight
+    combined = math.atan2(1, total / weights) / math.pi
+    pvalue = -math.expm1(_CAUTION * math.log1p(-combined))
+    if pvalue > _STRETCH_FROM:  # the cap crowds the top of the range, so it is spread back out to 1
+        highest = 1 - (1 - _LARGEST_COMBINED) ** _CAUTION
+        return float(np.interp(pvalue, (_STRETCH_FROM, highest), (_STRETCH_FROM, 1)))
+    return max(pvalue, SMALLEST_PVALUE)

@@ -1,0 +1,121 @@
+"""Learn permutations without fixed points that minimise Tr(PD), in time and memory linear in n."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from kcipt_ci._utils.jit import compiled
+from kcipt_ci._utils.types import Array
+from kcipt_ci.citest.assignment import BLOCK, successive_assignments
+from kcipt_ci.citest.distortion import Metric
+
+
+@dataclass(frozen=True)
+class Permutations:
+    """K permutations of the rows, nearest first. W is the symmetrised mean of their matrices.
+
+    Attributes
+    ----------
+    partners
+        K × n: the row from which each row takes its Y.
+    distortion
+        The mean of Tr(PD)/n.
+    overlap
+        ‖W‖²/n, the share by which the permuted samples add to the statistic's variance.
+    """
+
+    partners: Array
+    distortion: float
+    overlap: float
+
+    @classmethod
+    def of(cls, partners: Array, distortion: float) -> "Permutations":
+        return cls(partners, distortion, _overlap(partners))
+
+    def mean_of(self, features: Array, nearest: int | None = None) -> Array:
+        """Return the features averaged over the permuted samples, or over the `nearest` few: their product with W."""
+        return _mix(features, self.partners[:nearest])
+
+
+@compiled("i4[:, :]")
+def _overlap(partners: Array) -> float:
+    count, n = partners.shape
+    shared = 0
+    for first in partners:
+        for second in partners:
+            for i in range(n):
+                shared += (first[i] == second[i]) + (second[np.uint32(first[i])] == i)
+    return float(shared / (2 * count**2 * n))
+
+
+@compiled("f4[:, :], i4[:, :]")
+def _mix(features: Array, partners: Array) -> Array:
+    mixed, weight = np.zeros_like(features), np.float32(0.5 / len(partners))
+    for row in range(len(features)):
+        for partner in partners:
+            for i in range(len(partner)):
+                j = np.uint32(partner[i])
+                mixed[row, i] += weight * features[row, j]
+                mixed[row, j] += weight * features[row, i]
+    return mixed
+
+
+def learn(
+    metric: Metric, count: int, rng: np.random.Generator, times: Array | None = None, window: int = 0
+) -> tuple[Array, float]:
+    """Return `count` permutations, each avoiding the pairs already used, and their mean Tr(PD)/n.
+
+    Where they can, they stay inside categories and leave alone rows within `window` of each other in `times`.
+    """
+    n = metric.points.shape[1]
+    partners, total = np.empty((count, n), np.int32), 0.0
+    # Codes are stretched so that blocks part categories first. The shuffle breaks ties blind to the order of the rows.
+    points = np.ascontiguousarray(np.vstack([metric.codes * 1e6, metric.points]), float)
+    for rows in _blocks(points, rng.permutation(n)):
+        avoid = np.zeros((len(rows), len(rows)) if len(metric.codes) or times is not None else (0, 0))
+        for code in metric.codes:
+            avoid += (code[rows, None] != code[rows]) / len(metric.codes)
+        if times is not None:
+            avoid += np.abs(times[rows, None] - times[rows]) <= window
+        found, distance = successive_assignments(np.ascontiguousarray(metric.among(rows)), avoid, count)
+        partners[:, rows] = rows[found]
+        total += distance
+    return partners, total / partners.size
+
+
+@compiled("f8[:, :], i8[:]")
+def _widest(points: Array, rows: Array) -> Array:
+    """Return the rows' values of the coordinate in which they vary most."""
+    along, most = np.zeros(len(rows)), 0.0
+    for coordinate in points:
+        total = squares = 0.0
+        for row in rows:
+            total += coordinate[row] - coordinate[rows[0]]
+            squares += (coordinate[row] - coordinate[rows[0]]) ** 2
+        if squares - total**2 / len(rows) > most:
+            most = squares - total**2 / len(rows)
+            for i in range(len(rows)):
+                along[i] = coordinate[rows[i]]
+    return along
+
+
+def _blocks(points: Array, rows: Array) -> Iterator[Array]:
+    """Halve the rows along their widest coordinate until they fit a block."""
+    if len(rows) <= BLOCK:
+        yield rows
+        return
+    along, cut = _widest(points, rows), len(rows) // 2
+    order = along.argsort()
+    rows, along = rows[order], along[order]
+    if along[cut - 1] == along[cut]:
+        cut = _between_ties(along, cut)
+    yield from _blocks(points, rows[:cut])
+    yield from _blocks(points, rows[cut:])
+
+
+def _between_ties(ascending: Array, cut: int) -> int:
+    """Move a cut to the nearer end of its run of equal values, unless that leaves too small a block."""
+    ends = [int(ascending.searchsorted(ascending[cut], side)) for side in ("left", "right")]
+    usable = [end for end in ends if BLOCK // 8 <= end <= len(ascending) - BLOCK // 8]
+    return min(usable, key=lambda end: abs(end - cut), default=cut)

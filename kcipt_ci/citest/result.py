@@ -1,0 +1,37 @@
+"""What a test returns."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Flag = Literal["", "misfit", "determined", "too few rows"]
+
+SMALLEST_PVALUE = 1e-300
+
+
+@dataclass(frozen=True)
+class Result:
+    """The outcome of one test.
+
+    Attributes
+    ----------
+    statistic
+        The squared MMD between the sample and its permuted copies.
+    pvalue
+        In (0, 1]. Small values speak against conditional independence.
+    distortion
+        Tr(PD)/n under the RKHS distance on Z, averaged over the permutations. It is 0 when they
+        only swap rows with equal Z.
+    n_samples
+        The rows used.
+    flag
+        Empty, or why the p-value needs care. "misfit": confounding survived both the regression
+        and the permutations, so a small p-value may be false. "determined": X or Y is a function of
+        Z, or constant on the complete rows, so p = 1 whatever the graph. "too few rows": missing cells
+        left nothing to test, and the p-value is the smallest there is, so that a search keeps the edge.
+    """
+
+    statistic: float
+    pvalue: float
+    distortion: float
+    n_samples: int
+    flag: Flag = ""

@@ -1,1 +1,0 @@
-"""The statistics: arrays in, numbers out, with no host and no I/O."""

@@ -1,0 +1,1 @@
+"""A user's table becomes arrays, with the doubts about it."""

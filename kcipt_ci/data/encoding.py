@@ -1,0 +1,116 @@
+"""Turn a user's columns into numbers: their types, their missing cells, and what is wrong with them."""
+
+import unicodedata
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from kcipt_ci._utils.types import Array
+from kcipt_ci._utils.validation import as_list, position
+from kcipt_ci.data.table import LEAST_ROWS, Table, check_size
+
+_MOST_TEXT_CODES = 20  # whole numbers held as text are codes up to this many levels, and measurements beyond
+_NUMBER_LIKE = r"[\s$€£<>(+\-−]*[.,]?\d[\d.,'’\s\u00a0\u202f]*(?:[eE][+-]?\d+)?[\s\u00a0%€)\-]*"
+_DATE_LIKE = r"\s*(?:\d{4}[-/]\d\d?(?:[-/]\d\d?)?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2})(?:[ T]\d.*)?\s*"
+_LEAVE_OUT = "Leave it out (--drop)"
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    if isinstance(data, str) or hasattr(data, "__fspath__"):
+        raise TypeError("The table must be a DataFrame or an array, not a path. Read the file with pandas first.")
+    if not isinstance(data, pd.DataFrame | dict) and np.ndim(data) != 2:
+        raise ValueError(f"The table must have two dimensions, rows by columns; got {np.ndim(data)}.")
+    frame = pd.DataFrame(data)
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()][0]
+        raise ValueError(f"More than one column is named {repeated!r}. Give each column its own name.")
+    return frame
+
+
+def as_table(data: Any, categorical: Any = None) -> Table:
+    frame = as_frame(data)
+    check_size(*frame.shape)
+    names = tuple(frame.columns)
+    marked = {position(names, name, "categorical") for name in as_list(categorical)}
+    encoded = [encode(frame.iloc[:, j], f"Column {name!r}", j in marked) for j, name in enumerate(names)]
+    values, kinds = zip(*encoded, strict=True)
+    notes = [note for j, kind in enumerate(kinds) if kind for note in _lookalikes(frame.iloc[:, j])]
+    return Table(names, np.array(values), kinds, tuple(notes))
+
+
+def _lookalikes(column: pd.Series) -> list[str]:
+    """Warn of levels that are probably one level typed in two ways."""
+    seen: dict[str, Any] = {}
+    for level in column.dropna().unique():
+        first = seen.setdefault(unicodedata.normalize("NFKC", str(level)).casefold().strip().rstrip("."), level)
+        if first != level:
+            return [
+                f"Column {column.name!r} has both {first!r} and {level!r}. If they are one level, spell it one way."
+            ]
+    return []
+
+
+def encode(column: pd.Series, label: str, categorical: bool = False) -> tuple[Array, bool]:
+    """Return the column as floats, and whether they are category codes."""
+    column = column.infer_objects()
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered and not categorical:
+        return column.cat.codes.where(column.notna()).to_numpy(float), False
+    if categorical or types.is_bool_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
+        return _codes(column, label), True
+    if types.is_timedelta64_dtype(column):
+        column = column.dt.total_seconds()
+    if types.is_complex_dtype(column):
+        raise ValueError(f"{label} holds complex numbers. Pass the real and imaginary parts as two columns.")
+    if not types.is_numeric_dtype(column):
+        numbers = _numbers_in_text(column, label)
+        if numbers is None:
+            return _codes(column, label), True
+        column = numbers
+    values = column.to_numpy(float, na_value=np.nan)
+    if np.isinf(values).any():
+        row = column.index[np.isinf(values).argmax()]
+        raise ValueError(f"{label} holds an infinite value, first in row {row}. Correct it, or mark it as missing.")
+    return values, False
+
+
+def _codes(column: pd.Series, label: str) -> Array:
+    codes, levels = pd.factorize(column)
+    present = np.count_nonzero(codes >= 0)
+    if len(levels) > max(0.5 * present, LEAST_ROWS - 1):
+        raise ValueError(
+            f"{label} has {len(levels)} different values in {present} rows, such as {levels[0]!r}, so it looks like "
+            f"an id or free text, not a category. {_LEAVE_OUT}, or convert it to numbers."
+        )
+    return np.where(codes < 0, np.nan, codes)
+
+
+def _numbers_in_text(column: pd.Series, label: str) -> pd.Series | None:
+    """Return the numbers that a column of text holds, or None if it holds categories. Refuse what is in between."""
+    text = column.astype("string")
+    levels = text.dropna().drop_duplicates()
+    if not len(levels):
+        return pd.Series(np.nan, column.index)
+    if levels.str.fullmatch(_DATE_LIKE).mean() > 0.5:
+        raise ValueError(
+            f"{label} holds dates, such as {levels.iloc[0]!r}. {_LEAVE_OUT}, convert it to a number, or name it "
+            "as the time column of a time series (time=, --time)."
+        )
+    parsed = pd.to_numeric(levels, errors="coerce").astype(float)
+    if parsed.notna().all():
+        are_codes = len(levels) <= _MOST_TEXT_CODES and (parsed % 1 == 0).all()
+        return None if are_codes and column.map(type).eq(str).any() else pd.to_numeric(text).astype(float)
+    number_like = levels.str.fullmatch(_NUMBER_LIKE).to_numpy(bool) | parsed.notna().to_numpy()
+    if number_like.mean() < 0.5:
+        return None
+    strays = levels[~number_like]
+    if len(strays):
+        remedy = "Mark it as missing (NaN, --missing), or correct it"
+    else:
+        strays = levels[parsed.isna()]
+        remedy = "Give the decimal mark or thousands separator (--decimal, --thousands), or write it like -1234.5"
+    raise ValueError(
+        f"{label} looks numeric but holds {strays.iloc[0]!r}, first in row {strays.index[0]}. {remedy}. "
+        "If its values are categories, say so (categorical=, --categorical)."
+    )

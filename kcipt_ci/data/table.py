@@ -1,0 +1,32 @@
+"""A table of numbers and its limits. Workers import this, so it does without pandas."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from kcipt_ci._utils.types import Array
+
+LEAST_ROWS = 10
+MOST_ROWS = 2_000_000
+MOST_COLUMNS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`values` has one row per column of the user's table. Missing cells are NaN, and categories are codes."""
+
+    names: tuple[Hashable, ...]
+    values: Array
+    categorical: tuple[bool, ...]
+    notes: tuple[str, ...] = ()
+
+
+def check_size(rows: int, columns: int) -> None:
+    if rows < LEAST_ROWS:
+        raise ValueError(f"Too few rows: a test needs at least {LEAST_ROWS}, and the data have {rows}.")
+    if rows > MOST_ROWS:
+        raise ValueError(f"The data have {rows:,} rows, and the limit is {MOST_ROWS:,}. Pass a sample of the rows.")
+    if not 0 < columns <= MOST_COLUMNS:
+        raise ValueError(
+            f"The table has {columns:,} columns, and must have from 1 to {MOST_COLUMNS:,}. "
+            "Select the columns of interest, or transpose it if its rows are the variables."
+        )

@@ -1,1 +1,0 @@
-"""Graph search over the oracle: knowledge, lags, the result and its pictures."""

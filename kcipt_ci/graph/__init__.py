@@ -1,0 +1,1 @@
+"""Graphs with marked edges. No data, and no tests of independence."""

@@ -1,0 +1,81 @@
+"""What the user knows beforehand, and the order of time."""
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+import networkx as nx
+
+from kcipt_ci._utils.validation import as_list, listing, position
+from kcipt_ci.graph.nodes import Nodes, pair
+
+
+class Knowledge:
+    """Answers by node. A rule holds at every shift in time. `context` names a variable that nothing causes."""
+
+    def __init__(self, nodes: Nodes, tiers: Any, required: Any, forbidden: Any, context: Any = None) -> None:
+        self.nodes = nodes
+        self._context = None if context is None else self._find(context, "context")
+        self._tier: dict[int, int] = {}
+        for level, tier in enumerate(as_list(tiers)):
+            for name in as_list(tier):
+                if self._tier.setdefault(self._find(name, "tiers"), level) != level:
+                    raise ValueError(f"tiers: {name!r} is in two tiers. Put it in one.")
+        first_lag = min(nodes.max_lag, 1)
+        self._required = set(self._links(required, "required", range(first_lag, first_lag + 1)))
+        self._forbidden = set(self._links(forbidden, "forbidden", range(nodes.max_lag + 1)))
+        self.required_pairs = {pair(nodes.at(source, lag), target) for source, target, lag in self._required}
+        self._check()
+
+    def _find(self, name: Any, argument: str) -> int:
+        # Variables are held in an order of their own, so here an integer is only ever a name.
+        if isinstance(name, Integral) and name not in self.nodes.names:
+            raise ValueError(
+                f"{argument}: there is no column named {name!r}. The columns are {listing(self.nodes.names)}."
+            )
+        return position(self.nodes.names, name, argument)
+
+    def _links(self, links: Any, argument: str, usual_lags: range) -> Iterator[tuple[int, int, int]]:
+        for link in as_list(links):
+            parts = as_list(link)
+            if len(parts) not in (2, 3) or parts[2:] not in ([], *([lag] for lag in range(self.nodes.max_lag + 1))):
+                raise ValueError(
+                    f"{argument} must be a list of (source, target) pairs, or of (source, target, lag) with a lag "
+                    f"from 0 to max_lag; got {link!r}."
+                )
+            source, target = (self._find(name, argument) for name in parts[:2])
+            lags = [int(lag) for lag in parts[2:] or usual_lags]
+            if source == target and lags == [0]:
+                raise ValueError(f"{argument}: {link!r} joins a column to itself.")
+            yield from ((source, target, lag) for lag in lags)
+
+    def _check(self) -> None:
+        names = self.nodes.names
+        for source, target, lag in self._required:
+            if self.forbids(self.nodes.at(source, lag), target):
+                raise ValueError(
+                    f"The knowledge contradicts itself: {names[source]!r} → {names[target]!r} is required, "
+                    "but forbidden, or ruled out by the tiers or the context. Remove one of the two."
+                )
+        order = nx.DiGraph((source, target) for source, target, lag in self._required if not lag)
+        order.add_edges_from((a, b) for a in self._tier for b in self._tier if self._tier[a] < self._tier[b])
+        if not nx.is_directed_acyclic_graph(order):
+            cycle = listing(names[source] for source, _ in nx.find_cycle(order))
+            raise ValueError(
+                f"The knowledge contradicts itself: required edges and tiers form a cycle through {cycle}."
+            )
+
+    def _link(self, source: int, target: int) -> tuple[int, int, int]:
+        nodes = self.nodes
+        return nodes.variable(source), nodes.variable(target), nodes.lag(source) - nodes.lag(target)
+
+    def requires(self, source: int, target: int) -> bool:
+        return self._link(source, target) in self._required
+
+    def forbids(self, source: int, target: int) -> bool:
+        link = a, b, lag = self._link(source, target)
+        later = a in self._tier and b in self._tier and self._tier[a] > self._tier[b]
+        return lag < 0 or later or b == self._context or link in self._forbidden
+
+    def excludes(self, a: int, b: int) -> bool:
+        return self.forbids(a, b) and self.forbids(b, a)

@@ -1,0 +1,77 @@
+"""The nodes of a search, and the table columns behind each."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from kcipt_ci._utils.hashing import digest
+from kcipt_ci._utils.validation import as_list, position
+from kcipt_ci.data.table import Table
+
+Pair = tuple[int, int]
+
+
+def pair(a: int, b: int) -> Pair:
+    return (a, b) if a < b else (b, a)
+
+
+def name_order(name: Hashable) -> tuple[Any, ...]:
+    return (0, name) if isinstance(name, Real) else (1, str(name))
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Variables at lags 0 to `max_lag`. Variable v at lag k is node k · len(names) + v.
+
+    Variables are ordered by their content, so that nothing a search does can depend on the order of the columns.
+    `members` are their columns in a table of `width` columns, which a lagged table repeats once per lag.
+    """
+
+    names: tuple[Hashable, ...]
+    members: tuple[tuple[int, ...], ...]
+    width: int
+    max_lag: int
+
+    @classmethod
+    def of(cls, table: Table, groups: Mapping[Hashable, Any] | None, max_lag: int) -> "Nodes":
+        if not isinstance(groups, Mapping | None):
+            raise TypeError(f"groups must map each group's name to its columns; got {groups!r}.")
+        members: dict[Hashable, list[int]] = {}
+        single = dict(enumerate(table.names))
+        for name, columns in (groups or {}).items():
+            members[name] = [position(table.names, column, "groups") for column in as_list(columns)]
+            if not members[name]:
+                raise ValueError(f"groups: {name!r} has no columns.")
+            for j in members[name]:
+                if j not in single:
+                    raise ValueError(f"groups: column {table.names[j]!r} is listed twice. Put it in one group.")
+                del single[j]
+        for j, name in single.items():
+            if members.setdefault(name, [j]) != [j]:
+                raise ValueError(f"groups: {name!r} is also the name of a column outside the group. Rename the group.")
+        content = {name: sorted(digest(table.values[j]) for j in columns) for name, columns in members.items()}
+        names = sorted(members, key=lambda name: (content[name], name_order(name)))
+        return cls(tuple(names), tuple(tuple(members[name]) for name in names), len(table.names), max_lag)
+
+    def __len__(self) -> int:
+        return len(self.names) * (self.max_lag + 1)
+
+    def at(self, variable: int, lag: int) -> int:
+        return lag * len(self.names) + variable
+
+    def variable(self, node: int) -> int:
+        return node % len(self.names)
+
+    def lag(self, node: int) -> int:
+        return node // len(self.names)
+
+    def name(self, node: int) -> Hashable:
+        return self.names[self.variable(node)]
+
+    def label(self, node: int) -> Hashable:
+        """Return the node as users see it: a name, or (name, lag) in a time series."""
+        return (self.name(node), self.lag(node)) if self.max_lag else self.name(node)
+
+    def columns(self, *nodes: int) -> list[int]:
+        return [self.lag(node) * self.width + j for node in nodes for j in self.members[self.variable(node)]]

@@ -1,0 +1,1 @@
+"""Regression of one column on a conditioning set. Arrays only."""

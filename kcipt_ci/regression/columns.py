@@ -1,0 +1,101 @@
+"""Columns, and the canonical form that makes a p-value depend on their content alone."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from kcipt_ci._utils.hashing import digest
+from kcipt_ci._utils.types import Array
+from kcipt_ci.regression import transforms
+
+FEW_LEVELS = 10  # up to this many distinct numbers, a column is taken as an evenly spaced scale
+
+
+class Column:
+    """One complete column, with the transforms that every test of it needs.
+
+    Attributes
+    ----------
+    values
+        Numbers, or category codes from the commonest level down, so that level names play no part.
+    key
+        Identifies the content.
+    pattern
+        Identifies the ranks, up or down. Ordering and seeding by it keeps a change of units from changing a p-value.
+    order, ranks
+        These and all below are of the column or its negative, whichever leans upward, so that its sign plays no part.
+    tame, unit
+        The column standardised, and spread over [0, 1].
+    scores, stretch
+        With more than a few levels: normal scores, and the mean log-slope of the map from `tame` to them.
+    """
+
+    def __init__(self, values: Array, categorical: bool = False) -> None:
+        if categorical:
+            _, first, codes, counts = np.unique(values, return_index=True, return_inverse=True, return_counts=True)
+            values = np.lexsort((first, -counts)).argsort()[codes]
+        self.values = np.asarray(values, float) + 0.0  # -0.0 would hash apart from 0.0
+        self.order = self.values.argsort()
+        ascending = self.values[self.order]
+        level = np.empty(len(ascending), np.int32)
+        level[self.order] = np.concatenate([[0], np.cumsum(ascending[1:] != ascending[:-1])])
+        self.levels = int(level[self.order[-1]]) + 1
+        self.categorical = categorical
+        up, down = level.tobytes(), (self.levels - 1 - level).tobytes()
+        self.pattern = digest(min(up, down), bytes([categorical]))
+        self.key = digest(self.values, self.pattern)
+        values, skew = self.values, transforms.skew(ascending)
+        if skew < 0 or (skew == 0 and up > down):
+            values, ascending, level, self.order = -values, -ascending[::-1], self.levels - 1 - level, self.order[::-1]
+        self.ranks = transforms.midranks(values, self.order)
+        self.tame = transforms.tame(values, ascending)
+        if categorical or self.levels <= FEW_LEVELS:
+            self.unit = ((level + 0.5) / self.levels).astype(np.float32)
+        else:
+            self.unit = transforms.warp(values, ascending)
+            self.scores = transforms.normal_scores(self.ranks)
+            self.stretch = transforms.log_jacobian(self.tame, self.scores, self.order)
+
+    def indicators(self, count: int) -> Array:
+        """Return one 0/1 row for each of a categorical column's `count` commonest levels."""
+        return np.asarray(self.values == np.arange(count)[:, None], np.float32)
+
+    def standardised(self) -> Array:
+        """Return z-scores. A constant column's are zero."""
+        shifted = self.values - self.values[self.order[len(self.order) // 2]]
+        return transforms.standardise(shifted / (np.abs(shifted).max() or 1))
+
+
+class Variable:
+    """X, Y or Z: columns without constants or repeats, in an order set by their content.
+
+    With `as_given` they are left alone, because a user's callable addresses them by position.
+    """
+
+    def __init__(self, columns: Iterable[Column], n: int, as_given: bool = False) -> None:
+        self.n = n
+        self.columns = list(columns)
+        if not as_given or all(column.levels == 1 for column in self.columns):
+            varying = {column.key: column for column in self.columns if column.levels > 1}
+            self.columns = sorted(varying.values(), key=lambda column: (column.pattern, column.key))
+        self.key = b"".join(column.key for column in self.columns)
+        self.pattern = b"".join(column.pattern for column in self.columns)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    @property
+    def numeric(self) -> list[Column]:
+        return [column for column in self.columns if not column.categorical]
+
+    @property
+    def categorical(self) -> list[Column]:
+        return [column for column in self.columns if column.categorical]
+
+    def stack(self, rows: Iterable[Array]) -> Array:
+        """Return the rows as a matrix, which keeps its shape when there are none."""
+        return np.array(list(rows)).reshape(-1, self.n)
+
+    def generator(self, seed: int) -> np.random.Generator:
+        """Return randomness that depends on the seed and this variable's content alone."""
+        return np.random.default_rng([seed, int.from_bytes(digest(self.pattern)[:8], "little")])

@@ -1,0 +1,53 @@
+"""Gaussian-process regression with one length scale per column, for the regression distances.
+
+scikit-learn's builds an n × n × d gradient, which is too slow to run once per variable and conditioning set.
+"""
+
+import numpy as np
+import scipy
+from scipy.linalg import cho_factor, cho_solve, lapack
+
+from kcipt_ci._utils.types import Array
+from kcipt_ci.regression.transforms import landmarks
+
+_TUNING_ROWS = 400  # rows behind the length scales: each step of the search is cubic in this
+_FITTING_ROWS = 2000  # rows behind the posterior mean
+
+
+def posterior_mean(inputs: Array, targets: Array) -> Array:
+    """Return the fit of standardised `targets` to standardised `inputs`, tuned by marginal likelihood."""
+    z, y = inputs.T, targets.T
+    n, d = z.shape
+    rows = landmarks(n, _TUNING_ROWS)
+    start = np.r_[np.full(d, 0.5 * np.log(d) + 0.5), 0.0, -1.0]
+    bounds = [(-3.0, 8.0)] * d + [(-6.0, 6.0), (-9.0, 2.0)]
+    best = scipy.optimize.minimize(
+        negative_log_evidence, start, (z[rows], y[rows]), "L-BFGS-B", True, bounds=bounds, options={"ftol": 1e-4}
+    ).x
+    scaled, rows = z / np.exp(best[:d]), landmarks(n, _FITTING_ROWS)
+    noise = np.exp(best[-1] - best[-2]) * np.eye(len(rows))
+    weights = cho_solve(cho_factor(_correlation(scaled[rows], scaled[rows]) + noise), y[rows])
+    chunks = np.array_split(scaled, 1 + n // _FITTING_ROWS)
+    return np.vstack([_correlation(chunk, scaled[rows]) @ weights for chunk in chunks]).T
+
+
+def negative_log_evidence(logs: Array, z: Array, y: Array) -> tuple[float, Array]:
+    """Return the value and gradient at log(length scales, signal variance, noise variance)."""
+    n, outputs = y.shape
+    scaled, noise = z / np.exp(logs[:-2]), np.exp(logs[-1])
+    signal = np.exp(logs[-2]) * _correlation(scaled, scaled)
+    factor = lapack.dpotrf(signal + noise * np.eye(n), lower=1)[0]
+    lower = lapack.dpotri(factor, lower=1)[0]
+    inverse = lower + lower.T - np.diag(lower.diagonal())
+    weights = inverse @ y
+    value = 0.5 * np.vdot(y, weights) + outputs * np.log(factor.diagonal()).sum()
+    # Rasmussen and Williams (2006), equation 5.9.
+    pull = 0.5 * (outputs * inverse - weights @ weights.T)
+    weighted = pull * signal
+    by_scale = 2 * (weighted.sum(0) @ scaled**2 - (scaled * (weighted @ scaled)).sum(0))
+    return float(value), np.r_[by_scale, weighted.sum(), noise * pull.trace()]
+
+
+def _correlation(a: Array, b: Array) -> Array:
+    # The cap keeps subnormal numbers, which are very slow, out of the factorisation.
+    return np.asarray(np.exp(-0.5 * np.minimum(scipy.spatial.distance.cdist(a, b, "sqeuclidean"), 100)))

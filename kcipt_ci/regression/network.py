@@ -1,0 +1,130 @@
+"""A small neural network, for confounding that no fixed basis resolves: oblique or curved steps, maxima, ripples."""
+
+from bisect import bisect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from kcipt_ci._utils.types import Array
+from kcipt_ci.regression.ridge import JITTER
+
+_MOST_INPUTS = 24  # training costs time by their square
+_ROWS_PER_INPUT = 25  # with fewer, a network fits a true dependence away
+_MORE_UNITS = (150, 500, 700, 2000)  # rows from which the first hidden layer has two more than its four units
+_TRIAL_STEPS, _FINAL_STEPS = 15, 40
+_TRIAL_ROWS, _FINAL_ROWS = 1500, 12_000
+_DECAY = 0.15  # penalty on a squared weight, in noise variances
+_RETRIES = 8
+_CHUNK = 2**13
+
+Activation = Callable[[Array], tuple[Array, Array]]  # returns values and slopes
+
+
+def _wave(a: Array) -> tuple[Array, Array]:
+    return np.sin(2 * a), 2 * np.cos(2 * a)
+
+
+def _step(a: Array) -> tuple[Array, Array]:
+    value = np.tanh(3 * a)
+    return value, 3 - 3 * value * value
+
+
+def _kink(a: Array) -> tuple[Array, Array]:
+    value = np.sqrt(a * a + 0.02)
+    return value, a / value
+
+
+def _bowl(a: Array) -> tuple[Array, Array]:
+    return a * a, 2 * a
+
+
+_ACTIVATIONS = _wave, _step, _kink, _bowl
+
+
+@dataclass(frozen=True)
+class _Network:
+    """A hidden layer of `units`, then one of half as many steps. `error` is the sum of squares left by training."""
+
+    activation: Activation
+    units: int
+    weights: Array
+    error: float = np.inf
+
+    @classmethod
+    def initial(cls, activation: Activation, inputs: int, units: int, rng: np.random.Generator) -> "_Network":
+        sizes = units * (inputs + 1), units // 2 * (units + 1), units // 2 + 1
+        scales = np.repeat([inputs**-0.5, units**-0.5, 0.4 * units**-0.5], sizes)
+        return cls(activation, units, (scales * rng.standard_normal(len(scales))).astype(np.float32))
+
+    def forward(self, inputs: Array) -> tuple[Array, Callable[[], Array]]:
+        """Return the outputs, and a function that gives their derivatives in the weights."""
+        inputs, start, end = _with_ones(inputs), self.units * (len(inputs) + 1), -1 - self.units // 2
+        second, last = self.weights[start:end].reshape(-1, self.units + 1), self.weights[end:]
+        lower, lower_slope = self.activation(self.weights[:start].reshape(self.units, -1) @ inputs)
+        lower = _with_ones(lower)
+        upper, upper_slope = _step(second @ lower)
+        upper = _with_ones(upper)
+
+        def jacobian() -> Array:
+            by_upper = upper_slope * last[:-1, None]
+            by_lower = lower_slope * (second[:, :-1].T @ by_upper)
+            blocks = by_lower[:, None] * inputs, by_upper[:, None] * lower, upper
+            return np.concatenate([block.reshape(-1, inputs.shape[1]) for block in blocks])
+
+        return last @ upper, jacobian
+
+
+def suits(inputs: int, n: int) -> bool:
+    """One input needs no network: the basis resolves it."""
+    return 2 <= inputs <= min(_MOST_INPUTS, n / _ROWS_PER_INPUT)
+
+
+def fit(inputs: Array, target: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Return each row's fitted value and leverage. Each activation gets a short trial, and the best goes on."""
+    order, units = rng.permutation(len(target)), 4 + 2 * bisect(_MORE_UNITS, len(target))
+    few, many = ((inputs.take(order[:count], 1), target[order[:count]]) for count in (_TRIAL_ROWS, _FINAL_ROWS))
+    starts = [_Network.initial(activation, len(inputs), units, rng) for activation in _ACTIVATIONS]
+    best = min((_train(start, *few, _TRIAL_STEPS) for start in starts), key=lambda trial: trial.error)
+    best = _train(best, *many, _FINAL_STEPS)
+    return _predict(best, inputs, many[0])
+
+
+def _predict(network: _Network, inputs: Array, trained_on: Array) -> tuple[Array, Array]:
+    """Return the outputs, and their variances over the noise's, taking the network as linear in its weights."""
+    slopes = network.forward(trained_on)[1]().astype(float)
+    gram = slopes @ slopes.T
+    gram += np.diag(JITTER * gram.diagonal() + _DECAY * network.error / slopes.shape[1] + 1e-12)
+    root = solve_triangular(np.linalg.cholesky(gram), np.eye(len(gram)), lower=True).astype(np.float32)
+    chunks = (network.forward(inputs[:, start : start + _CHUNK]) for start in range(0, inputs.shape[1], _CHUNK))
+    fitted, leverage = zip(*((part, np.square(root @ jacobian()).sum(0)) for part, jacobian in chunks), strict=True)
+    return np.concatenate(fitted), np.concatenate(leverage)
+
+
+def _with_ones(rows: Array) -> Array:
+    return np.concatenate([rows, np.ones((1, rows.shape[1]), np.float32)])
+
+
+def _train(network: _Network, inputs: Array, target: Array, steps: int) -> _Network:
+    """Levenberg–Marquardt on the penalised squared error."""
+    n, identity = len(target), np.eye(len(network.weights), dtype=np.float32)
+    fitted, jacobian = network.forward(inputs)
+    residual, damping = target - fitted, 0.1 * n
+    for _ in range(steps):
+        slopes, weights, error = jacobian(), network.weights, float(residual @ residual)
+        gram, decay = slopes @ slopes.T, _DECAY * error / n
+        loss, descent = error + decay * (weights @ weights), slopes @ residual - decay * weights
+        for _ in range(_RETRIES):
+            _, step, singular = lapack.sposv(gram + (decay + damping) * identity, descent)
+            if not singular:
+                moved = replace(network, weights=weights + step)
+                fitted, jacobian = moved.forward(inputs)
+                left = target - fitted
+                if left @ left + decay * (moved.weights @ moved.weights) < loss:
+                    break
+            damping *= 3
+        else:
+            break
+        network, residual, damping = moved, left, damping / 3
+    return replace(network, error=float(residual @ residual))

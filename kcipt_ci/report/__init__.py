@@ -1,0 +1,1 @@
+"""A search's outcome as tables, files and pictures."""

@@ -1,0 +1,1 @@
+"""From tests to a graph: a skeleton, then its orientation."""
