@@ -9,17 +9,14 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from kcipt_ci._utils.hashing import digest
-from kcipt_ci._utils.threads import one_thread
 from kcipt_ci._utils.types import Array
 from kcipt_ci.adapters import needs
 from kcipt_ci.adapters.doubts import Doubts
-from kcipt_ci.citest import dispatch
 from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import Result
-from kcipt_ci.oracle.cache import Cache
-from kcipt_ci.oracle.engine import CACHE_BYTES, check_rows
-from kcipt_ci.regression.columns import Column
+from kcipt_ci.data.table import Table
+from kcipt_ci.oracle.engine import Engine
+from kcipt_ci.oracle.protocol import Query
 
 with needs("tigramite"):
     from tigramite.independence_tests.independence_tests_base import CondIndTest
@@ -46,7 +43,8 @@ class KCIPT(CondIndTest):
 
     def __init__(self, *, mask_type: str | None = None, verbosity: int = 0, **options: Any) -> None:
         self._options = Options.of(**{"serial": options.get("method") != "split", **options})
-        self._cache, self._doubts = Cache(CACHE_BYTES), Doubts()
+        self._engine: Engine | None = None
+        self._doubts = Doubts()
         super().__init__(mask_type=mask_type, significance="shuffle_test", verbosity=verbosity)
 
     def get_dependence_measure(self, array: Array, xyz: Array, data_type: Array | None = None) -> float:
@@ -66,20 +64,9 @@ class KCIPT(CondIndTest):
 
     def _test(self, array: Array, xyz: Array, data_type: Array | None) -> Result:
         """tigramite passes values, not names. The cache goes by content, so work is shared all the same."""
-        n = array.shape[1]
-        check_rows(n, self._options)
         if not np.isfinite(array).all():
             raise ValueError("The data hold NaN or infinite values. Give missing cells tigramite's missing_flag.")
-        discrete = [False] * len(array) if data_type is None else [bool(row.all()) for row in data_type]
-        keys = [digest(np.asarray(row, float), bytes([kind])) for row, kind in zip(array, discrete, strict=True)]
-        times = np.arange(n) if self._options.serial else None
-
-        def column(j: int) -> Column:
-            return self._cache("columns", keys[j], lambda: Column(array[j], discrete[j]))
-
-        def run() -> Result:
-            x, y, z = ([column(j) for j in np.flatnonzero(xyz == role).tolist()] for role in range(3))
-            return dispatch.run(x, y, z, times, self._options, self._cache)
-
-        with one_thread():
-            return self._cache("results", digest(*keys, xyz), run)
+        discrete = (False,) * len(array) if data_type is None else tuple(bool(row.all()) for row in data_type)
+        table = Table(tuple(range(len(array))), np.array(array, float), discrete)
+        self._engine = engine = self._engine.on(table) if self._engine else Engine(table, self._options)
+        return engine.result(Query(*(tuple(np.flatnonzero(xyz == role).tolist()) for role in range(3))))

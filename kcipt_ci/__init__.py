@@ -4,17 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from kcipt_ci._utils.warnings import KCIPTWarning
+from kcipt_ci.citest.result import Result
 from kcipt_ci.oracle import engine as _engine  # noqa: F401  (the compiled loops load now, not in the first test)
 
 if TYPE_CHECKING:
     from kcipt_ci import datasets
-    from kcipt_ci.api import discover
+    from kcipt_ci.api.discover import discover
     from kcipt_ci.oracle.oracle import Oracle, kcipt
+    from kcipt_ci.report.result import Discovery
 
-__all__ = ["KCIPTWarning", "Oracle", "datasets", "discover", "kcipt", "register"]
+__all__ = ["Discovery", "KCIPTWarning", "Oracle", "Result", "datasets", "discover", "kcipt", "register"]
 
 # These load on first use. They need pandas and networkx, which would double the time that a worker takes to start.
-_HOMES = {"Oracle": "oracle.oracle", "kcipt": "oracle.oracle", "discover": "api", "datasets": "datasets"}
+_HOMES = {
+    "Discovery": "report.result",
+    "Oracle": "oracle.oracle",
+    "datasets": "datasets",
+    "discover": "api.discover",
+    "kcipt": "oracle.oracle",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -9,6 +9,7 @@ from causallearn.search.ConstraintBased.FCI import fci
 from causallearn.search.ConstraintBased.PC import pc
 from causallearn.utils.cit import CIT
 
+from benchmarks.problems import random_dag
 from kcipt_ci import KCIPTWarning, Oracle, discover, register
 
 NAME = register()
@@ -32,6 +33,14 @@ def test_pc(data, keywords):
 def test_discover_agrees_with_the_host(data):
     assert (discover(data).to_causal_learn().graph == pc(data, 0.05, NAME, show_progress=False).G.graph).all()
     assert (discover(data, algorithm="fci").to_causal_learn().graph == fci(data, NAME)[0].graph).all()
+
+
+@pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_both_routes_give_one_skeleton(seed):
+    data = random_dag(seed, 200, 8, 3)[0]
+    ours, theirs = discover(data).to_causal_learn(), pc(data, 0.05, NAME, show_progress=False).G
+    assert ours.graph.any() and ((ours.graph != 0) == (theirs.graph != 0)).all()
 
 
 def test_cdnod(data):

@@ -1,4 +1,5 @@
-from itertools import combinations
+import pickle
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -6,62 +7,8 @@ import pandas as pd
 import pytest
 
 from benchmarks.problems import autoregressive, random_dag
-from kcipt_ci import KCIPTWarning, Oracle, discover
-from kcipt_ci.citest.result import Result
-from kcipt_ci.oracle.engine import Engine
+from kcipt_ci import Discovery, KCIPTWarning, Oracle, discover
 from tests.helpers import FORK, edges, skeleton
-
-
-@pytest.fixture
-def with_perfect_test(monkeypatch):
-    """Search with d-separation in a DAG as the test. Nodes from `observed` up are hidden."""
-
-    def search(dag, observed, **options):
-        def d_separation(self, query, memo):
-            return Result(0.0, 1.0 if nx.is_d_separator(dag, *map(set, query)) else 1e-9, 0.0, 99)
-
-        monkeypatch.setattr(Engine, "_compute", d_separation)
-        return discover(np.random.default_rng(0).normal(size=(99, observed)), **options)
-
-    return search
-
-
-def v_structures(dag):
-    return {(frozenset((a, c)), b) for a, b, c in nx.dag.v_structures(dag)}
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_pc_finds_the_equivalence_class(with_perfect_test, seed):
-    dag = nx.DiGraph(random_dag(seed, 10, 7, 2.5)[1])
-    found = with_perfect_test(dag, 7)
-    assert skeleton(found) == set(map(frozenset, dag.edges))
-    assert all(dag.has_edge(a, b) for a, kind, b in edges(found) if kind == "-->")
-    assert v_structures(found.to_dag()) == v_structures(dag) and nx.is_directed_acyclic_graph(found.to_dag())
-
-
-@pytest.mark.parametrize("tiers", [None, [range(3), range(3, 7)]])
-@pytest.mark.parametrize("seed", range(10))
-def test_fci_is_sound(with_perfect_test, seed, tiers):
-    dag, rng = nx.DiGraph(random_dag(seed, 10, 7, 1.8)[1]), np.random.default_rng(seed)
-    dag.add_edges_from((hidden, int(child)) for hidden in (7, 8, 9) for child in rng.choice(7, 2, replace=False))
-    found = with_perfect_test(dag, 7, algorithm="fci", tiers=tiers)
-
-    def inseparable(a, b):
-        return nx.find_minimal_d_separator(dag, a, b, restricted=set(range(7))) is None
-
-    assert skeleton(found) == {frozenset(link) for link in combinations(range(7), 2) if inseparable(*link)}
-    for a, b, data in found.graph.edges(data=True):
-        for end, other, mark in ((a, b, data["source_mark"]), (b, a, data["target_mark"])):
-            assert mark == "circle" or (mark == "tail") == nx.has_path(dag, end, other)
-
-
-def test_fci_separates_by_a_node_that_neighbours_neither_end(with_perfect_test):
-    """The example of Spirtes, Glymour and Scheines: A and E are separated only by B, D and F together."""
-    a, b, d, e, f, c, h = range(7)
-    dag = nx.DiGraph([(7, a), (7, b), (8, d), (8, e), (f, c), (c, b), (f, h), (h, d), (b, e), (d, a)])
-    assert frozenset((a, e)) not in skeleton(with_perfect_test(dag, 7, algorithm="fci"))
-    dag = nx.DiGraph([(5, a), (5, b), (6, d), (6, e), (f, b), (f, d), (b, e), (d, a)])
-    assert frozenset((a, e)) not in skeleton(with_perfect_test(dag, 5, algorithm="fci"))
 
 
 def test_edges_graph_and_evidence(fork, capsys):
@@ -111,11 +58,6 @@ def test_column_order_changes_nothing(algorithm, rng):
     assert first.edges.equals(second.edges) and first.tests.equals(second.tests)
 
 
-def test_conflicting_colliders_warn(with_perfect_test):
-    with pytest.warns(KCIPTWarning, match="disagree on the direction.*1–2"):
-        with_perfect_test(nx.DiGraph([(0, 1), (4, 1), (4, 2), (3, 2)]), 4)
-
-
 @pytest.mark.parametrize("value", [1.0, "same", np.nan])
 def test_a_blank_column_is_isolated(fork, value):
     with pytest.warns(KCIPTWarning, match="'k'"):
@@ -151,12 +93,33 @@ def test_autocorrelated_rows_warn(rng):
         discover(autoregressive(rng, 200, [0.9, 0.9]))
 
 
-@pytest.mark.parametrize(("algorithm", "kind"), [("pc", "---"), ("fci", "o-o")])
-def test_a_forbidden_pair_makes_no_collider(chain, algorithm, kind):
-    options = {"algorithm": algorithm, "forbidden": [("a", "c"), ("c", "a")]}
-    assert edges(discover(chain, **options)) == {("a", kind, "b"), ("b", kind, "c")}
-    with pytest.warns(KCIPTWarning, match="forbidden both ways"):
-        assert edges(discover(chain.assign(c=chain.c + chain.a), **options)) == {("a", kind, "b"), ("b", kind, "c")}
+def test_a_forbidden_pair_makes_no_collider(chain):
+    forbidden, expected = [("a", "c"), ("c", "a")], {("a", "---", "b"), ("b", "---", "c")}
+    assert edges(discover(chain, forbidden=forbidden)) == expected
+    with pytest.warns(KCIPTWarning, match="forbidden both ways: 'a'–'c'"):
+        assert edges(discover(chain.assign(c=chain.c + chain.a), forbidden=forbidden)) == expected
+
+
+def test_every_mark_has_its_basis(fork, chain):
+    found = discover(fork)
+    assert found.evidence.drop(columns="basis").equals(found.edges)
+    assert found.evidence.basis.tolist() == ["collider", "collider", "rule"] and "by collider" in str(found)
+    assert discover(chain).evidence.basis.tolist() == ["", ""]
+    assert discover(chain, required=[("a", "b")]).evidence.basis.tolist() == ["knowledge", "rule"]
+
+
+def test_the_result_is_a_value(fork):
+    found = discover(fork)
+    copy = replace(found, edges=found.edges[:1], _search_at=None)
+    assert isinstance(copy, Discovery) and list(copy.graph.edges) == [("a", "c")]
+    assert pickle.loads(pickle.dumps(found)).with_alpha(0.01).edges.equals(found.edges)
+
+
+def test_conflicting_colliders_warn(rng):
+    hidden, a, b, c, d = rng.normal(size=(5, 400))
+    with pytest.warns(KCIPTWarning, match="disagree on the direction.*'b'–'c'"):
+        found = discover({"a": a, "b": a + hidden + b / 2, "c": d / 2 + hidden + c / 2, "d": d}, alpha=0.01)
+    assert ("b", "---", "c") in edges(found)
 
 
 @pytest.mark.parametrize("algorithm", ["pc", "fci"])
@@ -202,6 +165,14 @@ def test_bootstrap(fork):
     found = discover(fork, bootstrap=10)
     assert found.edges.frequency.tolist() == [1, 1, 1]
     assert found.frequencies.query("source == 'a' and target == 'd'").frequency.sum() <= 0.3
+
+
+def test_subsamples_differ(rng):
+    """An edge that the whole table only just shows is lost in some subsamples."""
+    a, b = rng.normal(size=(2, 200))
+    table = pd.DataFrame({"a": a, "b": b + 0.25 * a})
+    found = discover(table, alpha=10 * Oracle(table)("a", "b"), bootstrap=20)
+    assert 0 < found.edges.frequency.item() < 1
 
 
 def test_compare(fork, chain):

@@ -13,8 +13,8 @@ from kcipt_ci import KCIPTWarning, Oracle, kcipt
 from kcipt_ci._utils.threads import one_thread
 from kcipt_ci.citest import permutation, split
 from kcipt_ci.citest.options import Options
-from kcipt_ci.oracle import workers as batches
-from kcipt_ci.oracle.engine import Query
+from kcipt_ci.oracle import workers
+from kcipt_ci.oracle.protocol import Query
 
 QUERIES = [(x, y, list(z)) for x, y in combinations("abcd", 2) for z in ("", sorted(set("abcd") - {x, y}))]
 SPLIT = {"method": "split", "B": 2, "null": "gamma"}
@@ -61,16 +61,16 @@ def test_threads_pickling_and_copying(fork):
 @pytest.mark.parametrize("rows", [100, 1_000_000])
 def test_tasks_hold_every_query_once_and_divide_no_set(rows):
     queries = [Query((x,), (y,), z) for z in [(), *combinations(range(9), 2)] for x, y in combinations(range(9, 13), 2)]
-    tasks = list(batches._tasks(queries, 2, rows))
+    tasks = list(workers._tasks(queries, 2, rows))
     assert [query for task in tasks for query in task] == queries and len(tasks) > 10
     assert sum(len({query.z for query in task} - {()}) for task in tasks) == 36
 
 
 def test_a_worker_lets_go_of_its_cache_between_tasks(rng, monkeypatch):
-    monkeypatch.setattr(batches, "_KEPT_BYTES", 50_000)
+    monkeypatch.setattr(workers, "_KEPT_BYTES", 50_000)
     values, query = rng.normal(size=(3, 400)), Query((0,), (1,), (2,))
-    assert batches._answer(b"", (False,) * 3, None, Options(), 2**24, [query], values) == {query: kcipt(*values)}
-    assert 0 < batches._last_engine.pop(b"").work.nbytes <= 50_000
+    assert workers._answer(b"", (False,) * 3, None, Options(), 2**24, [query], values) == {query: kcipt(*values)}
+    assert 0 < workers._last_engine.pop(b"").work.nbytes <= 50_000
 
 
 def blas_threads():
@@ -150,9 +150,9 @@ def test_an_ordered_category_is_a_scale(fork):
         ([f"P{i}" for i in range(400)], "looks like an id"),
         (pd.date_range("2020", periods=400), "holds dates"),
         (["2020-01-05", "2020-02-05"] * 200, "holds dates"),
-        (["1", "2", "3", "?"] * 100, r"holds '\?', first in row 3.*--missing"),
+        (["1", "2", "3", "?"] * 100, r"holds '\?', first in row 3.*as missing"),
         (["*"] * 398 + ["1.5", "2"], r"holds '\*'"),
-        (["0,5", "1,5"] * 200, "--decimal"),
+        (["0,5", "1,5"] * 200, "decimal mark"),
         ([1.0, np.inf] * 200, "infinite"),
     ],
 )

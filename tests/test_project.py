@@ -6,12 +6,13 @@ import re
 import runpy
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
 import kcipt_ci
-from kcipt_ci import api
+from kcipt_ci.api import discover
 from kcipt_ci.oracle import oracle
 
 ROOT = Path(__file__).parents[1]
@@ -22,7 +23,7 @@ NOT_FOR_ARRAYS = ("pandas", "causallearn", "sqlite3", "pathlib")
 
 
 def test_imports_point_up_the_layers():
-    files = {*(ROOT / "kcipt_ci").glob("*/*.py"), *(ROOT / "kcipt_ci").glob("[a-z]*.py")}
+    files = {*(ROOT / "kcipt_ci").glob("*/**/*.py"), *(ROOT / "kcipt_ci").glob("[a-z]*.py")}
     assert {path.relative_to(ROOT).parts[1].removesuffix(".py") for path in files} == set(LAYERS)
     for path in files:
         own = LAYERS.index(path.relative_to(ROOT).parts[1].removesuffix(".py"))
@@ -45,6 +46,7 @@ import sys
 import kcipt_ci.oracle.workers
 assert not {"pandas", "networkx", "scipy.optimize", "scipy.spatial"} & set(sys.modules), "a worker needs none of these"
 from kcipt_ci import *
+discover([[i % 7, i % 5] for i in range(35)], algorithm='fci')
 assert not {"causallearn", "matplotlib", "tigramite", "pgmpy", "dowhy", "distributed"} & set(sys.modules)
 sys.modules["tigramite"] = None
 import kcipt_ci.adapters.tigramite
@@ -55,11 +57,25 @@ import kcipt_ci.adapters.tigramite
     )
 
 
+def test_the_library_names_no_flag_of_the_command():
+    for path in (ROOT / "kcipt_ci").glob("*/**/*.py"):
+        assert path.parent.name == "cli" or not re.search(r"[ (]--[a-z]", path.read_text("utf-8")), path
+
+
+def test_every_package_is_installed():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = {path.parent.relative_to(ROOT) for path in (ROOT / "kcipt_ci").glob("*/**/*.py")}
+    assert set(listed) == {"kcipt_ci", *(".".join(folder.parts) for folder in folders)}
+
+
 def test_public_names():
-    assert kcipt_ci.__all__ == ["KCIPTWarning", "Oracle", "datasets", "discover", "kcipt", "register"]
+    assert kcipt_ci.__all__ == sorted(
+        ["KCIPTWarning", "Oracle", "datasets", "discover", "kcipt", "register", "Discovery", "Result"]
+    )
+    assert all(hasattr(kcipt_ci, name) for name in kcipt_ci.__all__)
 
 
-@pytest.mark.parametrize("module", [oracle, api])
+@pytest.mark.parametrize("module", [oracle, discover])
 def test_docstring_examples(module):
     outcome = doctest.testmod(module)
     assert outcome.attempted and not outcome.failed

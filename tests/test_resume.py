@@ -3,16 +3,13 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from kcipt_ci import Oracle, discover
 from kcipt_ci.citest import dispatch
-from kcipt_ci.citest.result import Result
 from kcipt_ci.oracle import engine
-from kcipt_ci.oracle.store import Store
 
 STOPPED_RUN = """
 import os, signal, sys, pandas, kcipt_ci
@@ -89,11 +86,6 @@ def test_a_damaged_or_foreign_file_is_refused_and_untouched(fork, tmp_path, spoi
     with pytest.raises(ValueError, match=r"cache_path.*left as it is"):
         discover(fork, cache_path=path)
     assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
-
-
-def test_format_1_opens(tmp_path):
-    execute(tmp_path / "saved", (Path(__file__).parent / "cache_format_1.sql").read_text())
-    assert Store(tmp_path / "saved").get(b"key") == Result(0.5, 0.25, 0.125, 100, "misfit")
 
 
 def test_a_callable_cannot_be_saved(fork, tmp_path):

@@ -1,10 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from benchmarks.problems import autoregressive
 from kcipt_ci import KCIPTWarning, datasets, discover
-from kcipt_ci.data import timeline as series
+from kcipt_ci.data import timeline
 from kcipt_ci.data.encoding import as_table
 from tests.helpers import edges, lagged
 
@@ -87,8 +88,8 @@ def test_a_sparse_column_spoils_no_other_link(driven, rng):
 def test_no_lag_crosses_a_gap_or_a_boundary():
     step = np.r_[0:30, 40:70, 0:30]
     frame = pd.DataFrame({"t": step, "run": np.repeat([1, 2], [60, 30]), "v": step + np.repeat([0, 1000], [60, 30])})
-    values, follows, notes = series.timeline(frame, "t", "run")
-    now, last, before = series.lagged(as_table(values), follows, 2).values
+    values, follows, notes = timeline.read(frame, "t", "run")
+    now, last, before = timeline.lagged(as_table(values), follows, 2).values
     assert len(now) == 84 and (now - last == 1).all() and (now - before == 2).all() and "1 gaps" in notes[0]
 
 
@@ -130,3 +131,14 @@ def test_bad_timestamps(driven, stamps, message):
 def test_too_short(driven):
     with pytest.raises(ValueError, match="too short for max_lag=20"):
         search(driven[:40], max_lag=20)
+
+
+@pytest.mark.filterwarnings("ignore:.*contradict|.*disagree")
+def test_fci_gives_a_proxy_of_a_hidden_driver_no_tail():
+    for seed in range(5):
+        hidden, a, b = np.random.default_rng(seed).normal(size=(3, 600))
+        a = lfilter([1], [1, -0.5], a + 0.8 * np.roll(hidden, 1))
+        b = lfilter([1], [1, -0.6], b + 0.8 * np.roll(hidden, 2))
+        found = discover({"a": a, "b": b}, max_lag=2, algorithm="fci")
+        kinds = {kind for source, kind, target in edges(found) if (source, target) == ("a", "b")}
+        assert kinds and "-->" not in kinds

@@ -4,7 +4,7 @@ import csv
 import re
 import warnings
 import zipfile
-from argparse import Namespace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -14,28 +14,46 @@ from kcipt_ci._utils.validation import listing, position
 _TABBED = (".tsv", ".tab", ".txt")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": r"\s+", " ": r"\s+"}
 _SEPARATOR_FLAGS = {";": "';'", "\t": "tab", ",": ",", "|": "'|'", " ": "space"}
-_LAYOUT = "Give the separator (--sep), or the number of lines above the header (--skip-rows)."
+_LAYOUT_ADVICE = "Give the separator (--sep), or the number of lines above the header (--skip-rows)."
 
 
-def read(flags: Namespace) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Layout:
+    """How a file holds its table, and which columns to take. Each field has the flag of its name."""
+
+    sep: str | None = None
+    decimal: str = "."
+    thousands: str | None = None
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    skip_rows: int = 0
+    no_header: bool = False
+    header: bool = False
+    names: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    drop: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)
+
+
+def read(path: Path, layout: Layout, keep_blank_rows: bool = False) -> pd.DataFrame:
     """Return the chosen columns. Rows are labelled from 1, so that a message can point at one."""
-    path = Path(flags.file)
     if not path.is_file():
         raise ValueError(f"There is no file {str(path)!r}.")
     if path.suffix.lower() in (".parquet", ".pq"):
-        frame = pd.read_parquet(path).replace(flags.missing, None)
+        frame = pd.read_parquet(path).replace(layout.missing, None)
         frame = frame.reset_index() if any(frame.index.names) else frame
     else:
-        frame = _read_grid(path, flags)
+        frame = _read_grid(path, layout, keep_blank_rows)
     frame = frame.set_axis([str(name).strip() for name in frame.columns], axis=1)
     if isinstance(frame.index, pd.RangeIndex):
         frame.index += 1
     names = tuple(frame.columns)
-    for name in flags.columns + flags.drop:
-        position(names, name, "--columns" if name in flags.columns else "--drop")
-    frame = frame.loc[:, [name not in flags.drop and name in (flags.columns or names) for name in names]]
-    if flags.decimal != ".":
-        _refuse_points(frame.drop(columns=flags.categorical, errors="ignore"), flags.decimal)
+    for name in layout.columns + layout.drop:
+        position(names, name, "--columns" if name in layout.columns else "--drop")
+    frame = frame.loc[:, [name not in layout.drop and name in (layout.columns or names) for name in names]]
+    if layout.decimal != ".":
+        _refuse_points(frame.drop(columns=layout.categorical, errors="ignore"), layout.decimal)
     return frame
 
 
@@ -49,28 +67,28 @@ def _refuse_points(frame: pd.DataFrame, decimal: str) -> None:
             )
 
 
-def _read_grid(path: Path, flags: Namespace) -> pd.DataFrame:
+def _read_grid(path: Path, layout: Layout, keep_blank_rows: bool) -> pd.DataFrame:
     """Read delimited text or a worksheet."""
-    headed = not (flags.no_header or flags.names)
+    headed = not (layout.no_header or layout.names)
     shared = {
         "header": 0 if headed else None,
-        "skiprows": flags.skip_rows,
-        "decimal": flags.decimal,
-        "thousands": flags.thousands,
-        "na_values": ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", *flags.missing],
+        "skiprows": layout.skip_rows,
+        "decimal": layout.decimal,
+        "thousands": layout.thousands,
+        "na_values": ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", *layout.missing],
         "keep_default_na": False,  # pandas' list has "None", which is an ordinary level of a category
     }
-    separator = _SEPARATORS.get(flags.sep, flags.sep or ("\t" if path.suffix.lower() in _TABBED else ","))
+    separator = _SEPARATORS.get(layout.sep or "", layout.sep or ("\t" if path.suffix.lower() in _TABBED else ","))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)
             if path.suffix.lower() in (".xlsx", ".xlsm"):
-                frame = pd.read_excel(path, flags.sheet or 0, engine="openpyxl", **shared)
+                frame = pd.read_excel(path, layout.sheet or 0, engine="openpyxl", **shared)
             else:
                 frame = pd.read_csv(
                     path,
                     sep=separator,
-                    encoding=flags.encoding,
+                    encoding=layout.encoding,
                     index_col=False,
                     skipinitialspace=True,
                     low_memory=False,
@@ -78,29 +96,29 @@ def _read_grid(path: Path, flags: Namespace) -> pd.DataFrame:
                 )
     except UnicodeError:
         raise ValueError(
-            f"{path.name} is not {flags.encoding} text. Give its --encoding, such as cp1252 or utf-16."
+            f"{path.name} is not {layout.encoding} text. Give its --encoding, such as cp1252 or utf-16."
         ) from None
     except LookupError:
-        raise ValueError(f"--encoding: {flags.encoding!r} is not a known encoding.") from None
+        raise ValueError(f"--encoding: {layout.encoding!r} is not a known encoding.") from None
     except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
         detail = str(error).strip().removeprefix("Error tokenizing data. C error: ")
         detail = "The rows have more fields than the first line" if isinstance(error, Warning) else detail
         raise ValueError(
-            f"{path.name} does not split into equal rows at {separator!r}. {detail}. {_LAYOUT} "
+            f"{path.name} does not split into equal rows at {separator!r}. {detail}. {_LAYOUT_ADVICE} "
             "Decimal commas also need --decimal."
         ) from None
     except pd.errors.EmptyDataError:
         raise ValueError(f"{path.name} holds no table. Check the file, and --skip-rows.") from None
     except zipfile.BadZipFile:
         raise ValueError(f"{path.name} is not an xlsx workbook. Save it as one, or as CSV.") from None
-    frame = frame.dropna(how="all") if not flags.keep_blank_rows else frame
+    frame = frame.dropna(how="all") if not keep_blank_rows else frame
     frame = frame.reset_index(drop=True)
     frame = frame.drop(columns=[name for name in frame if _is_unnamed(name) and frame[name].isna().all()])
-    _check_layout(frame, path, flags)
+    _check_layout(frame, path, layout)
     if not headed:
-        if flags.names and len(flags.names) != frame.shape[1]:
-            raise ValueError(f"--names has {len(flags.names)} names, and {path.name} has {frame.shape[1]} columns.")
-        frame.columns = flags.names or [f"X{j + 1}" for j in range(frame.shape[1])]
+        if layout.names and len(layout.names) != frame.shape[1]:
+            raise ValueError(f"--names has {len(layout.names)} names, and {path.name} has {frame.shape[1]} columns.")
+        frame.columns = layout.names or [f"X{j + 1}" for j in range(frame.shape[1])]
     text = [name for name, column in frame.items() if pd.api.types.is_string_dtype(column.dropna())]
     return frame.assign(**{str(name): frame[name].str.strip().replace(shared["na_values"], None) for name in text})
 
@@ -109,30 +127,30 @@ def _is_unnamed(name: object) -> bool:
     return str(name).startswith("Unnamed: ")
 
 
-def _check_layout(frame: pd.DataFrame, path: Path, flags: Namespace) -> None:
+def _check_layout(frame: pd.DataFrame, path: Path, layout: Layout) -> None:
     names = [str(name) for name in frame.columns]
     if len(names) == 1:
         seen = names[0] + "".join(frame.iloc[:5, 0].astype(str))
         hint = next((f" Try --sep {flag}." for mark, flag in _SEPARATOR_FLAGS.items() if mark in seen), "")
-        raise ValueError(f"{path.name} reads as one column, {names[0][:60]!r}. {_LAYOUT}{hint}")
-    if flags.no_header or flags.names:
+        raise ValueError(f"{path.name} reads as one column, {names[0][:60]!r}. {_LAYOUT_ADVICE}{hint}")
+    if layout.no_header or layout.names:
         return
-    unnamed = [name for name in names if _is_unnamed(name) and name not in flags.drop]
-    if unnamed and not flags.columns:
+    unnamed = [name for name in names if _is_unnamed(name) and name not in layout.drop]
+    if unnamed and not layout.columns:
         raise ValueError(
             f"{path.name} has columns without a name: {listing(unnamed)}. If there are lines above the header, give "
             "their number (--skip-rows). Otherwise name the columns, or leave them out (--drop)."
         )
     numbers = [name for name in names if re.fullmatch(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*", name)]
     measured = {str(name) for name in frame.select_dtypes("number")}
-    if numbers and (2 * len(numbers) >= len(names) or measured == set(numbers)) and not flags.header:
+    if numbers and (2 * len(numbers) >= len(names) or measured == set(numbers)) and not layout.header:
         raise ValueError(
             f"The first line of {path.name} looks like data, not names: {listing(names, 4)}. "
             "Pass --no-header or --names, or --header if these are the names."
         )
     # pandas renames the second "a" to "a.1".
     repeats = [name for name in names if name.endswith(".1") and name.removesuffix(".1") in names]
-    if repeats and not flags.header:
+    if repeats and not layout.header:
         raise ValueError(
             f"{path.name} seems to have two columns named {repeats[0].removesuffix('.1')!r}. Rename one, "
             f"or pass --header to call the second {repeats[0]!r}."

@@ -14,7 +14,6 @@ from kcipt_ci.data.table import LEAST_ROWS, Table, check_size
 _MOST_TEXT_CODES = 20  # whole numbers held as text are codes up to this many levels, and measurements beyond
 _NUMBER_LIKE = r"[\s$€£<>(+\-−]*[.,]?\d[\d.,'’\s\u00a0\u202f]*(?:[eE][+-]?\d+)?[\s\u00a0%€)\-]*"
 _DATE_LIKE = r"\s*(?:\d{4}[-/]\d\d?(?:[-/]\d\d?)?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2})(?:[ T]\d.*)?\s*"
-_LEAVE_OUT = "Leave it out (--drop)"
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -81,7 +80,7 @@ def _codes(column: pd.Series, label: str) -> Array:
     if len(levels) > max(0.5 * present, LEAST_ROWS - 1):
         raise ValueError(
             f"{label} has {len(levels)} different values in {present} rows, such as {levels[0]!r}, so it looks like "
-            f"an id or free text, not a category. {_LEAVE_OUT}, or convert it to numbers."
+            f"an id or free text, not a category. Leave it out, or convert it to numbers."
         )
     return np.where(codes < 0, np.nan, codes)
 
@@ -94,8 +93,8 @@ def _numbers_in_text(column: pd.Series, label: str) -> pd.Series | None:
         return pd.Series(np.nan, column.index)
     if levels.str.fullmatch(_DATE_LIKE).mean() > 0.5:
         raise ValueError(
-            f"{label} holds dates, such as {levels.iloc[0]!r}. {_LEAVE_OUT}, convert it to a number, or name it "
-            "as the time column of a time series (time=, --time)."
+            f"{label} holds dates, such as {levels.iloc[0]!r}. Leave it out, convert it to a number, or name it "
+            "as the time column of a time series (time=)."
         )
     parsed = pd.to_numeric(levels, errors="coerce").astype(float)
     if parsed.notna().all():
@@ -106,11 +105,11 @@ def _numbers_in_text(column: pd.Series, label: str) -> pd.Series | None:
         return None
     strays = levels[~number_like]
     if len(strays):
-        remedy = "Mark it as missing (NaN, --missing), or correct it"
+        remedy = "Mark it as missing (NaN), or correct it"
     else:
         strays = levels[parsed.isna()]
-        remedy = "Give the decimal mark or thousands separator (--decimal, --thousands), or write it like -1234.5"
+        remedy = "Read it with its decimal mark or thousands separator, or write it like -1234.5"
     raise ValueError(
         f"{label} looks numeric but holds {strays.iloc[0]!r}, first in row {strays.index[0]}. {remedy}. "
-        "If its values are categories, say so (categorical=, --categorical)."
+        "If its values are categories, say so (categorical=)."
     )

@@ -31,7 +31,7 @@ def screen(table: Table, exempt: int | None = None) -> tuple[list[int], list[str
         "empty": f"Nearly empty, with under {LEAST_ROWS} values, so nothing can be learned: {{}}. Leave out.",
         "constant": "Constant, and so independent of everything: {}. Leave out to silence this warning.",
         "sparse": "Nearly empty, so tests will use few rows: {}. Leave out or fill in.",
-        "id": "Looks like a row id or a time index: {}. Leave out (--drop), unless it is a real variable.",
+        "id": "Looks like a row id or a time index: {}. Leave out, unless it is a real variable.",
     }
     messages = [advice[fault].format(listing((table.names[j] for j in found), 30)) for fault, found in faults.items()]
     blank = sorted(faults["empty"] + faults["constant"])

@@ -19,7 +19,7 @@ _AUTOCORRELATED = 0.5
 _DRIFT_ROWS = 25
 
 
-def timeline(data: Any, time: Hashable | None, runs: Hashable | None) -> tuple[pd.DataFrame, Array, list[str]]:
+def read(data: Any, time: Hashable | None, runs: Hashable | None) -> tuple[pd.DataFrame, Array, list[str]]:
     """Return the variables, whether each row directly follows the one before it, and messages."""
     if isinstance(data, list | tuple) and len(data) and np.ndim(data[0]) == 2:
         frames = [as_frame(run) for run in data]
@@ -61,7 +61,7 @@ def _steps(index: pd.Index, label: str, named: bool) -> Array:
         fault = "repeats a timestamp" if steps[at] == 0 else "is not sorted"
         raise ValueError(
             f"{label} {fault}: {index[at + 1]} follows {index[at]}. Sort the rows by time and keep one per timestamp, "
-            "or, if they come from several runs or subjects, name that column (runs=, --runs)."
+            "or, if they come from several runs or subjects, name that column (runs=)."
         )
     return steps
 
@@ -80,7 +80,7 @@ def _ticks(index: pd.Index, label: str) -> Array:
     except (ValueError, TypeError):
         raise ValueError(
             f"{label} must hold numbers or ISO 8601 dates (2024-01-31); it starts with {index[0]!r}. "
-            "Convert it with pandas.to_datetime, or give its format (--time-format)."
+            "Convert it with pandas.to_datetime, giving its format."
         ) from None
     if len(set(dates.time)) == 1:  # calendar steps, which vary in length
         if dates.day.nunique() == 1 or dates.is_month_end.all():

@@ -1,24 +1,15 @@
-"""A table of edges as networkx graphs, and against a known graph."""
+"""A table of edges as other libraries' graphs."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from itertools import combinations
 from typing import Any
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 
-from kcipt_ci._utils.validation import as_list, listing
 from kcipt_ci._utils.warnings import warn
-from kcipt_ci.graph.nodes import name_order
-
-_MARKS = {"-": "tail", ">": "arrow", "<": "arrow", "o": "circle"}
-
-Link = tuple[Hashable, Hashable, int]
-
-
-def marks(kind: str) -> tuple[str, str]:
-    """Return the names of the marks at the source and at the target."""
-    return _MARKS[kind[0]], _MARKS[kind[-1]]
+from kcipt_ci.graph.marks import marks_of
 
 
 def to_networkx(names: list[Any], edges: pd.DataFrame, lagged: bool) -> nx.DiGraph:
@@ -26,7 +17,7 @@ def to_networkx(names: list[Any], edges: pd.DataFrame, lagged: bool) -> nx.DiGra
     graph.add_nodes_from(names)
     for row in edges.to_dict("records"):
         ends = row.pop("source"), row.pop("target")
-        row["source_mark"], row["target_mark"] = marks(row["kind"])
+        row["source_mark"], row["target_mark"] = (mark.value for mark in marks_of(row["kind"]))
         symmetric = row["source_mark"] == row["target_mark"] and not row["lag"]
         for source, target in (ends, ends[::-1])[: 1 + symmetric]:
             graph.add_edge(source, target, *([row["lag"]] if lagged else []), **row)
@@ -46,10 +37,6 @@ def to_dag(names: list[Any], edges: pd.DataFrame) -> nx.DiGraph:
 
     while left:
         sinks = [node for node in left if left.succ[node].keys() <= left.pred[node].keys()]
-        if not sinks:
-            raise ValueError(
-                "The graph has a directed cycle, so no DAG fits it. Break the cycle with tiers or forbidden."
-            )
         sink = next(filter(harmless, sinks), None)
         if sink is None:
             sink = sinks[0]
@@ -59,41 +46,19 @@ def to_dag(names: list[Any], edges: pd.DataFrame) -> nx.DiGraph:
     return dag
 
 
-def compare(names: list[Any], edges: pd.DataFrame, truth: Any, lagged: bool) -> tuple[float, float, float, int]:
-    known = _as_edges(truth)
-    if unknown := {*known["source"], *known["target"]} - set(names):
-        raise ValueError(f"truth names columns that were not searched: {listing(sorted(unknown, key=name_order))}.")
-    summary = lagged and "lag" not in known
-    found, true = _links(edges, summary), _links(known, summary)
-    hits = len(found.keys() & true.keys())
-    precision, recall = (hits / len(links) if links else 1.0 for links in (found, true))
-    f1 = 2 * hits / (len(found) + len(true)) if found or true else 1.0
-    return precision, recall, f1, sum(found.get(link) != true.get(link) for link in found | true)
+def to_causal_learn(names: Sequence[Any], edges: pd.DataFrame, max_lag: int, is_pag: bool) -> Any:
+    """Return a GeneralGraph with a node for each variable at each lag, and each edge wherever it fits."""
+    from causallearn.graph.Endpoint import Endpoint
+    from causallearn.graph.GeneralGraph import GeneralGraph
+    from causallearn.graph.GraphNode import GraphNode
 
-
-def _as_edges(truth: Any) -> pd.DataFrame:
-    if isinstance(truth, nx.Graph):
-        kind = {} if truth.is_directed() else {"kind": "---"}
-        truth = pd.DataFrame([{"source": a, "target": b, **kind, **data} for a, b, data in truth.edges(data=True)])
-    elif not isinstance(truth, pd.DataFrame):
-        truth = pd.DataFrame([dict(zip(("source", "target", "lag"), as_list(e), strict=False)) for e in as_list(truth)])
-    if not len(truth):
-        return pd.DataFrame(columns=["source", "target"])
-    if not {"source", "target"} <= set(truth.columns):
-        raise ValueError("truth must be a networkx graph, (source, target) pairs, or a table with those two columns.")
-    return truth
-
-
-def _links(edges: pd.DataFrame, summary: bool) -> dict[Link, tuple[str, str]]:
-    """Return each link's marks. In a summary over lags, a link is a direction between two different variables."""
-    links: dict[Link, tuple[str, str]] = {}
+    place = {node: i for i, node in enumerate((name, lag) for lag in range(max_lag + 1) for name in names)}
+    graph = GeneralGraph([GraphNode(f"{name}(t-{lag})" if lag else str(name)) for name, lag in place])
+    graph.graph = np.zeros((len(place), len(place)), int)
     for row in edges.to_dict("records"):
-        source, target, lag, ends = row["source"], row["target"], row.get("lag", 0), marks(row.get("kind", "-->"))
-        if summary:
-            if source != target:
-                links[source, target, 0] = marks("-->")
-        elif lag or name_order(source) < name_order(target):
-            links[source, target, lag] = ends
-        else:
-            links[target, source, lag] = ends[::-1]
-    return links
+        for shift in range(max_lag + 1 - row["lag"]):
+            a, b = place[row["source"], row["lag"] + shift], place[row["target"], shift]
+            graph.graph[a, b], graph.graph[b, a] = (Endpoint[mark.name].value for mark in marks_of(row["kind"]))
+    graph.reconstitute_dpath(graph.get_graph_edges())
+    graph.set_pag(is_pag)
+    return graph

@@ -13,8 +13,16 @@ from kcipt_ci.graph.nodes import Nodes, pair
 class Knowledge:
     """Answers by node. A rule holds at every shift in time. `context` names a variable that nothing causes."""
 
-    def __init__(self, nodes: Nodes, tiers: Any, required: Any, forbidden: Any, context: Any = None) -> None:
-        self.nodes = nodes
+    def __init__(
+        self,
+        nodes: Nodes,
+        tiers: Any = None,
+        required: Any = None,
+        forbidden: Any = None,
+        context: Any = None,
+        hidden_causes: bool = False,
+    ) -> None:
+        self.nodes, self.hidden_causes = nodes, hidden_causes
         self._context = None if context is None else self._find(context, "context")
         self._tier: dict[int, int] = {}
         for level, tier in enumerate(as_list(tiers)):
@@ -78,4 +86,5 @@ class Knowledge:
         return lag < 0 or later or b == self._context or link in self._forbidden
 
     def excludes(self, a: int, b: int) -> bool:
-        return self.forbids(a, b) and self.forbids(b, a)
+        """Return whether the two cannot be adjacent. That neither causes the other still allows a hidden cause."""
+        return not self.hidden_causes and self.forbids(a, b) and self.forbids(b, a)

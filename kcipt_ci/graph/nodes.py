@@ -1,6 +1,6 @@
 """The nodes of a search, and the table columns behind each."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -75,3 +75,31 @@ class Nodes:
 
     def columns(self, *nodes: int) -> list[int]:
         return [self.lag(node) * self.width + j for node in nodes for j in self.members[self.variable(node)]]
+
+    def latest(self, a: int, b: int) -> tuple[int, int]:
+        """Shift two nodes in time so that the later one is in the present."""
+        shift = min(a, b) // len(self.names) * len(self.names)
+        return a - shift, b - shift
+
+    def copies(self, ends: tuple[int, int]) -> Iterator[tuple[int, int]]:
+        """Yield two nodes at every shift into the past that fits the window."""
+        a, b = ends
+        return ((a + shift, b + shift) for shift in range(0, len(self) - max(a, b), len(self.names)))
+
+    def neighbours(self, links: Iterable[Pair]) -> dict[int, set[int]]:
+        around: dict[int, set[int]] = {node: set() for node in range(len(self))}
+        for a, b in links:
+            around[a].add(b)
+            around[b].add(a)
+        return around
+
+    def in_reading_order(self, link: Pair) -> list[int]:
+        """Put the earlier node first, and otherwise go by name."""
+        return sorted(link, key=lambda node: (-self.lag(node), name_order(self.name(node))))
+
+    def in_table_order(self) -> tuple[Hashable, ...]:
+        return tuple(self.names[v] for v in sorted(range(len(self.names)), key=lambda v: min(self.members[v])))
+
+    def describe(self, link: Pair) -> str:
+        a, b = self.in_reading_order(link)
+        return f"{self.name(a)!r}–{self.name(b)!r}" + (f" at lag {self.lag(a)}" if self.lag(a) else "")

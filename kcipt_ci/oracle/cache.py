@@ -21,14 +21,6 @@ class Cache:
         self._building: dict[Hashable, threading.Lock] = {}
         self._lock = threading.RLock()
 
-    def __reduce__(self) -> tuple[type["Cache"], tuple[int]]:
-        """A pickled cache arrives empty."""
-        return Cache, (self.max_bytes,)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Cache":
-        """Hosts copy their tests, and the copies should go on sharing work."""
-        return self
-
     def __call__(self, kind: str, key: Hashable, build: Callable[[], T]) -> T:
         """Return the entry, building it if need be. Threads that want the same entry wait for one build."""
         key = kind, key

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import asdict
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,11 +17,11 @@ from kcipt_ci.citest.options import ALGORITHM_VERSION, Options
 from kcipt_ci.citest.result import SMALLEST_PVALUE, Result
 from kcipt_ci.data.table import Table, check_size
 from kcipt_ci.oracle.cache import Cache
+from kcipt_ci.oracle.protocol import Query
 from kcipt_ci.oracle.store import Store
 from kcipt_ci.regression.columns import Column
 
 CACHE_BYTES = 2**29
-MOST_IN_A_TEST = 100  # columns in each of X, Y and Z
 _RESULTS_SHARE = 8  # results get one part in this many of the cache, so that large arrays never evict them
 # After deletion a test needs this many rows, and more per conditioning column: with fewer it would find nothing,
 # and so remove true edges.
@@ -30,26 +30,11 @@ _LEAST_KEPT, _LEAST_KEPT_PER_COLUMN = 20, 5
 Path = str | os.PathLike[str]
 
 
-class Query(NamedTuple):
-    """Column positions, in one order for every way of asking."""
-
-    x: tuple[int, ...]
-    y: tuple[int, ...]
-    z: tuple[int, ...]
-
-    @classmethod
-    def of(cls, x: Iterable[int], y: Iterable[int], z: Iterable[int]) -> "Query":
-        first, second, given = (tuple(sorted(set(part))) for part in (x, y, z))
-        for name, part in (("X", first), ("Y", second), ("The conditioning set", given)):
-            if len(part) > MOST_IN_A_TEST:
-                raise ValueError(
-                    f"{name} has {len(part)} columns, and the limit is {MOST_IN_A_TEST}. "
-                    "Use fewer (max_depth bounds a search's sets), or their leading principal components."
-                )
-        return cls(min(first, second), max(first, second), given)
+def by_set(query: Query) -> tuple[tuple[int, ...], Query]:
+    return query.z, query
 
 
-def check_rows(n: int, options: Options) -> None:
+def _check_rows(n: int, options: Options) -> None:
     check_size(n, 1)
     if options.method == "split" and n > split.MOST_ROWS:
         raise ValueError(
@@ -72,7 +57,7 @@ class Engine:
         check_integer("cache_bytes", cache_bytes, 0)
         self.table, self.options, self.cache_bytes, self.rows = table, options, cache_bytes, rows
         self.times = np.arange(table.values.shape[1]) if rows is None else rows
-        check_rows(len(self.times), options)
+        _check_rows(len(self.times), options)
         if cache_path is not None and options.has_callable:
             raise ValueError("cache_path cannot tell one callable kernel or distance from another. Drop one of them.")
         self.results = Cache(cache_bytes // _RESULTS_SHARE)
@@ -86,6 +71,16 @@ class Engine:
     def __reduce__(self) -> tuple[Any, ...]:
         return Engine, (self.table, self.options, self.cache_bytes, self.cache_path, self.rows)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Engine":
+        """Hosts copy their tests, and the copies should go on sharing work."""
+        return self
+
+    def on(self, table: Table) -> "Engine":
+        """Return an engine for another table that shares this one's caches, which go by content."""
+        other = Engine(table, self.options, self.cache_bytes)
+        other.results, other.work = self.results, self.work
+        return other
+
     def result(self, query: Query, memo: Memo | None = None) -> Result:
         def build() -> Result:
             result = self.saved(query)
@@ -94,10 +89,10 @@ class Engine:
                 self.save({query: result})
             return result
 
-        return self.results("results", query, build)
+        return self.results("results", tuple(tuple(map(self._content, part)) for part in query), build)
 
-    def batch(self, queries: Iterable[Query]) -> Iterator[tuple[Query, Result]]:
-        """Answer queries sorted by conditioning set, holding on to a set's work even if the cache cannot."""
+    def answer(self, queries: Iterable[Query]) -> Iterator[tuple[Query, Result]]:
+        """Answer queries set by set, holding on to a set's work even if the cache cannot."""
         held: dict[str, tuple[Hashable, Any]] = {}
 
         def memo(kind: str, key: Hashable, build: Callable[[], T]) -> T:
@@ -109,7 +104,7 @@ class Engine:
 
             return self.work(kind, key, recall)
 
-        return ((query, self.result(query, memo)) for query in queries)
+        return ((query, self.result(query, memo)) for query in sorted(queries, key=by_set))
 
     def saved(self, query: Query) -> Result | None:
         return self.store.get(self._saved_key(query)) if self.store else None
@@ -118,11 +113,14 @@ class Engine:
         if self.store:
             self.store.put({self._saved_key(query): result for query, result in results.items()})
 
+    def _content(self, j: int) -> bytes:
+        if j not in self._digests:
+            self._digests[j] = digest(self.table.values[j], self.times, bytes([self.table.categorical[j]]))
+        return self._digests[j]
+
     def _saved_key(self, query: Query) -> bytes:
         """Cover every cell that the test reads and all else that it depends on, but no name or position."""
-        for j in {*query.x, *query.y, *query.z} - self._digests.keys():
-            self._digests[j] = digest(self.table.values[j], self.times, bytes([self.table.categorical[j]]))
-        x, y, z = (digest(*sorted(self._digests[j] for j in part)) for part in query)
+        x, y, z = (digest(*sorted(map(self._content, part))) for part in query)
         return digest(json.dumps([ALGORITHM_VERSION, asdict(self.options)]).encode(), min(x, y), max(x, y), z)
 
     def _compute(self, query: Query, memo: Memo) -> Result:
@@ -134,7 +132,9 @@ class Engine:
                 return Result(0.0, SMALLEST_PVALUE, 0.0, len(kept), "too few rows")
 
         def column(j: int) -> Column:
-            return self.work("columns", (j, subset), lambda: Column(values[j, kept], self.table.categorical[j]))
+            return self.work(
+                "columns", (self._content(j), subset), lambda: Column(values[j, kept], self.table.categorical[j])
+            )
 
         with one_thread():
             x, y, z = ([column(j) for j in part] for part in query)

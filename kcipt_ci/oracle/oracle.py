@@ -14,7 +14,8 @@ from kcipt_ci.citest.result import Result
 from kcipt_ci.data.encoding import as_table, encode
 from kcipt_ci.data.screening import screen
 from kcipt_ci.data.table import Table, check_size
-from kcipt_ci.oracle.engine import CACHE_BYTES, Engine, Path, Query
+from kcipt_ci.oracle.engine import CACHE_BYTES, Engine, Path
+from kcipt_ci.oracle.protocol import Query
 
 RANDOM_CONTROL = (
     "distance='random' ignores Z, so it tests whether one variable is independent of the other and Z together. "

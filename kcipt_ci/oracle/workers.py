@@ -5,6 +5,7 @@ import multiprocessing
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from numbers import Integral
@@ -17,7 +18,8 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import Result
 from kcipt_ci.data.table import Table
-from kcipt_ci.oracle.engine import Engine, Query
+from kcipt_ci.oracle.engine import Engine, by_set
+from kcipt_ci.oracle.protocol import Query, Tester
 
 _TASKS_PER_WORKER = 5  # of the tests still to pack: more even out the load; fewer cost less to send
 _MOST_CELLS = 2_000_000  # tests × rows in a task: seconds of work, which is what a crash or a lost worker costs
@@ -49,13 +51,21 @@ class Workers(ExitStack):
         if self._count > 1:
             self._parallel = self.enter_context(Parallel(n_jobs, return_as="generator", batch_size=1))
 
-    def answer(self, engine: Engine, queries: Iterable[Query]) -> Iterator[tuple[Query, Result]]:
-        ordered = sorted(queries, key=lambda query: (query.z, query))
-        if self._parallel is None:
-            yield from engine.batch(ordered)
-            return
-        pending = []
-        for query in ordered:
+    def tester(self, engine: Engine) -> Tester:
+        return engine if self._parallel is None else _Remote(engine, self._parallel, self._count)
+
+
+@dataclass(frozen=True)
+class _Remote:
+    """An engine whose tests run on `count` workers. Only this process saves results."""
+
+    engine: Engine
+    parallel: Parallel
+    count: int
+
+    def answer(self, queries: Iterable[Query]) -> Iterator[tuple[Query, Result]]:
+        engine, pending = self.engine, []
+        for query in sorted(queries, key=by_set):
             if saved := engine.saved(query):
                 yield query, saved
             else:
@@ -63,8 +73,8 @@ class Workers(ExitStack):
         # Dask would park any other sizeable argument on one worker, to be lost with it. Bound ones travel in the task.
         cache_bytes = min(engine.cache_bytes, _WORKER_BYTES + _WORKER_BYTES_PER_ROW * len(engine.times))
         bound = partial(_answer, engine.token, engine.table.categorical, engine.rows, engine.options, cache_bytes)
-        tasks = _tasks(pending, self._count, len(engine.times))
-        for results in self._parallel(delayed(partial(bound, task))(engine.table.values) for task in tasks):
+        tasks = _tasks(pending, self.count, len(engine.times))
+        for results in self.parallel(delayed(partial(bound, task))(engine.table.values) for task in tasks):
             engine.save(results)
             yield from results.items()
 
@@ -100,6 +110,6 @@ def _answer(
         _last_engine.clear()
         table = Table(tuple(range(len(values))), np.array(values), categorical)  # joblib may delete a mapped file
         engine = _last_engine[token] = Engine(table, options, cache_bytes, rows=rows)
-    results = dict(engine.batch(task))
+    results = dict(engine.answer(task))
     engine.work.shrink(_KEPT_BYTES)
     return results

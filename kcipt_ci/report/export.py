@@ -7,13 +7,13 @@ from typing import Any
 import networkx as nx
 import pandas as pd
 
-from kcipt_ci.graph.convert import marks
+from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, marks_of
 
 FORMAT_VERSION = 1
 PICTURES = (".png", ".svg", ".pdf")
 _SUFFIXES = (".csv", ".json", ".graphml", ".dot", *PICTURES)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
-_DOT_MARKS = {"tail": "none", "arrow": "normal", "circle": "odot"}
+_DOT_MARKS = {TAIL: "none", ARROW: "normal", CIRCLE: "odot"}
 
 
 def check_path(path: Path) -> None:
@@ -54,7 +54,7 @@ def _dot(names: list[Any], edges: pd.DataFrame) -> str:
     lines = [f'  comment="kcipt_ci format_version {FORMAT_VERSION}";']
     lines += [f"  {quoted(name)} [label={quoted(str(name).replace('&', '&amp;'))}];" for name in names]
     for row in edges.to_dict("records"):
-        tail, head = (_DOT_MARKS[mark] for mark in marks(row["kind"]))
+        tail, head = (_DOT_MARKS[mark] for mark in marks_of(row["kind"]))
         lag = f', label="{row["lag"]}"' if row["lag"] else ""
         lines.append(
             f"  {quoted(row['source'])} -> {quoted(row['target'])} [dir=both, arrowtail={tail}, arrowhead={head}{lag}];"

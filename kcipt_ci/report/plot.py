@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle, FancyBboxPatch, Polygon
 
 from kcipt_ci._utils.types import Array
-from kcipt_ci.graph.convert import marks
+from kcipt_ci.graph.marks import ARROW, CIRCLE, Mark, marks_of
 from kcipt_ci.report import layout
 
 _INK, _FILL = "#25313d", "#e8f0f8"
@@ -50,7 +50,7 @@ def draw(
         ax.text(*at, text, size=layout.FONT * scale, style="italic", **lettering)
     for (*_, kind, label), path in zip(scene.links, paths, strict=True):
         ax.plot(*path.T, color=_INK, lw=scale, zorder=1)
-        for mark, towards in zip(marks(kind), (path[::-1], path), strict=True):
+        for mark, towards in zip(marks_of(kind), (path[::-1], path), strict=True):
             _draw_mark(ax, mark, towards, scale)
         if label:
             backing = {"fc": "white", "ec": "none", "pad": scale}
@@ -58,13 +58,13 @@ def draw(
     return ax
 
 
-def _draw_mark(ax: Any, mark: str, path: Array, scale: float) -> None:
+def _draw_mark(ax: Any, mark: Mark, path: Array, scale: float) -> None:
     """Draw a mark at the end of the path."""
     tip = path[-1]
     back = path[np.abs(np.hypot(*(path - tip).T) - _MARK).argmin()] - tip
     back = back * _MARK / (np.hypot(*back) or 1)
-    if mark == "circle":
+    if mark is CIRCLE:
         ax.add_patch(Circle(tip + 0.45 * back, 0.42 * _MARK, fc="white", ec=_INK, lw=scale, zorder=2))
-    elif mark == "arrow":
+    elif mark is ARROW:
         side = 0.38 * back[::-1] * [-1, 1]
         ax.add_patch(Polygon([tip, tip + back + side, tip + back - side], color=_INK, lw=scale, zorder=2))

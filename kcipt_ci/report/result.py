@@ -1,6 +1,8 @@
 """What `discover` returns."""
 
 import os
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,116 +11,112 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from kcipt_ci._utils.warnings import warn
-from kcipt_ci.graph import convert as graphs
+from kcipt_ci.graph import convert, metrics
 from kcipt_ci.graph.nodes import name_order
-from kcipt_ci.report import evidence, export, plot
-from kcipt_ci.search import host
-from kcipt_ci.search.problem import Problem
+from kcipt_ci.report import export
 
 _SHOWN = 60  # edges in the repr
 
 
-class Comparison(NamedTuple):
-    """Precision, recall and F1 of the adjacencies, and the count of edges missing, extra or marked differently."""
+class About(NamedTuple):
+    """What was searched. `names` are in the table's order."""
 
-    precision: float
-    recall: float
-    f1: float
-    shd: int
+    algorithm: str
+    names: tuple[Hashable, ...]
+    max_lag: int
+    rows: int
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Discovery:
-    """A graph with its evidence.
+    """A graph with its evidence, as `discover` returns it. Its constructor is not public.
 
     Attributes
     ----------
     edges
         `source`, `target`, `kind`, `lag`, and `pvalue`: the largest among the tests that kept the edge, or NaN if it
         had none. With `bootstrap`, `frequency` is the share of subsamples in which the two were adjacent.
+    evidence
+        The rows of `edges`, with `basis`: why the marks were set, or "" for an open edge.
+    tests
+        Every test: `x` at `lag` against `y`, `given`, and the fields of its result.
+    separations
+        For each pair that a test separated, the row of `tests` that does so with the largest p-value.
+    frequencies
+        With `bootstrap`: every edge that any subsample gave, by kind, with the share of subsamples that gave it.
     notes
         Every warning that the search gave.
     """
 
-    def __init__(self, problem: Problem, alpha: float) -> None:
-        self._problem, self._nodes = problem, problem.nodes
-        self._outcome, *self._samples = outcomes = problem.solve(alpha)
-        self.alpha = float(alpha)
-        self.edges = evidence.edges(self._nodes, outcomes)
-        doubts = [*self._outcome.notes, *evidence.doubts(self._nodes, self._outcome)]
-        self.notes = [*problem.notes, *doubts]
-        for message in doubts:
-            warn(message)
+    alpha: float
+    edges: pd.DataFrame
+    evidence: pd.DataFrame
+    tests: pd.DataFrame
+    separations: pd.DataFrame
+    frequencies: pd.DataFrame
+    notes: list[str]
+    _about: About
+    _search_at: Callable[[float], "Discovery"]
 
     @cached_property
     def graph(self) -> nx.DiGraph:
         """A DiGraph, or with lags a MultiDiGraph keyed by lag. An edge with equal marks is an arc in each direction."""
-        return graphs.to_networkx(self._names, self.edges, lagged=bool(self._nodes.max_lag))
-
-    @cached_property
-    def tests(self) -> pd.DataFrame:
-        """Every test: `x` at `lag` against `y`, `given`, and the fields of its result."""
-        return evidence.tests(self._nodes, self._outcome, list(self._outcome.results))
-
-    @cached_property
-    def separations(self) -> pd.DataFrame:
-        """For each pair that a test removed, the row of `tests` that separates it with the largest p-value."""
-        return evidence.tests(self._nodes, self._outcome, evidence.separating_tests(self._outcome))
-
-    @cached_property
-    def frequencies(self) -> pd.DataFrame:
-        """With `bootstrap`: every edge that any subsample gave, by kind, with the share of subsamples that gave it."""
-        return evidence.frequencies(self._nodes, self._samples)
+        return convert.to_networkx(self._names, self.edges, lagged=bool(self._about.max_lag))
 
     @property
     def _names(self) -> list[Any]:
-        return sorted(self._nodes.names, key=name_order)
+        return sorted(self._about.names, key=name_order)
 
     def with_alpha(self, alpha: float) -> "Discovery":
         """Search again at another level, reusing every test already done."""
-        return Discovery(self._problem, alpha)
+        return self._search_at(alpha)
 
-    def compare(self, truth: Any) -> Comparison:
+    def compare(self, truth: Any) -> metrics.Comparison:
         """Score the graph against a known one.
 
         `truth` is a networkx graph, a list of (source, target) or (source, target, lag), or a table with those
         columns and optionally `kind`. If it has no lags, links between different variables are compared at any lag.
         """
-        return Comparison(*graphs.compare(self._names, self.edges, truth, lagged=bool(self._nodes.max_lag)))
+        return metrics.compare(self._names, self.edges, truth, lagged=bool(self._about.max_lag))
 
     def plot(self, ax: Any = None, *, unrolled: bool = False) -> Any:
         """Draw the graph and return its matplotlib Axes. A time series can be drawn `unrolled` in time."""
-        if unrolled and not self._nodes.max_lag:
+        from kcipt_ci.report import plot  # loads matplotlib
+
+        if unrolled and not self._about.max_lag:
             raise ValueError("unrolled=True needs a time series. Pass max_lag to discover.")
-        return plot.draw(self._names, self.edges, self._nodes.max_lag if unrolled else 0, ax)
+        return plot.draw(self._names, self.edges, self._about.max_lag if unrolled else 0, ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the graph in the format of the path's suffix: .csv, .json, .graphml, .dot, .png, .svg or .pdf."""
         target = Path(path)
         export.check_path(target)
         if target.suffix.lower() in export.PICTURES:
+            from kcipt_ci.report import plot
+
             plot.save(self._names, self.edges, target)
         else:
-            tables = {"edges": self.edges, "separations": self.separations, "tests": self.tests}
-            about = {"algorithm": self._problem.algorithm, "alpha": self.alpha, "notes": self.notes}
+            tables = {
+                "edges": self.edges,
+                "evidence": self.evidence,
+                "separations": self.separations,
+                "tests": self.tests,
+            }
+            about = {"algorithm": self._about.algorithm, "alpha": self.alpha, "notes": self.notes}
             export.write(target, self.graph, tables, about)
 
     def to_dag(self) -> nx.DiGraph:
         """Return one DAG that the graph allows, as DoWhy needs. The data do not decide the directions it adds."""
-        if self._nodes.max_lag or self._problem.algorithm == "fci":
+        if self._about.max_lag or self._about.algorithm == "fci":
             raise ValueError(
                 "to_dag needs the result of PC or CD-NOD on a table: a PAG or a lagged graph is not a DAG."
             )
-        return graphs.to_dag(self._names, self.edges)
+        return convert.to_dag(self._names, self.edges)
 
     def to_causal_learn(self) -> Any:
         """Return causal-learn's GeneralGraph, its nodes in the table's order. A lagged node is named like "x(t-1)"."""
-        nodes = self._nodes
-        order = sorted(range(len(nodes)), key=lambda node: min(nodes.columns(node)))
-        names = [f"{nodes.name(node)}" + (f"(t-{nodes.lag(node)})" if nodes.lag(node) else "") for node in order]
-        graph = host.graph_of(self._outcome.marks[np.ix_(order, order)], names)
-        graph.set_pag(self._problem.algorithm == "fci")
-        return graph
+        about = self._about
+        return convert.to_causal_learn(about.names, self.edges, about.max_lag, is_pag=about.algorithm == "fci")
 
     def __repr__(self) -> str:
         return self._summary(_SHOWN)
@@ -128,16 +126,17 @@ class Discovery:
 
     def _summary(self, shown: int) -> str:
         lines = [
-            f"{self._problem.algorithm.upper()} at alpha {self.alpha:g}: {len(self.edges)} edges among "
-            f"{len(self._names)} variables, from {len(self._outcome.results):,} tests on "
-            f"{len(self._problem.engine.times):,} rows"
+            f"{self._about.algorithm.upper()} at alpha {self.alpha:g}: {len(self.edges)} edges among "
+            f"{len(self._names)} variables, from {len(self.tests):,} tests on "
+            f"{self._about.rows:,} rows"
         ]
-        rows = self.edges.head(shown).to_dict("records")
+        rows = self.evidence.head(shown).to_dict("records")
         texts = [f"{r['source']} {r['kind']} {r['target']}" + (f" (lag {r['lag']})" if r["lag"] else "") for r in rows]
         for text, row in zip(texts, rows, strict=True):
             support = "not tested" if np.isnan(row["pvalue"]) else f"p = {row['pvalue']:.2g}"
             stability = f", in {row['frequency']:.0%} of subsamples" if "frequency" in row else ""
-            lines.append(f"  {text:{max(map(len, texts))}}  {support}{stability}")
+            basis = f", by {row['basis']}" if row["basis"] else ""
+            lines.append(f"  {text:{max(map(len, texts))}}  {support}{stability}{basis}")
         if len(self.edges) > shown:
             lines.append(f"  and {len(self.edges) - shown} more in .edges")
         if self.notes:

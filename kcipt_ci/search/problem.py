@@ -1,87 +1,60 @@
-"""A prepared search, which can be run at any alpha and on any rows."""
+"""A search from start to end, against any test."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-import numpy as np
-
-from kcipt_ci._utils.types import Array
+from kcipt_ci._utils.validation import listing
 from kcipt_ci.citest.result import Result
 from kcipt_ci.graph.knowledge import Knowledge
-from kcipt_ci.graph.nodes import Nodes, Pair
-from kcipt_ci.oracle.engine import Engine
-from kcipt_ci.oracle.workers import Workers
-from kcipt_ci.search import host, lagged_search, table_search
-from kcipt_ci.search.log import Ledger, Skeleton, Test
-
-# A bootstrap sample holds this share of distinct rows. Its repeats would be each other's nearest neighbours, and
-# permuting them would change nothing, so they are left out.
-_SUBSAMPLE = 0.632
+from kcipt_ci.graph.marks import MarkedGraph
+from kcipt_ci.search.log import Log, Test
+from kcipt_ci.search.orient import colliders, meek, prior
+from kcipt_ci.search.orient import fci as fci_rules
+from kcipt_ci.search.skeleton import fci, lagged, pc
+from kcipt_ci.search.skeleton.levels import Skeleton
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What one search found. `marks` covers every node, lagged ones too."""
+    """What one search found."""
 
     alpha: float
+    graph: MarkedGraph
     skeleton: Skeleton
-    marks: Array
-    contested: set[Pair]
     results: dict[Test, Result]
     notes: list[str]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Problem:
-    engine: Engine
-    nodes: Nodes
+    """What to search for. `variables` are those with values to test; the others get only required edges."""
+
     knowledge: Knowledge
-    blank: set[int]
-    algorithm: str
-    same_time: bool
-    max_depth: int | None
-    bootstrap: int
-    n_jobs: int
-    progress: bool | None
-    notes: list[str]
-    known: dict[int, dict[Test, Result]] = field(default_factory=dict)
+    variables: list[int]
+    same_time: bool = False
 
-    def solve(self, alpha: float) -> list[Outcome]:
-        """Return the outcome on all the rows, then one for each subsample."""
-        options = self.engine.options
-        if isinstance(alpha, bool) or not isinstance(alpha, float | np.floating) or not 0 < alpha < 1:
-            raise ValueError(f"alpha must be a number between 0 and 1; got {alpha!r}.")
-        if options.method == "split" and options.null == "resampled" and alpha < 1 / (options.M + 1):
-            raise ValueError(
-                f"With M={options.M} the smallest possible p-value is {1 / (options.M + 1):.2g}, above alpha={alpha}, "
-                "so every edge would go. Raise M, use null='gamma', or use the default, method='adjusted'."
+    def solve(self, log: Log) -> Outcome:
+        skeleton = self._skeleton(log)
+        graph = MarkedGraph(log.nodes, skeleton.links, self.knowledge.hidden_causes)
+        separators = colliders.Separators(graph, skeleton, log, self.variables)
+        prior.orient(graph, self.knowledge)
+        colliders.orient(graph, separators)
+        if graph.hidden_causes:
+            fci_rules.orient(graph, separators)
+        else:
+            meek.orient(graph, separators.passes)
+        unseparated = separators.surveyed - skeleton.separators.keys()
+        if refuted := [link for link in unseparated if self.knowledge.excludes(*link)]:
+            pairs = listing(sorted(map(log.nodes.describe, refuted)), quote=False)
+            log.notes.append(
+                f"No set separates these pairs, though they are forbidden both ways: {pairs}. Check the knowledge."
             )
-        with Workers(self.engine.table, self.n_jobs) as workers:
-            return [self._search(alpha, workers, sample) for sample in range(self.bootstrap + 1)]
+        results = {(link, given): result for (link, given), result in log.results.items() if link[0] != link[1]}
+        return Outcome(log.alpha, graph, skeleton, results, log.notes)
 
-    def _search(self, alpha: float, workers: Workers, sample: int) -> Outcome:
-        engine = self._subsample(sample) if sample else self.engine
-        title = f"subsample {sample} of {self.bootstrap}, " if sample else ""
-        known = self.known.setdefault(sample, {})
-        ledger = Ledger(self.nodes, engine, workers, alpha, self.max_depth, self.progress, known, title)
-        if self.nodes.max_lag:
-            skeleton = lagged_search.search(ledger, self.knowledge, self.blank, self.same_time, self.algorithm == "fci")
-        else:
-            skeleton = table_search.search(ledger, self.knowledge, self.blank, self.algorithm == "fci")
-
-        def strength(link: Pair) -> float:
-            return max(ledger.results[link, given].pvalue for given in skeleton.separators[link])
-
-        if self.algorithm == "fci":
-            marks, contested = host.orient_fci(lagged_search.unroll(skeleton, self.nodes), self.knowledge), set[Pair]()
-        else:
-            marks, contested = host.orient_pc(skeleton, self.knowledge, strength)
-        results = {(link, given): result for (link, given), result in ledger.results.items() if link[0] != link[1]}
-        return Outcome(alpha, skeleton, marks, contested, results, ledger.notes)
-
-    def _subsample(self, sample: int) -> Engine:
-        """Rows in time order are taken as one stretch, which may wrap round the end."""
-        whole, n = self.engine, len(self.engine.times)
-        rng, size = np.random.default_rng([whole.options.rng, sample]), max(round(_SUBSAMPLE * n), min(n, 10))
-        in_order = whole.options.serial or self.nodes.max_lag
-        rows = (rng.integers(n) + np.arange(size)) % n if in_order else rng.choice(n, size, replace=False)
-        return Engine(whole.table, whole.options, whole.cache_bytes, whole.cache_path, np.sort(rows))
+    def _skeleton(self, log: Log) -> Skeleton:
+        if log.nodes.max_lag:
+            return lagged.search(log, self.knowledge, self.variables, self.same_time)
+        skeleton = pc.search(log, self.knowledge, self.variables)
+        if self.knowledge.hidden_causes:
+            fci.prune(log, self.knowledge, skeleton, fci.possible_d_sep(log.nodes, skeleton))
+        return skeleton

@@ -1,23 +1,23 @@
 """`discover`: from a user's table to a prepared search."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from kcipt_ci._utils.validation import check_integer, position
 from kcipt_ci._utils.warnings import warn
+from kcipt_ci.api.study import Study
 from kcipt_ci.citest.options import Options
-from kcipt_ci.data import timeline as series
+from kcipt_ci.data import timeline
 from kcipt_ci.data.encoding import as_frame, as_table
 from kcipt_ci.data.screening import screen
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.oracle.engine import CACHE_BYTES, Engine, Path
 from kcipt_ci.oracle.oracle import RANDOM_CONTROL
-
-if TYPE_CHECKING:
-    from kcipt_ci.report.result import Discovery
+from kcipt_ci.report.result import Discovery
+from kcipt_ci.search.problem import Problem
 
 ALGORITHMS = ("pc", "fci", "cdnod")
 _ROW_NUMBER = "(row)"
@@ -45,7 +45,7 @@ def discover(
     progress: bool | None = None,
     cache_bytes: int = CACHE_BYTES,
     **options: Any,
-) -> "Discovery":
+) -> Discovery:
     """Find a causal graph, with KCIPT as the test.
 
     Parameters
@@ -92,14 +92,11 @@ def discover(
     >>> list(found.graph.edges)
     [('a', 'c'), ('b', 'c')]
     """
-    from kcipt_ci.report.result import Discovery
-    from kcipt_ci.search.problem import Problem
-
     _check_arguments(algorithm, max_lag, context, {"time": time, "runs": runs, "same_time": same_time})
     check_integer("max_depth", 0 if max_depth is None else max_depth, 0)
     check_integer("bootstrap", bootstrap, 0)
     settings = Options.of(**{"serial": max_lag is not None and options.get("method") != "split", **options})
-    frame, follows, notes = series.timeline(table, time, runs) if max_lag else (as_frame(table), None, [])
+    frame, follows, notes = timeline.read(table, time, runs) if max_lag else (as_frame(table), None, [])
     if algorithm == "cdnod" and context is None:
         frame, context = frame.copy(), _ROW_NUMBER
         frame.insert(frame.shape[1], context, np.arange(len(frame)))
@@ -108,24 +105,24 @@ def discover(
     nodes = Nodes.of(columns, groups, max_lag or 0)
     if len(nodes) < 2:
         raise ValueError(f"A graph needs at least two variables, and the table has only {nodes.names[0]!r}.")
-    knowledge = Knowledge(nodes, tiers, required, forbidden, None if exempt is None else columns.names[exempt])
+    knowledge = Knowledge(
+        nodes, tiers, required, forbidden, None if exempt is None else columns.names[exempt], algorithm == "fci"
+    )
     empty, found = screen(columns, exempt)
-    blank = {variable for variable, members in enumerate(nodes.members) if set(members) <= set(empty)}
+    variables = [variable for variable, members in enumerate(nodes.members) if set(members) - set(empty)]
     notes += found + [RANDOM_CONTROL] * (settings.distance == "random")
     if max_lag and settings.method == "split":
         notes.append("method='split' does not allow for serial dependence, so its p-values may be too small.")
     elif not max_lag and not settings.serial:
-        notes += series.autocorrelation_notes(columns, exempt)
+        notes += timeline.autocorrelation_notes(columns, exempt)
     if follows is not None:
-        columns = series.lagged(columns, follows, nodes.max_lag)
+        columns = timeline.lagged(columns, follows, nodes.max_lag)
     engine = Engine(columns, settings, cache_bytes, cache_path)
     for message in notes:
         warn(message)
     same_time = algorithm == "fci" if same_time is None else same_time
-    problem = Problem(
-        engine, nodes, knowledge, blank, algorithm, same_time, max_depth, bootstrap, n_jobs, progress, notes
-    )
-    return Discovery(problem, alpha)
+    problem = Problem(knowledge, variables, same_time)
+    return Study(engine, problem, algorithm, max_depth, bootstrap, n_jobs, progress, notes).run(alpha)
 
 
 def _check_arguments(algorithm: str, max_lag: int | None, context: Any, of_series: dict[str, Any]) -> None:

@@ -1,0 +1,74 @@
+"""A table with its problem, ready to be searched at any alpha."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kcipt_ci._utils.warnings import warn
+from kcipt_ci.citest.result import Result
+from kcipt_ci.oracle.engine import Engine
+from kcipt_ci.oracle.workers import Workers
+from kcipt_ci.report import doubts, evidence
+from kcipt_ci.report.result import About, Discovery
+from kcipt_ci.search.log import Log, Test
+from kcipt_ci.search.problem import Outcome, Problem
+
+# A bootstrap sample holds this share of distinct rows. Its repeats would be each other's nearest neighbours, and
+# permuting them would change nothing, so they are left out.
+_SUBSAMPLE = 0.632
+
+
+@dataclass
+class Study:
+    """`notes` are the doubts about the table itself. `known` keeps each subsample's tests for the next alpha."""
+
+    engine: Engine
+    problem: Problem
+    algorithm: str
+    max_depth: int | None
+    bootstrap: int
+    n_jobs: int
+    progress: bool | None
+    notes: list[str]
+    known: dict[int, dict[Test, Result]] = field(default_factory=dict)
+
+    def run(self, alpha: float) -> Discovery:
+        self._check(alpha)
+        with Workers(self.engine.table, self.n_jobs) as workers:
+            outcome, *samples = [self._search(alpha, workers, sample) for sample in range(self.bootstrap + 1)]
+        notes = [*outcome.notes, *doubts.of(outcome)]
+        for message in notes:
+            warn(message)
+        nodes = outcome.graph.nodes
+        return Discovery(
+            alpha=float(alpha),
+            notes=self.notes + notes,
+            **evidence.tables(outcome, samples),
+            _about=About(self.algorithm, nodes.in_table_order(), nodes.max_lag, len(self.engine.times)),
+            _search_at=self.run,
+        )
+
+    def _check(self, alpha: float) -> None:
+        options = self.engine.options
+        if isinstance(alpha, bool) or not isinstance(alpha, float | np.floating) or not 0 < alpha < 1:
+            raise ValueError(f"alpha must be a number between 0 and 1; got {alpha!r}.")
+        if options.method == "split" and options.null == "resampled" and alpha < 1 / (options.M + 1):
+            raise ValueError(
+                f"With M={options.M} the smallest possible p-value is {1 / (options.M + 1):.2g}, above alpha={alpha}, "
+                "so every edge would go. Raise M, use null='gamma', or use the default, method='adjusted'."
+            )
+
+    def _search(self, alpha: float, workers: Workers, sample: int) -> Outcome:
+        """Sample 0 is the whole table."""
+        tester = workers.tester(self._subsample(sample) if sample else self.engine)
+        title = f"subsample {sample} of {self.bootstrap}, " if sample else ""
+        nodes, known = self.problem.knowledge.nodes, self.known.setdefault(sample, {})
+        return self.problem.solve(Log(nodes, tester, alpha, self.max_depth, self.progress, title, known))
+
+    def _subsample(self, sample: int) -> Engine:
+        """Rows in time order are taken as one stretch, which may wrap round the end."""
+        whole, n = self.engine, len(self.engine.times)
+        rng, size = np.random.default_rng([whole.options.rng, sample]), max(round(_SUBSAMPLE * n), min(n, 10))
+        in_order = whole.options.serial or self.problem.knowledge.nodes.max_lag
+        rows = (rng.integers(n) + np.arange(size)) % n if in_order else rng.choice(n, size, replace=False)
+        return Engine(whole.table, whole.options, whole.cache_bytes, whole.cache_path, np.sort(rows))

@@ -1,0 +1,149 @@
+"""The graph that every search builds: edges with a mark at each end, and the reason for each mark."""
+
+from collections.abc import Iterable, Iterator
+from enum import Enum
+from typing import Literal, get_args
+
+import networkx as nx
+
+from kcipt_ci.graph.nodes import Nodes, Pair, pair
+
+
+class Mark(Enum):
+    """At a's end of an edge with b, a tail says that a causes b, an arrowhead that it does not, a circle neither."""
+
+    TAIL = "tail"
+    ARROW = "arrow"
+    CIRCLE = "circle"
+
+
+TAIL, ARROW, CIRCLE = Mark
+
+_SYMBOLS = {"-": TAIL, ">": ARROW, "<": ARROW, "o": CIRCLE}
+
+
+def marks_of(kind: str) -> tuple[Mark, Mark]:
+    """Return the marks at the source and at the target of an edge written like "o->"."""
+    return _SYMBOLS[kind[0]], _SYMBOLS[kind[-1]]
+
+
+_KIND_OF = {marks_of(kind): kind for kind in ("-->", "<->", "o->", "o-o")}
+
+Basis = Literal["knowledge", "time", "intervention", "collider", "rule", "shape"]  # by how much each assumes
+End = tuple[int, int]  # a node, and the other end of the edge
+Claim = dict[End, Mark]  # marks that rest on one piece of evidence
+
+
+def directed(source: int, target: int) -> Claim:
+    return {(source, target): TAIL, (target, source): ARROW}
+
+
+def arrowheads(node: int, *others: int) -> Claim:
+    return {(node, other): ARROW for other in others}
+
+
+class MarkedGraph:
+    """A PAG if `hidden_causes`, and otherwise a partially directed graph. Every mark starts as a circle.
+
+    An edge and its marks hold at every shift in time, and are stored once, at the shift that ends in the present.
+
+    Attributes
+    ----------
+    around
+        Each node's neighbours.
+    disputed
+        Marks that stay circles, because claims on them conflict.
+    contradicted
+        Links whose marks stand against a later claim.
+    """
+
+    def __init__(self, nodes: Nodes, links: Iterable[Pair], hidden_causes: bool) -> None:
+        self.nodes, self.links, self.hidden_causes = nodes, set(links), hidden_causes
+        self.around = nodes.neighbours(copy for link in self.links for copy in nodes.copies(link))
+        self.disputed: set[End] = set()
+        self.contradicted: set[Pair] = set()
+        self._marks: dict[End, Mark] = {}
+        self._bases: dict[End, Basis] = {}
+
+    def mark(self, node: int, other: int) -> Mark:
+        """Return the mark at `node` on its edge with `other`."""
+        return self._marks.get(self.nodes.latest(node, other), CIRCLE)
+
+    def is_open(self, node: int, other: int) -> bool:
+        """Return whether a step may still set this mark."""
+        end = self.nodes.latest(node, other)
+        return end not in self._marks and end not in self.disputed
+
+    def ends(self) -> Iterator[End]:
+        for a, b in self.links:
+            yield from ((a, b), (b, a))
+
+    def parents(self, node: int) -> set[int]:
+        return {other for other in self.around[node] if self.mark(other, node) is TAIL}
+
+    def into(self, node: int) -> set[int]:
+        """Return the neighbours whose edges have an arrowhead at the node."""
+        return {other for other in self.around[node] if self.mark(node, other) is ARROW}
+
+    def kind(self, source: int, target: int) -> str | None:
+        """Return the edge as it is written from `source`, or None if it is written the other way round."""
+        kind = _KIND_OF.get((self.mark(source, target), self.mark(target, source)))
+        return "---" if kind == "o-o" and not self.hidden_causes else kind
+
+    def basis(self, link: Pair) -> str:
+        """Return the reason for the link's marks: of two, the one that assumes more. An open edge has none."""
+        bases = [self._bases[end] for end in (link, link[::-1]) if end in self._bases]
+        return max(bases, key=get_args(Basis).index, default="")
+
+    def settle(self, claims: Iterable[Claim], basis: Basis) -> bool:
+        """Set the marks of claims that have equal standing, so that their order plays no part. Return whether any was.
+
+        A claim against a mark already set is void. Marks claimed both ways, or that would close a cycle, stay open
+        for good.
+        """
+        wanted: dict[End, set[Mark]] = {}
+        for claim in map(self._implied, claims):
+            if against := [end for end, mark in claim if self._marks.get(end, mark) is not mark]:
+                self.contradicted.update(pair(*end) for end in against)
+            else:
+                for end, mark in claim:
+                    wanted.setdefault(end, set()).add(mark)
+        self.dispute(end for end, marks in wanted.items() if len(marks) > 1)
+        new = {end: marks.pop() for end, marks in wanted.items() if self.is_open(*end)}
+        if new:
+            self.dispute(new.keys() & self._on_cycles(self._marks | new))
+        new = {
+            end: mark
+            for end, mark in new.items()
+            if self.is_open(*end) and (mark is ARROW or end[::-1] not in self.disputed)
+        }
+        self._marks |= new
+        self._bases |= dict.fromkeys(new, basis)
+        return bool(new)
+
+    def dispute(self, ends: Iterable[End]) -> None:
+        """Keep these marks, and all that would imply them, open for good."""
+        for end in [self.nodes.latest(*end) for end in ends]:
+            self.disputed.update([end] if self.hidden_causes else [end, end[::-1]])
+
+    def _implied(self, claim: Claim) -> list[tuple[End, Mark]]:
+        """Without selection bias a tail implies an arrowhead opposite. Without hidden causes the reverse holds too."""
+        marks = [(self.nodes.latest(*end), mark) for end, mark in claim.items()]
+        implying = [(end, mark) for end, mark in marks if mark is TAIL or not self.hidden_causes]
+        return marks + [(end[::-1], ARROW if mark is TAIL else TAIL) for end, mark in implying]
+
+    def _on_cycles(self, marks: dict[End, Mark]) -> set[End]:
+        """Return the ends of every directed path from a to b that an arrowhead at a, on an edge with b, contradicts."""
+        nodes = self.nodes
+        # A directed cycle stays within one time step. One that a bidirected edge closes need not.
+        ends = [end for end in marks if self.hidden_causes or not nodes.lag(max(end))]
+        arcs = nx.DiGraph(copy for end in ends if marks[end] is TAIL for copy in nodes.copies(end))
+        found: set[End] = set()
+        if not self.hidden_causes and nx.is_directed_acyclic_graph(arcs):
+            return found
+        for a, b in ends:
+            if marks[a, b] is ARROW and a in arcs and b in arcs and nx.has_path(arcs, a, b):
+                between = (nx.descendants(arcs, a) & nx.ancestors(arcs, b)) | {a, b}
+                found.add((a, b))
+                found.update(nodes.latest(*end) for arc in arcs.subgraph(between).edges for end in (arc, arc[::-1]))
+        return found

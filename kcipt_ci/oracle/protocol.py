@@ -1,0 +1,32 @@
+"""All that a search knows of a test: a batch of queries in, results out."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Protocol
+
+from kcipt_ci.citest.result import Result
+
+MOST_IN_A_TEST = 100  # columns in each of X, Y and Z
+
+
+class Query(NamedTuple):
+    """X ⟂ Y | Z by column positions, in one order for every way of asking."""
+
+    x: tuple[int, ...]
+    y: tuple[int, ...]
+    z: tuple[int, ...]
+
+    @classmethod
+    def of(cls, x: Iterable[int], y: Iterable[int], z: Iterable[int]) -> "Query":
+        first, second, given = (tuple(sorted(set(part))) for part in (x, y, z))
+        for name, part in (("X", first), ("Y", second), ("The conditioning set", given)):
+            if len(part) > MOST_IN_A_TEST:
+                raise ValueError(
+                    f"{name} has {len(part)} columns, and the limit is {MOST_IN_A_TEST}. "
+                    "Use fewer (max_depth bounds a search's sets), or their leading principal components."
+                )
+        return cls(min(first, second), max(first, second), given)
+
+
+class Tester(Protocol):
+    def answer(self, queries: Iterable[Query]) -> Iterator[tuple[Query, Result]]:
+        """Yield each query with its result, in any order."""

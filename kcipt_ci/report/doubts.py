@@ -1,0 +1,35 @@
+"""The ways in which a graph may be wrong though every test did its job."""
+
+from collections.abc import Iterator
+
+from kcipt_ci._utils.validation import listing
+from kcipt_ci.graph.nodes import Pair, pair
+from kcipt_ci.report.evidence import deciding_tests
+from kcipt_ci.search.problem import Outcome
+
+
+def of(outcome: Outcome) -> Iterator[str]:
+    graph, results = outcome.graph, outcome.results
+
+    def flagged(flag: str) -> set[Pair]:
+        return {link for (link, _), result in results.items() if result.flag == flag and link in graph.links}
+
+    misfits = {link for link, test in deciding_tests(outcome).items() if results[test].flag == "misfit"}
+    disputed = {pair(*end) for end in graph.disputed}
+    messages = [
+        (misfits, "Confounding too rough for these rows (a misfit) may be all that keeps these edges: {}."),
+        (
+            flagged("too few rows"),
+            "Missing cells left too few rows for some tests of these edges, so they were kept: {}.",
+        ),
+        (
+            set() if graph.nodes.max_lag else flagged("determined"),
+            "Some columns are exact functions of others, or constant where others are present, so some tests of these "
+            "edges could not tell, and they were kept: {}. Leave out derived columns.",
+        ),
+        (disputed, "The tests disagree on the direction of these edges, so it is left open: {}."),
+        (graph.contradicted, "Some tests contradict the marks of these edges, whose basis came first: {}."),
+    ]
+    for found, message in messages:
+        if found:
+            yield message.format(listing(sorted(map(graph.nodes.describe, found)), quote=False))

@@ -1,0 +1,74 @@
+"""Colliders by the conservative rule (Ramsey, Spirtes and Zhang 2006).
+
+With a and c nonadjacent, a *-* b *-* c is a collider if no set that separates them holds b, and no collider if all do.
+Otherwise it is ambiguous, and neither it nor any rule through it sets a mark.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import combinations
+
+from kcipt_ci.graph.marks import ARROW, TAIL, MarkedGraph, arrowheads
+from kcipt_ci.graph.nodes import Pair, pair
+from kcipt_ci.search.log import Log
+from kcipt_ci.search.skeleton.levels import Sets, Skeleton
+
+Triple = tuple[int, int, int]
+
+_MOST_SETS = 200  # of one size for a pair that is separated already: around a hub, more would take hours
+
+
+class Separators:
+    """Says whether the sets that separate two nodes hold a third. Only `variables` have values to test."""
+
+    def __init__(self, graph: MarkedGraph, skeleton: Skeleton, log: Log, variables: Iterable[int]) -> None:
+        self._graph, self._skeleton, self._log, self._variables = graph, skeleton, log, set(variables)
+        self.surveyed: set[Pair] = set()
+
+    def survey(self, pairs: Iterable[tuple[int, int]]) -> None:
+        """Test each pair given every subset of either end's neighbours."""
+        nodes, known = self._graph.nodes, self._skeleton.separators
+        links = {pair(*nodes.latest(*ends)) for ends in pairs if self._variables.issuperset(map(nodes.variable, ends))}
+        sets = {link: self._sets(link) for link in links - self.surveyed}
+        self.surveyed |= links
+        for depth in self._log.depths():
+            sets = {link: s for link, s in sets.items() if link not in known or s.size(link, depth) <= _MOST_SETS}
+            if not self._skeleton.prune(self._log, sets, depth, "colliders, depth"):
+                break
+
+    def _sets(self, link: Pair) -> Sets:
+        """Without hidden causes the lagged parents can stay in every set, where they calm the series (Runge 2020)."""
+        graph, lag = self._graph, self._graph.nodes.lag
+        if graph.hidden_causes:
+            return Sets([graph.around[end] for end in link])
+        around = [graph.around[end] for end in link if not lag(end)]
+        past = {node for each in around for node in each if lag(node)}
+        return Sets([each - past for each in around], past)
+
+    def hold(self, a: int, c: int, node: int) -> bool | None:
+        """Return whether the sets that separate a and c hold `node`, or None if they disagree or there are none."""
+        shift = a - self._graph.nodes.latest(a, c)[0]
+        link, node = pair(a - shift, c - shift), node - shift
+        votes = {node in given for given in self._skeleton.separators.get(link, ())}
+        return votes.pop() if link in self.surveyed and len(votes) == 1 else None
+
+    def passes(self, a: int, b: int, c: int) -> bool:
+        """Return whether a *-* b *-* c is unshielded and known to be no collider, so that b causes a or c."""
+        graph = self._graph
+        unshielded = a != c and c not in graph.around[a]
+        return unshielded and (TAIL in (graph.mark(b, a), graph.mark(b, c)) or self.hold(a, c, b) is True)
+
+
+def orient(graph: MarkedGraph, separators: Separators) -> None:
+    triples = list(_undecided(graph))
+    separators.survey((a, c) for a, _, c in triples)
+    graph.settle((arrowheads(b, a, c) for a, b, c in triples if separators.hold(a, c, b) is False), "collider")
+
+
+def _undecided(graph: MarkedGraph) -> Iterator[Triple]:
+    """Yield the unshielded triples whose marks so far do not say whether they collide, each at its latest shift."""
+    for b, around in graph.around.items():
+        for a, c in combinations(around, 2):
+            if not graph.nodes.lag(min(a, b, c)) and c not in graph.around[a]:
+                marks = {graph.mark(b, a), graph.mark(b, c)}
+                if TAIL not in marks and marks != {ARROW}:
+                    yield a, b, c

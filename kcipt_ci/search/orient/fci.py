@@ -1,0 +1,117 @@
+"""The rules of Zhang (2008), which with the colliders set every mark that all the fitting MAGs share.
+
+Rules 5 to 7 serve selection bias, which is assumed away. A * is any mark. Where the paper asks that two nodes be
+nonadjacent, the tests must also have shown that the triple is no collider.
+"""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+from kcipt_ci.graph.marks import ARROW, CIRCLE, Claim, MarkedGraph, arrowheads, directed
+from kcipt_ci.search.orient.colliders import Separators
+
+
+def orient(graph: MarkedGraph, separators: Separators) -> None:
+    """A rule waits until those before it are spent, since the later ones rest on more tests."""
+    stages = (_rule_1, _rule_2, _rule_3), (_rule_4,), (_rule_8, _rule_9, _rule_10)
+    while any(graph.settle([c for rule in rules for c in rule(graph, separators)], "rule") for rules in stages):
+        pass
+
+
+def _circles(graph: MarkedGraph) -> Iterator[tuple[int, int]]:
+    """Yield each open mark at every shift in time, since a rule may need later nodes."""
+    return (copy for end in graph.ends() if graph.is_open(*end) for copy in graph.nodes.copies(end))
+
+
+def _half_directed(graph: MarkedGraph) -> Iterator[tuple[int, int]]:
+    return ((a, c) for a, c in _circles(graph) if graph.mark(c, a) is ARROW)
+
+
+def _rule_1(graph: MarkedGraph, separators: Separators) -> Iterator[Claim]:
+    """a *→ b o-* c gives b → c."""
+    for b, c in _circles(graph):
+        if any(separators.passes(a, b, c) for a in graph.into(b)):
+            yield directed(b, c)
+
+
+def _rule_2(graph: MarkedGraph, separators: Separators) -> Iterator[Claim]:
+    """a → b *→ c or a *→ b → c, with a *-o c, gives a *→ c."""
+    for c, a in _circles(graph):
+        if any(a in graph.parents(b) for b in graph.into(c)) or any(a in graph.into(b) for b in graph.parents(c)):
+            yield arrowheads(c, a)
+
+
+def _rule_3(graph: MarkedGraph, separators: Separators) -> Iterator[Claim]:
+    """a *→ b ←* c and a *-o d o-* c, with d *-o b, give d *→ b."""
+    for b, d in _circles(graph):
+        if any(separators.passes(a, d, c) for a, c in combinations(graph.into(b) & graph.around[d], 2)):
+            yield arrowheads(b, d)
+
+
+def _rule_4(graph: MarkedGraph, separators: Separators) -> Iterator[Claim]:
+    """On a discriminating path d, ..., a, b, c: b → c if b is in the sets that separate d and c, or else a ↔ b ↔ c."""
+    paths = [
+        (d, a, b, c)
+        for c in graph.around
+        for a in graph.parents(c)
+        for b in graph.into(a) & graph.around[c]
+        if CIRCLE in (graph.mark(b, c), graph.mark(b, a))
+        for d in _discriminating_starts(graph, a, b, c)
+    ]
+    separators.survey((d, c) for d, _, _, c in paths)
+    for d, a, b, c in paths:
+        if (held := separators.hold(d, c, b)) is not None:
+            yield directed(b, c) if held else arrowheads(b, a, c) | arrowheads(c, b)
+
+
+def _discriminating_starts(graph: MarkedGraph, a: int, b: int, c: int) -> set[int]:
+    """Return the nodes, not adjacent to c, that reach a through colliders which are all parents of c."""
+    parents, seen, frontier, starts = graph.parents(c), {a, b, c}, [a], set()
+    while frontier:
+        collider = frontier.pop()
+        for node in graph.into(collider) - seen:
+            if node not in graph.around[c]:
+                starts.add(node)
+            elif node in parents and graph.mark(node, collider) is ARROW:
+                seen.add(node)
+                frontier.append(node)
+    return starts
+
+
+def _rule_8(graph: MarkedGraph, separators: Separators) -> Iterator[Claim]:
+    """a → b → c, with a o→ c, gives a → c."""
+    for a, c in _half_directed(graph):
+        if any(a in graph.parents(b) for b in graph.parents(c)):
+            yield directed(a, c)
+
+
+def _rule_9(graph: MarkedGraph, separators: Separators) -> Iterator[Claim]:
+    """a o→ c, with an uncovered potentially directed path a, b, ..., c where b and c are nonadjacent, gives a → c."""
+    for a, c in _half_directed(graph):
+        if any(separators.passes(c, a, b) and c in _reach(graph, separators, a, b) for b in graph.around[a]):
+            yield directed(a, c)
+
+
+def _rule_10(graph: MarkedGraph, separators: Separators) -> Iterator[Claim]:
+    """a o→ c, with uncovered potentially directed paths to c's parents from nonadjacent first nodes, gives a → c."""
+    for a, c in _half_directed(graph):
+        if len(parents := graph.parents(c)) > 1:
+            firsts = [b for b in graph.around[a] if parents & _reach(graph, separators, a, b)]
+            if any(separators.passes(b, a, d) for b, d in combinations(firsts, 2)):
+                yield directed(a, c)
+
+
+def _reach(graph: MarkedGraph, separators: Separators, a: int, b: int) -> set[int]:
+    """Return the ends of the uncovered potentially directed walks that start a, b: all that a causes, if it causes b.
+
+    Walks prove as much as the paper's paths, and take polynomial time to search.
+    """
+    frontier = [(a, b)] if graph.mark(a, b) is not ARROW else []
+    seen = set(frontier)
+    while frontier:
+        before, node = frontier.pop()
+        for after in graph.around[node] - graph.into(node):
+            if (node, after) not in seen and separators.passes(before, node, after):
+                seen.add((node, after))
+                frontier.append((node, after))
+    return {node for _, node in seen}

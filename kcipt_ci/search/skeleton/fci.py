@@ -1,0 +1,49 @@
+"""FCI's second stage: with hidden causes, a pair may be separated only by nodes that neighbour neither end."""
+
+from collections.abc import Mapping
+
+import networkx as nx
+
+from kcipt_ci.graph.knowledge import Knowledge
+from kcipt_ci.graph.nodes import Nodes, Pair, pair
+from kcipt_ci.search.log import Log
+from kcipt_ci.search.skeleton.levels import Sets, Skeleton, level_size
+
+_MOST_UNASKED = 20_000  # tests in a level, when the user set no depth
+
+
+def prune(log: Log, knowledge: Knowledge, skeleton: Skeleton, sets: Mapping[Pair, Sets]) -> None:
+    for depth in log.depths():
+        left = {link: sets[link] for link in skeleton.links - knowledge.required_pairs}
+        if log.max_depth is None and level_size(left.items(), depth) > _MOST_UNASKED:
+            log.notes.append(
+                f"FCI's second stage stopped before sets of {depth} columns, which need over {_MOST_UNASKED:,} tests, "
+                "so some edges may be extra. Set max_depth to go further, or to accept this."
+            )
+            return
+        if not skeleton.prune(log, left, depth, "second stage, depth"):
+            return
+
+
+def possible_d_sep(nodes: Nodes, skeleton: Skeleton) -> dict[Pair, Sets]:
+    """Return what each end of each link reaches by paths whose inner nodes are colliders or in triangles.
+
+    A node that separates a pair also lies on a path between them, so in the link's biconnected component (Colombo et
+    al. 2012).
+    """
+    around = nodes.neighbours(skeleton.links)
+
+    def may_collide(a: int, b: int, c: int) -> bool:
+        return c in around[a] or all(b not in given for given in skeleton.separators.get(pair(a, c), ()))
+
+    steps = nx.DiGraph(
+        ((a, b), (b, c)) for b in around for a in around[b] for c in around[b] - {a} if may_collide(a, b, c)
+    )
+    steps.add_edges_from((a, (a, b)) for a in around for b in around[a])
+    reach = {node: {end for _, end in nx.descendants(steps, node)} for node in around if around[node]}
+    return {
+        pair(a, b): Sets([reach[a] & members, reach[b] & members])
+        for edges in nx.biconnected_component_edges(nx.Graph(skeleton.links))
+        for members in [{node for edge in edges for node in edge}]
+        for a, b in edges
+    }

@@ -1,0 +1,58 @@
+"""The level-wise removal of links that every skeleton search uses (Colombo and Maathuis 2014)."""
+
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import NamedTuple
+
+from kcipt_ci.graph.nodes import Pair
+from kcipt_ci.search.log import Given, Log, Test, test_of
+
+_MOST_TESTS = 5_000_000  # in one level: days of work, and gigabytes to list
+
+
+class Sets(NamedTuple):
+    """Conditioning sets for one pair: `always`, with a subset of one of the `pools`."""
+
+    pools: Sequence[Collection[int]]
+    always: Collection[int] = ()
+
+    def size(self, link: Pair, depth: int) -> int:
+        return sum(math.comb(len(set(pool).difference(link)), depth) for pool in self.pools)
+
+    def tests(self, link: Pair, depth: int, max_depth: int | None) -> Iterator[Test]:
+        """`always` is cut to fit the depth limit, the most recent lags first."""
+        fixed = set(sorted(set(self.always).difference(link))[: None if max_depth is None else max_depth - depth])
+        for pool in self.pools:
+            for subset in combinations(set(pool).difference(link), depth):
+                yield test_of(*link, fixed.union(subset))
+
+
+@dataclass
+class Skeleton:
+    """The links that remain, and the sets that separated other pairs. A pair in neither was never separated."""
+
+    links: set[Pair]
+    separators: dict[Pair, set[Given]] = field(default_factory=dict)
+
+    def separate(self, link: Pair, given: Given) -> None:
+        self.links.discard(link)
+        self.separators.setdefault(link, set()).add(given)
+
+    def prune(self, log: Log, sets: Mapping[Pair, Sets], depth: int, stage: str = "depth") -> bool:
+        """Test each pair given its sets of one size, then remove those separated. Return whether any was tested."""
+        if (count := level_size(sets.items(), depth)) > _MOST_TESTS:
+            raise ValueError(
+                f"Depth {depth} of the search needs {count:,} tests, and the limit is {_MOST_TESTS:,}. "
+                f"Set max_depth={depth - 1}, lower alpha, or use fewer columns."
+            )
+        level = sorted({test for link, each in sets.items() for test in each.tests(link, depth, log.max_depth)})
+        log.run(level, f"{stage} {depth}")
+        for test in filter(log.separates, level):
+            self.separate(*test)
+        return bool(level)
+
+
+def level_size(sets: Iterable[tuple[Pair, Sets]], depth: int) -> int:
+    return sum(each.size(link, depth) for link, each in sets)
