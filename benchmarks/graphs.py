@@ -10,16 +10,12 @@ import kcipt_ci
 from benchmarks.problems import random_dag
 from benchmarks.trials import command_line, print_table, trials
 
-# Variables, rows, graphs and tests. FastKCI takes seconds a test, so it gets small graphs only.
-STUDIES = [
-    (10, 500, 20, ("kcipt", "kci", "rcit", "fisherz")),
-    (5, 200, 1, ("kcipt", "kci", "rcit", "fisherz", "fastkci")),
-]
+VARIABLES, ROWS, GRAPHS = 10, 500, 20
 
 
 def run_pc(data, test):
     kcipt_ci.register()
-    np.random.seed(0)  # RCIT and FastKCI draw from the global generator
+    np.random.seed(0)  # RCIT draws from the global generator
     with warnings.catch_warnings(action="ignore"), parallel_config(backend="sequential"):
         return pc(data, 0.05, test, show_progress=False).G.graph != 0
 
@@ -38,11 +34,10 @@ def skeleton_scores(test, variables, n, seed):
 def main():
     options = command_line(__doc__).parse_args()
     rows = []
-    for variables, n, count, tests in STUDIES:
-        for test in tests:
-            scores = trials(skeleton_scores, (test, variables, n), 1 if options.quick else count, options.jobs)
-            rows.append((variables, n, len(scores), test, *scores.mean(0)))
-    print_table(("Variables", "n", "Graphs", "Test", "F1", "False edges", "Missed edges"), rows)
+    for test in ("kcipt", "kci", "rcit", "fisherz"):
+        scores = trials(skeleton_scores, (test, VARIABLES, ROWS), 1 if options.quick else GRAPHS, options.jobs)
+        rows.append((test, *scores.mean(0)))
+    print_table(("Test", "F1", "False edges", "Missed edges"), rows)
 
 
 if __name__ == "__main__":

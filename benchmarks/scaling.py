@@ -30,7 +30,7 @@ def search(variables, n, n_jobs, warm=False):
     seconds, found = timed(discover, data, n_jobs=n_jobs)
     get_reusable_executor().shutdown()  # idle workers would keep this process alive
     score = found.compare(zip(*edges.nonzero(), strict=True)).f1
-    outcome = f"{len(found.tests):,} tests, F1 {score:.2f}, p-values sum to {found.tests.pvalue.sum():.6f}"
+    outcome = f"{len(found.tests):,} tests, F1 {score:.2f}"
     workers = f"{n_jobs} worker{'s' * (n_jobs > 1)}{', already started' * warm}"
     return f"PC, {variables} variables, {n:,} rows, {workers}", seconds, peak_gib(), outcome
 

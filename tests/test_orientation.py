@@ -61,15 +61,16 @@ def test_meeks_rules(arcs, options, expected):
         ("da ba ac bc", {"b --> c"}),  # rule 4, no collider
         ("da Ha Hb ac Gb Gc", {"a <-> b", "b <-> c"}),  # rule 4, a collider
         ("ab ad bc dc", {"b --> c", "d --> c"}),  # rule 9
-        ("cb cd ce ba bd ae de", {"c --> e", "d --> e"}),  # rule 10
+        ("cb cd ce ba bd ae de", {"c --> e", "d --> e"}),
     ],
 )
 def test_zhangs_rules(arcs, expected):
     assert expected <= edges(arcs, "fci")
 
 
-def test_zhangs_rule_8():
+def test_zhangs_rules_8_and_10():
     assert "a --> c" in edges("ab bc ac", "fci", required=[("a", "b"), ("b", "c")])
+    assert "a --> c" in edges("ab ad ac bc dc", "fci", required=[("b", "c"), ("d", "c")])
 
 
 def test_neither_causing_the_other_allows_a_hidden_cause():
