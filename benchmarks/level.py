@@ -14,7 +14,7 @@ VARIANTS = {
     "kcipt": nullcontext,
     "no permutations": lambda: mock.patch("kcipt_ci.citest.adjusted.permutations", return_value=None),
     "no adjustment": lambda: mock.patch("kcipt_ci.citest.adjusted.Regression", return_value=None),
-    "no refit": lambda: mock.patch("kcipt_ci.citest.misfit.is_worth_refitting", return_value=False),
+    "no refit": lambda: mock.patch("kcipt_ci.citest.confounding.is_worth_refitting", return_value=False),
 }
 SUBSET = ("linear1", "smooth3", "wiggly1", "square2")  # for the peers that take seconds a test
 LARGE = (

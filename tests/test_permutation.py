@@ -56,7 +56,7 @@ def test_blocks_give_derangements_near_the_global_optimum(rng):
     assert learned.distortion == pytest.approx(distances[rows, learned.partners].mean())
     assert distances[rows, learned.partners[0]].sum() < 1.2 * distances[rows, split.best_permutation(distances)].sum()
     half = np.eye(600)[learned.partners].mean(0) / 2
-    assert learned.overlap == pytest.approx(((half + half.T) ** 2).sum() / 600)
+    assert learned.squared_norm == pytest.approx(((half + half.T) ** 2).sum() / 600)
 
 
 def test_permutations_stay_inside_categories(rng):

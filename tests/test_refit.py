@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.problems import draw
 from kcipt_ci import Oracle, kcipt
-from kcipt_ci.citest import misfit
+from kcipt_ci.citest import confounding
 from kcipt_ci.regression import network
 
 
@@ -36,7 +36,7 @@ def test_network_learns_a_maximum_beyond_the_rows_that_trained_it(rng):
 
 def test_leverage_is_the_diagonal_of_the_hat_matrix(rng):
     inputs = rng.standard_normal((2, 9000), np.float32)
-    net = replace(network._Network.initial(network._wave, 2, 4, rng), error=2000.0)
+    net = replace(network._Network.initial(network._sine, 2, 4, rng), error=2000.0)
     slopes = net.forward(inputs)[1]().astype(float)
     gram = slopes[:, :500] @ slopes[:, :500].T + network._DECAY * 4 * np.eye(len(slopes))
     expected = (slopes * np.linalg.solve(gram, slopes)).sum(0)
@@ -53,7 +53,7 @@ def test_refit_restores_the_level_and_keeps_a_true_link(monkeypatch, name, n):
         return sum(kcipt(*draw(name, n, dependent, seed)).pvalue < 0.05 for seed in range(draws))
 
     assert rejections(0, 12) <= 3 <= rejections(1, 5)
-    monkeypatch.setattr(misfit, "is_worth_refitting", lambda *_: False)
+    monkeypatch.setattr(confounding, "is_worth_refitting", lambda *_: False)
     assert rejections(0, 12) >= 7
 
 
@@ -72,7 +72,7 @@ def test_a_refitted_result_ignores_order_units_and_the_cache(monkeypatch):
     expected = kcipt(x, y, z)
     assert kcipt(y, x, z[:, ::-1]) == expected == Oracle(np.c_[x, y, z], cache_bytes=0).test(0, 1, [2, 3, 4])
     assert kcipt(3 - 2.54 * x, y, z * [0.3, -7, 1]).pvalue == pytest.approx(expected.pvalue, abs=1e-6)
-    monkeypatch.setattr(misfit, "is_worth_refitting", lambda *_: False)
+    monkeypatch.setattr(confounding, "is_worth_refitting", lambda *_: False)
     assert kcipt(x, y, z).pvalue < 0.01 < expected.pvalue
 
 

@@ -34,7 +34,7 @@ def median_kernel(a):
 def test_adjusted_statistic_is_the_mmd_against_the_permuted_copies(rng):
     z, a, b = rng.normal(size=(3, 40))
     result, kept = run(adjusted, variable(z + a), variable(z + a + b), variable(z), None, Options())
-    f, g = (found.rows.T.astype(float) for found in kept["features"])
+    f, g = (found.values.T.astype(float) for found in kept["features"])
     copies = [g[p] for partner in kept["permutations"][0].partners for p in (partner, partner.argsort())]
     sample, permuted = (f, g), (np.tile(f, (len(copies), 1)), np.vstack(copies))
 
@@ -76,7 +76,7 @@ def test_cumulants_match_every_sign_flip(rng):
     entries = np.array([[0, 0, 0], [0, 1, 0], [1, 1, 0]])
     terms = np.array([f[a] * g[b] - (f[a] * near_g[b] + near_f[a] * g[b]) / 2 for a, b, _ in entries], float)
     flips = ((np.array(list(product((1, -1), repeat=11))) @ terms.T) ** 2).sum(1)
-    found = null.block_moments(f, near_f, g, near_g, np.ones((1, 11), np.float32), entries, np.ones((2, 2)))
+    found = null.block_cumulants(f, near_f, g, near_g, np.ones((1, 11), np.float32), entries, np.ones((2, 2)))
     assert found == pytest.approx((flips[0], flips.mean(), flips.var(), ((flips - flips.mean()) ** 3).mean()), rel=1e-4)
 
 

@@ -17,7 +17,7 @@ def run(
     if not first or not second:
         return Result(0.0, 1.0, 0.0, n)
     # Content decides which side is permuted, so that neither argument order nor column order can.
-    first, second = sorted((first, second), key=lambda variable: (variable.pattern, variable.key))
+    first, second = sorted((first, second), key=lambda variable: (variable.rank_hash, variable.key))
     if options.method == "split":
         return split.test(first, second, given, options, memo)
     return adjusted.test(first, second, given, times, options, memo)

@@ -13,8 +13,8 @@ from kcipt_ci.regression.columns import Variable
 from kcipt_ci.regression.gaussian_process import posterior_mean
 from kcipt_ci.regression.transforms import landmarks, standardise
 
-_LEVELS = 20  # of a categorical column, for the Gaussian process
-_PIVOTS = 8  # rows whose distances serve as coordinates for a user's distance
+_LEVELS = 20  # of a categorical column, for the Gaussian process. Each adds a length scale to tune
+_PIVOTS = 8  # rows whose distances serve as coordinates for a user's distance. More give tighter blocks
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def mean_distortion(kernel: kernels.Kernel, rows: Array, partners: Array) -> flo
 
 
 def _design(variable: Variable) -> Array:
-    rows = [column.standardised() for column in variable.numeric]
+    inputs = [column.standardised() for column in variable.numeric]
     for column in variable.categorical:
-        rows.extend(standardise(column.indicators(min(column.levels, _LEVELS))))
-    return variable.stack(rows).astype(float)
+        inputs.extend(standardise(column.indicators(min(column.levels, _LEVELS))))
+    return variable.stack(inputs).astype(float)

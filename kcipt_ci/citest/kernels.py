@@ -8,7 +8,8 @@ from kcipt_ci._utils.types import Array, Pairwise
 from kcipt_ci.regression.columns import Variable
 from kcipt_ci.regression.transforms import landmarks
 
-_LANDMARKS = 64  # rows behind a Nyström expansion, and behind a median width where speed matters
+# Rows behind a Nyström expansion, and behind a median width where speed matters. More are more exact, and slower.
+_LANDMARKS = 64
 
 
 def call(name: str, function: Pairwise, a: Array, b: Array) -> Array:

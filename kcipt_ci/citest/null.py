@@ -1,4 +1,12 @@
-"""Closed-form tail probabilities for the default method."""
+"""Closed-form tail probabilities for the default method.
+
+A block's statistic is Q = ‖Σᵢ tᵢ‖², with one vector of terms tᵢ for each observation. Its null is the law of
+‖Σᵢ sᵢtᵢ‖² under independent random signs sᵢ. With C = Σᵢ tᵢtᵢᵀ, that law has the cumulants
+
+    κ₁ = tr C,    κ₂ = 2 tr C² − 2 Σᵢ ‖tᵢ‖⁴,    κ₃ = 8 tr C³ − 24 Σᵢ ‖tᵢ‖² tᵢᵀCtᵢ + 16 Σᵢ ‖tᵢ‖⁶,
+
+and p = P(χ²(ν) > ν + (Q − κ₁) √(2ν/κ₂)) with ν = 8κ₂³/κ₃², the Hall–Buckley–Eagleson approximation.
+"""
 
 import math
 from collections.abc import Sequence
@@ -11,19 +19,21 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.citest.result import SMALLEST_PVALUE
 
 _LARGEST_COMBINED = 0.9  # a p-value near 1 would otherwise cancel one near 0
-_STRETCH_FROM = 0.75
-_CAUTION = 1.1  # the combination is exact only far in the tail, and about this much too small near 0.05
+_RESCALED_FROM = 0.75  # above this, far from any level in use, p-values are spread back out to 1
+_TAIL_CORRECTION = 1.1  # the combination is exact only far in the tail, and about this much too small near 0.05
+_DEGENERATE = 1e-5  # κ₂/κ₁² that single-precision rounding can give
+_LEAST_SKEW = 1e-3  # a χ² needs a positive skew, and with this little it is a normal law
 _CHUNK = 512  # rows summed in single precision, and kept in the processor's cache
 
 
 @compiled("f4[:, :], f4[:, :], f4[:, :], f4[:, :], f4[:, :], i8[:, :], f8[:, :]")
-def block_moments(
-    f: Array, permuted_f: Array, g: Array, permuted_g: Array, weights: Array, entries: Array, inflation: Array
+def block_cumulants(
+    f: Array, permuted_f: Array, g: Array, permuted_g: Array, weights: Array, entries: Array, correction: Array
 ) -> tuple[float, float, float, float]:
     """Return ‖Σᵢ tᵢ‖² for one block of the embedding, and the first three cumulants of ‖Σᵢ ±tᵢ‖² under random signs.
 
     Row i's term for the entry (a, b, c) is weights[c] · (f[a] g[b] − f[a] Wg[b] / 2 − Wf[a] g[b] / 2). Each sum is
-    divided by the root of `inflation[a, b]`, its true variance over that under the signs. The signs are the wild
+    divided by the root of `correction[a, b]`, its true variance over that under the signs. The signs are the wild
     bootstrap, and the cumulants are exact at any n.
     """
     size, n = len(entries), f.shape[1]
@@ -57,7 +67,7 @@ def block_moments(
                 weighted[e, d] = weighted[d, e] = weighted[e, d] + heavy
     statistic, mean, variance, third = 0.0, 0.0, 0.0, 16 * sixth
     for e in range(size):
-        statistic += total[e] ** 2 / inflation[entries[e, 0], entries[e, 1]]
+        statistic += total[e] ** 2 / correction[entries[e, 0], entries[e, 1]]
         mean += covariance[e, e]
         variance -= 2 * weighted[e, e]
         for d in range(size):
@@ -71,9 +81,9 @@ def block_moments(
 
 def tail(statistic: float, mean: float, variance: float, third: float) -> float:
     """Return the upper tail of the shifted and scaled χ² that has these cumulants."""
-    if variance <= 1e-5 * mean**2:  # one row holds all the variance, so the signs cannot matter
+    if variance <= _DEGENERATE * mean**2:  # one row holds all the variance, so the signs cannot matter
         return 1.0
-    dof = 8 * variance**3 / max(third, 1e-3 * variance**1.5) ** 2
+    dof = 8 * variance**3 / max(third, _LEAST_SKEW * variance**1.5) ** 2
     return float(chdtrc(dof, max((statistic - mean) * math.sqrt(2 * dof / variance) + dof, 0)))
 
 
@@ -84,8 +94,8 @@ def combine(weighted_pvalues: Sequence[tuple[float, float]]) -> float:
         total += weight / math.tan(math.pi * min(max(pvalue, SMALLEST_PVALUE), _LARGEST_COMBINED))
         weights += weight
     combined = math.atan2(1, total / weights) / math.pi
-    pvalue = -math.expm1(_CAUTION * math.log1p(-combined))
-    if pvalue > _STRETCH_FROM:  # the cap crowds the top of the range, so it is spread back out to 1
-        highest = 1 - (1 - _LARGEST_COMBINED) ** _CAUTION
-        return float(np.interp(pvalue, (_STRETCH_FROM, highest), (_STRETCH_FROM, 1)))
+    pvalue = -math.expm1(_TAIL_CORRECTION * math.log1p(-combined))
+    if pvalue > _RESCALED_FROM:  # the cap crowds the top of the range, so it is spread back out to 1
+        highest = 1 - (1 - _LARGEST_COMBINED) ** _TAIL_CORRECTION
+        return float(np.interp(pvalue, (_RESCALED_FROM, highest), (_RESCALED_FROM, 1)))
     return max(pvalue, SMALLEST_PVALUE)

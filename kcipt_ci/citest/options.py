@@ -68,7 +68,7 @@ class Options:
         for name, kernel in (("width", self.kernel), ("width_z", self.kernel_z)):
             width = getattr(self, name)
             if width is not None and not (isinstance(width, Real) and 0 < float(width) < np.inf):
-                raise ValueError(f"{name} must be a positive number, or None for the median distance; got {width!r}.")
+                raise ValueError(f"{name} must be a positive number, or None for the default; got {width!r}.")
             if width is not None and kernel not in ("auto", "gaussian"):
                 raise ValueError(f"{name} belongs to the Gaussian kernel. Drop it, or drop the {kernel!r} kernel.")
         if not isinstance(self.serial, bool):

@@ -10,6 +10,9 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.citest.assignment import BLOCK, successive_assignments
 from kcipt_ci.citest.distortion import Metric
 
+_CATEGORY_SCALE = 1e6  # wider than any coordinate, so that blocks part categories first
+_LEAST_BLOCK = BLOCK // 8  # a smaller block keeps more ties together, and must reuse its pairs
+
 
 @dataclass(frozen=True)
 class Permutations:
@@ -21,17 +24,17 @@ class Permutations:
         K × n: the row from which each row takes its Y.
     distortion
         The mean of Tr(PD)/n.
-    overlap
-        ‖W‖²/n, the share by which the permuted samples add to the statistic's variance.
+    squared_norm
+        ‖W‖²/n in the Frobenius norm, the share by which the permuted samples add to the statistic's variance.
     """
 
     partners: Array
     distortion: float
-    overlap: float
+    squared_norm: float
 
     @classmethod
     def of(cls, partners: Array, distortion: float) -> "Permutations":
-        return cls(partners, distortion, _overlap(partners))
+        return cls(partners, distortion, _squared_norm(partners))
 
     def mean_of(self, features: Array, nearest: int | None = None) -> Array:
         """Return the features averaged over the permuted samples, or over the `nearest` few: their product with W."""
@@ -39,7 +42,7 @@ class Permutations:
 
 
 @compiled("i4[:, :]")
-def _overlap(partners: Array) -> float:
+def _squared_norm(partners: Array) -> float:
     count, n = partners.shape
     shared = 0
     for first in partners:
@@ -52,12 +55,12 @@ def _overlap(partners: Array) -> float:
 @compiled("f4[:, :], i4[:, :]")
 def _mix(features: Array, partners: Array) -> Array:
     mixed, weight = np.zeros_like(features), np.float32(0.5 / len(partners))
-    for row in range(len(features)):
+    for a in range(len(features)):
         for partner in partners:
             for i in range(len(partner)):
                 j = np.uint32(partner[i])
-                mixed[row, i] += weight * features[row, j]
-                mixed[row, j] += weight * features[row, i]
+                mixed[a, i] += weight * features[a, j]
+                mixed[a, j] += weight * features[a, i]
     return mixed
 
 
@@ -70,8 +73,8 @@ def learn(
     """
     n = metric.points.shape[1]
     partners, total = np.empty((count, n), np.int32), 0.0
-    # Codes are stretched so that blocks part categories first. The shuffle breaks ties blind to the order of the rows.
-    points = np.ascontiguousarray(np.vstack([metric.codes * 1e6, metric.points]), float)
+    # The shuffle breaks ties blind to the order of the rows.
+    points = np.ascontiguousarray(np.vstack([metric.codes * _CATEGORY_SCALE, metric.points]), float)
     for rows in _blocks(points, rng.permutation(n)):
         avoid = np.zeros((len(rows), len(rows)) if len(metric.codes) or times is not None else (0, 0))
         for code in metric.codes:
@@ -87,7 +90,7 @@ def learn(
 @compiled("f8[:, :], i8[:]")
 def _widest(points: Array, rows: Array) -> Array:
     """Return the rows' values of the coordinate in which they vary most."""
-    along, most = np.zeros(len(rows)), 0.0
+    values, most = np.zeros(len(rows)), 0.0
     for coordinate in points:
         total = squares = 0.0
         for row in rows:
@@ -96,20 +99,20 @@ def _widest(points: Array, rows: Array) -> Array:
         if squares - total**2 / len(rows) > most:
             most = squares - total**2 / len(rows)
             for i in range(len(rows)):
-                along[i] = coordinate[rows[i]]
-    return along
+                values[i] = coordinate[rows[i]]
+    return values
 
 
 def _blocks(points: Array, rows: Array) -> Iterator[Array]:
-    """Halve the rows along their widest coordinate until they fit a block."""
+    """Halve the rows values their widest coordinate until they fit a block."""
     if len(rows) <= BLOCK:
         yield rows
         return
-    along, cut = _widest(points, rows), len(rows) // 2
-    order = along.argsort()
-    rows, along = rows[order], along[order]
-    if along[cut - 1] == along[cut]:
-        cut = _between_ties(along, cut)
+    values, cut = _widest(points, rows), len(rows) // 2
+    order = values.argsort()
+    rows, values = rows[order], values[order]
+    if values[cut - 1] == values[cut]:
+        cut = _between_ties(values, cut)
     yield from _blocks(points, rows[:cut])
     yield from _blocks(points, rows[cut:])
 
@@ -117,5 +120,5 @@ def _blocks(points: Array, rows: Array) -> Iterator[Array]:
 def _between_ties(ascending: Array, cut: int) -> int:
     """Move a cut to the nearer end of its run of equal values, unless that leaves too small a block."""
     ends = [int(ascending.searchsorted(ascending[cut], side)) for side in ("left", "right")]
-    usable = [end for end in ends if BLOCK // 8 <= end <= len(ascending) - BLOCK // 8]
+    usable = [end for end in ends if _LEAST_BLOCK <= end <= len(ascending) - _LEAST_BLOCK]
     return min(usable, key=lambda end: abs(end - cut), default=cut)

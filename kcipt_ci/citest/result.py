@@ -15,7 +15,9 @@ class Result:
     Attributes
     ----------
     statistic
-        The squared MMD between the sample and its permuted copies.
+        The squared MMD between the sample and its permuted copies. Under the default method it is
+        descriptive: the p-value comes from blocks of its entries, each scaled by its own variance, so
+        a larger statistic need not have a smaller p-value. Under "split" the p-value is its tail.
     pvalue
         In (0, 1]. Small values speak against conditional independence.
     distortion

@@ -8,7 +8,8 @@ from kcipt_ci._utils.hashing import digest
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression import transforms
 
-FEW_LEVELS = 10  # up to this many distinct numbers, a column is taken as an evenly spaced scale
+# Up to this many distinct numbers, a column is taken as an evenly spaced scale: its ties are too heavy for ranks.
+FEW_LEVELS = 10
 
 
 class Column:
@@ -20,14 +21,16 @@ class Column:
         Numbers, or category codes from the commonest level down, so that level names play no part.
     key
         Identifies the content.
-    pattern
+    rank_hash
         Identifies the ranks, up or down. Ordering and seeding by it keeps a change of units from changing a p-value.
     order, ranks
         These and all below are of the column or its negative, whichever leans upward, so that its sign plays no part.
-    tame, unit
-        The column standardised, and spread over [0, 1].
-    scores, stretch
-        With more than a few levels: normal scores, and the mean log-slope of the map from `tame` to them.
+    winsorised
+        The column standardised, with its outliers compressed.
+    uniform
+        Its smoothed probability integral transform, in [0, 1].
+    scores, log_jacobian
+        With more than a few levels: normal scores, and the mean log-slope of the map from `winsorised` to them.
     """
 
     def __init__(self, values: Array, categorical: bool = False) -> None:
@@ -42,22 +45,22 @@ class Column:
         self.levels = int(level[self.order[-1]]) + 1
         self.categorical = categorical
         up, down = level.tobytes(), (self.levels - 1 - level).tobytes()
-        self.pattern = digest(min(up, down), bytes([categorical]))
-        self.key = digest(self.values, self.pattern)
+        self.rank_hash = digest(min(up, down), bytes([categorical]))
+        self.key = digest(self.values, self.rank_hash)
         values, skew = self.values, transforms.skew(ascending)
         if skew < 0 or (skew == 0 and up > down):
             values, ascending, level, self.order = -values, -ascending[::-1], self.levels - 1 - level, self.order[::-1]
         self.ranks = transforms.midranks(values, self.order)
-        self.tame = transforms.tame(values, ascending)
+        self.winsorised = transforms.winsorise(values, ascending)
         if categorical or self.levels <= FEW_LEVELS:
-            self.unit = ((level + 0.5) / self.levels).astype(np.float32)
+            self.uniform = ((level + 0.5) / self.levels).astype(np.float32)
         else:
-            self.unit = transforms.warp(values, ascending)
+            self.uniform = transforms.smoothed_cdf(values, ascending)
             self.scores = transforms.normal_scores(self.ranks)
-            self.stretch = transforms.log_jacobian(self.tame, self.scores, self.order)
+            self.log_jacobian = transforms.log_jacobian(self.winsorised, self.scores, self.order)
 
     def indicators(self, count: int) -> Array:
-        """Return one 0/1 row for each of a categorical column's `count` commonest levels."""
+        """Return a 0/1 feature for each of a categorical column's `count` commonest levels."""
         return np.asarray(self.values == np.arange(count)[:, None], np.float32)
 
     def standardised(self) -> Array:
@@ -77,9 +80,9 @@ class Variable:
         self.columns = list(columns)
         if not as_given or all(column.levels == 1 for column in self.columns):
             varying = {column.key: column for column in self.columns if column.levels > 1}
-            self.columns = sorted(varying.values(), key=lambda column: (column.pattern, column.key))
+            self.columns = sorted(varying.values(), key=lambda column: (column.rank_hash, column.key))
         self.key = b"".join(column.key for column in self.columns)
-        self.pattern = b"".join(column.pattern for column in self.columns)
+        self.rank_hash = b"".join(column.rank_hash for column in self.columns)
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -92,10 +95,10 @@ class Variable:
     def categorical(self) -> list[Column]:
         return [column for column in self.columns if column.categorical]
 
-    def stack(self, rows: Iterable[Array]) -> Array:
-        """Return the rows as a matrix, which keeps its shape when there are none."""
-        return np.array(list(rows)).reshape(-1, self.n)
+    def stack(self, features: Iterable[Array]) -> Array:
+        """Return the features as a matrix, which keeps its shape when there are none."""
+        return np.array(list(features)).reshape(-1, self.n)
 
     def generator(self, seed: int) -> np.random.Generator:
         """Return randomness that depends on the seed and this variable's content alone."""
-        return np.random.default_rng([seed, int.from_bytes(digest(self.pattern)[:8], "little")])
+        return np.random.default_rng([seed, int.from_bytes(digest(self.rank_hash)[:8], "little")])

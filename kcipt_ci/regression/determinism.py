@@ -10,15 +10,23 @@ import numpy as np
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.columns import Column, Variable
-from kcipt_ci.regression.transforms import landmarks
+from kcipt_ci.regression.transforms import bulk, landmarks, rms
 
-EXACT = 3e-4  # a residual below this share of the column's standard deviation counts as none
-_MOST_WITH_PRODUCTS = 12  # columns of Z up to which products are tried
-_ROWS_PER_TERM = 8
-_CHECKED_ROWS = 20_000
+# Shares of a column's standard deviation. A residual below `EXACT` is what single precision leaves of an exact fit.
+# The regression winsorises and shrinks, so it can leave up to `_MAYBE_EXACT` of a polynomial; higher costs time.
+EXACT, _MAYBE_EXACT = 3e-4, 0.3
+_MOST_WITH_PRODUCTS = 12  # columns of Z up to which products are tried. The time grows with their sixth power
+_ROWS_PER_TERM = 8  # an exact fit needs one; the rest guard against ties
+_CHECKED_ROWS = 20_000  # bounds the time
 
 
-def is_polynomial(column: Column, z: Variable) -> bool:
+def is_determined(column: Column, residual: Array, z: Variable) -> bool:
+    """Return whether Z determines the column, given what its regression left."""
+    size = rms(residual)
+    return size < EXACT or (size < _MAYBE_EXACT and _is_polynomial(column, z))
+
+
+def _is_polynomial(column: Column, z: Variable) -> bool:
     """Return whether the column is linear or quadratic in Z, as sums, differences, products and many maps are."""
     target, linear = column.standardised(), z.stack(each.standardised() for each in z.numeric)
     pairs = list(itertools.combinations_with_replacement(range(len(linear)), 2))
@@ -33,5 +41,5 @@ def is_polynomial(column: Column, z: Variable) -> bool:
     few, many = landmarks(z.n, _ROWS_PER_TERM * terms), landmarks(z.n, _CHECKED_ROWS)
     weights = np.linalg.lstsq(design(few), target[few], rcond=None)[0]
     # One wild row can inflate the standard deviation until ordinary noise looks like none, so the bulk sets the scale.
-    scale = min(np.ptp(target[column.order[[z.n // 20, -1 - z.n // 20]]]) or 1, 1)
+    scale = min(np.ptp(bulk(target[column.order])) or 1, 1)
     return terms <= z.n // 2 and bool(np.std(target[many] - design(many) @ weights) < EXACT * scale)

@@ -12,6 +12,11 @@ from kcipt_ci.regression.transforms import landmarks
 
 _TUNING_ROWS = 400  # rows behind the length scales: each step of the search is cubic in this
 _FITTING_ROWS = 2000  # rows behind the posterior mean
+# The search is over logarithms, for z-scored data. The bounds span "irrelevant" to "interpolating", and keep the Gram
+# matrix well conditioned. It starts with length scales a little over the typical distance, √d.
+_LENGTH_BOUNDS, _SIGNAL_BOUNDS, _NOISE_BOUNDS = (-3.0, 8.0), (-6.0, 6.0), (-9.0, 2.0)
+_LENGTH_START, _SIGNAL_START, _NOISE_START = 0.5, 0.0, -1.0
+_TOLERANCE = 1e-4  # relative gain at which it stops. The fit only ranks neighbours, so it can be loose
 
 
 def posterior_mean(inputs: Array, targets: Array) -> Array:
@@ -19,10 +24,10 @@ def posterior_mean(inputs: Array, targets: Array) -> Array:
     z, y = inputs.T, targets.T
     n, d = z.shape
     rows = landmarks(n, _TUNING_ROWS)
-    start = np.r_[np.full(d, 0.5 * np.log(d) + 0.5), 0.0, -1.0]
-    bounds = [(-3.0, 8.0)] * d + [(-6.0, 6.0), (-9.0, 2.0)]
+    start = np.r_[np.full(d, 0.5 * np.log(d) + _LENGTH_START), _SIGNAL_START, _NOISE_START]
+    bounds = [_LENGTH_BOUNDS] * d + [_SIGNAL_BOUNDS, _NOISE_BOUNDS]
     best = scipy.optimize.minimize(
-        negative_log_evidence, start, (z[rows], y[rows]), "L-BFGS-B", True, bounds=bounds, options={"ftol": 1e-4}
+        negative_log_evidence, start, (z[rows], y[rows]), "L-BFGS-B", True, bounds=bounds, options={"ftol": _TOLERANCE}
     ).x
     scaled, rows = z / np.exp(best[:d]), landmarks(n, _FITTING_ROWS)
     noise = np.exp(best[-1] - best[-2]) * np.eye(len(rows))
@@ -42,10 +47,10 @@ def negative_log_evidence(logs: Array, z: Array, y: Array) -> tuple[float, Array
     weights = inverse @ y
     value = 0.5 * np.vdot(y, weights) + outputs * np.log(factor.diagonal()).sum()
     # Rasmussen and Williams (2006), equation 5.9.
-    pull = 0.5 * (outputs * inverse - weights @ weights.T)
-    weighted = pull * signal
+    by_gram = 0.5 * (outputs * inverse - weights @ weights.T)
+    weighted = by_gram * signal
     by_scale = 2 * (weighted.sum(0) @ scaled**2 - (scaled * (weighted @ scaled)).sum(0))
-    return float(value), np.r_[by_scale, weighted.sum(), noise * pull.trace()]
+    return float(value), np.r_[by_scale, weighted.sum(), noise * by_gram.trace()]
 
 
 def _correlation(a: Array, b: Array) -> Array:

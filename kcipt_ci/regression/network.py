@@ -1,4 +1,8 @@
-"""A small neural network, for confounding that no fixed basis resolves: oblique or curved steps, maxima, ripples."""
+"""A small neural network, for confounding that no fixed basis resolves: oblique or curved steps, maxima, ripples.
+
+The model is t = cᵀ tanh(3 V a(Uz)) + ε, with biases, where a is a sine, a step, a kink or a square. It is fitted by
+penalised least squares. The leverages are those of the network linearised in its weights.
+"""
 
 from bisect import bisect
 from collections.abc import Callable
@@ -12,35 +16,42 @@ from kcipt_ci.regression.ridge import JITTER
 
 _MOST_INPUTS = 24  # training costs time by their square
 _ROWS_PER_INPUT = 25  # with fewer, a network fits a true dependence away
-_MORE_UNITS = (150, 500, 700, 2000)  # rows from which the first hidden layer has two more than its four units
+# The first hidden layer has this many units, and two more from each of these sample sizes. More lower the bias, and
+# cost power and time.
+_LEAST_UNITS, _MORE_UNITS = 4, (150, 500, 700, 2000)
+# Steps and observations for each activation's trial, and for the winner. More choose and fit better, and cost time.
 _TRIAL_STEPS, _FINAL_STEPS = 15, 40
 _TRIAL_ROWS, _FINAL_ROWS = 1500, 12_000
-_DECAY = 0.15  # penalty on a squared weight, in noise variances
-_RETRIES = 8
-_CHUNK = 2**13
+_DECAY = 0.15  # penalty on a squared weight, in noise variances. More rounds off steps, and less fits noise
+_OUTPUT_SCALE = 0.4  # of the first output weights: small, so that training starts near a constant
+# Marquardt's damping: its start per observation, its factor after each success or failure, and failures before a stop.
+_DAMPING, _DAMPING_STEP, _RETRIES = 0.1, 3, 8
+# Sharper units reach a rough function in fewer steps, and stall in a local minimum more often.
+_FREQUENCY, _STEEPNESS, _KINK_ROUNDING = 2, 3, 0.02
+_CHUNK = 2**13  # observations whose Jacobian is held at once
 
 Activation = Callable[[Array], tuple[Array, Array]]  # returns values and slopes
 
 
-def _wave(a: Array) -> tuple[Array, Array]:
-    return np.sin(2 * a), 2 * np.cos(2 * a)
+def _sine(a: Array) -> tuple[Array, Array]:
+    return np.sin(_FREQUENCY * a), _FREQUENCY * np.cos(_FREQUENCY * a)
 
 
 def _step(a: Array) -> tuple[Array, Array]:
-    value = np.tanh(3 * a)
-    return value, 3 - 3 * value * value
+    value = np.tanh(_STEEPNESS * a)
+    return value, _STEEPNESS - _STEEPNESS * value * value
 
 
 def _kink(a: Array) -> tuple[Array, Array]:
-    value = np.sqrt(a * a + 0.02)
+    value = np.sqrt(a * a + _KINK_ROUNDING)
     return value, a / value
 
 
-def _bowl(a: Array) -> tuple[Array, Array]:
+def _square(a: Array) -> tuple[Array, Array]:
     return a * a, 2 * a
 
 
-_ACTIVATIONS = _wave, _step, _kink, _bowl
+_ACTIVATIONS = _sine, _step, _kink, _square
 
 
 @dataclass(frozen=True)
@@ -55,7 +66,7 @@ class _Network:
     @classmethod
     def initial(cls, activation: Activation, inputs: int, units: int, rng: np.random.Generator) -> "_Network":
         sizes = units * (inputs + 1), units // 2 * (units + 1), units // 2 + 1
-        scales = np.repeat([inputs**-0.5, units**-0.5, 0.4 * units**-0.5], sizes)
+        scales = np.repeat([inputs**-0.5, units**-0.5, _OUTPUT_SCALE * units**-0.5], sizes)
         return cls(activation, units, (scales * rng.standard_normal(len(scales))).astype(np.float32))
 
     def forward(self, inputs: Array) -> tuple[Array, Callable[[], Array]]:
@@ -83,7 +94,7 @@ def suits(inputs: int, n: int) -> bool:
 
 def fit(inputs: Array, target: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """Return each row's fitted value and leverage. Each activation gets a short trial, and the best goes on."""
-    order, units = rng.permutation(len(target)), 4 + 2 * bisect(_MORE_UNITS, len(target))
+    order, units = rng.permutation(len(target)), _LEAST_UNITS + 2 * bisect(_MORE_UNITS, len(target))
     few, many = ((inputs.take(order[:count], 1), target[order[:count]]) for count in (_TRIAL_ROWS, _FINAL_ROWS))
     starts = [_Network.initial(activation, len(inputs), units, rng) for activation in _ACTIVATIONS]
     best = min((_train(start, *few, _TRIAL_STEPS) for start in starts), key=lambda trial: trial.error)
@@ -102,15 +113,15 @@ def _predict(network: _Network, inputs: Array, trained_on: Array) -> tuple[Array
     return np.concatenate(fitted), np.concatenate(leverage)
 
 
-def _with_ones(rows: Array) -> Array:
-    return np.concatenate([rows, np.ones((1, rows.shape[1]), np.float32)])
+def _with_ones(layer: Array) -> Array:
+    return np.concatenate([layer, np.ones((1, layer.shape[1]), np.float32)])
 
 
 def _train(network: _Network, inputs: Array, target: Array, steps: int) -> _Network:
     """Levenberg–Marquardt on the penalised squared error."""
     n, identity = len(target), np.eye(len(network.weights), dtype=np.float32)
     fitted, jacobian = network.forward(inputs)
-    residual, damping = target - fitted, 0.1 * n
+    residual, damping = target - fitted, _DAMPING * n
     for _ in range(steps):
         slopes, weights, error = jacobian(), network.weights, float(residual @ residual)
         gram, decay = slopes @ slopes.T, _DECAY * error / n
@@ -123,8 +134,8 @@ def _train(network: _Network, inputs: Array, target: Array, steps: int) -> _Netw
                 left = target - fitted
                 if left @ left + decay * (moved.weights @ moved.weights) < loss:
                     break
-            damping *= 3
+            damping *= _DAMPING_STEP
         else:
             break
-        network, residual, damping = moved, left, damping / 3
+        network, residual, damping = moved, left, damping / _DAMPING_STEP
     return replace(network, error=float(residual @ residual))

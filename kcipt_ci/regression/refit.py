@@ -1,46 +1,54 @@
-"""The regression with a neural network ahead of the basis."""
+"""The regression with a neural network ahead of the basis: t(x) = network(z) + B(z)ᵀβ + A(z)ᵀγ + ε, fitted in turn."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression import network
 from kcipt_ci.regression.columns import Column, Variable
-from kcipt_ci.regression.smoother import Mean, Regression
+from kcipt_ci.regression.diagnostics import LackOfFit
+from kcipt_ci.regression.smoother import ColumnFit, Regression
 from kcipt_ci.regression.transforms import standardise
 
-_LEVELS = 5  # commonest levels of a category that the network sees
-# From this many rows on, a row of mean leverage has half weight. Fewer rows have less bias, and no power to spare.
-_FULL_CAUTION_ROWS = 1200
+_LEVELS = 5  # commonest levels of a category that the network sees. Each uses up one of its few inputs
+# From this many observations on, one of mean leverage has half weight. Fewer have less bias, and no power to spare.
+_FULL_WEIGHTING_ROWS = 1200
+_MOST_DOF = 1 / 3  # share of the observations charged to the network, so that with the basis' half some are left
 
 
-class Refit(Regression):
-    """Shares all the work on Z of the `plain` regression."""
+@dataclass(frozen=True)
+class Refit:
+    """The `plain` regression, the `residuals` that it left by column key, and the network's inputs."""
 
-    def __init__(self, plain: Regression, inputs: Array, seed: int) -> None:
-        vars(self).update(vars(plain))
-        self.inputs, self.seed = inputs, seed
+    plain: Regression
+    residuals: dict[bytes, Array]
+    inputs: Array
+    seed: int
 
     @classmethod
-    def of(cls, plain: Regression, z: Variable, seed: int) -> "Refit | None":
-        """Return None if Z does not suit a network."""
-        rows = [column.tame for column in z.numeric]
+    def of(cls, plain: Regression, fitted: Iterable[LackOfFit], z: Variable, seed: int) -> "Refit | None":
+        """Prepare to refit the columns already `fitted`. Return None if Z does not suit a network."""
+        inputs = [column.winsorised for column in z.numeric]
         for column in z.categorical:
-            rows.extend(standardise(column.indicators(min(column.levels - 1, _LEVELS))))
-        return cls(plain, z.stack(rows).astype(np.float32), seed) if network.suits(len(rows), z.n) else None
+            inputs.extend(standardise(column.indicators(min(column.levels - 1, _LEVELS))))
+        if not network.suits(len(inputs), z.n):
+            return None
+        return cls(plain, {each.key: each.residual for each in fitted}, z.stack(inputs).astype(np.float32), seed)
 
-    def mean(self, column: Column) -> Mean:
-        target, moments = self._target(column)
+    def fit(self, column: Column) -> ColumnFit:
+        if column.key not in self.residuals:  # Z determines it, so a network has nothing to find
+            return self.plain.fit(column)
+        n, ridge, (target, _) = self.plain.n, self.plain.ridge, self.plain.target(column)
         # Two columns start from different weights, so that their fits agree only where the data make them.
-        rng = Variable([column], self.n).generator(self.seed)
-        fitted, leverage = network.fit(self.inputs, target, rng)
+        fitted, leverage = network.fit(self.inputs, target, Variable([column], n).generator(self.seed))
         rest = target - (fitted - fitted.mean())
-        mean = self._fit(target, rest, self.ridge.moments(rest))
-        change = self._fit(target, target, moments).residual - mean.residual
-        change = self.ridge.pilot_residual(change, self.ridge.moments(change))
-        strain = replace(mean.strain, correction=change / (np.linalg.norm(change) or 1))
+        fit = self.plain.fit_rest(column, target, rest, ridge.cross_products(rest))
+        change = self.residuals[column.key] - fit.residual
+        change = ridge.pilot_residual(change, ridge.cross_products(change))
+        lack_of_fit = replace(fit.lack_of_fit, correction=change / (np.linalg.norm(change) or 1))
         # Two networks err alike where the data pin them down least, above all beside a jump.
-        trust = 1 / (1 + (leverage / leverage.mean() * min(self.n / _FULL_CAUTION_ROWS, 1)) ** 2)
-        dof = self.n * min(float(np.average(leverage, weights=trust**2)), 1 / 3)
-        return replace(mean, dof=mean.dof + dof, trust=mean.trust * trust, strain=strain)
+        weights = 1 / (1 + (leverage / leverage.mean() * min(n / _FULL_WEIGHTING_ROWS, 1)) ** 2)
+        dof = n * min(float(np.average(leverage, weights=weights**2)), _MOST_DOF)
+        return replace(fit, dof=fit.dof + dof, leverage_weights=fit.leverage_weights * weights, lack_of_fit=lack_of_fit)

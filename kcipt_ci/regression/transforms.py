@@ -1,22 +1,66 @@
-"""Maps of one column. In `regression` and `citest`, a matrix has one row per feature and one column per observation."""
+"""Maps of one column, and of a few features."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtri
 
+from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 
-_WARP_QUANTILES = np.linspace(0.05, 0.95, 7)
-_WARP_WIDTH = 4.0  # in gaps between those quantiles: wider is closer to the raw values, narrower to the ranks
-_TAME_FENCE = 1.25  # in ranges from the 5% to the 95% quantile: 4.1 standard deviations of a normal column
+ROWS_PER_COSINE = 10  # the usual rule of ten observations for each unpenalised regressor
+_TAIL = 20  # one observation in this many, at each end, is outside a column's bulk
+_FENCE = 1.25  # in ranges of the bulk, where winsorising starts: 4.1 standard deviations of a normal column
+_CDF_QUANTILES = np.linspace(0.05, 0.95, 7)  # more knots follow the distribution better, and jitter more
+_CDF_BANDWIDTH = 4.0  # in gaps between those quantiles: wider is closer to the values, narrower to the ranks
+_LEAST_KNOTS = 4  # with fewer, ties hide the column's spread, and the knots come from its distinct values
+# A log-Jacobian is taken over gaps of this many observations, their number within limits. Narrower gaps are noisier.
+_ROWS_PER_GAP, _LEAST_GAPS, _MOST_GAPS = 10, 5, 40
+# Where the normal score is clipped, alone and for its square. Wider is more efficient, and worsens the null's fit.
+_SCORE_CLIP, _SQUARE_CLIP = 2.5, 2.2
 
 
 def standardise(a: Array) -> Array:
-    """Centre and scale along the last axis. A constant row becomes zero."""
+    """Centre and scale along the last axis. A constant feature becomes zero."""
     centred = a - a.sum(-1, keepdims=True) / a.shape[-1]
     spread = np.sqrt(np.einsum("...i,...i->...", centred, centred) / a.shape[-1])[..., None]
     return np.asarray(centred / np.where(spread > 0, spread, 1))
+
+
+def rms(a: Array) -> float:
+    """Return the root mean square, which is never quite zero."""
+    return math.sqrt(np.vdot(a, a) / a.size) or 1e-30
+
+
+@compiled("f4[:, :], f8")
+def orthonormalise(features: Array, floor: float) -> Array:
+    """Gram–Schmidt on the features, in place, as if `floor` were added to the variance of each."""
+    count, n = features.shape
+    factor = np.zeros((count, count))
+    for a in range(count):
+        for b in range(a + 1):
+            product = np.float32(0)
+            for i in range(n):
+                product += features[a, i] * features[b, i]
+            entry = product / n + (floor if a == b else 0.0)
+            for c in range(b):
+                entry -= factor[a, c] * factor[b, c]
+            factor[a, b] = np.sqrt(max(entry, floor)) if a == b else entry / factor[b, b]
+    for a in range(count):
+        for b in range(a):
+            share = np.float32(factor[a, b])
+            for i in range(n):
+                features[a, i] -= share * features[b, i]
+        share = np.float32(1 / factor[a, a])
+        for i in range(n):
+            features[a, i] *= share
+    return features
+
+
+def bulk(ascending: Array) -> tuple[float, float]:
+    """Return the 5% and 95% quantiles."""
+    return ascending[len(ascending) // _TAIL], ascending[-1 - len(ascending) // _TAIL]
 
 
 def skew(ascending: Array) -> float:
@@ -25,27 +69,26 @@ def skew(ascending: Array) -> float:
     return round(float(mirrored.mean() - mirrored[len(mirrored) // 2]), 9)
 
 
-def tame(values: Array, ascending: Array) -> Array:
-    """Standardise, leaving the bulk linear and compressing outliers to a logarithm."""
-    n = len(values)
-    low, middle, high = ascending[n // 20], ascending[n // 2], ascending[-1 - n // 20]
-    scaled = (values - middle) / (_TAME_FENCE * (high - low) or ascending[-1] - ascending[0] or 1)
+def winsorise(values: Array, ascending: Array) -> Array:
+    """Standardise and winsorise softly: the bulk stays linear, and outliers are compressed to a logarithm."""
+    (low, high), middle = bulk(ascending), ascending[len(values) // 2]
+    scaled = (values - middle) / (_FENCE * (high - low) or ascending[-1] - ascending[0] or 1)
     size = np.abs(scaled)
     if size.max() > 1:
         scaled = np.copysign(np.minimum(size, 1) + np.log(np.maximum(size, 1)), scaled)
     return standardise(scaled).astype(np.float32)
 
 
-def warp(values: Array, ascending: Array) -> Array:
-    """Map onto [0, 1] by a smooth stand-in for the distribution function.
+def smoothed_cdf(values: Array, ascending: Array) -> Array:
+    """Return a smoothed probability integral transform: a mixture of Cauchy laws at a few quantiles, on [0, 1].
 
     Ranks would spread the values as well, but their jitter makes a smooth function of the column rough.
     """
-    knots = np.unique(ascending[(_WARP_QUANTILES * len(values)).astype(int)])
-    if len(knots) < 4:
+    knots = np.unique(ascending[(_CDF_QUANTILES * len(values)).astype(int)])
+    if len(knots) < _LEAST_KNOTS:
         distinct = np.unique(ascending)
-        knots = np.unique(distinct[(_WARP_QUANTILES * len(distinct)).astype(int)])
-    widths = _WARP_WIDTH * np.gradient(knots)
+        knots = np.unique(distinct[(_CDF_QUANTILES * len(distinct)).astype(int)])
+    widths = _CDF_BANDWIDTH * np.gradient(knots)
     scaled = np.clip((values - knots[:, None]) / widths[:, None], -1e9, 1e9)
     return to_unit(np.arctan(scaled.astype(np.float32)).sum(0))
 
@@ -55,9 +98,9 @@ def to_unit(values: Array) -> Array:
     return np.asarray((values - low) / (values.max() - low or 1), np.float32)
 
 
-def cosines(unit: Array, count: int) -> Array:
+def cosines(uniform: Array, count: int) -> Array:
     """Return cos(πku) for k = 1 ... count."""
-    angles = np.arange(1, count + 1, dtype=np.float32)[:, None] * (np.float32(np.pi) * unit)
+    angles = np.arange(1, count + 1, dtype=np.float32)[:, None] * (np.float32(np.pi) * uniform)
     return np.cos(angles, out=angles)
 
 
@@ -80,7 +123,7 @@ def normal_scores(ranks: Array) -> Array:
 
 def log_jacobian(before: Array, after: Array, order: Array) -> float:
     """Return the mean log-slope of a monotone map, from the gaps between quantiles."""
-    steps = min(max(len(order) // 10, 5), 40)
+    steps = min(max(len(order) // _ROWS_PER_GAP, _LEAST_GAPS), _MOST_GAPS)
     quantiles = order[np.arange(steps) * (len(order) - 1) // (steps - 1)]
     gaps = np.diff([before[quantiles], after[quantiles]])
     gaps = gaps[:, gaps.min(0) > 0]
@@ -98,10 +141,14 @@ def rank_features(ranks: Array, count: int) -> Array:
 
 @lru_cache(maxsize=2)
 def _rank_table(n: int) -> Array:
-    unit = (np.arange(n) + 0.5) / n
-    score = ndtri(unit)
-    rows = [np.clip(score, -2.5, 2.5), np.clip(score, -2.2, 2.2) ** 2, *cosines(unit, 6)[2:]]
-    return standardise(np.array(rows)).astype(np.float32)
+    uniform = (np.arange(n) + 0.5) / n
+    score = ndtri(uniform)
+    features = [
+        score.clip(-_SCORE_CLIP, _SCORE_CLIP),
+        score.clip(-_SQUARE_CLIP, _SQUARE_CLIP) ** 2,
+        *cosines(uniform, 6)[2:],
+    ]
+    return standardise(np.array(features)).astype(np.float32)
 
 
 def landmarks(n: int, count: int) -> Array:

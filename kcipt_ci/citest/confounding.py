@@ -1,0 +1,92 @@
+"""Judge whether a dependence may be confounding that the regression and the permutations both missed.
+
+Three quantities decide. ρ is the largest correlation between first-order features of X and Y, so that ρ√n is their
+z-score. The shared roughness R is the larger of the inner products of X's and Y's `interaction` and `reset`
+diagnostics: a rough guide to how far a shared lack of fit can shift that z-score. The neighbour score is the z-score of
+Σᵢ f(i) g(neighbours of i), which has mean zero whether or not X ⟂ Y | Z, unless f and g still depend on Z.
+"""
+
+from itertools import product
+
+import numpy as np
+from scipy.special import ndtri
+
+from kcipt_ci._utils.types import Array
+from kcipt_ci.citest.features import Features
+from kcipt_ci.citest.permutation import Permutations
+from kcipt_ci.citest.result import Result
+from kcipt_ci.regression.diagnostics import LackOfFit
+
+WORTH_CHECKING = 0.1  # residual confounding only makes a p-value too small. Higher serves higher levels, and costs time
+_NEIGHBOUR_SCORE, _UNRESOLVED = 3.0, 1.5  # lower bars flag more false rejections, and more true ones
+_NEIGHBOURS = 3  # permutations behind the neighbour score. More are less noisy, and too far away to share a fine error
+_ROUGH = 3.0  # a lower bar on R trains more networks, which costs time
+_NULL_SCORE, _SCORE_PER_ROUGHNESS = 2.5, 0.45  # bound the z-score that R can give a true null. Higher costs time
+_RESET_SCALE = 1.2  # puts the two signs of roughness on one scale
+_CLOSE = 0.85  # only confounding that neighbours can see gives a larger ρ
+_FIRST_ORDER_SHARE = 0.6  # of the whole test's z-score, which ρ√n must reach: a network only corrects the mean
+_VERY_ROUGH = 4.0  # R per unit of the whole test's z-score, when it does not
+_AGREEMENT, _AGREEMENT_SHARE = 0.07, 0.6  # lower bars take more refits, which trades power for level
+_SURVIVING = 0.6  # share of ρ below which what a refit leaves is flagged. Higher flags more true dependence
+
+Pair = tuple[Features, Features]
+
+
+def has_symptoms(x: Features, y: Features, difference: Array, learned: Permutations) -> bool:
+    """Return whether the test shows a symptom of residual confounding.
+
+    Either both regressions still gain from their finest functions, or one row's X predicts its nearest neighbours' Y
+    in the direction in which it predicts its own. Rows share nothing but Z, so a true dependence cannot do that.
+    """
+    if any(min(a.unresolved, b.unresolved) > _UNRESOLVED for a, b in product(x.lack_of_fit, y.lack_of_fit)):
+        return True
+    first_order = difference[: x.layout.first, : y.layout.first]
+    i, j = divmod(int(np.abs(first_order).argmax()), y.layout.first)
+    terms = x.values[i] * learned.mean_of(y.values[j : j + 1], nearest=_NEIGHBOURS)[0]
+    return bool(np.sign(first_order[i, j]) * terms.sum() > _NEIGHBOUR_SCORE * np.sqrt(terms @ terms))
+
+
+def is_worth_refitting(x: Features, y: Features, result: Result) -> bool:
+    """Return whether better regressions might explain the dependence away.
+
+    Without a flag, X and Y must share enough roughness to cause it. They must share far more, flag or not, if it
+    hardly shows in the residuals' own correlation.
+    """
+    if result.pvalue >= WORTH_CHECKING or not (x.lack_of_fit and y.lack_of_fit):  # categories are not refitted
+        return False
+    correlation, roughness = (
+        _correlation(x, y),
+        max(_shared_roughness(a, b) for a, b in product(x.lack_of_fit, y.lack_of_fit)),
+    )
+    score, whole_score = correlation * x.values.shape[1] ** 0.5, -float(ndtri(result.pvalue / 2))
+    if score < _FIRST_ORDER_SHARE * whole_score:
+        return roughness > _VERY_ROUGH * whole_score
+    return bool(result.flag) or (
+        roughness > _ROUGH and correlation < _CLOSE and score < _NULL_SCORE + _SCORE_PER_ROUGHNESS * roughness
+    )
+
+
+def is_confirmed(before: Pair, after: Pair) -> bool:
+    """Return whether two networks, one trained on X and one on Y, correct the basis in the same way.
+
+    Where they do not, they have mostly fitted noise, and their residuals would give a weaker test. A true dependence
+    makes the noise agree too, though by less than the residuals do.
+    """
+    bar = max(_AGREEMENT, _AGREEMENT_SHARE * _correlation(*before))
+    of_x, of_y = ([s.correction for s in side.lack_of_fit if s.correction is not None] for side in after)
+    return any(abs(a @ b) > bar for a, b in product(of_x, of_y))
+
+
+def may_remain(before: Pair, after: Pair) -> bool:
+    """Return whether the networks removed so much of the dependence that the rest may be confounding too."""
+    return _correlation(*after) < _SURVIVING * _correlation(*before)
+
+
+def _shared_roughness(a: LackOfFit, b: LackOfFit) -> float:
+    return float(max(abs(a.interaction @ b.interaction), _RESET_SCALE * abs(a.reset @ b.reset)))
+
+
+def _correlation(x: Features, y: Features) -> float:
+    """Return the largest correlation between a residual of X and one of Y."""
+    f, g = x.values[: x.layout.first], y.values[: y.layout.first]
+    return float(np.abs(f @ g.T).max(initial=0) / f.shape[1])
