@@ -1,11 +1,12 @@
 """Gaussian-process regression with one length scale per column, for the regression distances.
 
-scikit-learn's builds an n × n × d gradient, which is too slow to run once per variable and conditioning set.
+The model is y = f(z) + ε, with Cov(f(z), f(z′)) = s exp(−Σⱼ (zⱼ − z′ⱼ)² / 2ℓⱼ²). scikit-learn computes the posterior mean.
+The search for ℓ, s and the noise is ours: theirs builds an n × n × d gradient, and is several times slower.
 """
 
 import numpy as np
 import scipy
-from scipy.linalg import cho_factor, cho_solve, lapack
+from scipy.linalg import lapack
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.transforms import landmarks
@@ -21,6 +22,9 @@ _TOLERANCE = 1e-4  # relative gain at which it stops. The fit only ranks neighbo
 
 def posterior_mean(inputs: Array, targets: Array) -> Array:
     """Return the fit of standardised `targets` to standardised `inputs`, tuned by marginal likelihood."""
+    # Imported here, because it is slow to load and the default distance never needs it.
+    from sklearn.kernel_ridge import KernelRidge
+
     z, y = inputs.T, targets.T
     n, d = z.shape
     rows = landmarks(n, _TUNING_ROWS)
@@ -30,10 +34,11 @@ def posterior_mean(inputs: Array, targets: Array) -> Array:
         negative_log_evidence, start, (z[rows], y[rows]), "L-BFGS-B", True, bounds=bounds, options={"ftol": _TOLERANCE}
     ).x
     scaled, rows = z / np.exp(best[:d]), landmarks(n, _FITTING_ROWS)
-    noise = np.exp(best[-1] - best[-2]) * np.eye(len(rows))
-    weights = cho_solve(cho_factor(_correlation(scaled[rows], scaled[rows]) + noise), y[rows])
+    # A posterior mean is a kernel ridge regression whose penalty is the noise variance over the signal's.
+    model = KernelRidge(alpha=np.exp(best[-1] - best[-2]), kernel="precomputed")
+    model.fit(_correlation(scaled[rows], scaled[rows]), y[rows])
     chunks = np.array_split(scaled, 1 + n // _FITTING_ROWS)
-    return np.vstack([_correlation(chunk, scaled[rows]) @ weights for chunk in chunks]).T
+    return np.vstack([model.predict(_correlation(chunk, scaled[rows])) for chunk in chunks]).T
 
 
 def negative_log_evidence(logs: Array, z: Array, y: Array) -> tuple[float, Array]:
