@@ -23,7 +23,6 @@ _NEIGHBOURS = 3  # permutations behind the neighbour score. More are less noisy,
 _ROUGH = 3.0  # a lower bar on R trains more networks, which costs time
 _NULL_SCORE, _SCORE_PER_ROUGHNESS = 2.5, 0.45  # bound the z-score that R can give a true null. Higher costs time
 _RESET_SCALE = 1.2  # puts the two signs of roughness on one scale
-_CLOSE = 0.85  # only confounding that neighbours can see gives a larger ρ
 _FIRST_ORDER_SHARE = 0.6  # of the whole test's z-score, which ρ√n must reach: a network only corrects the mean
 _VERY_ROUGH = 4.0  # R per unit of the whole test's z-score, when it does not
 _AGREEMENT, _AGREEMENT_SHARE = 0.07, 0.6  # lower bars take more refits, which trades power for level
@@ -61,9 +60,7 @@ def is_worth_refitting(x: Features, y: Features, result: Result) -> bool:
     score, whole_score = correlation * x.values.shape[1] ** 0.5, -float(ndtri(result.pvalue / 2))
     if score < _FIRST_ORDER_SHARE * whole_score:
         return roughness > _VERY_ROUGH * whole_score
-    return bool(result.flag) or (
-        roughness > _ROUGH and correlation < _CLOSE and score < _NULL_SCORE + _SCORE_PER_ROUGHNESS * roughness
-    )
+    return bool(result.flag) or (roughness > _ROUGH and score < _NULL_SCORE + _SCORE_PER_ROUGHNESS * roughness)
 
 
 def is_confirmed(before: Pair, after: Pair) -> bool:

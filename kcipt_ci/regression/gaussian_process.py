@@ -1,7 +1,7 @@
 """Gaussian-process regression with one length scale per column, for the regression distances.
 
-The model is y = f(z) + ε, with Cov(f(z), f(z′)) = s exp(−Σⱼ (zⱼ − z′ⱼ)² / 2ℓⱼ²). scikit-learn computes the posterior mean.
-The search for ℓ, s and the noise is ours: theirs builds an n × n × d gradient, and is several times slower.
+The model is y = f(z) + ε, with Cov(f(z), f(z′)) = s exp(−Σⱼ (zⱼ − z′ⱼ)² / 2ℓⱼ²). scikit-learn computes the posterior
+mean. The search for ℓ, s and the noise is ours: theirs builds an n × n × d gradient, and is slower for it.
 """
 
 import numpy as np

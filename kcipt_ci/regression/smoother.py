@@ -10,7 +10,7 @@ does not need the model to be true: it needs what two such fits both miss to be 
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -28,7 +28,6 @@ _UNDERSMOOTHING = (
 )
 _SCORES_MARGIN = 0.02  # log-likelihood per observation by which normal scores must win, since they bend a linear signal
 _NOISE_DROP = 0.8  # a fit whose noise variance is below this share of the pilot's is made again. Higher costs time
-_NEAR_EXACT = 0.01  # noise variance below which shrinkage is a large part of the residual, and a second pass is made
 # The RESET basis has this many cosines up to so many observations, and then grows by this power up to a limit. More
 # lower the bias of the features, and cost degrees of freedom.
 _RESET_COSINES, _RESET_ROWS, _RESET_GROWTH, _MOST_RESET_COSINES = 8, 400, 0.3, 24
@@ -92,10 +91,9 @@ class Regression:
         fit = self.ridge.fit(rest[None], _UNDERSMOOTHING, extension, cross[None])
         noise = max(float(np.vdot(fit.residuals, fit.residuals)) / (self.n - fit.dof), 1e-12)
         if noise < _NOISE_DROP * (pilot @ pilot) / self.ridge.pilot_residual_dof:
-            # The pilot took much of the signal for noise, and so underrated every group.
+            # The pilot took much of the signal for noise, and so underrated every group. Without this second fit,
+            # a column that Z determines keeps a residual, which passes for dependence.
             fit = self.ridge.fit(rest[None], _UNDERSMOOTHING, extension, cross[None], max(noise, LEAST_NOISE))
-        if noise < _NEAR_EXACT:  # Tukey's twicing
-            fit = replace(fit, residuals=self.ridge.fit(fit.residuals, _UNDERSMOOTHING, extension).residuals)
         residual = fit.residuals[0]
         reset_basis = self._reset_basis(target - residual)
         lack_of_fit = diagnose(column.key, self.ridge, fit, cross, noise, reset_basis)

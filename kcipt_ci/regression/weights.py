@@ -5,13 +5,11 @@ import numpy as np
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.columns import Variable
 from kcipt_ci.regression.ridge import Ridge
-from kcipt_ci.regression.transforms import orthonormalise, rank_features, standardise
+from kcipt_ci.regression.transforms import orthonormalise, standardise
 
 _MOST_LEVERAGE = 0.9  # the leverages are approximate, and a weight must stay positive
 _MOST_MODIFIERS = 8  # more reach more columns of Z, and dilute each
 _MODIFIER_LEVELS = 4  # commonest levels of a category among them, so that one column cannot take all
-_MOST_WITH_SQUARES = 2  # columns of Z up to which there is power to spare for U-shaped modifiers
-_SQUARE_WEIGHT = 0.5  # a U-shaped modifier is taken as less likely than a monotone one
 _VARIANCE_COSINES = 4  # of the fitted value, in the model of the variance. More follow it better, with noisier weights
 _VARIANCE_RIDGE = 20.0  # in observations: keeps a small sample from making up a varying spread
 _VARIANCE_RANGE = 0.3, 9  # in mean variances. A wider range gains efficiency, and lets a few observations dominate
@@ -28,9 +26,6 @@ def effect_modifiers(z: Variable) -> Array:
     for column in z.categorical:
         functions.extend(column.indicators(min(column.levels - 1, _MODIFIER_LEVELS)))
     modifiers = standardise(z.stack(functions[:_MOST_MODIFIERS]))
-    if len(z) <= _MOST_WITH_SQUARES:
-        squares = (_SQUARE_WEIGHT * rank_features(c.ranks, 2)[1] for c in z.numeric if c.levels > 2)
-        modifiers = np.vstack([modifiers, *squares])
     return np.ascontiguousarray(np.vstack([np.ones(z.n), modifiers]), np.float32)
 
 
