@@ -5,9 +5,12 @@ import pandas as pd
 import pytest
 from scipy.stats import kstest
 
-from benchmarks import figures
+from benchmarks import ablation, families, figures
 from benchmarks.problems import autoregressive, draw
-from kcipt_ci import kcipt
+from kcipt_ci import KCIPTWarning, kcipt
+from kcipt_ci.citest import adjusted, dispatch
+from kcipt_ci.citest.options import Options
+from kcipt_ci.regression.columns import Column
 
 
 def rejected(problems, **options):
@@ -22,6 +25,23 @@ def test_level_holds_under_strong_confounding():
     }
     assert max(rates.values()) <= 0.11, rates
     assert 0.03 <= np.mean(list(rates.values())) <= 0.07
+
+
+def test_the_permutations_alone_cancel_confounding(monkeypatch):
+    monkeypatch.setattr("kcipt_ci.citest.adjusted.Regression", lambda *_: None)
+    problems = [draw("linear1", 400, 0, seed) for seed in range(120)]
+    assert rejected(problems) <= 0.11
+    with pytest.warns(KCIPTWarning, match="control"):
+        assert rejected(problems[:10], distance="random") == 1
+
+
+def test_under_a_random_distance_the_regression_still_conditions():
+    with pytest.warns(KCIPTWarning, match="control"):
+        null, alternative = (
+            rejected((draw("linear1", 400, dependent, seed) for seed in range(draws)), distance="random")
+            for dependent, draws in ((0, 120), (1, 25))
+        )
+    assert null <= 0.11 and alternative >= 0.75
 
 
 @pytest.mark.parametrize(("name", "n", "draws"), [("smooth1", 50, 200), ("mixed2", 50, 200), ("wiggly2", 3000, 40)])
@@ -94,6 +114,20 @@ def test_misfit_flag_fires_where_the_level_fails_and_not_on_true_dependence():
 
     assert flagged("ripple2", 0) >= 0.5 and flagged("xor4", 0) >= 0.9
     assert flagged("linear1", 1) <= 0.05 and flagged("smooth3", 1) <= 0.05
+
+
+def test_an_ablation_equals_the_method_run_without_that_part(monkeypatch):
+    """The benchmark shares cached work between its variants, which must not change their results."""
+    columns = [[Column(*column) for column in part] for part in families.draw("correlated", 0, 0)]
+    expected = []
+    for group in ablation.PARTS.values():
+        for replacement in group.values():
+            with monkeypatch.context() as patch:
+                patch.setattr(*replacement)
+                patch.setattr(adjusted, "_blocks", adjusted._blocks.__wrapped__)
+                expected.append(dispatch.run(*columns, None, Options(), lambda kind, key, build: build()).pvalue)
+    assert [pvalue for pvalue, *_ in ablation.without_each_part("correlated", 0, 0)[1:]] == expected
+    assert len(set(expected)) > len(expected) / 2
 
 
 def test_ordering_of_the_distances():

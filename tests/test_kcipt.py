@@ -1,6 +1,8 @@
 """The contract of `kcipt`, for both methods."""
 
 import dataclasses
+import subprocess
+import sys
 from functools import partial
 
 import numpy as np
@@ -115,6 +117,23 @@ def test_a_function_of_z_is_independent_of_everything(relation, rng):
     z = rng.standard_t(3, size=(300, 2))
     result = kcipt_ci.kcipt(relation(*z.T), np.sin(z).sum(1), z)
     assert (result.pvalue, result.flag) == (1, "determined")
+
+
+def test_a_function_of_a_coarse_z_is_determined(rng):
+    z = rng.integers(12, size=400)
+    assert kcipt_ci.kcipt(*rng.normal(size=(2, 12))[:, z], z).flag == "determined"
+
+
+def test_fine_dependence_between_the_variables_themselves(rng):
+    """Only the block of marginal against marginal features sees this."""
+    x, y = rng.random((2, 2000))
+    kept = rng.random(2000) < (1 + np.cos(4 * np.pi * x) * np.cos(4 * np.pi * y)) / 2
+    assert kcipt_ci.kcipt(x[kept], y[kept]).pvalue < 1e-6
+
+
+def test_the_default_path_does_not_load_scikit_learn():
+    code = "import sys, numpy, kcipt_ci; kcipt_ci.kcipt(*numpy.random.rand(3, 99)); print('sklearn' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
 def test_a_wild_row_does_not_make_noise_look_exact(rng):

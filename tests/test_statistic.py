@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.optimize import check_grad
 from scipy.spatial.distance import cdist, pdist
+from scipy.stats import chi2, zscore
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
@@ -13,6 +14,7 @@ from kcipt_ci import kcipt
 from kcipt_ci.citest import adjusted, null, split
 from kcipt_ci.citest.options import Options
 from kcipt_ci.regression import gaussian_process
+from kcipt_ci.regression.columns import Column, Variable
 from tests.helpers import variable
 
 
@@ -43,6 +45,28 @@ def test_adjusted_statistic_is_the_mmd_against_the_permuted_copies(rng):
 
     explicit = mean_kernel(sample, sample) + mean_kernel(permuted, permuted) - 2 * mean_kernel(sample, permuted)
     assert result.statistic == pytest.approx(explicit, rel=1e-4)
+
+
+def test_adjusted_pvalue_follows_from_the_permuted_terms(rng):
+    """The formulas of docs/method.md, with dense matrices, for the one entry that two binary categories give."""
+    n, z = 200, rng.normal(size=200)
+    x, y = (Variable([Column(z + noise > 0, categorical=True)], n) for noise in rng.normal(size=(2, n)))
+    result, kept = run(adjusted, x, y, variable(z), None, Options())
+    (f,), (g,) = (found.values.astype(float) for found in kept["features"])
+    half = np.eye(n)[kept["permutations"][0].partners].mean(0) / 2
+    w, dof = half + half.T, min(found.dof for found in kept["features"])
+    terms, norm = f * g - (f * (g @ w) + (f @ w) * g) / 2, (w**2).sum() / n
+    floor = max(0.8 * (f @ f) * (g @ g) / (n * f**2 @ g**2), 1)
+    correction = (1 + norm) / (1 + norm / 2) * (1 + dof / (2 * (n - dof))) * floor
+
+    def pvalue(t):
+        two, four, six = ((t**power).sum() for power in (2, 4, 6))
+        variance, third = 2 * two**2 - 2 * four, 8 * two**3 - 24 * two * four + 16 * six
+        nu = 8 * variance**3 / third**2
+        return chi2.sf(nu + (t.sum() ** 2 / correction - two) * np.sqrt(2 * nu / variance), nu)
+
+    blocks = [(0.91, pvalue(terms)), (0.09, pvalue(terms * zscore(z.argsort().argsort())))]
+    assert result.pvalue == pytest.approx(null.combine(blocks), rel=1e-3) and result.pvalue < 0.99
 
 
 def test_split_statistic_is_the_mean_mmd_between_halves(rng):
