@@ -78,7 +78,7 @@ class Engine:
     def on(self, table: Table) -> "Engine":
         """Return an engine for another table that shares this one's caches, which go by content."""
         other = Engine(table, self.options, self.cache_bytes)
-        other.results, other.work = self.results, self.work
+        other.results, other.work, other.store = self.results, self.work, self.store
         return other
 
     def result(self, query: Query, memo: Memo | None = None) -> Result:

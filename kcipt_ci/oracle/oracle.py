@@ -18,8 +18,9 @@ from kcipt_ci.oracle.engine import CACHE_BYTES, Engine, Path
 from kcipt_ci.oracle.protocol import Query
 
 RANDOM_CONTROL = (
-    "distance='random' ignores Z, so it tests whether one variable is independent of the other and Z together. "
-    "It is a control, not a conditional test."
+    "distance='random' permutes without regard to Z, so it is only a control. With method='adjusted' the regression "
+    "alone then adjusts for Z. With method='split' nothing does, and it tests whether one variable is independent of "
+    "the other and Z together."
 )
 
 
@@ -64,7 +65,8 @@ def kcipt(
         On X and Y, and on Z: "auto", "gaussian", "linear", "polynomial", or a callable that takes two arrays of
         z-scored rows and returns their Gram matrix. "auto" is Gaussian for "split", and otherwise resists outliers.
     width, width_z
-        σ in exp(−d²/2σ²) on z-scored columns. The default is the median distance.
+        σ in exp(−d²/2σ²) on z-scored columns. A Gaussian kernel's default is the median distance. Under the default
+        method, "auto" works on ranks and has no such σ; giving one selects the Gaussian kernel.
     degree
         Of the polynomial kernel, 2 by default.
     serial

@@ -1,7 +1,7 @@
-"""Colliders by the conservative rule (Ramsey, Spirtes and Zhang 2006).
+"""Colliders by a qualified majority (between Ramsey, Spirtes and Zhang 2006, and Colombo and Maathuis 2014).
 
-With a and c nonadjacent, a *-* b *-* c is a collider if no set that separates them holds b, and no collider if all do.
-Otherwise it is ambiguous, and neither it nor any rule through it sets a mark.
+With a and c nonadjacent, a *-* b *-* c is a collider if hardly any set that separates them holds b, and no collider if
+nearly all do. Otherwise it is ambiguous, and neither it nor any rule through it sets a mark.
 """
 
 from collections.abc import Iterable, Iterator
@@ -14,6 +14,8 @@ from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
 Triple = tuple[int, int, int]
 
+# Among many sets, unanimity fails by chance and loses arrows. A bare majority reverses two thirds more of them.
+_MAJORITY = 0.75
 _MOST_SETS = 200  # of one size for a pair that is separated already: around a hub, more would take hours
 
 
@@ -48,8 +50,10 @@ class Separators:
         """Return whether the sets that separate a and c hold `node`, or None if they disagree or there are none."""
         shift = a - self._graph.nodes.latest(a, c)[0]
         link, node = pair(a - shift, c - shift), node - shift
-        votes = {node in given for given in self._skeleton.separators.get(link, ())}
-        return votes.pop() if link in self.surveyed and len(votes) == 1 else None
+        votes = [node in given for given in self._skeleton.separators.get(link, ())]
+        if link not in self.surveyed or max(votes.count(True), votes.count(False)) <= _MAJORITY * len(votes):
+            return None
+        return votes.count(True) > votes.count(False)
 
     def passes(self, a: int, b: int, c: int) -> bool:
         """Return whether a *-* b *-* c is unshielded and known to be no collider, so that b causes a or c."""
