@@ -7,6 +7,7 @@ import numpy as np
 
 from kcipt_ci._utils.validation import check_integer, position
 from kcipt_ci._utils.warnings import warn
+from kcipt_ci.api.series import Series
 from kcipt_ci.api.study import Study
 from kcipt_ci.citest.options import Options
 from kcipt_ci.data import timeline
@@ -18,6 +19,7 @@ from kcipt_ci.oracle.engine import CACHE_BYTES, Engine, Path
 from kcipt_ci.oracle.oracle import RANDOM_CONTROL
 from kcipt_ci.report.result import Discovery
 from kcipt_ci.search.problem import Problem
+from kcipt_ci.search.skeleton.lagged import NO_HINTS
 
 ALGORITHMS = ("pc", "fci", "cdnod")
 _ROW_NUMBER = "(row)"
@@ -41,6 +43,10 @@ def discover(
     time: Hashable | None = None,
     runs: Hashable | None = None,
     same_time: bool | None = None,
+    lags: Sequence[int] | None = None,
+    trend: bool = False,
+    season: float | Sequence[float] | None = None,
+    mask: Any = None,
     bootstrap: int = 0,
     progress: bool | None = None,
     cache_bytes: int = CACHE_BYTES,
@@ -74,10 +80,18 @@ def discover(
         Names for lists of columns that are to be one node each.
     context
         For "cdnod": the column that gives the domain or the time. The default is the row number, as a node "(row)".
+        With lags: the column of units, sites or regimes that set the series' levels. It is then no node.
     time, runs
         With `max_lag`: the columns that hold the timestamps, and that tell independent runs or subjects apart.
     same_time
         With `max_lag`: also look for links at lag 0. The default is to do so for "fci" only.
+    lags
+        The lags to search, in place of all up to `max_lag`. Whatever needs `max_lag` takes this instead.
+    trend, season
+        With `max_lag`: allow each series a smooth trend, and cycles of this period in steps, or of each in a list.
+    mask
+        With `max_lag`: one boolean a row, or the name of such a column. Only rows marked True are targets, but any row
+        can be their past.
     bootstrap
         The number of subsamples from which to get edge frequencies.
     progress
@@ -92,48 +106,43 @@ def discover(
     >>> list(found.graph.edges)
     [('a', 'c'), ('b', 'c')]
     """
-    _check_arguments(algorithm, max_lag, context, {"time": time, "runs": runs, "same_time": same_time})
+    series = Series.of(max_lag, lags, same_time, time, runs, trend, season, mask)
+    _check_arguments(algorithm, series is not None, context)
     check_integer("max_depth", 0 if max_depth is None else max_depth, 0)
     check_integer("bootstrap", bootstrap, 0)
-    settings = Options.of(**{"serial": max_lag is not None and options.get("method") != "split", **options})
-    frame, follows, notes = timeline.read(table, time, runs) if max_lag else (as_frame(table), None, [])
-    if algorithm == "cdnod" and context is None:
-        frame, context = frame.copy(), _ROW_NUMBER
-        frame.insert(frame.shape[1], context, np.arange(len(frame)))
-    columns = as_table(frame, categorical)
-    exempt = None if context is None else position(columns.names, context, "context")
-    nodes = Nodes.of(columns, groups, max_lag or 0)
+    settings = Options.of(**{"serial": series is not None and options.get("method") != "split", **options})
+    if series:
+        prepared, context = series.prepare(table, categorical, groups, context, settings), None
+        columns, nodes, variables, notes = prepared.table, prepared.nodes, prepared.variables, prepared.notes
+        same_time, hints = series.same_time, prepared.hints
+    else:
+        frame, hints = as_frame(table), NO_HINTS
+        if algorithm == "cdnod" and context is None:
+            frame, context = frame.copy(), _ROW_NUMBER
+            frame.insert(frame.shape[1], context, np.arange(len(frame)))
+        columns = as_table(frame, categorical)
+        exempt = None if context is None else position(columns.names, context, "context")
+        context = None if exempt is None else columns.names[exempt]
+        nodes = Nodes.of(columns, groups, 0)
+        empty, notes = screen(columns, exempt)
+        variables = [variable for variable, members in enumerate(nodes.members) if set(members) - set(empty)]
+        notes += [] if settings.serial else timeline.autocorrelation_notes(columns, exempt)
     if len(nodes) < 2:
         raise ValueError(f"A graph needs at least two variables, and the table has only {nodes.names[0]!r}.")
-    knowledge = Knowledge(
-        nodes, tiers, required, forbidden, None if exempt is None else columns.names[exempt], algorithm == "fci"
-    )
-    empty, found = screen(columns, exempt)
-    variables = [variable for variable, members in enumerate(nodes.members) if set(members) - set(empty)]
-    notes += found + [RANDOM_CONTROL] * (settings.distance == "random")
-    if max_lag and settings.method == "split":
-        notes.append("method='split' does not allow for serial dependence, so its p-values may be too small.")
-    elif not max_lag and not settings.serial:
-        notes += timeline.autocorrelation_notes(columns, exempt)
-    if follows is not None:
-        columns = timeline.lagged(columns, follows, nodes.max_lag)
+    knowledge = Knowledge(nodes, tiers, required, forbidden, context, algorithm == "fci")
+    notes += [RANDOM_CONTROL] * (settings.distance == "random")
     engine = Engine(columns, settings, cache_bytes, cache_path)
     for message in notes:
         warn(message)
     same_time = algorithm == "fci" if same_time is None else same_time
-    problem = Problem(knowledge, variables, same_time)
+    problem = Problem(knowledge, variables, same_time, hints)
     return Study(engine, problem, algorithm, max_depth, bootstrap, n_jobs, progress, notes).run(alpha)
 
 
-def _check_arguments(algorithm: str, max_lag: int | None, context: Any, of_series: dict[str, Any]) -> None:
+def _check_arguments(algorithm: str, lagged: bool, context: Any) -> None:
     if algorithm not in ALGORITHMS:
         raise ValueError(f"algorithm must be one of {', '.join(map(repr, ALGORITHMS))}; got {algorithm!r}.")
-    if context is not None and algorithm != "cdnod":
-        raise ValueError("context belongs to algorithm='cdnod'. Choose that, or drop it.")
-    if max_lag is not None:
-        check_integer("max_lag", max_lag, 1)
-        if algorithm == "cdnod":
-            raise ValueError("algorithm='cdnod' takes no lags. Drop max_lag, or use 'pc' or 'fci'.")
-    for name, value in of_series.items():
-        if max_lag is None and value is not None:
-            raise ValueError(f"{name} belongs to a time series. Pass max_lag too, or drop it.")
+    if context is not None and algorithm != "cdnod" and not lagged:
+        raise ValueError("context belongs to algorithm='cdnod', or to a time series. Choose one, or drop it.")
+    if lagged and algorithm == "cdnod":
+        raise ValueError("algorithm='cdnod' takes no lags. Drop max_lag, or use 'pc' or 'fci'.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kcipt_ci._utils.warnings import warn
+from kcipt_ci.api.lagged_tester import LaggedTester
 from kcipt_ci.citest.result import Result
 from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.workers import Workers
@@ -44,7 +45,7 @@ class Study:
             alpha=float(alpha),
             notes=self.notes + notes,
             **evidence.tables(outcome, samples),
-            _about=About(self.algorithm, nodes.in_table_order(), nodes.max_lag, len(self.engine.times)),
+            _about=About(self.algorithm, nodes.in_table_order(), nodes.max_lag, len(self.engine.times), nodes.lags),
             _search_at=self.run,
         )
 
@@ -60,9 +61,10 @@ class Study:
 
     def _search(self, alpha: float, workers: Workers, sample: int) -> Outcome:
         """Sample 0 is the whole table."""
-        tester = workers.tester(self._subsample(sample) if sample else self.engine)
+        engine = self._subsample(sample) if sample else self.engine
         title = f"subsample {sample} of {self.bootstrap}, " if sample else ""
         nodes, known = self.problem.knowledge.nodes, self.known.setdefault(sample, {})
+        tester = LaggedTester(engine, workers, nodes) if nodes.max_lag else workers.tester(engine)
         return self.problem.solve(Log(nodes, tester, alpha, self.max_depth, self.progress, title, known))
 
     def _subsample(self, sample: int) -> Engine:

@@ -9,6 +9,7 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from joblib import parallel_config
 
@@ -20,13 +21,14 @@ from kcipt_ci.api.discover import discover
 from kcipt_ci.citest.options import CHOICES
 from kcipt_ci.cli import reading
 from kcipt_ci.cli.flags import build, with_hints
+from kcipt_ci.data import timeline
 from kcipt_ci.oracle.oracle import Oracle
 from kcipt_ci.report import export
 
 _TEST_OPTIONS = (*CHOICES, "width", "width_z", "degree", "serial", "B", "b", "M", "rng", "cache_path")
 _SEARCH_OPTIONS = (
     *("algorithm", "alpha", "max_depth", "tiers", "required", "forbidden", "context", "bootstrap", "n_jobs"),
-    *("max_lag", "time", "runs", "same_time", "categorical"),
+    *("max_lag", "time", "runs", "same_time", "lags", "trend", "season", "mask", "categorical"),
 )
 
 
@@ -81,10 +83,8 @@ def _discover(flags: argparse.Namespace) -> None:
         if path.exists() and path.samefile(flags.file):
             raise ValueError(f"--output {path} would overwrite the input. Choose another name.")
     if flags.columns:
-        flags.columns += [name for name in (flags.time, flags.runs, flags.context) if name]
-    frame = _read(flags, keep_blank_rows=flags.max_lag is not None and flags.time is None)
-    if flags.time_format and flags.time in frame:
-        frame[flags.time] = pd.to_datetime(frame[flags.time].astype("string"), format=flags.time_format)
+        flags.columns += [name for name in (flags.time, flags.runs, flags.context, flags.mask) if name]
+    frame = _read_series(flags) if flags.max_lag is not None or flags.lags else _read(flags)
     groups = {name: columns for name, *columns in flags.group}
     with ExitStack() as stack:
         if flags.scheduler:
@@ -98,9 +98,25 @@ def _discover(flags: argparse.Namespace) -> None:
         found.save(path)
 
 
-def _read(flags: argparse.Namespace, keep_blank_rows: bool = False) -> pd.DataFrame:
-    layout = reading.Layout(**_given(flags, [field.name for field in fields(reading.Layout)]))
-    return reading.read(Path(flags.file), layout, keep_blank_rows)
+def _layout(flags: argparse.Namespace) -> reading.Layout:
+    return reading.Layout(**_given(flags, [field.name for field in fields(reading.Layout)]))
+
+
+def _read(flags: argparse.Namespace) -> pd.DataFrame:
+    return reading.read(Path(flags.file), _layout(flags))
+
+
+def _read_series(flags: argparse.Namespace) -> pd.DataFrame:
+    layout = _layout(flags)
+    whole = reading.read_all(Path(flags.file), layout, keep_blank_rows=flags.time is None)
+    frame = reading.select(whole, layout)
+    if flags.time is None:  # a column that is left out still shows which way time runs
+        run = pd.factorize(whole[flags.runs])[0] if flags.runs in whole else np.zeros(len(whole), int)
+        order = run.argsort(kind="stable")
+        timeline.check_order(whole.iloc[order], run[order])
+    elif flags.time_format and flags.time in frame:
+        frame[flags.time] = reading.dates(frame[flags.time], flags.time_format)
+    return frame
 
 
 def _given(flags: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:

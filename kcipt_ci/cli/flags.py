@@ -18,6 +18,10 @@ _REMEDIES = {
     "time=": "--time",
     "runs=": "--runs",
     "max_lag=": "--max-lag",
+    "(lags=": "--lags",
+    "trend=": "--trend",
+    "season=": "--season",
+    "context=": "--context",
     "max_depth": "--max-depth",
     "serial=": "--serial",
 }
@@ -94,12 +98,16 @@ def _add_search_flags(parser: argparse.ArgumentParser) -> None:
     add("--require", dest="required", nargs=2, action="append", metavar=("SOURCE", "TARGET"))
     add("--forbid", dest="forbidden", nargs=2, action="append", metavar=("SOURCE", "TARGET"))
     add("--group", nargs="+", action="append", default=[], metavar="NAME", help="a node's name, then its columns")
-    add("--context", metavar="NAME", help="for cdnod: the column of the domain or the time")
+    add("--context", metavar="NAME", help="the column of the domain or the time (cdnod), or of units or regimes (lags)")
     add("--bootstrap", type=int, metavar="N", help="subsamples for edge frequencies")
     add("--n-jobs", type=int, metavar="N", help="worker processes; -1 for all cores")
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
     add = parser.add_argument_group("time series").add_argument
     add("--max-lag", type=int, metavar="L", help="rows are in time order; look L steps back")
+    add("--lags", type=int, nargs="+", action="extend", metavar="L", help="look only these steps back")
+    add("--trend", action="store_true", default=None, help="allow each series a smooth trend")
+    add("--season", type=float, nargs="+", action="extend", metavar="PERIOD", help="allow cycles of so many steps")
+    add("--mask", metavar="NAME", help="a column that is 1 or true in the rows that may be targets")
     add("--time", metavar="NAME", help="the column of timestamps")
     add("--time-format", metavar="FORMAT", help="such as %%d.%%m.%%Y (default: ISO 8601)")
     add("--runs", metavar="NAME", help="the column that tells runs or subjects apart")

@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from kcipt_ci._utils.validation import listing, position
+from kcipt_ci.data import calendar
 
 _TABBED = (".tsv", ".tab", ".txt")
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": r"\s+", " ": r"\s+"}
@@ -36,8 +37,12 @@ class Layout:
     categorical: list[str] = field(default_factory=list)
 
 
-def read(path: Path, layout: Layout, keep_blank_rows: bool = False) -> pd.DataFrame:
-    """Return the chosen columns. Rows are labelled from 1, so that a message can point at one."""
+def read(path: Path, layout: Layout) -> pd.DataFrame:
+    return select(read_all(path, layout), layout)
+
+
+def read_all(path: Path, layout: Layout, keep_blank_rows: bool = False) -> pd.DataFrame:
+    """Return every column. Rows are labelled from 1, so that a message can point at one."""
     if not path.is_file():
         raise ValueError(f"There is no file {str(path)!r}.")
     if path.suffix.lower() in (".parquet", ".pq"):
@@ -48,6 +53,10 @@ def read(path: Path, layout: Layout, keep_blank_rows: bool = False) -> pd.DataFr
     frame = frame.set_axis([str(name).strip() for name in frame.columns], axis=1)
     if isinstance(frame.index, pd.RangeIndex):
         frame.index += 1
+    return frame
+
+
+def select(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     names = tuple(frame.columns)
     for name in layout.columns + layout.drop:
         position(names, name, "--columns" if name in layout.columns else "--drop")
@@ -55,6 +64,22 @@ def read(path: Path, layout: Layout, keep_blank_rows: bool = False) -> pd.DataFr
     if layout.decimal != ".":
         _refuse_points(frame.drop(columns=layout.categorical, errors="ignore"), layout.decimal)
     return frame
+
+
+def dates(column: pd.Series, layout: str) -> pd.DatetimeIndex:
+    """Read timestamps in the given format. Those that are all digits were read as numbers, without leading zeros."""
+    if pd.api.types.is_datetime64_any_dtype(column):
+        return pd.DatetimeIndex(column)
+    text = column.convert_dtypes().astype("string")
+    if pd.api.types.is_numeric_dtype(column):
+        text = text.str.zfill(len(pd.Timestamp("2000-01-01").strftime(layout)))
+    if (found := calendar.to_dates(pd.Index(text), layout)) is None:
+        wrong = text[pd.to_datetime(text, format=layout, errors="coerce", utc=True).isna() & text.notna()]
+        raise ValueError(
+            f"Column {column.name!r} holds {wrong.iloc[0]!r} in row {wrong.index[0]}, which does not fit "
+            f"--time-format {layout}."
+        )
+    return found
 
 
 def _refuse_points(frame: pd.DataFrame, decimal: str) -> None:

@@ -1,6 +1,8 @@
-"""Turn rows in time order into lagged copies that never reach across a gap or from one run into another."""
+"""Put a user's rows in time: which run each belongs to, and at which step."""
 
+import warnings
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,115 +12,205 @@ from scipy.ndimage import uniform_filter1d
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import listing, position
+from kcipt_ci.data import calendar
 from kcipt_ci.data.encoding import as_frame
-from kcipt_ci.data.table import MOST_COLUMNS, Table
+from kcipt_ci.data.table import Table, check_size
 
-_LEAST_ROWS = 30  # with all their lags: fewer cannot show even one link
-_JITTER = 0.05  # of a step: how far a timestamp may lie off the grid
 _AUTOCORRELATED = 0.5
 _DRIFT_ROWS = 25
+_LEAST_ROWS_A_LEVEL = 3  # on average: with fewer, the levels would take most of what the series hold
+_LEAST_DATES = 2  # falling dates that are no accident
 
 
-def read(data: Any, time: Hashable | None, runs: Hashable | None) -> tuple[pd.DataFrame, Array, list[str]]:
-    """Return the variables, whether each row directly follows the one before it, and messages."""
-    if isinstance(data, list | tuple) and len(data) and np.ndim(data[0]) == 2:
-        frames = [as_frame(run) for run in data]
-        if any(set(frame.columns) != set(frames[0].columns) for frame in frames):
-            raise ValueError("The runs have different columns. Give every run the same ones.")
-    else:
-        frames = [as_frame(data)]
-    if runs is not None:
-        key = frames[0].columns[position(tuple(frames[0].columns), runs, "runs")]
-        if any(frame[key].isna().any() for frame in frames):
-            raise ValueError(f"runs: column {key!r} has missing cells. Say which run each row belongs to.")
-        frames = [run.drop(columns=[key]) for f in frames for _, run in f.groupby(key, sort=False, observed=True)]
-    dated = [name for name, column in frames[0].items() if types.is_datetime64_any_dtype(column)]
-    if time is not None or len(dated) == 1:
-        time = dated[0] if time is None else frames[0].columns[position(tuple(frames[0].columns), time, "time")]
-        frames = [frame.set_index(time) for frame in frames]
-    label = "The index" if time is None else f"Time column {time!r}"
-    steps = [_steps(frame.index, label, time is not None) for frame in frames]
-    follows, notes = _follows(steps, [frame.index for frame in frames], label), []
-    if gaps := np.count_nonzero(~follows) - len(frames):
-        notes.append(
-            f"{label} has {gaps} gaps. No lag reaches across one, so the rows just after them are not targets."
-        )
-    if time is None and any(not frame.index.is_unique for frame in frames):
-        notes.append("The index repeats, as it does when runs are stacked. If they are, name their column with runs=.")
-    return pd.concat(frames), follows, notes
+@dataclass(frozen=True)
+class Timeline:
+    """One entry for each row, with the rows sorted by run and then by time.
+
+    Attributes
+    ----------
+    run, level
+        Codes from 0 of the row's run, and of its level of the context. Without a context all are at level 0.
+    steps, clock
+        As in `calendar.Grid`.
+    wanted
+        Whether the row may be a target.
+    """
+
+    run: Array
+    steps: Array
+    clock: Array
+    level: Array
+    wanted: Array
+
+    def earlier(self, lag: int) -> Array:
+        """Return the row that lies `lag` steps before each in its run, or -1."""
+        place = self.run * (np.ptp(self.steps) + lag + 1) + self.steps
+        found = np.searchsorted(place, place - lag)
+        return np.where(place[found] == place - lag, found, -1)
 
 
-def _steps(index: pd.Index, label: str, named: bool) -> Array:
-    """Return the differences between successive timestamps. An index that is not clearly time counts the rows."""
-    if not named and not isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
-        counts = types.is_integer_dtype(index) and index.is_monotonic_increasing and index.is_unique
-        return np.diff(index.to_numpy(float)) if counts else np.ones(max(len(index) - 1, 0))
-    if index.hasnans:
-        raise ValueError(f"{label} has missing timestamps. Fill them in, or drop those rows.")
-    steps = np.diff(_ticks(index, label)).astype(float)
-    if (steps <= 0).any():
-        at = int((steps <= 0).argmax())
-        fault = "repeats a timestamp" if steps[at] == 0 else "is not sorted"
+def read(
+    data: Any, time: Hashable | None, runs: Hashable | None, context: Hashable | None = None, mask: Any = None
+) -> tuple[pd.DataFrame, Timeline, list[str]]:
+    """Return the variables, their timeline and messages. The columns that the arguments name are not variables."""
+    frames = [as_frame(each) for each in data] if _is_list_of(data, 2) else [as_frame(data)]
+    if any(set(frame.columns) != set(frames[0].columns) for frame in frames):
+        raise ValueError("The runs have different columns. Give every run the same ones.")
+    frame, names = pd.concat(frames), tuple(frames[0].columns)
+    check_size(len(frame), 1)
+    dated = [name for name, column in frame.items() if _holds_dates(column) and name not in (runs, context)]
+    named = {"time": dated[0] if time is None and len(dated) == 1 else time, "runs": runs, "context": context}
+    named["mask"] = mask if np.ndim(mask if not isinstance(mask, list | tuple) else [0]) == 0 else None
+    keys = {role: names[position(names, name, role)] for role, name in named.items() if name is not None}
+    run = np.repeat(np.arange(len(frames)), list(map(len, frames)))
+    if "runs" in keys:
+        run = pd.factorize(run * len(frame) + _codes(frame[keys["runs"]], "runs"))[0]
+    level = _levels(frame[keys["context"]]) if "context" in keys else np.zeros_like(run)
+    wanted = _wanted(frame[keys["mask"]] if "mask" in keys else mask, frame)
+    order = np.argsort(run, kind="stable")
+    frame = frame.iloc[order].set_index(keys["time"]) if "time" in keys else frame.iloc[order]
+    frame = frame.drop(columns=list(keys.values()), errors="ignore")
+    if "time" not in keys and not isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
+        check_order(frame, run[order])
+    (steps, clock, strays), notes = _grid(frame.index, run[order], keys.get("time"))
+    timeline = Timeline(*(each[~strays] for each in (run[order], steps, clock, level[order], wanted[order])))
+    return frame[~strays], timeline, notes
+
+
+def _is_list_of(data: Any, dimensions: int) -> bool:
+    return isinstance(data, list | tuple) and len(data) > 0 and np.ndim(data[0]) == dimensions
+
+
+def _holds_dates(column: pd.Series) -> bool:
+    return types.infer_dtype(column) in ("datetime64", "datetime", "date", "period")
+
+
+def _codes(column: pd.Series, argument: str) -> Array:
+    if column.isna().any():
+        raise ValueError(f"{argument}: column {column.name!r} has missing cells. Say where each row belongs.")
+    return np.asarray(pd.factorize(column)[0])
+
+
+def _levels(column: pd.Series) -> Array:
+    level = _codes(column, "context")
+    if (count := level.max() + 1) * _LEAST_ROWS_A_LEVEL > len(level):
         raise ValueError(
-            f"{label} {fault}: {index[at + 1]} follows {index[at]}. Sort the rows by time and keep one per timestamp, "
-            "or, if they come from several runs or subjects, name that column (runs=)."
+            f"context: column {column.name!r} has {count} different values in {len(level)} rows. With lags it must "
+            "label units, sites or regimes. For a change with time, use trend=True or season=."
         )
-    return steps
+    return level
 
 
-def _ticks(index: pd.Index, label: str) -> Array:
-    if types.is_numeric_dtype(index):
-        return np.asarray(index)
-    if isinstance(index, pd.PeriodIndex):
-        return np.asarray(index.asi8)
-    if isinstance(index, pd.TimedeltaIndex):
-        return np.asarray(index.total_seconds())
-    try:
-        dates = pd.DatetimeIndex(
-            index if isinstance(index, pd.DatetimeIndex) else pd.to_datetime(index, format="ISO8601")
+def _wanted(mask: Any, frame: pd.DataFrame) -> Array:
+    if mask is None:
+        return np.ones(len(frame), bool)
+    # A Series with the table's own labels in another order goes by them, and all else by position.
+    labelled = isinstance(mask, pd.Series) and frame.index.is_unique and mask.index.is_unique
+    if labelled and len(mask) == len(frame) and frame.index.isin(mask.index).all():
+        mask = mask.reindex(frame.index)
+    values = np.concatenate(mask) if _is_list_of(mask, 1) else np.asarray(mask)
+    if values.shape != (len(frame),):
+        raise ValueError(f"mask must have one boolean for each of the {len(frame)} rows; its shape is {values.shape}.")
+    if not (valid := pd.Series(values).isin([0, 1, False, True])).all():
+        raise ValueError(
+            f"mask must hold only True (a target) and False, or 1 and 0; got {values[~valid].tolist()[0]!r}."
         )
-    except (ValueError, TypeError):
+    return values.astype(bool)
+
+
+def _grid(index: pd.Index, run: Array, time: Hashable | None) -> tuple[calendar.Grid, list[str]]:
+    label, within = "The index" if time is None else f"Time column {time!r}", np.diff(run) == 0
+    if time is None and index.nlevels > 1:
+        index = index.get_level_values(-1)  # as in (unit, date)
+    stamps = calendar.parse(index)
+    if time is None and (stamps is None or types.is_numeric_dtype(stamps)):
+        if runs_backwards(index, run):
+            raise ValueError(
+                f"The index falls, from {index[0]} to {index[run == 0][-1]}, so the rows may run newest first, which "
+                "would reverse every arrow. Sort them by time, oldest first. If they are, reset the index."
+            )
+        if stamps is None or not types.is_integer_dtype(stamps) or (np.diff(calendar.ticks(stamps))[within] <= 0).any():
+            return _count_rows(index, run)
+    if stamps is None:
         raise ValueError(
             f"{label} must hold numbers or ISO 8601 dates (2024-01-31); it starts with {index[0]!r}. "
             "Convert it with pandas.to_datetime, giving its format."
-        ) from None
-    if len(set(dates.time)) == 1:  # calendar steps, which vary in length
-        if dates.day.nunique() == 1 or dates.is_month_end.all():
-            return np.asarray((12 * dates.year + dates.month) * 30.0 * 86400)
-        dates = dates.tz_localize(None)
-    return np.asarray((dates - dates[0]).total_seconds())
-
-
-def _follows(steps: list[Array], stamps: list[pd.Index], label: str) -> Array:
-    every = np.concatenate(steps)
-    usual = np.quantile(every, 0.5, method="lower") if len(every) else 1.0
-    follows = []
-    for run, index in zip(steps, stamps, strict=True):
-        multiples = np.maximum(np.rint(run / usual), 1)
-        if (off := np.abs(run / usual - multiples) > _JITTER).any():
-            at = int(off.argmax())
-            raise ValueError(
-                f"{label} is irregular: from {index[at]} to {index[at + 1]} is {run[at] / usual:.3g} times the usual "
-                "step. A lag needs equal steps, so resample the series first."
-            )
-        follows.append(np.concatenate([[False], multiples == 1])[: len(index)])
-    return np.concatenate(follows)
-
-
-def lagged(table: Table, follows: Array, max_lag: int) -> Table:
-    """Return the table's columns at lag 0, then at lag 1 and so on, for the rows that have all their lags."""
-    if (width := len(table.names) * (max_lag + 1)) > MOST_COLUMNS:
-        raise ValueError(f"max_lag={max_lag} makes {width:,} columns, and the limit is {MOST_COLUMNS:,}. Lower it.")
-    rows = np.arange(len(follows))
-    rows = rows[rows - np.maximum.accumulate(np.where(follows, 0, rows)) >= max_lag]
-    if len(rows) < _LEAST_ROWS:
-        raise ValueError(
-            f"The series is too short for max_lag={max_lag}: only {len(rows)} rows have all their lags without a gap, "
-            f"and {_LEAST_ROWS} are needed. Lower max_lag, or give longer runs."
         )
-    names = tuple((name, lag) for lag in range(max_lag + 1) for name in table.names)
-    values = np.concatenate([table.values[:, rows - lag] for lag in range(max_lag + 1)])
-    return Table(names, values, table.categorical * (max_lag + 1))
+    if stamps.hasnans:
+        raise ValueError(f"{label} has missing timestamps. Fill them in, or drop those rows.")
+    if (wrong := within & ((moves := np.diff(calendar.ticks(stamps))) <= 0)).any():
+        at = int(wrong.argmax())
+        fault = "repeats a timestamp" if moves[at] == 0 else "is not sorted"
+        raise ValueError(
+            f"{label} {fault}: {index[at + 1]} follows {index[at]}. Sort the rows by time, oldest first, and keep one "
+            "per timestamp, or, if they come from several runs or subjects, name that column (runs=)."
+        )
+    grid, notes = calendar.grid(_as_dates(stamps), run, label), []
+    if grid.strays.any():
+        notes.append(
+            f"{label} has {grid.strays.sum()} timestamps off its grid, first {index[grid.strays.argmax()]}. "
+            "Those rows are left out, as gaps."
+        )
+    if gaps := np.count_nonzero((np.diff(grid.steps[~grid.strays]) > 1) & (np.diff(run[~grid.strays]) == 0)):
+        notes.append(f"{label} has {gaps} gaps. A row is a target only if none of its lags falls in one.")
+    return grid, notes
+
+
+def _as_dates(stamps: pd.Index) -> pd.Index:
+    """Read whole numbers as dates if all are valid as YYYYMMDD or YYYYMM, and they jump as such dates do."""
+    if types.is_integer_dtype(stamps) and np.abs(np.diff(stamps)).max() > 60:
+        for layout, scale in (("%Y%m%d", 10_000), ("%Y%m", 100)):
+            if 1700 * scale < stamps.min() and stamps.max() < 2200 * scale:
+                dates = calendar.to_dates(stamps.astype(str), layout)
+                return stamps if dates is None else dates
+    return stamps
+
+
+def _count_rows(index: pd.Index, run: Array) -> tuple[calendar.Grid, list[str]]:
+    steps = np.arange(len(run)) - np.searchsorted(run, run)
+    repeats = pd.MultiIndex.from_arrays([run, index]).has_duplicates
+    advice = "The index repeats, as it does when runs are stacked. If they are, name their column with runs=."
+    return calendar.Grid(steps, steps, np.zeros(len(run), bool)), [advice] * repeats
+
+
+def runs_backwards(labels: pd.Index, run: Array) -> bool:
+    """Return whether the labels are numbers or dates, in any common format, that fall within each run."""
+    readings = [calendar.parse(labels)]
+    if readings[0] is None and labels.nlevels == 1:
+        with warnings.catch_warnings(action="ignore"):
+            text = labels.astype(str)
+            layouts = {pd.tseries.api.guess_datetime_format(text[0], dayfirst=first) for first in (False, True)}
+            readings = [calendar.to_dates(text, layout) for layout in layouts - {None} or ("mixed", "%b-%y")]
+    for stamps in readings:
+        if stamps is not None and not types.is_bool_dtype(stamps):
+            present = ~stamps.isna()
+            moves = np.diff(calendar.ticks(stamps[present]))[np.diff(run[present]) == 0] if present.any() else []
+            if np.sum(np.less(moves, 0)) >= max(_LEAST_DATES, 10 * np.sum(np.greater(moves, 0))):
+                return True
+    return False
+
+
+def check_order(frame: pd.DataFrame, run: Array) -> None:
+    """Refuse rows without timestamps if a column of dates or years shows that they run newest first."""
+    for name, column in frame.items():
+        if types.is_numeric_dtype(column) and not _counts_time(column.dropna().to_numpy(float)):
+            continue
+        if runs_backwards(pd.Index(column), run):
+            raise ValueError(
+                f"Column {name!r} looks like times that fall, so the rows may run newest first, which would reverse "
+                "every arrow. Sort them by time, oldest first. If they are, name the timestamps (time=)."
+            )
+
+
+def _counts_time(values: Array) -> bool:
+    """Years, perhaps with even fractions, or whole numbers like YYYYMM, YYYYMMDD or seconds since 1970."""
+    if not len(values) or not np.isfinite(values).all():
+        return False
+    low, high, whole = values.min(), values.max(), not (values % 1).any()
+    gaps = np.diff(np.unique(values))
+    even = len(gaps) > 0 and np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.1) > 0.6
+    dated = any(low >= 1500 * scale and high <= 2200 * scale for scale in (1, 100, 10_000))
+    return bool(even and (dated or (whole and low > 1e8)))
 
 
 def autocorrelation_notes(table: Table, context: int | None) -> list[str]:

@@ -7,6 +7,8 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import shortest_path
 
 from kcipt_ci._utils.warnings import warn
 from kcipt_ci.graph.marks import marks_of
@@ -59,6 +61,8 @@ def to_causal_learn(names: Sequence[Any], edges: pd.DataFrame, max_lag: int, is_
         for shift in range(max_lag + 1 - row["lag"]):
             a, b = place[row["source"], row["lag"] + shift], place[row["target"], shift]
             graph.graph[a, b], graph.graph[b, a] = (Endpoint[mark.name].value for mark in marks_of(row["kind"]))
-    graph.reconstitute_dpath(graph.get_graph_edges())
+    # dpath[b, a] says that a is an ancestor of b. causal-learn's own update takes minutes on a long window.
+    arcs = (graph.graph == Endpoint.TAIL.value) & (Endpoint.ARROW.value == graph.graph.T)
+    graph.dpath = np.isfinite(shortest_path(csr_array(arcs.T), unweighted=True)).astype(int)
     graph.set_pag(is_pag)
     return graph

@@ -29,7 +29,7 @@ class Knowledge:
             for name in as_list(tier):
                 if self._tier.setdefault(self._find(name, "tiers"), level) != level:
                     raise ValueError(f"tiers: {name!r} is in two tiers. Put it in one.")
-        first_lag = min(nodes.max_lag, 1)
+        first_lag = min(nodes.lags, default=0)
         self._required = set(self._links(required, "required", range(first_lag, first_lag + 1)))
         self._forbidden = set(self._links(forbidden, "forbidden", range(nodes.max_lag + 1)))
         self.required_pairs = {pair(nodes.at(source, lag), target) for source, target, lag in self._required}
@@ -46,10 +46,10 @@ class Knowledge:
     def _links(self, links: Any, argument: str, usual_lags: range) -> Iterator[tuple[int, int, int]]:
         for link in as_list(links):
             parts = as_list(link)
-            if len(parts) not in (2, 3) or parts[2:] not in ([], *([lag] for lag in range(self.nodes.max_lag + 1))):
+            if len(parts) not in (2, 3) or parts[2:] not in ([], *([lag] for lag in (0, *self.nodes.lags))):
                 raise ValueError(
                     f"{argument} must be a list of (source, target) pairs, or of (source, target, lag) with a lag "
-                    f"from 0 to max_lag; got {link!r}."
+                    f"from 0 to max_lag, and among lags= if that is given; got {link!r}."
                 )
             source, target = (self._find(name, argument) for name in parts[:2])
             lags = [int(lag) for lag in parts[2:] or usual_lags]

@@ -48,13 +48,16 @@ def _as_edges(truth: Any) -> pd.DataFrame:
 
 
 def _links(edges: pd.DataFrame, summary: bool) -> dict[Link, tuple[Mark, Mark]]:
-    """Return each link's marks. In a summary over lags, a link is a direction between two different variables."""
+    """Return each link's marks. In a summary over lags, a link is a direction between two different variables.
+
+    An edge within one step whose marks are equal is written from the first name, so it stands for both directions.
+    """
     links: dict[Link, tuple[Mark, Mark]] = {}
     for row in edges.to_dict("records"):
         source, target, lag, ends = row["source"], row["target"], row.get("lag", 0), marks_of(row.get("kind", "-->"))
         if summary:
-            if source != target:
-                links[source, target, 0] = marks_of("-->")
+            for a, b in [(source, target), (target, source)][: 1 + (not lag and ends[0] is ends[1])]:
+                links |= {(a, b, 0): marks_of("-->")} if a != b else {}
         elif lag or name_order(source) < name_order(target):
             links[source, target, lag] = ends
         else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -25,13 +26,18 @@ class Nodes:
     """Variables at lags 0 to `max_lag`. Variable v at lag k is node k · len(names) + v.
 
     Variables are ordered by their content, so that nothing a search does can depend on the order of the columns.
-    `members` are their columns in a table of `width` columns, which a lagged table repeats once per lag.
+    `members` are their columns in a table of `width` columns, which a lagged table repeats for lag 0, for each of
+    `lags` and for each `spare` lag. Tests may condition on a spare lag, but no link starts there. The `skipped` lags
+    are not searched. `nuisance` are further columns, of no node, on which every test conditions.
     """
 
     names: tuple[Hashable, ...]
     members: tuple[tuple[int, ...], ...]
     width: int
     max_lag: int
+    skipped: frozenset[int] = frozenset()
+    spare: tuple[int, ...] = ()
+    nuisance: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, table: Table, groups: Mapping[Hashable, Any] | None, max_lag: int) -> "Nodes":
@@ -57,6 +63,14 @@ class Nodes:
     def __len__(self) -> int:
         return len(self.names) * (self.max_lag + 1)
 
+    @cached_property
+    def lags(self) -> tuple[int, ...]:
+        """The lags, from 1 up, at which links are sought."""
+        return tuple(lag for lag in range(1, self.max_lag + 1) if lag not in self.skipped)
+
+    def has_columns(self, node: int) -> bool:
+        return self.lag(node) not in self.skipped
+
     def at(self, variable: int, lag: int) -> int:
         return lag * len(self.names) + variable
 
@@ -74,7 +88,8 @@ class Nodes:
         return (self.name(node), self.lag(node)) if self.max_lag else self.name(node)
 
     def columns(self, *nodes: int) -> list[int]:
-        return [self.lag(node) * self.width + j for node in nodes for j in self.members[self.variable(node)]]
+        block = (0, *self.lags, *self.spare).index
+        return [block(self.lag(node)) * self.width + j for node in nodes for j in self.members[self.variable(node)]]
 
     def latest(self, a: int, b: int) -> tuple[int, int]:
         """Shift two nodes in time so that the later one is in the present."""

@@ -19,15 +19,16 @@ _RESULT = ["pvalue", "statistic", "distortion", "n_samples", "flag"]
 def tables(outcome: Outcome, samples: list[Outcome]) -> dict[str, pd.DataFrame]:
     """Return the tables of a `Discovery`, from the search of the whole table and those of its subsamples."""
     evidence = _evidence(outcome, samples)
-    separating = (
+    separating = [
         max(((link, given) for given in sorted(sets)), key=lambda test: outcome.results[test].pvalue)
         for link, sets in outcome.skeleton.separators.items()
-    )
+    ]
     return {
         "edges": evidence.drop(columns="basis"),
         "evidence": evidence,
         "tests": _tests(outcome, outcome.results),
         "separations": _tests(outcome, separating),
+        "scores": _scores(outcome, separating),
         "frequencies": _frequencies(samples),
     }
 
@@ -70,6 +71,20 @@ def _evidence(outcome: Outcome, samples: list[Outcome]) -> pd.DataFrame:
         frequency = [np.mean([link in sample.graph.links for sample in samples])] if samples else []
         rows.append((*_edge(graph, link), pvalue, *frequency, graph.basis(link)))
     return _frame(rows, [*_EDGE, "pvalue", *["frequency"] * bool(samples), "basis"])
+
+
+def _scores(outcome: Outcome, separating: list[Test]) -> pd.DataFrame:
+    """Each candidate's p-value is that of its edge or of its separation, so every kept link ranks above the rest."""
+    graph, nodes = outcome.graph, outcome.graph.nodes
+    chosen = {link: (link, given) for link, given in separating if link in outcome.candidates} | deciding_tests(outcome)
+    rows = []
+    for link in chosen.keys() | graph.links:
+        a, b = nodes.in_reading_order(link)
+        source, target = _edge(graph, link)[:2] if link in graph.links else (nodes.name(a), nodes.name(b))
+        pvalue = outcome.results[chosen[link]].pvalue if link in chosen else np.nan
+        rows.append((source, target, nodes.lag(a), pvalue, abs(np.log10(pvalue)), link in graph.links))
+    table = _frame(rows, ["source", "target", "lag", "pvalue", "score", "kept"]).astype({"score": float, "kept": bool})
+    return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
 
 
 def _frequencies(samples: list[Outcome]) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import textwrap
 import unicodedata
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,20 +54,21 @@ def summary(names: list[Any], edges: pd.DataFrame) -> Scene:
     return Scene(texts, circle * needed.max(), halves, links, [])
 
 
-def unrolled(names: list[Any], edges: pd.DataFrame, max_lag: int) -> Scene:
-    """One row per variable and one column per time step, each edge repeated wherever it fits."""
-    steps = range(max_lag + 1)
+def unrolled(names: list[Any], edges: pd.DataFrame, lags: Sequence[int]) -> Scene:
+    """One row per variable and one column per lag searched, each edge repeated wherever it fits."""
+    steps = [0, *lags]
     place = {(name, lag): i for i, (name, lag) in enumerate((name, lag) for name in names for lag in steps)}
     texts = [_wrap(name) for name, _ in place]
     halves = np.array([_half_size(text) for text in texts])
     pitch = 2 * halves.max(0) + np.array([2.2, 1]) * _GAP
-    centres = np.array([(-lag, -names.index(name)) for name, lag in place]) * pitch
+    centres = np.array([(-steps.index(lag), -names.index(name)) for name, lag in place]) * pitch
     links = [
         (place[row["source"], row["lag"] + shift], place[row["target"], shift], row["kind"], "")
         for row in edges.to_dict("records")
-        for shift in range(max_lag + 1 - row["lag"])
+        for shift in steps
+        if row["lag"] + shift in steps
     ]
-    headings = [(f"t − {lag}" if lag else "t", np.array([-lag, 0.8]) * pitch) for lag in steps]
+    headings = [(f"t − {lag}" if lag else "t", np.array([-i, 0.8]) * pitch) for i, lag in enumerate(steps)]
     return Scene(texts, centres, halves, links, headings)
 
 

@@ -1,6 +1,6 @@
 """Draw a graph with matplotlib alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +21,14 @@ _MOST_INCHES = 30.0
 
 
 def save(names: list[Any], edges: pd.DataFrame, path: Path) -> None:
-    draw(names, edges, 0, None, Figure).figure.savefig(path, dpi=130)
+    draw(names, edges, (), None, Figure).figure.savefig(path, dpi=130)
 
 
 def draw(
-    names: list[Any], edges: pd.DataFrame, max_lag: int, ax: Any, new_figure: Callable[..., Any] = pyplot.figure
+    names: list[Any], edges: pd.DataFrame, lags: Sequence[int], ax: Any, new_figure: Callable[..., Any] = pyplot.figure
 ) -> Any:
-    """Draw the summary graph, or with `max_lag` the graph unrolled in time."""
-    scene = layout.unrolled(names, edges, max_lag) if max_lag else layout.summary(names, edges)
+    """Draw the summary graph, or with `lags` the graph unrolled in time."""
+    scene = layout.unrolled(names, edges, lags) if lags else layout.summary(names, edges)
     paths = list(layout.curves(scene))
     extent = np.vstack(
         [scene.centres - scene.halves, scene.centres + scene.halves, *paths, *(at for _, at in scene.headings)]

@@ -25,6 +25,7 @@ class About(NamedTuple):
     names: tuple[Hashable, ...]
     max_lag: int
     rows: int
+    lags: tuple[int, ...] = ()
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -42,6 +43,9 @@ class Discovery:
         Every test: `x` at `lag` against `y`, `given`, and the fields of its result.
     separations
         For each pair that a test separated, the row of `tests` that does so with the largest p-value.
+    scores
+        Every candidate link, strongest first: `source`, `target`, `lag`, the `pvalue` of its edge or its separation,
+        `score`, which is −log₁₀ of that, and whether it was `kept`.
     frequencies
         With `bootstrap`: every edge that any subsample gave, by kind, with the share of subsamples that gave it.
     notes
@@ -53,6 +57,7 @@ class Discovery:
     evidence: pd.DataFrame
     tests: pd.DataFrame
     separations: pd.DataFrame
+    scores: pd.DataFrame
     frequencies: pd.DataFrame
     notes: list[str]
     _about: About
@@ -85,7 +90,7 @@ class Discovery:
 
         if unrolled and not self._about.max_lag:
             raise ValueError("unrolled=True needs a time series. Pass max_lag to discover.")
-        return plot.draw(self._names, self.edges, self._about.max_lag if unrolled else 0, ax)
+        return plot.draw(self._names, self.edges, self._about.lags if unrolled else (), ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the graph in the format of the path's suffix: .csv, .json, .graphml, .dot, .png, .svg or .pdf."""
@@ -101,6 +106,7 @@ class Discovery:
                 "evidence": self.evidence,
                 "separations": self.separations,
                 "tests": self.tests,
+                "scores": self.scores,
             }
             about = {"algorithm": self._about.algorithm, "alpha": self.alpha, "notes": self.notes}
             export.write(target, self.graph, tables, about)

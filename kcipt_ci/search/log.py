@@ -36,7 +36,7 @@ class Log:
         tests = list(tests)
         columns = self.nodes.columns
         pending = {
-            Query.of(columns(a), columns(b), columns(*given)): ((a, b), given)
+            Query.of(columns(a), columns(b), [*columns(*given), *self.nodes.nuisance]): ((a, b), given)
             for (a, b), given in tests
             if ((a, b), given) not in self.known
         }

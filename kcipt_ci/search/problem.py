@@ -6,6 +6,7 @@ from kcipt_ci._utils.validation import listing
 from kcipt_ci.citest.result import Result
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import MarkedGraph
+from kcipt_ci.graph.nodes import Pair
 from kcipt_ci.search.log import Log, Test
 from kcipt_ci.search.orient import colliders, meek, prior
 from kcipt_ci.search.orient import fci as fci_rules
@@ -15,13 +16,14 @@ from kcipt_ci.search.skeleton.levels import Skeleton
 
 @dataclass(frozen=True)
 class Outcome:
-    """What one search found."""
+    """What one search found. `candidates` are the pairs that its skeleton kept or separated."""
 
     alpha: float
     graph: MarkedGraph
     skeleton: Skeleton
     results: dict[Test, Result]
     notes: list[str]
+    candidates: frozenset[Pair] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,11 @@ class Problem:
     knowledge: Knowledge
     variables: list[int]
     same_time: bool = False
+    hints: lagged.Hints = lagged.NO_HINTS
 
     def solve(self, log: Log) -> Outcome:
         skeleton = self._skeleton(log)
+        candidates = frozenset(skeleton.links | skeleton.separators.keys())
         graph = MarkedGraph(log.nodes, skeleton.links, self.knowledge.hidden_causes)
         separators = colliders.Separators(graph, skeleton, log, self.variables)
         prior.orient(graph, self.knowledge)
@@ -49,11 +53,11 @@ class Problem:
                 f"No set separates these pairs, though they are forbidden both ways: {pairs}. Check the knowledge."
             )
         results = {(link, given): result for (link, given), result in log.results.items() if link[0] != link[1]}
-        return Outcome(log.alpha, graph, skeleton, results, log.notes)
+        return Outcome(log.alpha, graph, skeleton, results, log.notes, candidates)
 
     def _skeleton(self, log: Log) -> Skeleton:
         if log.nodes.max_lag:
-            return lagged.search(log, self.knowledge, self.variables, self.same_time)
+            return lagged.search(log, self.knowledge, self.variables, self.same_time, self.hints)
         skeleton = pc.search(log, self.knowledge, self.variables)
         if self.knowledge.hidden_causes:
             fci.prune(log, self.knowledge, skeleton, fci.possible_d_sep(log.nodes, skeleton))

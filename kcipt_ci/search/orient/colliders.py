@@ -28,6 +28,7 @@ class Separators:
         """Test each pair given every subset of either end's neighbours."""
         nodes, known = self._graph.nodes, self._skeleton.separators
         links = {pair(*nodes.latest(*ends)) for ends in pairs if self._variables.issuperset(map(nodes.variable, ends))}
+        links = {link for link in links if nodes.has_columns(link[1])}
         sets = {link: self._sets(link) for link in links - self.surveyed}
         self.surveyed |= links
         for depth in self._log.depths():
@@ -39,7 +40,7 @@ class Separators:
         """Without hidden causes the lagged parents can stay in every set, where they calm the series (Runge 2020)."""
         graph, lag = self._graph, self._graph.nodes.lag
         if graph.hidden_causes:
-            return Sets([graph.around[end] for end in link])
+            return Sets([set(filter(graph.nodes.has_columns, graph.around[end])) for end in link])
         around = [graph.around[end] for end in link if not lag(end)]
         past = {node for each in around for node in each if lag(node)}
         return Sets([each - past for each in around], past)
@@ -49,7 +50,8 @@ class Separators:
         shift = a - self._graph.nodes.latest(a, c)[0]
         link, node = pair(a - shift, c - shift), node - shift
         votes = {node in given for given in self._skeleton.separators.get(link, ())}
-        return votes.pop() if link in self.surveyed and len(votes) == 1 else None
+        tried = link in self.surveyed and self._graph.nodes.has_columns(node)
+        return votes.pop() if tried and len(votes) == 1 else None
 
     def passes(self, a: int, b: int, c: int) -> bool:
         """Return whether a *-* b *-* c is unshielded and known to be no collider, so that b causes a or c."""

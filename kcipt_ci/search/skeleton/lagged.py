@@ -1,127 +1,131 @@
 """The skeleton of a time series. Every link ends at lag 0, so it is tested once for all its shifts in time.
 
 In a deterministic system many sets of old values stand in for a true parent, and given any of them the parent looks
-independent of its child. So a target's parents are first grown, strongest first, from the whole past. Only then are
-PC's subsets tried, and only of those few.
+independent of its child. So a target's parents are first grown from the whole past. Only then are PC's subsets tried,
+and only of those few.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import count
+from typing import NamedTuple
 
 import networkx as nx
 
 from kcipt_ci.graph.knowledge import Knowledge
-from kcipt_ci.graph.nodes import Pair, pair
-from kcipt_ci.search.log import Log, Test, test_of
+from kcipt_ci.graph.nodes import pair
+from kcipt_ci.search.log import Log
 from kcipt_ci.search.skeleton import fci
+from kcipt_ci.search.skeleton.growth import Growth
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
+_LARGEST_SUBSET = 3  # larger ones multiply the tests, and are close to the whole set, which has been tried
 
-def search(log: Log, knowledge: Knowledge, variables: list[int], same_time: bool) -> Skeleton:
-    nodes, required = log.nodes, knowledge.required_pairs
-    past = [nodes.at(variable, lag) for lag in range(1, nodes.max_lag + 1) for variable in variables]
-    growths = [_Growth(log, target, past, knowledge) for target in variables]
-    step = 0
-    while active := [growth for growth in growths if not growth.finished]:
-        log.run((test for growth in active for test in growth.next_tests()), f"depth {step}")
-        for growth in active:
-            growth.advance()
-        step += 1
 
-    skeleton = Skeleton(set(required))
+class Hints(NamedTuple):
+    """What a look at the data suggests. It changes which tests are run, and only they decide a link.
+
+    Attributes
+    ----------
+    guesses
+        For some targets, the lagged parents to start from.
+    persistent
+        The series that are close to a random walk.
+    """
+
+    guesses: Mapping[int, Sequence[int]]
+    persistent: Collection[int]
+
+
+NO_HINTS = Hints({}, ())
+
+
+def search(log: Log, knowledge: Knowledge, variables: list[int], same_time: bool, hints: Hints) -> Skeleton:
+    nodes = log.nodes
+    past = [nodes.at(variable, lag) for lag in nodes.lags for variable in variables]
+    growths = [Growth(log, target, past, knowledge, hints.guesses.get(target, ())) for target in variables]
+    _run_together(log, growths)
+    skeleton = Skeleton(set(knowledge.required_pairs))
     for growth in growths:
-        kept = {*growth.parents, *growth.untestable}
+        kept = {*growth.parents, *growth.untestable}.intersection(growth.candidates)
         skeleton.links.update(pair(growth.target, source) for source in kept)
         for source in set(growth.candidates) - kept:
             skeleton.separate(*growth.separation(source))
-    exact = {growth.target for growth in growths if growth.exact}
-    _try_subsets(log, knowledge, skeleton, {link for link in skeleton.links - required if link[0] not in exact})
+    noisy = {growth.target: growth for growth in growths if not growth.exact}
+    anchors = {target: growth.anchor for target, growth in noisy.items()}
+    _try_subsets(log, knowledge, skeleton, noisy, hints)
+    _augment(log, knowledge, skeleton, noisy, hints)
     if same_time:
-        _add_same_time_links(log, knowledge, skeleton, [target for target in variables if target not in exact])
+        _add_same_time_links(log, knowledge, skeleton, anchors)
     if knowledge.hidden_causes:
-        blankets = _blankets(skeleton, {growth.target: growth.parents for growth in growths if not growth.exact})
-        fci.prune(
-            log, knowledge, skeleton, {link: Sets([blankets.get(end, ()) for end in link]) for link in skeleton.links}
-        )
+        blankets = _blankets(skeleton, {target: growth.parents for target, growth in noisy.items()})
+        # An anchor may be a collider, so only a series that is too persistent to test without it keeps it.
+        sets = {
+            link: Sets(
+                [blankets.get(end, ()) for end in link],
+                [node for end in link if end in hints.persistent for node in anchors.get(end, ())],
+            )
+            for link in skeleton.links
+        }
+        fci.prune(log, knowledge, skeleton, sets)
     return skeleton
 
 
-class _Growth:
-    """One target's parents, by interleaved growing and shrinking (Tsamardinos, Aliferis and Statnikov 2003)."""
-
-    def __init__(self, log: Log, target: int, past: list[int], knowledge: Knowledge) -> None:
-        self.log, self.target = log, target
-        self.required = [source for source in past if knowledge.requires(source, target)]
-        self.candidates = [source for source in past if not knowledge.excludes(source, target)]
-        self.parents = list(self.required)
-        self.untestable: list[int] = []
-        self.visited: set[frozenset[int]] = set()
-        self.finished = self.exact = False
-
-    def _test(self, source: int) -> Test:
-        others = [parent for parent in self.parents if parent != source]
-        return test_of(source, self.target, others[: self.log.max_depth])
-
-    def _probe(self, source: int) -> Test:
-        """The target against itself: flagged if and only if the parents other than `source` determine it."""
-        return (self.target, self.target), self._test(source)[1]
-
-    def _determined_without(self, source: int) -> bool:
-        return self.log.results[self._probe(source)].flag == "determined"
-
-    def next_tests(self) -> Iterable[Test]:
-        return [*map(self._test, self.candidates), *map(self._probe, [*self.parents, self.target])]
-
-    def advance(self) -> None:
-        """Drop the weakest parent that the others make needless, or else add the strongest candidate."""
-        results, lag = self.log.results, self.log.nodes.lag
-        self.visited.add(frozenset(self.parents))
-        self.exact = self._determined_without(self.target)
-        found = {source: results[self._test(source)] for source in self.candidates}
-        optional = [parent for parent in self.parents if parent not in self.required]
-        if self.exact:
-            needless = list(filter(self._determined_without, optional))
-        else:
-            needless = [parent for parent in optional if found[parent].pvalue > self.log.alpha]
-        # These keep their links but stay out of the set, where they would leave every other test without rows.
-        self.untestable = [source for source in self.candidates if found[source].flag == "too few rows"]
-        outside = [source for source in self.candidates if source not in self.parents + self.untestable]
-        wanted = [source for source in outside if found[source].pvalue <= self.log.alpha]
-        # Where old and recent values serve equally, the recent ones are the direct causes.
-        needless.sort(key=lambda source: (found[source].pvalue, lag(source)), reverse=True)
-        wanted.sort(key=lambda source: (found[source].pvalue, lag(source)))
-        moves = [[parent for parent in self.parents if parent != source] for source in needless]
-        moves += [[*self.parents, source] for source in wanted]
-        move = next((parents for parents in moves if frozenset(parents) not in self.visited), None)
-        self.finished = move is None
-        self.parents = self.parents if move is None else move
-
-    def separation(self, source: int) -> Test:
-        """Return the test that keeps `source` out: the one given the final parents, unless that move only cycles."""
-        final, results = self._test(source), self.log.results
-        if results[final].pvalue > self.log.alpha:
-            return final
-        return max((test for test in results if test[0] == final[0]), key=lambda test: results[test].pvalue)
+def _run_together(log: Log, growths: list[Growth]) -> None:
+    """Take every target's next step in one batch, which workers can share."""
+    active = [growth.steps() for growth in growths]
+    for step in count():
+        batches = {steps: tests for steps in active if (tests := next(steps, None)) is not None}
+        if not (active := list(batches)):
+            return
+        log.run((test for tests in batches.values() for test in tests), f"depth {step}")
 
 
-def _try_subsets(log: Log, knowledge: Knowledge, skeleton: Skeleton, links: set[Pair]) -> None:
-    """The target's own past stays in the set, since without it a persistent series leaves a test little power.
+def _parents(knowledge: Knowledge, skeleton: Skeleton, growths: dict[int, Growth]) -> Iterator[tuple[Growth, int]]:
+    """Yield the grown parents that further tests may remove."""
+    links = skeleton.links - knowledge.required_pairs
+    for target, growth in growths.items():
+        yield from ((growth, p) for p in growth.parents if (target, p) in links and p not in growth.anchor)
 
-    With hidden causes it may be a collider, so then it is left out like any other parent.
+
+def _try_subsets(log: Log, knowledge: Knowledge, skeleton: Skeleton, growths: dict[int, Growth], hints: Hints) -> None:
+    """Test parents given the anchor and a few of the other parents, none older than the one tested.
+
+    A perfect test would need none of this. It removes chance links, and the remote ancestors that a nonlinear system
+    shows when it is seen with noise. Leaving a parent out costs power, above all for a persistent target, so clear
+    links into linear or persistent targets are spared.
     """
-    nodes = log.nodes
-    for depth in log.depths():
-        around = nodes.neighbours(skeleton.links)
-        own = {t: {p for p in around[t] if nodes.variable(p) == t and not knowledge.hidden_causes} for t, _ in links}
-        sets = {(t, source): Sets([around[t] - own[t]], own[t]) for t, source in links & skeleton.links}
+    lag = log.nodes.lag
+    for depth in log.depths()[: _LARGEST_SUBSET + 1]:
+        sets = {}
+        for growth, source in _parents(knowledge, skeleton, growths):
+            if growth.is_marginal(source) or not (growth.guess or growth.target in hints.persistent):
+                pool = {p for p in growth.parents if (growth.target, p) in skeleton.links and lag(p) <= lag(source)}
+                sets[growth.target, source] = Sets([pool.difference(growth.anchor)], growth.anchor)
         if not skeleton.prune(log, sets, depth):
             break
 
 
-def _add_same_time_links(log: Log, knowledge: Knowledge, skeleton: Skeleton, targets: list[int]) -> None:
+def _augment(log: Log, knowledge: Knowledge, skeleton: Skeleton, growths: dict[int, Growth], hints: Hints) -> None:
+    """Test each marginal link between persistent series given the source's neighbour in time as well.
+
+    Between random walks a test rejects too often even given the target's past. One more lag of the source leaves only
+    its increment to test, which cures that (Toda and Yamamoto 1995).
+    """
+    nodes, sets = log.nodes, {}
+    for growth, source in _parents(knowledge, skeleton, growths):
+        variable, lag = nodes.variable(source), nodes.lag(source)
+        if growth.target in hints.persistent and variable in hints.persistent and growth.is_marginal(source):
+            beside = [nodes.at(variable, k) for k in (lag + 1, lag - 1) if k in nodes.lags + nodes.spare]
+            sets[growth.target, source] = Sets([()], {*growth.test(source)[1], *beside[:1]})
+    skeleton.prune(log, sets, 0)
+
+
+def _add_same_time_links(log: Log, knowledge: Knowledge, skeleton: Skeleton, anchors: dict[int, list[int]]) -> None:
     """Condition on the lagged parents of both ends and on subsets of same-time neighbours (as in Runge 2020)."""
     nodes = log.nodes
-    past = {t: set(filter(nodes.lag, around)) for t, around in nodes.neighbours(skeleton.links).items()}
-    skeleton.links.update((a, b) for a in targets for b in targets if a < b and not knowledge.excludes(a, b))
+    around = nodes.neighbours(skeleton.links)
+    past = {t: {*filter(nodes.lag, around[t]), *anchors.get(t, ())} for t in range(len(nodes.names))}
+    skeleton.links.update((a, b) for a in anchors for b in anchors if a < b and not knowledge.excludes(a, b))
     for depth in log.depths():
         around = nodes.neighbours(link for link in skeleton.links if not nodes.lag(link[1]))
         sets = {

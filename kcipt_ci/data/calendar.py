@@ -1,0 +1,161 @@
+"""Timestamps as whole steps of a calendar: equal durations, business days, months, or parts of a month or a year."""
+
+import datetime
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from kcipt_ci._utils.types import Array
+
+_JITTER = 0.05  # of a step: how far a timestamp may lie off the grid
+_MOST_STRAYS = 0.01  # share of the timestamps that may lie further off
+_MOST_HOLIDAYS = 0.1  # share of the weekdays: with more missing, they are gaps in the data
+_LONGEST_CLOSURE = 5  # weekdays in a row that can be holidays
+_LEAST_WEEKDAYS = 10  # rows without a weekend that are no accident
+
+
+class Grid(NamedTuple):
+    """Where each row lies in time.
+
+    Attributes
+    ----------
+    steps
+        Counts the steps that a lag counts, so not holidays.
+    clock
+        Counts holidays too, as a season does.
+    strays
+        Marks the rows that lie off the grid.
+    """
+
+    steps: Array
+    clock: Array
+    strays: Array
+
+
+def parse(index: pd.Index) -> pd.Index | None:
+    """Return the index as numbers, dates, periods or durations, or None if it holds none of them."""
+    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex) or types.is_numeric_dtype(index):
+        return index
+    if index.nlevels > 1:
+        return None
+    index = pd.Index(index.astype(object)).infer_objects()
+    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex) or types.is_numeric_dtype(index):
+        return index
+    if not all(isinstance(stamp, str | datetime.date) for stamp in index.dropna()):
+        return None
+    return to_dates(index, "ISO8601")
+
+
+def to_dates(stamps: pd.Index, layout: str) -> pd.DatetimeIndex | None:
+    """Read dates in one format. Those whose UTC offset changes are put in UTC, unless they keep one time of day."""
+    try:
+        dates = pd.DatetimeIndex(pd.to_datetime(stamps, format=layout, utc=True))
+    except (ValueError, TypeError):
+        return None
+    local = stamps.astype(str).str.replace(r"(?<=:\d\d)(\.\d+)?\s*(?:Z|[+-]\d\d(?::?\d\d)?)$", r"\1", regex=True)
+    wall = pd.DatetimeIndex(pd.to_datetime(local, format=layout.removesuffix("%z").strip(), errors="coerce", utc=True))
+    return (wall if not wall.hasnans and len(set(wall.time)) == 1 else dates).tz_localize(None)
+
+
+def ticks(stamps: pd.Index) -> Array:
+    """Return parsed timestamps as numbers that rise with time."""
+    if isinstance(stamps, pd.PeriodIndex):
+        return np.asarray(stamps.asi8 - stamps.asi8.min(), float)
+    if isinstance(stamps, pd.DatetimeIndex | pd.TimedeltaIndex):
+        return np.asarray((stamps - stamps.min()).total_seconds())
+    values = stamps.to_numpy()
+    return np.asarray(values - values.min(), float)
+
+
+def grid(stamps: pd.Index, run: Array, label: str) -> Grid:
+    """Fit the calendar that leaves the fewest gaps and strays. The rows are sorted by `run`, and then by time."""
+    within = np.diff(run) == 0
+    fits = [_fit(each, within) for each in _readings(stamps)]
+
+    def faults(fit: Grid) -> tuple[Any, ...]:
+        return fit.strays.mean() > _MOST_STRAYS, fit.strays.sum() + np.sum(np.diff(fit.steps)[within] != 1)
+
+    best = min(fits, key=faults)
+    if best.strays.mean() > _MOST_STRAYS:
+        at, gaps = int(fits[0].strays.argmax()), np.diff(ticks(stamps))
+        raise ValueError(
+            f"{label} is irregular: from {stamps[at - 1]} to {stamps[at]} is {gaps[at - 1] / _usual(gaps[within]):.3g} "
+            f"times the usual step, and {best.strays.sum()} timestamps lie off the grid. A lag needs equal steps, so "
+            "resample the series first."
+        )
+    if (weekdays := _weekdays(stamps)) is not None and _has_only_holidays(weekdays, within):
+        # A day on which any run has a row is no holiday, so a run that lacks it has a gap.
+        days, day = np.unique(weekdays, return_inverse=True)
+        steps = np.cumsum(np.r_[0, np.where(np.diff(days) > _LONGEST_CLOSURE + 1, np.diff(days), 1)])
+        return Grid(steps[day], weekdays, np.zeros(len(run), bool))
+    return best
+
+
+def _usual(gaps: Array) -> float:
+    return float(np.quantile(gaps[gaps > 0], 0.5, method="lower")) if (gaps > 0).any() else 1.0
+
+
+def _fit(times: Array, within: Array) -> Grid:
+    """Each row is measured from the last one on the grid, so that a stray spoils no other and a clock may drift."""
+    usual = _usual(np.diff(times)[within])
+    places, starts = np.asarray(times / usual, float), np.r_[True, ~within]
+    gaps = np.diff(places, prepend=places[0])
+    moves, strays = np.rint(gaps), np.zeros(len(times), bool)
+
+    def is_whole(gap: Any) -> Any:
+        return np.abs(gap - np.maximum(np.rint(gap), 1)) <= _JITTER
+
+    settled = -1
+    for row in np.flatnonzero(~is_whole(gaps) & ~starts).tolist():
+        if row <= settled:
+            continue
+        after = row + 1 < len(times) and not starts[row + 1]
+        strays[row], moves[row] = True, 0
+        if after:  # the next row is back on the grid, or else starts a new one after a gap
+            gap, settled = places[row + 1] - places[row - 1], row + 1
+            moves[row + 1] = np.rint(gap) if is_whole(gap) else max(np.rint(gap), 2)
+    steps = np.cumsum(moves).astype(np.int64)
+    return Grid(steps, steps, strays)
+
+
+def _readings(stamps: pd.Index) -> Iterator[Array]:
+    """Yield the timestamps as numbers on each calendar that they may follow."""
+    yield ticks(stamps)
+    if not isinstance(stamps, pd.DatetimeIndex):
+        return
+    wall = stamps.tz_localize(None)
+    yield ticks(wall)  # days are equal on the wall clock, when daylight saving time begins or ends
+    if (weekdays := _weekdays(stamps)) is not None:
+        yield weekdays
+    day, month = wall.day.to_numpy(), (12 * wall.year + wall.month).to_numpy()
+    days = _usual(np.diff(ticks(wall))) / 86400
+    if days >= 27:  # any day of the month stands for it, as its last business day does
+        yield month
+    elif 13 <= days <= 17:  # half months, stamped at their starts (1 and 15) or later (1 and 16, 15 and the last)
+        yield from (2 * month + (day >= 15), 2 * month + (day >= 16))
+    elif 9 <= days <= 11:  # dekads, of which a month's last takes the days that are left
+        yield 3 * month + np.minimum((day - 1) // 10, 2)
+    if 2 <= days < 27 and days % 1 == 0:  # composites that start afresh each year, as MODIS's of 8 and 16 days do
+        yield np.ceil(365 / days) * wall.year.to_numpy() + (wall.dayofyear.to_numpy() - 1) / days
+
+
+def _weekdays(stamps: pd.Index) -> Array | None:
+    """Return the count of business days, if the stamps are days that leave out a weekend: any one or two days."""
+    if isinstance(stamps, pd.PeriodIndex) and stamps.freqstr == "D":
+        stamps = stamps.to_timestamp()
+    if not isinstance(stamps, pd.DatetimeIndex) or len(stamps) < _LEAST_WEEKDAYS:
+        return None
+    days = stamps.tz_localize(None).to_numpy().astype("datetime64[D]")
+    worked = np.isin(range(7), stamps.dayofweek)
+    if not 5 <= worked.sum() <= 6 or np.mean(np.diff(days).astype(int) == 0) > _MOST_STRAYS:
+        return None
+    return np.asarray(np.busday_count(days.min(), days, weekmask=worked.tolist()))
+
+
+def _has_only_holidays(weekdays: Array, within: Array) -> bool:
+    gaps = np.diff(weekdays)[within]
+    short = gaps[gaps <= _LONGEST_CLOSURE + 1]
+    return bool(len(short) and gaps.min() > 0 and np.sum(short - 1) <= _MOST_HOLIDAYS * np.sum(short))

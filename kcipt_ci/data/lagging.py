@@ -1,0 +1,42 @@
+"""Lagged copies of a table's columns, which never reach into a gap or from one run into another."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kcipt_ci.data.table import MOST_COLUMNS, Table
+from kcipt_ci.data.timeline import Timeline
+
+_LEAST_ROWS = 30  # with all their lags: fewer cannot show even one link
+
+
+def check_width(columns: int, lags: int) -> None:
+    if (width := columns * (lags + 1)) > MOST_COLUMNS:
+        raise ValueError(
+            f"{lags} lags of {columns} columns make {width:,}, and the limit is {MOST_COLUMNS:,}. "
+            "Lower max_lag, or list only the lags that matter (lags=)."
+        )
+
+
+def lagged(table: Table, timeline: Timeline, lags: Sequence[int], spare: Sequence[int], nuisance: Table) -> Table:
+    """Return the columns at lag 0, at each of `lags`, at each of the `spare` lags, and then the `nuisance` columns.
+
+    The rows are the wanted ones that have all of `lags`. A spare lag may have missing cells.
+    """
+    blocks = (0, *lags, *spare)
+    sources = np.array([timeline.earlier(lag) for lag in blocks])
+    rows = np.flatnonzero(timeline.wanted & (sources[: 1 + len(lags)] >= 0).all(0))
+    if len(rows) < _LEAST_ROWS:
+        asked = f"max_lag={lags[-1]}" if lags[-1] == len(lags) else f"lags={list(lags)}"
+        masked = not timeline.wanted.all()
+        raise ValueError(
+            f"The series is too short for {asked}: only {len(rows)} rows{' in the mask' * masked} have all their lags "
+            f"without a gap, and {_LEAST_ROWS} are needed. Use shorter lags, or give longer runs"
+            f"{' or a wider mask' * masked}."
+        )
+    copies = [np.where(source >= 0, table.values[:, source], np.nan) for source in sources[:, rows]]
+    return Table(
+        (*((name, lag) for lag in blocks for name in table.names), *nuisance.names),
+        np.concatenate([*copies, nuisance.values[:, rows]]),
+        table.categorical * len(blocks) + nuisance.categorical,
+    )

@@ -1,0 +1,172 @@
+"""Warn of trends, seasons, level shifts and unit offsets: each links every series that has it.
+
+Each check asks what some functions of time add to the series' own autoregression, by an F test. A series' memory can
+mimic them all, so they are never tested without it.
+"""
+
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from kcipt_ci._utils.types import Array
+from kcipt_ci._utils.validation import listing
+from kcipt_ci.data.autoregression import autocorrelation, centred, residuals
+from kcipt_ci.data.table import Table
+from kcipt_ci.data.timeline import Timeline
+
+_LEVEL = 0.01  # of each check, for all the series together
+_LEAST_ROWS = 30
+_ORDER = 2  # of the autoregression: enough for a damped oscillation
+_SLOW_STEPS = 12  # the span of the moving average
+_STEP_TRIES = 30  # the best of all steps is about as large as the best of so many independent ones
+_FEW_ROWS = 50  # with so few, the memory is underrated enough to double a statistic
+_SHORTEST = 2.5  # steps in a season: a series that merely alternates does so by its own feedback
+_LEAST_SHARE = 0.05  # of a series' variance: a smaller component links little
+_SEGMENTS, _STEADY = 6, 0.7  # a season keeps this share of its power in phase across so many stretches of time
+_MOST_SPAN = 20  # time steps for each row, beyond which the gaps leave no spectrum to see
+_NEIGHBOURS = 12  # frequencies on each side of a peak that give its background
+
+
+class _Series(NamedTuple):
+    """A column's present values, the `past` of each, and their `rows` in the timeline."""
+
+    now: Array
+    past: Array
+    rows: Array
+
+
+def notes(table: Table, timeline: Timeline, trend: bool, seasonal: bool, context: bool) -> Iterator[str]:
+    """`table` is without the components that the user allowed for."""
+    series = {name: each for j, name in enumerate(table.names) if (each := _series(table, j, timeline))}
+    level = _LEVEL / max(len(series), 1)
+    offset = [] if context else [name for name, each in series.items() if _offset_pvalue(each, timeline) < level]
+    if offset:
+        yield (
+            f"The runs differ in level in {listing(offset, 30)}, which can link series that are unrelated. "
+            "Name the column that tells the units apart as context= too."
+        )
+    # Offsets would pass for a drift between runs that lie at different times.
+    drifting = [name for name, each in series.items() if name not in offset and _drifts(each, timeline, level)]
+    if drifting and not trend:
+        yield (
+            f"A trend or a level shift in {listing(drifting, 30)} can link series that are unrelated. Pass trend=True "
+            "for a smooth trend, or context= with a column of regimes for a shift. A random walk needs neither."
+        )
+    elif drifting:
+        yield (
+            f"A level shift remains in {listing(drifting, 30)} beside the smooth trend, and can link series that are "
+            "unrelated. Pass context= with a column of regimes."
+        )
+    cycles: dict[Hashable, float] = {n: p for n, each in series.items() if (p := _period(each, timeline, level))}
+    if cycles:
+        periods = listing(sorted({float(f"{period:.3g}") for period in cycles.values()}), 4)
+        yield (
+            f"A cycle of about {periods} steps {'remains' if seasonal else 'shows'} in {listing(cycles, 30)}. A season "
+            "can link series that are unrelated: pass its exact period, or several, as season=."
+        )
+
+
+def _series(table: Table, j: int, timeline: Timeline) -> _Series | None:
+    values = table.values[j]
+    if table.categorical[j] or np.isfinite(values).sum() < _LEAST_ROWS:
+        return None
+    # Normal scores keep the F tests' level under heavy tails and skew.
+    values = scipy.special.ndtri(pd.Series(values).rank().to_numpy() / (np.isfinite(values).sum() + 1))
+    sources = np.array([timeline.earlier(lag) for lag in range(_ORDER + 1)])
+    window = np.where(sources >= 0, values[sources], np.nan)
+    rows = np.flatnonzero(np.isfinite(window).all(0))
+    return (
+        _Series(window[0, rows], window[1:, rows], rows)
+        if len(rows) >= _LEAST_ROWS and np.ptp(window[0, rows])
+        else None
+    )
+
+
+def _squares(values: Array, regressors: Array) -> float:
+    return float(np.sum(residuals(values[None], regressors) ** 2)) + 1e-12 * len(values)
+
+
+def _offset_pvalue(series: _Series, timeline: Timeline) -> float:
+    """Return the larger p-value of two tests, since each has a false alarm of its own.
+
+    The runs' means must differ beside an autoregression fitted within them, as they also do in short persistent runs.
+    And a run's mean so far must predict its next value, as it also does in any series with a long memory.
+    """
+    run, n = timeline.run[series.rows], len(series.rows)
+    count = len(np.unique(run))
+    if count < 2 or (free := n - count - len(series.past)) < 1:
+        return 1.0
+    pooled, within = _squares(series.now, series.past), centred(np.vstack([series.now, series.past]), run)
+    between = max(pooled / _squares(within[0], within[1:]) - 1, 0) * free / (count - 1)
+    lags, oldest = series.past[:_ORDER], pd.Series(series.past[_ORDER - 1]).groupby(run)
+    so_far = (oldest.cumsum() / (oldest.cumcount() + 1)).to_numpy()
+    gain = max(_squares(series.now, lags) / _squares(series.now, np.vstack([lags, so_far])) - 1, 0) * (n - _ORDER - 2)
+    return float(max(scipy.special.fdtrc(count - 1, free, between), scipy.special.chdtrc(1, gain)))
+
+
+def _drifts(series: _Series, timeline: Timeline, level: float) -> bool:
+    """Try a cubic in time, and the best single step.
+
+    As a series nears a random walk, its statistics grow to those of Dickey and Fuller (1981), and for a step to those
+    of Zivot and Andrews (1992). The bars rise with the memory that is left beside the component, to about theirs.
+    """
+    clock, n = timeline.clock[series.rows], len(series.rows)
+    if np.ptp(clock) < 4:
+        return False
+    time = 2 * (clock - clock.min()) / np.ptp(clock) - 1
+    # A moving average stands for a slow part of the memory, as when a noisy series follows a persistent one.
+    slow = pd.Series(series.past[-1]).groupby(timeline.run[series.rows]).ewm(span=_SLOW_STEPS).mean().to_numpy()
+    series = series._replace(past=np.vstack([series.past, slow]))
+    order, before = clock.argsort(kind="stable"), _squares(series.now, series.past)
+    # The step that gains most: its sum of residuals, squared, over what the autoregression leaves of its own squares.
+    basis = np.linalg.qr(np.vstack([np.ones(n), series.past]).T)[0]
+    sums = np.cumsum(np.c_[residuals(series.now[None], series.past)[0], basis][order], 0)
+    gains = sums[:, 0] ** 2 / np.maximum(np.arange(1, n + 1) - np.sum(sums[:, 1:] ** 2, 1), 1e-9)
+    step = clock <= clock[order[n // 20 + gains[n // 20 : -1 - n // 20].argmax()]]
+    for shapes, tries in ((np.array([time, time**2, time**3]), 1), (step[None].astype(float), _STEP_TRIES)):
+        gain = (n - _ORDER - 4) * (before / _squares(series.now, np.vstack([series.past, shapes])) - 1)
+        left = residuals(np.vstack([series.now, series.past]), shapes)
+        memory = np.clip(np.linalg.lstsq(left[1:].T, left[0], rcond=None)[0].sum(), 0, 1)
+        sizeable = np.var(left[0]) < (1 - _LEAST_SHARE) * np.var(series.now)
+        if sizeable and gain > scipy.special.chdtri(len(shapes), level / tries) * (1 + memory**4 + _FEW_ROWS / n):
+            return True
+    return False
+
+
+def _period(series: _Series, timeline: Timeline, level: float) -> float:
+    """Return the period of a line in the spectrum that stands far above the frequencies on both sides, or 0."""
+    run, clock = timeline.run[series.rows], timeline.clock[series.rows]
+    clock = clock - clock.min()
+    if (span := clock.max() + 1) > _MOST_SPAN * len(clock):
+        return 0.0
+    # Quasi-differences flatten the spectrum. Runs add up, so a season that they share stands out.
+    memory = np.clip(autocorrelation(series.now), 0, 1)
+    values = centred((series.now - memory * series.past[0])[None], run)[0]
+    if span < 4 * _NEIGHBOURS:  # too few frequencies for a background: the runs' scatter at each step serves instead
+        power = np.abs(scipy.fft.rfft(np.bincount(clock, values), 8 * span)) ** 2 / (values @ values + 1e-30)
+        power[:12] = power[int(8 * span / _SHORTEST) :] = 0  # under one and a half cycles are a trend
+        found = len(clock) > 4 * span and power.max() > 3 * np.log(span / level)
+        return float(8 * span / power.argmax()) if found else 0.0
+    fine = np.abs(scipy.fft.rfft(np.bincount(clock, values), 8 * span)) ** 2
+    power = fine[::8]
+    peaks = scipy.ndimage.maximum_filter1d(fine, 9)[::8]
+    side = np.r_[np.ones(_NEIGHBOURS), np.zeros(5), np.ones(_NEIGHBOURS)] / (2 * _NEIGHBOURS)
+    ratios = peaks / (scipy.ndimage.convolve1d(power, side, mode="mirror") + 1e-30)
+    ratios[:3] = 0  # under three cycles are a trend
+    # Each ratio is F(2, 4 · neighbours) under a smooth spectrum, and a peak is the best of about two.
+    lines = np.flatnonzero(scipy.special.fdtrc(2, 4 * _NEIGHBOURS, ratios) < level / (2 * len(power)))
+    for start in 8 * lines - 4:  # the lowest line is the fundamental
+        period = 8 * span / (start + fine[start : start + 9].argmax())
+        if period >= _SHORTEST and _is_steady(values, clock, period):
+            return float(period)
+    return 0.0
+
+
+def _is_steady(values: Array, clock: Array, period: float) -> bool:
+    """An oscillation that the series makes itself loses its phase, and a season does not."""
+    terms, segment = values * np.exp(2j * np.pi * clock / period), _SEGMENTS * clock // (clock.max() + 1)
+    sums, sizes = np.bincount(segment, terms.real) + 1j * np.bincount(segment, terms.imag), np.bincount(segment)
+    return bool(abs(sums.sum()) ** 2 / len(values) > _STEADY * np.sum(np.abs(sums) ** 2 / np.maximum(sizes, 1)))
