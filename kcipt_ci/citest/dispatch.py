@@ -6,11 +6,18 @@ from kcipt_ci._utils.types import Array, Memo
 from kcipt_ci.citest import adjusted, split
 from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import Result
+from kcipt_ci.regression.clusters import Clusters
 from kcipt_ci.regression.columns import Column, Variable
 
 
 def run(
-    x: Sequence[Column], y: Sequence[Column], z: Sequence[Column], times: Array | None, options: Options, memo: Memo
+    x: Sequence[Column],
+    y: Sequence[Column],
+    z: Sequence[Column],
+    times: Array | None,
+    options: Options,
+    memo: Memo,
+    clusters: Clusters | None = None,
 ) -> Result:
     n = len(x[0].values)
     first, second, given = (Variable(columns, n, options.has_callable) for columns in (x, y, z))

@@ -14,8 +14,11 @@ _NEARLY_EMPTY = 0.1  # share of cells present
 _GLANCE = 200  # rows compared before a pair of columns is compared in full
 
 
-def screen(table: Table, exempt: int | None = None) -> tuple[list[int], list[str]]:
-    """Return the columns that hold nothing to test, and messages. Column `exempt` may count the rows."""
+def screen(table: Table, exempt: int | None = None, *, ordered: bool = False) -> tuple[list[int], list[str]]:
+    """Return the columns that hold nothing to test, and messages.
+
+    Column `exempt` may count the rows. With `ordered` the rows are known to follow each other in time.
+    """
     faults: dict[str, list[int]] = defaultdict(list)
     for j, values in enumerate(table.values):
         present = values[~np.isnan(values)]

@@ -6,18 +6,23 @@ from dataclasses import dataclass
 from kcipt_ci._utils.types import Array
 
 LEAST_ROWS = 10
+LEAST_CLUSTERS = 10  # the null flips each cluster's sign, and fewer have too few patterns for a small p-value
 MOST_ROWS = 2_000_000
 MOST_COLUMNS = 1000
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`values` has one row per column of the user's table. Missing cells are NaN, and categories are codes."""
+    """`values` has one row per column of the user's table. Missing cells are NaN, and categories are codes.
+
+    `clusters` has an integer for each observation, if observations are independent only between clusters.
+    """
 
     names: tuple[Hashable, ...]
     values: Array
     categorical: tuple[bool, ...]
     notes: tuple[str, ...] = ()
+    clusters: Array | None = None
 
 
 def check_size(rows: int, columns: int) -> None:

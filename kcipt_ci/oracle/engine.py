@@ -15,10 +15,11 @@ from kcipt_ci._utils.validation import check_integer
 from kcipt_ci.citest import dispatch, split
 from kcipt_ci.citest.options import ALGORITHM_VERSION, Options
 from kcipt_ci.citest.result import SMALLEST_PVALUE, Result
-from kcipt_ci.data.table import Table, check_size
+from kcipt_ci.data.table import LEAST_CLUSTERS, Table, check_size
 from kcipt_ci.oracle.cache import Cache
 from kcipt_ci.oracle.protocol import Query
 from kcipt_ci.oracle.store import Store
+from kcipt_ci.regression.clusters import Clusters
 from kcipt_ci.regression.columns import Column
 
 CACHE_BYTES = 2**29
@@ -58,6 +59,9 @@ class Engine:
         self.table, self.options, self.cache_bytes, self.rows = table, options, cache_bytes, rows
         self.times = np.arange(table.values.shape[1]) if rows is None else rows
         _check_rows(len(self.times), options)
+        self._clusters = None if table.clusters is None else Clusters(table.clusters[self.times])
+        if self._clusters and options.method == "split":
+            raise ValueError("method='split' has no null for clustered rows. Use method='adjusted', or drop cluster=.")
         if cache_path is not None and options.has_callable:
             raise ValueError("cache_path cannot tell one callable kernel or distance from another. Drop one of them.")
         self.results = Cache(cache_bytes // _RESULTS_SHARE)
@@ -115,7 +119,8 @@ class Engine:
 
     def _content(self, j: int) -> bytes:
         if j not in self._digests:
-            self._digests[j] = digest(self.table.values[j], self.times, bytes([self.table.categorical[j]]))
+            kind, clusters = bytes([self.table.categorical[j]]), self._clusters.key if self._clusters else b""
+            self._digests[j] = digest(self.table.values[j], self.times, kind, clusters)
         return self._digests[j]
 
     def _saved_key(self, query: Query) -> bytes:
@@ -124,11 +129,16 @@ class Engine:
         return digest(json.dumps([ALGORITHM_VERSION, asdict(self.options)]).encode(), min(x, y), max(x, y), z)
 
     def _compute(self, query: Query, memo: Memo) -> Result:
-        values, kept, subset = self.table.values, self.times, b""
+        values, kept, subset, clusters = self.table.values, self.times, b"", self._clusters
         if gappy := [j for part in query for j in part if j in self._incomplete]:
-            kept = kept[~np.isnan(values[gappy][:, kept]).any(0)]
+            complete = ~np.isnan(values[gappy][:, kept]).any(0)
+            kept = kept[complete]
             subset = digest(kept)
-            if len(kept) < min(_LEAST_KEPT + _LEAST_KEPT_PER_COLUMN * len(query.z), len(self.times)):
+            too_few = len(kept) < min(_LEAST_KEPT + _LEAST_KEPT_PER_COLUMN * len(query.z), len(self.times))
+            if clusters and not too_few:
+                least, clusters = min(LEAST_CLUSTERS, len(clusters)), Clusters(clusters.codes[complete])
+                too_few = len(clusters) < least
+            if too_few:
                 return Result(0.0, SMALLEST_PVALUE, 0.0, len(kept), "too few rows")
 
         def column(j: int) -> Column:
@@ -140,4 +150,6 @@ class Engine:
             x, y, z = ([column(j) for j in part] for part in query)
             if subset and any(all(column.levels == 1 for column in part) for part in (x, y)):
                 return Result(0.0, 1.0, 0.0, len(kept), "determined")  # the rows that vary may be the deleted ones
+            if clusters and clusters.mates:  # any dependence within a cluster is allowed for, so a serial one is too
+                return dispatch.run(x, y, z, None, self.options, memo, clusters)
             return dispatch.run(x, y, z, kept if self.options.serial else None, self.options, memo)

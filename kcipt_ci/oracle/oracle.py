@@ -1,6 +1,7 @@
 """The public faces of the test: `kcipt` for arrays and `Oracle` for a table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ from kcipt_ci._utils.validation import as_list, listing, position
 from kcipt_ci._utils.warnings import WarnOnce, warn
 from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import Result
-from kcipt_ci.data.encoding import as_table, encode
+from kcipt_ci.data import clusters
+from kcipt_ci.data.encoding import as_frame, as_table, encode
 from kcipt_ci.data.screening import screen
 from kcipt_ci.data.table import Table, check_size
 from kcipt_ci.oracle.engine import CACHE_BYTES, Engine, Path
@@ -42,6 +44,7 @@ def kcipt(
     y: Any,
     z: Any = None,
     *,
+    cluster: Any = None,
     method: str = "adjusted",
     distance: str | Callable[[Array, Array], Array] = "rkhs",
     rng: int | np.random.Generator | None = 0,
@@ -54,6 +57,8 @@ def kcipt(
     x, y, z
         Arrays, Series or DataFrames with one row per observation, matched by position. Text, boolean and
         categorical columns are categories. Rows with a missing cell are left out.
+    cluster
+        A label for each row, if rows are independent only between clusters: the pupil's school, the visit's patient.
     method
         "adjusted", or "split" for the published Algorithm 1.
     distance
@@ -106,7 +111,11 @@ def kcipt(
     owners = [name for name, columns in frames.items() for _ in columns]
     check_size(lengths["x"], len(owners))
     encoded = [encode(column, f"Column {column.name!r} of {name}") for name in frames for column in frames[name]]
-    table = Table(tuple(range(len(owners))), np.array([v for v, _ in encoded]), tuple(kind for _, kind in encoded))
+    codes = None if cluster is None else clusters.codes(cluster)
+    if codes is not None and len(codes) != lengths["x"]:
+        raise ValueError(f"cluster must have a label for each of the {lengths['x']} rows; got {len(codes)}.")
+    values, kinds = zip(*encoded, strict=True)
+    table = Table(tuple(range(len(owners))), np.array(values), kinds, clusters=codes)
     query = Query.of(*([j for j, owner in enumerate(owners) if owner == name] for name in "xyz"))
     for j in query.x + query.y:
         inside = any(np.array_equal(table.values[j], table.values[k], equal_nan=True) for k in query.z)
@@ -116,7 +125,8 @@ def kcipt(
         warn(RANDOM_CONTROL)
     result = Engine(table, settings).result(query)
     if result.flag == "too few rows":
-        raise ValueError(f"Too few rows: only {result.n_samples} have no missing cell. Fill in or drop a column.")
+        few = "rows" if codes is None else "rows or clusters"
+        raise ValueError(f"Too few {few}: only {result.n_samples} rows have no missing cell. Fill in or drop a column.")
     return result
 
 
@@ -139,6 +149,9 @@ class Oracle:
         A DataFrame or a two-dimensional array, which is copied. Each test leaves out the rows that it finds incomplete.
     categorical
         Columns whose numbers are codes of categories.
+    cluster
+        The column that labels the clusters, if rows are independent only between them. It cannot be tested, and the
+        other columns keep their indices.
     cache_bytes
         The most memory that cached work may hold.
     cache_path
@@ -161,14 +174,20 @@ class Oracle:
         data: Any,
         *,
         categorical: Any = None,
+        cluster: Hashable | None = None,
         cache_bytes: int = CACHE_BYTES,
         cache_path: Path | None = None,
         **options: Any,
     ) -> None:
-        settings, table = Options.of(**options), as_table(data, categorical)
+        settings, whole = Options.of(**options), as_frame(data)
+        frame, codes = clusters.split_off(whole, cluster)
+        self._names = tuple(whole.columns)
+        self._cluster = None if cluster is None else position(self._names, cluster, "cluster")
+        marked = {position(self._names, name, "categorical") for name in as_list(categorical)} - {self._cluster}
+        table = replace(as_table(frame, [self._names[j] for j in marked]), clusters=codes)
         self._engine = Engine(table, settings, cache_bytes, cache_path)
         self._warn_once = WarnOnce()
-        for message in screen(table)[1]:
+        for message in screen(table, ordered=settings.serial)[1]:
             warn(message)
 
     def __call__(self, x: Any, y: Any, given: Any = ()) -> float:
@@ -179,7 +198,7 @@ class Oracle:
         """Test X ⟂ Y | given. Each is a column or a list of columns, by name or index."""
         names = self._engine.table.names
         first, second, third = (
-            {position(names, name, argument) for name in as_list(value)}
+            {self._position(name, argument) for name in as_list(value)}
             for argument, value in (("x", x), ("y", y), ("given", given))
         )
         if not first or not second:
@@ -201,6 +220,16 @@ class Oracle:
                 "Such tests report dependence, so that a search keeps the edge.",
             )
         return result
+
+    def _position(self, name: Any, argument: str) -> int:
+        """Find a column of the user's table in the engine's, which lacks the clusters' labels."""
+        j = position(self._names, name, argument)
+        if j == self._cluster:
+            raise ValueError(
+                f"{argument}: column {self._names[j]!r} labels the clusters, so it is not a variable. "
+                "Leave it out of the test, or drop cluster=."
+            )
+        return j - (self._cluster is not None and j > self._cluster)
 
     def cache_info(self) -> CacheInfo:
         results, work = self._engine.results, self._engine.work

@@ -72,9 +72,12 @@ class _Remote:
                 pending.append(query)
         # Dask would park any other sizeable argument on one worker, to be lost with it. Bound ones travel in the task.
         cache_bytes = min(engine.cache_bytes, _WORKER_BYTES + _WORKER_BYTES_PER_ROW * len(engine.times))
-        bound = partial(_answer, engine.token, engine.table.categorical, engine.rows, engine.options, cache_bytes)
+        table = engine.table
+        bound = partial(
+            _answer, engine.token, table.categorical, table.clusters, engine.rows, engine.options, cache_bytes
+        )
         tasks = _tasks(pending, self.count, len(engine.times))
-        for results in self.parallel(delayed(partial(bound, task))(engine.table.values) for task in tasks):
+        for results in self.parallel(delayed(partial(bound, task))(table.values) for task in tasks):
             engine.save(results)
             yield from results.items()
 
@@ -96,6 +99,7 @@ def _tasks(queries: list[Query], workers: int, rows: int) -> Iterator[list[Query
 def _answer(
     token: bytes,
     categorical: tuple[bool, ...],
+    clusters: Array | None,
     rows: Array | None,
     options: Options,
     cache_bytes: int,
@@ -108,7 +112,9 @@ def _answer(
         if not _last_engine and multiprocessing.parent_process():
             gc.freeze()  # joblib collects up to once a second, and walking Numba's objects takes a tenth of that
         _last_engine.clear()
-        table = Table(tuple(range(len(values))), np.array(values), categorical)  # joblib may delete a mapped file
+        # The arrays are copied, because joblib may delete a mapped file.
+        clusters = None if clusters is None else np.array(clusters)
+        table = Table(tuple(range(len(values))), np.array(values), categorical, clusters=clusters)
         engine = _last_engine[token] = Engine(table, options, cache_bytes, rows=rows)
     results = dict(engine.answer(task))
     engine.work.shrink(_KEPT_BYTES)

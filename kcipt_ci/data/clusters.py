@@ -1,0 +1,46 @@
+"""Turn a user's cluster labels into codes."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kcipt_ci._utils.types import Array
+from kcipt_ci._utils.validation import position
+from kcipt_ci.data.table import LEAST_CLUSTERS
+
+
+def split_off(frame: pd.DataFrame, cluster: Hashable | None) -> tuple[pd.DataFrame, Array | None]:
+    """Return the frame without the column `cluster`, and a code for each row's cluster. None changes nothing."""
+    if cluster is None:
+        return frame, None
+    if not isinstance(cluster, Hashable):
+        raise TypeError(
+            f"cluster must name one column of the table; got a {type(cluster).__name__}. "
+            "Add the labels to the table as a column, and pass its name."
+        )
+    j = position(tuple(frame.columns), cluster, "cluster")
+    others = [k for k in range(frame.shape[1]) if k != j]
+    return frame.iloc[:, others], codes(frame.iloc[:, j], f"cluster: column {frame.columns[j]!r}")
+
+
+def codes(labels: Any, label: str = "cluster") -> Array:
+    """Number the clusters in order of appearance, so that their names play no part."""
+    if np.ndim(labels) == 2 and np.shape(labels)[1] == 1:
+        labels = pd.DataFrame(labels).iloc[:, 0]
+    if np.ndim(labels) != 1:
+        raise ValueError(f"{label} must hold one label for each row; got {np.ndim(labels)} dimensions.")
+    labels = pd.Series(labels)
+    found, names = pd.factorize(labels)
+    if (missing := found < 0).any():
+        raise ValueError(
+            f"{label} has {missing.sum()} missing labels, first in row {labels.index[missing.argmax()]}. "
+            "Say which cluster each row belongs to, or drop those rows."
+        )
+    if len(names) < LEAST_CLUSTERS:
+        raise ValueError(
+            f"{label} has too few clusters: {len(names)}, and a test needs at least {LEAST_CLUSTERS}. "
+            "Drop cluster=, and condition on the labels as a categorical variable instead."
+        )
+    return np.asarray(found, np.int64)

@@ -1,0 +1,82 @@
+"""Warn of edges that missing cells may have made.
+
+A test keeps the rows where its columns are present, so it also conditions on their indicators of missingness. If one
+of those is a common effect of X and Y, or descends from one, X and Y are dependent in the rows kept. The indicator then
+depends on both. That can be tested, except against the indicator's own column, which is taken to be involved.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from kcipt_ci._utils.validation import listing
+from kcipt_ci.data.table import LEAST_ROWS, Table
+from kcipt_ci.oracle.protocol import Query, Tester
+
+_FALSE_ALARMS = 0.01  # chance of any warning when cells are missing completely at random. More finds weaker causes
+_INVOLVED = 0.05  # level at which a column counts as related to an indicator, once that is known not to be random
+_MOST_WARNINGS = 5  # columns that get a message each. The rest share one
+
+
+def edges_at_risk(table: Table, tester_on: Callable[[Table], Tester], pairs: Iterable[tuple[int, int]]) -> list[str]:
+    """Return warnings that name the adjacent `pairs` of columns which may be an effect of deleting rows."""
+    edges = sorted({(min(pair), max(pair)) for pair in pairs})
+    around: dict[int, set[int]] = defaultdict(set)
+    for a, b in edges:
+        around[a].add(b)
+        around[b].add(a)
+    missing = np.isnan(table.values)
+    gappy = [j for j in sorted(around) if LEAST_ROWS <= missing[j].sum() <= missing.shape[1] - LEAST_ROWS]
+    # A column deletes rows from the tests of its own edges, and of its neighbours', for which it is conditioned on.
+    near = {j: around[j].union(*(around[k] for k in around[j])) - {j} for j in gappy}
+    bar = _FALSE_ALARMS / max(sum(map(len, near.values())), 1)
+    found = {}
+    for j, pvalues in _test_indicators(table, tester_on, near).items():
+        if min(pvalues.values(), default=1) < bar:
+            involved = {j, *(k for k, pvalue in pvalues.items() if pvalue < _INVOLVED)}
+            risky = [edge for edge in edges if involved.issuperset(edge) and around[j].intersection(edge)]
+            if risky:
+                found[j] = sorted((k for k in pvalues if pvalues[k] < bar), key=pvalues.__getitem__), risky
+
+    def advice(risky: Iterable[tuple[int, int]]) -> str:
+        named = listing((f"{table.names[a]} --- {table.names[b]}" for a, b in risky), 30, quote=False)
+        return (
+            f"Tests leave those rows out, which can make false edges. At risk: {named}. "
+            "Compare with a search on imputed data."
+        )
+
+    first, rest = list(found)[:_MOST_WARNINGS], list(found)[_MOST_WARNINGS:]
+    messages = [
+        f"Whether {table.names[j]!r} is missing depends on {listing(table.names[k] for k in found[j][0])}. "
+        + advice(found[j][1])
+        for j in first
+    ]
+    if rest:
+        messages.append(
+            f"Whether {listing((table.names[j] for j in rest), 30)} are missing also depends on other columns. "
+            + advice(sorted({edge for j in rest for edge in found[j][1]}))
+        )
+    return messages
+
+
+def _test_indicators(
+    table: Table, tester_on: Callable[[Table], Tester], near: dict[int, set[int]]
+) -> dict[int, dict[int, float]]:
+    """Return, for each column in `near`, the p-value of its missingness against each of the columns listed for it."""
+    if not near:
+        return {}
+    columns, width = list(near), len(table.names)
+    extended = replace(
+        table,
+        names=(*table.names, *(("missing", table.names[j]) for j in columns)),
+        values=np.vstack([table.values, np.isnan(table.values[columns])]),
+        categorical=(*table.categorical, *[True] * len(columns)),
+    )
+    queries = [Query.of([k], [width + i], []) for i, j in enumerate(columns) for k in sorted(near[j])]
+    pvalues: dict[int, dict[int, float]] = {j: {} for j in columns}
+    for query, result in tester_on(extended).answer(queries):
+        if not result.flag:  # with too few rows the p-value is small by convention
+            pvalues[columns[query.y[0] - width]][query.x[0]] = result.pvalue
+    return pvalues

@@ -1,0 +1,49 @@
+"""Rows that are independent only between clusters."""
+
+import numpy as np
+
+from kcipt_ci._utils.hashing import digest
+from kcipt_ci._utils.types import Array
+
+
+class Clusters:
+    """A partition of the rows.
+
+    Attributes
+    ----------
+    codes
+        Each row's cluster, numbered in order of appearance, so that labels play no part.
+    sizes
+        The rows in each cluster.
+    mates
+        The mean number of other rows in a row's cluster: Σ m(m − 1) / n.
+    """
+
+    def __init__(self, labels: Array) -> None:
+        _, first, codes = np.unique(labels, return_index=True, return_inverse=True)
+        self.codes = first.argsort().argsort()[codes]
+        self.sizes = np.bincount(self.codes)
+        self.mates = float(self.sizes @ (self.sizes - 1) / len(codes))
+        self.key = digest(self.codes)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def sums(self, features: Array) -> Array:
+        """Return each feature's sum in each cluster."""
+        return np.array([np.bincount(self.codes, each, len(self)) for each in features]).reshape(-1, len(self))
+
+    def correlation(self, features: Array) -> Array:
+        """Return each centred feature's intraclass correlation, in [0, 1]: that of two rows of one cluster.
+
+        A cluster counts by its rows and not by its pairs, so that one large cluster cannot decide.
+        """
+        squares = self.sums(features**2)
+        products = (self.sums(features) ** 2 - squares) @ (1 / np.maximum(self.sizes - 1, 1))
+        return np.asarray(np.clip(products / (squares @ (self.sizes > 1) + 1e-30), 0, 1))
+
+    def are_told_by(self, values: Array) -> bool:
+        """Return whether a category's codes say which cluster a row is in."""
+        cluster_of = np.zeros(int(values.max()) + 1, np.intp)
+        cluster_of[values.astype(np.intp)] = self.codes
+        return bool((cluster_of[values.astype(np.intp)] == self.codes).all())
