@@ -3,26 +3,20 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from kcipt_ci._utils.validation import check_integer, position
+from kcipt_ci._utils.validation import check_integer
 from kcipt_ci._utils.warnings import warn
+from kcipt_ci.api import tables
 from kcipt_ci.api.series import Series
 from kcipt_ci.api.study import Study
 from kcipt_ci.citest.options import Options
-from kcipt_ci.data import timeline
-from kcipt_ci.data.encoding import as_frame, as_table
-from kcipt_ci.data.screening import screen
 from kcipt_ci.graph.knowledge import Knowledge
-from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.oracle.engine import CACHE_BYTES, Engine, Path
 from kcipt_ci.oracle.oracle import RANDOM_CONTROL
 from kcipt_ci.report.result import Discovery
 from kcipt_ci.search.problem import Problem
 from kcipt_ci.search.skeleton.lagged import NO_HINTS
 
-ALGORITHMS = ("pc", "fci", "cdnod")
-_ROW_NUMBER = "(row)"
+ALGORITHMS = ("pc", "hybrid", "fci", "cdnod")
 
 
 def discover(
@@ -40,6 +34,8 @@ def discover(
     categorical: Any = None,
     groups: Mapping[Hashable, Any] | None = None,
     context: Hashable | None = None,
+    interventions: Mapping[Hashable, Any] | None = None,
+    cluster: Hashable | None = None,
     time: Hashable | None = None,
     runs: Hashable | None = None,
     same_time: bool | None = None,
@@ -60,13 +56,14 @@ def discover(
         A DataFrame, or an array whose columns are then named 0, 1, ... With `max_lag`, a list of them, one per run,
         will also do.
     algorithm
-        "pc"; "fci", which allows hidden common causes; or "cdnod", which allows mechanisms to change with `context`.
+        "pc"; "hybrid", which adds a score and the shape of the data, and directs the most edges; "fci", which
+        allows hidden common causes; or "cdnod", which allows mechanisms to change with `context`.
     alpha
         An edge goes when a test's p-value is above this.
     max_lag
         Treat the rows as consecutive in time, and look this many steps back.
     max_depth
-        The largest conditioning set to try.
+        The largest conditioning set to try. For "hybrid" it bounds the skeleton, not the checks of the DAG.
     tiers
         Lists of names, earliest first. Nothing causes a variable in an earlier tier.
     required, forbidden
@@ -79,12 +76,17 @@ def discover(
     groups
         Names for lists of columns that are to be one node each.
     context
+        The column that says which condition each row is from. Nothing causes it, and its edges show what changed.
         For "cdnod": the column that gives the domain or the time. The default is the row number, as a node "(row)".
         With lags: the column of units, sites or regimes that set the series' levels. It is then no node.
+    interventions
+        Maps levels of `context` to the variables that the experiment acted on. Other levels are observational.
+    cluster
+        The column that labels clusters, such as schools or families. Rows are independent only between clusters.
     time, runs
         With `max_lag`: the columns that hold the timestamps, and that tell independent runs or subjects apart.
     same_time
-        With `max_lag`: also look for links at lag 0. The default is to do so for "fci" only.
+        With `max_lag`: also look for links at lag 0. The default is to do so for "fci" and "hybrid".
     lags
         The lags to search, in place of all up to `max_lag`. Whatever needs `max_lag` takes this instead.
     trend, season
@@ -107,26 +109,20 @@ def discover(
     [('a', 'c'), ('b', 'c')]
     """
     series = Series.of(max_lag, lags, same_time, time, runs, trend, season, mask)
-    _check_arguments(algorithm, series is not None, context)
+    _check_arguments(algorithm, series is not None, context, interventions, cluster)
     check_integer("max_depth", 0 if max_depth is None else max_depth, 0)
     check_integer("bootstrap", bootstrap, 0)
     settings = Options.of(**{"serial": series is not None and options.get("method") != "split", **options})
     if series:
         prepared, context = series.prepare(table, categorical, groups, context, settings), None
         columns, nodes, variables, notes = prepared.table, prepared.nodes, prepared.variables, prepared.notes
-        same_time, hints = series.same_time, prepared.hints
+        same_time, hints, experiments = series.same_time, prepared.hints, None
     else:
-        frame, hints = as_frame(table), NO_HINTS
-        if algorithm == "cdnod" and context is None:
-            frame, context = frame.copy(), _ROW_NUMBER
-            frame.insert(frame.shape[1], context, np.arange(len(frame)))
-        columns = as_table(frame, categorical)
-        exempt = None if context is None else position(columns.names, context, "context")
-        context = None if exempt is None else columns.names[exempt]
-        nodes = Nodes.of(columns, groups, 0)
-        empty, notes = screen(columns, exempt)
-        variables = [variable for variable, members in enumerate(nodes.members) if set(members) - set(empty)]
-        notes += [] if settings.serial else timeline.autocorrelation_notes(columns, exempt)
+        rows = tables.prepare(
+            table, categorical, groups, context, interventions, cluster, algorithm == "cdnod", settings.serial
+        )
+        columns, nodes, variables, notes = rows.table, rows.nodes, rows.variables, rows.notes
+        context, experiments, hints = rows.context, rows.experiments, NO_HINTS
     if len(nodes) < 2:
         raise ValueError(f"A graph needs at least two variables, and the table has only {nodes.names[0]!r}.")
     knowledge = Knowledge(nodes, tiers, required, forbidden, context, algorithm == "fci")
@@ -134,15 +130,19 @@ def discover(
     engine = Engine(columns, settings, cache_bytes, cache_path)
     for message in notes:
         warn(message)
-    same_time = algorithm == "fci" if same_time is None else same_time
+    same_time = algorithm in ("fci", "hybrid") if same_time is None else same_time
     problem = Problem(knowledge, variables, same_time, hints)
-    return Study(engine, problem, algorithm, max_depth, bootstrap, n_jobs, progress, notes).run(alpha)
+    return Study(engine, problem, algorithm, max_depth, bootstrap, n_jobs, progress, notes, experiments).run(alpha)
 
 
-def _check_arguments(algorithm: str, lagged: bool, context: Any) -> None:
+def _check_arguments(algorithm: str, lagged: bool, context: Any, interventions: Any, cluster: Any) -> None:
     if algorithm not in ALGORITHMS:
         raise ValueError(f"algorithm must be one of {', '.join(map(repr, ALGORITHMS))}; got {algorithm!r}.")
-    if context is not None and algorithm != "cdnod" and not lagged:
-        raise ValueError("context belongs to algorithm='cdnod', or to a time series. Choose one, or drop it.")
+    if interventions is not None and context is None:
+        raise ValueError("interventions needs context=, the column that says which condition each row is from.")
+    if interventions is not None and (lagged or algorithm == "cdnod"):
+        raise ValueError("interventions works on a table without lags, with algorithm='pc', 'hybrid' or 'fci'.")
+    if cluster is not None and lagged:
+        raise ValueError("cluster belongs to a table without lags. For series, name the units with runs= and context=.")
     if lagged and algorithm == "cdnod":
         raise ValueError("algorithm='cdnod' takes no lags. Drop max_lag, or use 'pc' or 'fci'.")

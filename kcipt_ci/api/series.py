@@ -80,7 +80,7 @@ class Series:
         labels = (self.time, self.runs, context)  # no variables any more, though a user may call them categories
         columns = as_table(frame, [name for name in as_list(categorical) if name not in labels])
         lagging.check_width(len(columns.names), len(self.lags))
-        empty, found = screen(columns)
+        empty, found = screen(columns, ordered=True)
         notes += found
         if long := [period for period in self.periods if period > np.ptp(line.clock) + 1]:
             raise ValueError(

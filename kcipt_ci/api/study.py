@@ -1,18 +1,23 @@
 """A table with its problem, ready to be searched at any alpha."""
 
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 
 from kcipt_ci._utils.warnings import warn
 from kcipt_ci.api.lagged_tester import LaggedTester
 from kcipt_ci.citest.result import Result
+from kcipt_ci.data.table import LEAST_CLUSTERS
+from kcipt_ci.graph.experiments import Experiments
+from kcipt_ci.oracle import missingness
 from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.workers import Workers
 from kcipt_ci.report import doubts, evidence
 from kcipt_ci.report.result import About, Discovery
 from kcipt_ci.search.log import Log, Test
 from kcipt_ci.search.problem import Outcome, Problem
+from kcipt_ci.search.score.sample import Sample
 
 # A bootstrap sample holds this share of distinct rows. Its repeats would be each other's nearest neighbours, and
 # permuting them would change nothing, so they are left out.
@@ -31,23 +36,31 @@ class Study:
     n_jobs: int
     progress: bool | None
     notes: list[str]
+    experiments: Experiments | None
     known: dict[int, dict[Test, Result]] = field(default_factory=dict)
 
     def run(self, alpha: float) -> Discovery:
         self._check(alpha)
         with Workers(self.engine.table, self.n_jobs) as workers:
             outcome, *samples = [self._search(alpha, workers, sample) for sample in range(self.bootstrap + 1)]
-        notes = [*outcome.notes, *doubts.of(outcome)]
+        notes = [*outcome.notes, *doubts.of(outcome), *self._missingness(outcome)]
         for message in notes:
             warn(message)
         nodes = outcome.graph.nodes
+        contrasts = set(map(nodes.name, self.experiments.contrasts if self.experiments else ()))
+        names = tuple(name for name in nodes.in_table_order() if name not in contrasts)
         return Discovery(
             alpha=float(alpha),
             notes=self.notes + notes,
             **evidence.tables(outcome, samples),
-            _about=About(self.algorithm, nodes.in_table_order(), nodes.max_lag, len(self.engine.times), nodes.lags),
+            _about=About(self.algorithm, names, nodes.max_lag, len(self.engine.times), nodes.lags),
             _search_at=self.run,
         )
+
+    def _missingness(self, outcome: Outcome) -> list[str]:
+        nodes = outcome.graph.nodes
+        pairs = (columns for a, b in outcome.graph.links for columns in product(nodes.columns(a), nodes.columns(b)))
+        return [] if nodes.max_lag else missingness.edges_at_risk(self.engine.table, self.engine.on, pairs)
 
     def _check(self, alpha: float) -> None:
         options = self.engine.options
@@ -65,12 +78,21 @@ class Study:
         title = f"subsample {sample} of {self.bootstrap}, " if sample else ""
         nodes, known = self.problem.knowledge.nodes, self.known.setdefault(sample, {})
         tester = LaggedTester(engine, workers, nodes) if nodes.max_lag else workers.tester(engine)
-        return self.problem.solve(Log(nodes, tester, alpha, self.max_depth, self.progress, title, known))
+        log = Log(nodes, tester, alpha, self.max_depth, self.progress, title, known, experiments=self.experiments)
+        if self.algorithm != "hybrid":
+            return self.problem.solve(log)
+        return self.problem.solve(log, Sample(engine.table, engine.times, nodes, engine.on, engine.options.rng))
 
     def _subsample(self, sample: int) -> Engine:
-        """Rows in time order are taken as one stretch, which may wrap round the end."""
+        """Clusters are taken whole, and rows in time order as one stretch, which may wrap round the end."""
         whole, n = self.engine, len(self.engine.times)
         rng, size = np.random.default_rng([whole.options.rng, sample]), max(round(_SUBSAMPLE * n), min(n, 10))
-        in_order = whole.options.serial or self.problem.knowledge.nodes.max_lag
-        rows = (rng.integers(n) + np.arange(size)) % n if in_order else rng.choice(n, size, replace=False)
+        if (clusters := whole.table.clusters) is not None:
+            count = int(clusters.max()) + 1
+            chosen = rng.choice(count, max(round(_SUBSAMPLE * count), LEAST_CLUSTERS), replace=False)
+            rows = np.flatnonzero(np.isin(clusters, chosen))
+        elif whole.options.serial or self.problem.knowledge.nodes.max_lag:
+            rows = (rng.integers(n) + np.arange(size)) % n
+        else:
+            rows = rng.choice(n, size, replace=False)
         return Engine(whole.table, whole.options, whole.cache_bytes, whole.cache_path, np.sort(rows))

@@ -13,19 +13,18 @@ import numpy as np
 import pandas as pd
 from joblib import parallel_config
 
-from kcipt_ci import datasets
 from kcipt_ci._utils.validation import position
 from kcipt_ci._utils.warnings import KCIPTWarning
 from kcipt_ci.adapters import needs
 from kcipt_ci.api.discover import discover
 from kcipt_ci.citest.options import CHOICES
-from kcipt_ci.cli import reading
+from kcipt_ci.cli import demo, reading
 from kcipt_ci.cli.flags import build, with_hints
 from kcipt_ci.data import timeline
 from kcipt_ci.oracle.oracle import Oracle
 from kcipt_ci.report import export
 
-_TEST_OPTIONS = (*CHOICES, "width", "width_z", "degree", "serial", "B", "b", "M", "rng", "cache_path")
+_TEST_OPTIONS = (*CHOICES, "width", "width_z", "degree", "serial", "B", "b", "M", "rng", "cache_path", "cluster")
 _SEARCH_OPTIONS = (
     *("algorithm", "alpha", "max_depth", "tiers", "required", "forbidden", "context", "bootstrap", "n_jobs"),
     *("max_lag", "time", "runs", "same_time", "lags", "trend", "season", "mask", "categorical"),
@@ -38,7 +37,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.simplefilter("always", KCIPTWarning)
         warnings.showwarning = lambda message, *_, **__: print(f"warning: {with_hints(message)}", file=sys.stderr)
         try:
-            {"demo": _demo, "test": _test, "discover": _discover}[flags.command](flags)
+            {"demo": lambda flags: demo.run(Path(flags.output)), "test": _test, "discover": _discover}[flags.command](
+                flags
+            )
         except (ValueError, OSError, ImportError) as error:
             print(f"error: {with_hints(error)}", file=sys.stderr)
             return 2
@@ -48,26 +49,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _demo(flags: argparse.Namespace) -> None:
-    export.check_path(Path(flags.output))
-    data, truth = datasets.henon_network(500, maps=5)
-    print("A chain of five coupled Hénon maps, 500 steps. Searching two steps back.\n")
-    found = discover(data, max_lag=2, alpha=0.01)
-    both = truth.merge(found.edges, how="outer", indicator="side")
-    print(f"{'true':22}found")
-    for row in both.itertuples():
-        true, seen = (
-            f"{row.source} --> {row.target} (lag {row.lag})" * (row.side != s) for s in ("right_only", "left_only")
-        )
-        print(f"{true:22}{seen:22}{f'p = {row.pvalue:.1g}' if seen else 'missed'}")
-    score = found.compare(truth)
-    found.save(flags.output)
-    print(f"\nPrecision {score.precision:.2f}, recall {score.recall:.2f}. Saved {flags.output}.")
-
-
 def _test(flags: argparse.Namespace) -> None:
     frame = _read(flags)
-    used = list(dict.fromkeys(flags.x + flags.y + flags.given))
+    used = list(dict.fromkeys(flags.x + flags.y + flags.given + [flags.cluster] * bool(flags.cluster)))
     for name in used + flags.categorical:
         position(tuple(frame.columns), name, "test")
     marked = [name for name in flags.categorical if name in used]
@@ -83,7 +67,7 @@ def _discover(flags: argparse.Namespace) -> None:
         if path.exists() and path.samefile(flags.file):
             raise ValueError(f"--output {path} would overwrite the input. Choose another name.")
     if flags.columns:
-        flags.columns += [name for name in (flags.time, flags.runs, flags.context, flags.mask) if name]
+        flags.columns += [name for name in (flags.time, flags.runs, flags.context, flags.mask, flags.cluster) if name]
     frame = _read_series(flags) if flags.max_lag is not None or flags.lags else _read(flags)
     groups = {name: columns for name, *columns in flags.group}
     with ExitStack() as stack:
@@ -92,10 +76,21 @@ def _discover(flags: argparse.Namespace) -> None:
                 from distributed import Client
             stack.enter_context(Client(flags.scheduler))
             stack.enter_context(parallel_config(backend="dask"))
-        found = discover(frame, groups=groups, **_given(flags, _TEST_OPTIONS + _SEARCH_OPTIONS))
+        options = _given(flags, _TEST_OPTIONS + _SEARCH_OPTIONS)
+        found = discover(frame, groups=groups, interventions=_interventions(flags, frame), **options)
     print(found)
     for path in flags.output:
         found.save(path)
+
+
+def _interventions(flags: argparse.Namespace, frame: pd.DataFrame) -> dict[Any, list[str]] | None:
+    """A level is typed as text, though its column may hold numbers."""
+    levels = frame[flags.context].dropna().unique().tolist() if flags.context in frame else []
+    typed = {text: level for level in levels for text in (str(level).removesuffix(".0"), str(level))}
+    found: dict[Any, list[str]] = {}
+    for level, *targets in flags.intervention:
+        found.setdefault(typed.get(level, level), []).extend(targets)
+    return found or None
 
 
 def _layout(flags: argparse.Namespace) -> reading.Layout:

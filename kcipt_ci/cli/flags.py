@@ -24,6 +24,8 @@ _REMEDIES = {
     "context=": "--context",
     "max_depth": "--max-depth",
     "serial=": "--serial",
+    "cluster=": "--cluster",
+    "interventions=": "--intervention",
 }
 
 
@@ -43,7 +45,7 @@ def build() -> argparse.ArgumentParser:
     def command(name: str, text: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=text, description=text.capitalize() + ".", allow_abbrev=False)
 
-    demo = command("demo", "recover a known graph from simulated chaotic time series")
+    demo = command("demo", "recover known graphs from a simulated table and time series")
     demo.add_argument("-o", "--output", default="kcipt_demo.png", metavar="FILE", help="default: %(default)s")
     test = command("test", "test whether X and Y are independent given other columns")
     _add_file_flags(test)
@@ -98,7 +100,15 @@ def _add_search_flags(parser: argparse.ArgumentParser) -> None:
     add("--require", dest="required", nargs=2, action="append", metavar=("SOURCE", "TARGET"))
     add("--forbid", dest="forbidden", nargs=2, action="append", metavar=("SOURCE", "TARGET"))
     add("--group", nargs="+", action="append", default=[], metavar="NAME", help="a node's name, then its columns")
-    add("--context", metavar="NAME", help="the column of the domain or the time (cdnod), or of units or regimes (lags)")
+    add("--context", metavar="NAME", help="the column of conditions; or of the time (cdnod), or of units (lags)")
+    add(
+        "--intervention",
+        nargs="+",
+        action="append",
+        default=[],
+        metavar=("LEVEL", "TARGET"),
+        help="a level of --context, then the columns that its experiment acted on; repeat for each",
+    )
     add("--bootstrap", type=int, metavar="N", help="subsamples for edge frequencies")
     add("--n-jobs", type=int, metavar="N", help="worker processes; -1 for all cores")
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
@@ -111,7 +121,11 @@ def _add_search_flags(parser: argparse.ArgumentParser) -> None:
     add("--time", metavar="NAME", help="the column of timestamps")
     add("--time-format", metavar="FORMAT", help="such as %%d.%%m.%%Y (default: ISO 8601)")
     add("--runs", metavar="NAME", help="the column that tells runs or subjects apart")
-    add("--same-time", action=argparse.BooleanOptionalAction, help="look for links at lag 0 (default: only for fci)")
+    add(
+        "--same-time",
+        action=argparse.BooleanOptionalAction,
+        help="look for links at lag 0 (default: for fci and hybrid)",
+    )
 
 
 def _add_test_flags(parser: argparse.ArgumentParser) -> None:
@@ -121,6 +135,7 @@ def _add_test_flags(parser: argparse.ArgumentParser) -> None:
     add("--width", type=float, help="of the Gaussian kernel on X and Y")
     add("--width-z", type=float, help="of the Gaussian kernel on Z")
     add("--degree", type=int, help="of the polynomial kernel")
+    add("--cluster", metavar="NAME", help="the column of clusters: rows are independent only between them")
     add("--serial", action="store_true", default=None, help="rows are consecutive in time")
     add("-B", type=int, help="for split: the number of splits")
     add("-b", type=int, metavar="b", help="for split: draws from each split's null")

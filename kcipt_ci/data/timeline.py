@@ -228,6 +228,7 @@ def autocorrelation_notes(table: Table, context: int | None) -> list[str]:
                 names.append(table.names[j])
     advice = (
         f"Strongly autocorrelated from row to row: {listing(names)}. If the rows are a time series, pass max_lag= "
-        "or serial=True, or p-values will be too small. If they are only sorted or grouped, ignore this."
+        "or serial=True, or p-values will be too small. If they come in groups, such as schools or families, name "
+        "that column with cluster=. If they are only sorted, ignore this."
     )
     return [advice] if names else []

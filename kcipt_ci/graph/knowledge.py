@@ -1,12 +1,11 @@
 """What the user knows beforehand, and the order of time."""
 
 from collections.abc import Iterator
-from numbers import Integral
 from typing import Any
 
 import networkx as nx
 
-from kcipt_ci._utils.validation import as_list, listing, position
+from kcipt_ci._utils.validation import as_list, listing
 from kcipt_ci.graph.nodes import Nodes, pair
 
 
@@ -23,25 +22,17 @@ class Knowledge:
         hidden_causes: bool = False,
     ) -> None:
         self.nodes, self.hidden_causes = nodes, hidden_causes
-        self._context = None if context is None else self._find(context, "context")
+        self._context = None if context is None else nodes.find(context, "context")
         self._tier: dict[int, int] = {}
         for level, tier in enumerate(as_list(tiers)):
             for name in as_list(tier):
-                if self._tier.setdefault(self._find(name, "tiers"), level) != level:
+                if self._tier.setdefault(nodes.find(name, "tiers"), level) != level:
                     raise ValueError(f"tiers: {name!r} is in two tiers. Put it in one.")
         first_lag = min(nodes.lags, default=0)
         self._required = set(self._links(required, "required", range(first_lag, first_lag + 1)))
         self._forbidden = set(self._links(forbidden, "forbidden", range(nodes.max_lag + 1)))
         self.required_pairs = {pair(nodes.at(source, lag), target) for source, target, lag in self._required}
         self._check()
-
-    def _find(self, name: Any, argument: str) -> int:
-        # Variables are held in an order of their own, so here an integer is only ever a name.
-        if isinstance(name, Integral) and name not in self.nodes.names:
-            raise ValueError(
-                f"{argument}: there is no column named {name!r}. The columns are {listing(self.nodes.names)}."
-            )
-        return position(self.nodes.names, name, argument)
 
     def _links(self, links: Any, argument: str, usual_lags: range) -> Iterator[tuple[int, int, int]]:
         for link in as_list(links):
@@ -51,7 +42,7 @@ class Knowledge:
                     f"{argument} must be a list of (source, target) pairs, or of (source, target, lag) with a lag "
                     f"from 0 to max_lag, and among lags= if that is given; got {link!r}."
                 )
-            source, target = (self._find(name, argument) for name in parts[:2])
+            source, target = (self.nodes.find(name, argument) for name in parts[:2])
             lags = [int(lag) for lag in parts[2:] or usual_lags]
             if source == target and lags == [0]:
                 raise ValueError(f"{argument}: {link!r} joins a column to itself.")

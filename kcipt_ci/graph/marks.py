@@ -95,11 +95,11 @@ class MarkedGraph:
         bases = [self._bases[end] for end in (link, link[::-1]) if end in self._bases]
         return max(bases, key=get_args(Basis).index, default="")
 
-    def settle(self, claims: Iterable[Claim], basis: Basis) -> bool:
+    def settle(self, claims: Iterable[Claim], basis: Basis, unless: Iterable[Claim] = ()) -> bool:
         """Set the marks of claims that have equal standing, so that their order plays no part. Return whether any was.
 
         A claim against a mark already set is void. Marks claimed both ways, or that would close a cycle, stay open
-        for good.
+        for good. So do those that a claim in `unless` opposes, though such a claim sets nothing.
         """
         wanted: dict[End, set[Mark]] = {}
         for claim in map(self._implied, claims):
@@ -108,10 +108,13 @@ class MarkedGraph:
             else:
                 for end, mark in claim:
                     wanted.setdefault(end, set()).add(mark)
-        self.dispute(end for end, marks in wanted.items() if len(marks) > 1)
+        for end, mark in (each for claim in unless for each in self._implied(claim)):
+            if end in wanted and self.is_open(*end):
+                wanted[end].add(mark)
+        self._dispute(end for end, marks in wanted.items() if len(marks) > 1)
         new = {end: marks.pop() for end, marks in wanted.items() if self.is_open(*end)}
         if new:
-            self.dispute(new.keys() & self._on_cycles(self._marks | new))
+            self._dispute(new.keys() & self._on_cycles(self._marks | new))
         new = {
             end: mark
             for end, mark in new.items()
@@ -121,9 +124,9 @@ class MarkedGraph:
         self._bases |= dict.fromkeys(new, basis)
         return bool(new)
 
-    def dispute(self, ends: Iterable[End]) -> None:
+    def _dispute(self, ends: Iterable[End]) -> None:
         """Keep these marks, and all that would imply them, open for good."""
-        for end in [self.nodes.latest(*end) for end in ends]:
+        for end in ends:
             self.disputed.update([end] if self.hidden_causes else [end, end[::-1]])
 
     def _implied(self, claim: Claim) -> list[tuple[End, Mark]]:

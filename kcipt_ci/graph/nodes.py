@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from kcipt_ci._utils.hashing import digest
-from kcipt_ci._utils.validation import as_list, position
+from kcipt_ci._utils.validation import as_list, listing, position
 from kcipt_ci.data.table import Table
 
 Pair = tuple[int, int]
@@ -70,6 +70,12 @@ class Nodes:
 
     def has_columns(self, node: int) -> bool:
         return self.lag(node) not in self.skipped
+
+    def find(self, name: Any, argument: str) -> int:
+        """Variables are held in an order of their own, so here an integer is only ever a name."""
+        if isinstance(name, Integral) and name not in self.names:
+            raise ValueError(f"{argument}: there is no column named {name!r}. The columns are {listing(self.names)}.")
+        return position(self.names, name, argument)
 
     def at(self, variable: int, lag: int) -> int:
         return lag * len(self.names) + variable

@@ -20,31 +20,31 @@ _BENDS = (0.0, 0.16, -0.16, 0.3, -0.3, 0.45, -0.45, 0.65, -0.65)
 
 @dataclass
 class Scene:
-    """Boxes with their texts, links between them as (box, box, kind, label), and free-standing headings."""
+    """Boxes with their texts, links between them as (box, box, kind, label, by shape), and free-standing headings."""
 
     texts: list[str]
     centres: Array
     halves: Array
-    links: list[tuple[int, int, str, str]]
+    links: list[tuple[int, int, str, str, bool]]
     headings: list[tuple[str, Array]]
 
 
 def summary(names: list[Any], edges: pd.DataFrame) -> Scene:
     """One box per variable, round a circle. An edge carries its lags, and a box its variable's own."""
-    lags: dict[tuple[Hashable, Hashable, str], list[int]] = {}
+    lags: dict[tuple[Hashable, Hashable, str, bool], list[int]] = {}
     for row in edges.to_dict("records"):
-        lags.setdefault((row["source"], row["target"], row["kind"]), []).append(row["lag"])
+        lags.setdefault((row["source"], row["target"], row["kind"], row["basis"] == "shape"), []).append(row["lag"])
     skeleton = nx.Graph()
     skeleton.add_nodes_from(names)
     skeleton.add_edges_from(link[:2] for link in lags)
     place = {name: i for i, name in enumerate(nx.dfs_preorder_nodes(skeleton))}  # neighbours sit side by side
     texts, links = [_wrap(name) for name in place], []
-    for (source, target, kind), each in lags.items():
+    for (source, target, kind, by_shape), each in lags.items():
         label = ", ".join(map(str, sorted(each))) if edges["lag"].any() else ""
         if source == target:
             texts[place[source]] += f"\nown lag {label}" + ("" if kind == "-->" else f" ({kind})")
         else:
-            links.append((place[source], place[target], kind, label))
+            links.append((place[source], place[target], kind, label, by_shape))
     halves = np.array([_half_size(text) for text in texts])
     angles = np.pi / 2 - 2 * np.pi * np.arange(len(texts)) / len(texts)
     circle = np.c_[np.cos(angles), np.sin(angles)]
@@ -63,7 +63,13 @@ def unrolled(names: list[Any], edges: pd.DataFrame, lags: Sequence[int]) -> Scen
     pitch = 2 * halves.max(0) + np.array([2.2, 1]) * _GAP
     centres = np.array([(-steps.index(lag), -names.index(name)) for name, lag in place]) * pitch
     links = [
-        (place[row["source"], row["lag"] + shift], place[row["target"], shift], row["kind"], "")
+        (
+            place[row["source"], row["lag"] + shift],
+            place[row["target"], shift],
+            row["kind"],
+            "",
+            row["basis"] == "shape",
+        )
         for row in edges.to_dict("records")
         for shift in steps
         if row["lag"] + shift in steps

@@ -30,6 +30,9 @@ def draw(
     """Draw the summary graph, or with `lags` the graph unrolled in time."""
     scene = layout.unrolled(names, edges, lags) if lags else layout.summary(names, edges)
     paths = list(layout.curves(scene))
+    if any(link[-1] for link in scene.links):
+        below = (scene.centres - scene.halves)[:, 1].min() - 2 * _MARGIN
+        scene.headings.append(("dashed: direction from shape", np.array([scene.centres[:, 0].mean(), below])))
     extent = np.vstack(
         [scene.centres - scene.halves, scene.centres + scene.halves, *paths, *(at for _, at in scene.headings)]
     )
@@ -48,8 +51,8 @@ def draw(
         ax.text(*centre, text, size=layout.FONT * scale, zorder=4, **lettering)
     for text, at in scene.headings:
         ax.text(*at, text, size=layout.FONT * scale, style="italic", **lettering)
-    for (*_, kind, label), path in zip(scene.links, paths, strict=True):
-        ax.plot(*path.T, color=_INK, lw=scale, zorder=1)
+    for (*_, kind, label, by_shape), path in zip(scene.links, paths, strict=True):
+        ax.plot(*path.T, color=_INK, lw=scale, ls="--" if by_shape else "-", zorder=1)
         for mark, towards in zip(marks_of(kind), (path[::-1], path), strict=True):
             _draw_mark(ax, mark, towards, scale)
         if label:

@@ -72,6 +72,11 @@ class Discovery:
     def _names(self) -> list[Any]:
         return sorted(self._about.names, key=name_order)
 
+    @property
+    def _drawn(self) -> pd.DataFrame:
+        """The edges, which a user may have filtered, with their bases."""
+        return self.edges.assign(basis=self.evidence["basis"])
+
     def with_alpha(self, alpha: float) -> "Discovery":
         """Search again at another level, reusing every test already done."""
         return self._search_at(alpha)
@@ -90,7 +95,7 @@ class Discovery:
 
         if unrolled and not self._about.max_lag:
             raise ValueError("unrolled=True needs a time series. Pass max_lag to discover.")
-        return plot.draw(self._names, self.edges, self._about.lags if unrolled else (), ax)
+        return plot.draw(self._names, self._drawn, self._about.lags if unrolled else (), ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the graph in the format of the path's suffix: .csv, .json, .graphml, .dot, .png, .svg or .pdf."""
@@ -99,7 +104,7 @@ class Discovery:
         if target.suffix.lower() in export.PICTURES:
             from kcipt_ci.report import plot
 
-            plot.save(self._names, self.edges, target)
+            plot.save(self._names, self._drawn, target)
         else:
             tables = {
                 "edges": self.edges,
@@ -115,7 +120,7 @@ class Discovery:
         """Return one DAG that the graph allows, as DoWhy needs. The data do not decide the directions it adds."""
         if self._about.max_lag or self._about.algorithm == "fci":
             raise ValueError(
-                "to_dag needs the result of PC or CD-NOD on a table: a PAG or a lagged graph is not a DAG."
+                "to_dag needs the result of PC, the hybrid or CD-NOD on a table: a PAG or a lagged graph is not a DAG."
             )
         return convert.to_dag(self._names, self.edges)
 
@@ -136,15 +141,17 @@ class Discovery:
             f"{len(self._names)} variables, from {len(self.tests):,} tests on "
             f"{self._about.rows:,} rows"
         ]
-        rows = self.evidence.head(shown).to_dict("records")
+        rows = self._drawn.head(shown).to_dict("records")
         texts = [f"{r['source']} {r['kind']} {r['target']}" + (f" (lag {r['lag']})" if r["lag"] else "") for r in rows]
         for text, row in zip(texts, rows, strict=True):
             support = "not tested" if np.isnan(row["pvalue"]) else f"p = {row['pvalue']:.2g}"
             stability = f", in {row['frequency']:.0%} of subsamples" if "frequency" in row else ""
-            basis = f", by {row['basis']}" if row["basis"] else ""
+            basis = f", by {row['basis']}" + " *" * (row["basis"] == "shape") if row["basis"] else ""
             lines.append(f"  {text:{max(map(len, texts))}}  {support}{stability}{basis}")
         if len(self.edges) > shown:
             lines.append(f"  and {len(self.edges) - shown} more in .edges")
+        if any(row["basis"] == "shape" for row in rows):
+            lines.append("* Rests on the shape of the data, which assumes more than independences do.")
         if self.notes:
             lines.append(f"{len(self.notes)} warning{'s' * (len(self.notes) > 1)}")
         return "\n".join(lines)

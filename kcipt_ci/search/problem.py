@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.citest.result import Result
 from kcipt_ci.graph.knowledge import Knowledge
-from kcipt_ci.graph.marks import MarkedGraph
-from kcipt_ci.graph.nodes import Pair
+from kcipt_ci.graph.marks import MarkedGraph, directed
+from kcipt_ci.graph.nodes import Pair, pair
+from kcipt_ci.search.hybrid import Hybrid
 from kcipt_ci.search.log import Log, Test
-from kcipt_ci.search.orient import colliders, meek, prior
+from kcipt_ci.search.orient import colliders, interventions, meek, prior
 from kcipt_ci.search.orient import fci as fci_rules
+from kcipt_ci.search.score.sample import Sample
 from kcipt_ci.search.skeleton import fci, lagged, pc
 from kcipt_ci.search.skeleton.levels import Skeleton
 
@@ -35,12 +37,28 @@ class Problem:
     same_time: bool = False
     hints: lagged.Hints = lagged.NO_HINTS
 
-    def solve(self, log: Log) -> Outcome:
+    def solve(self, log: Log, sample: Sample | None = None) -> Outcome:
+        """Run PC or FCI, or with the `sample` behind the tests, the hybrid."""
         skeleton = self._skeleton(log)
+        hybrid = Hybrid(log, self.knowledge, self.variables, skeleton, sample) if sample and self.variables else None
         candidates = frozenset(skeleton.links | skeleton.separators.keys())
-        graph = MarkedGraph(log.nodes, skeleton.links, self.knowledge.hidden_causes)
+        experiments = log.experiments
+        aimed = [(experiments.context, target) for target in experiments.targets] if experiments else []
+        graph = MarkedGraph(log.nodes, skeleton.links | {pair(*arc) for arc in aimed}, self.knowledge.hidden_causes)
+        graph.settle((directed(*arc) for arc in aimed), "intervention")
+        prior.orient(graph, self.knowledge, experiments)
+        by_experiments = interventions.claims(graph, log, experiments, self.variables) if experiments else []
+        if hybrid:
+            hybrid.orient(graph, by_experiments)
+        else:
+            graph.settle(by_experiments, "intervention")
+            self._orient(graph, skeleton, log)
+        results = {log.as_run(test): result for test, result in log.results.items() if test[0][0] != test[0][1]}
+        sets = {link: {log.as_run((link, given))[1] for given in each} for link, each in skeleton.separators.items()}
+        return Outcome(log.alpha, graph, Skeleton(skeleton.links, sets), results, log.notes, candidates)
+
+    def _orient(self, graph: MarkedGraph, skeleton: Skeleton, log: Log) -> None:
         separators = colliders.Separators(graph, skeleton, log, self.variables)
-        prior.orient(graph, self.knowledge)
         colliders.orient(graph, separators)
         if graph.hidden_causes:
             fci_rules.orient(graph, separators)
@@ -52,8 +70,6 @@ class Problem:
             log.notes.append(
                 f"No set separates these pairs, though they are forbidden both ways: {pairs}. Check the knowledge."
             )
-        results = {(link, given): result for (link, given), result in log.results.items() if link[0] != link[1]}
-        return Outcome(log.alpha, graph, skeleton, results, log.notes, candidates)
 
     def _skeleton(self, log: Log) -> Skeleton:
         if log.nodes.max_lag:

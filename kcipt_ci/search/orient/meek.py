@@ -4,10 +4,10 @@ Each takes an open edge a — b and says whether it must be a → b. Where the p
 tests must also have shown that the triple is no collider.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import combinations
 
-from kcipt_ci.graph.marks import Basis, MarkedGraph, directed
+from kcipt_ci.graph.marks import Basis, End, MarkedGraph, directed
 
 Passes = Callable[[int, int, int], bool]  # whether a triple is unshielded and no collider
 
@@ -32,9 +32,12 @@ def _rule_4(graph: MarkedGraph, passes: Passes, a: int, b: int) -> bool:
     return any(passes(c, a, b) for d in graph.parents(b) for c in graph.parents(d) & graph.around[a])
 
 
-def orient(graph: MarkedGraph, passes: Passes, basis: Basis = "rule") -> None:
+def orient(graph: MarkedGraph, passes: Passes, basis: Basis = "rule", among: Iterable[End] | None = None) -> None:
+    """Apply the rules until none fires. With `among`, only those arcs may be drawn."""
+    arcs = list(graph.ends() if among is None else among)
+
     def follows(a: int, b: int) -> bool:
         return graph.is_open(a, b) and any(rule(graph, passes, a, b) for rule in (_rule_1, _rule_2, _rule_3, _rule_4))
 
-    while graph.settle([directed(a, b) for a, b in graph.ends() if follows(a, b)], basis):
+    while graph.settle([directed(a, b) for a, b in arcs if follows(a, b)], basis):
         pass

@@ -1,0 +1,114 @@
+"""From a user's table, whose rows have no order, to the table that the tests see and the nodes of its search."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kcipt_ci._utils.types import Array
+from kcipt_ci._utils.validation import as_list, listing, position
+from kcipt_ci.data import clusters, timeline
+from kcipt_ci.data.encoding import as_frame, as_table
+from kcipt_ci.data.screening import screen
+from kcipt_ci.data.table import Table
+from kcipt_ci.graph.experiments import Experiments
+from kcipt_ci.graph.nodes import Nodes
+
+_ROW_NUMBER = "(row)"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """`variables` are the nodes with values to test, among which edges are sought. `context` is a node's name."""
+
+    table: Table
+    nodes: Nodes
+    variables: list[int]
+    notes: list[str]
+    context: Hashable | None
+    experiments: Experiments | None
+
+
+def prepare(
+    data: Any,
+    categorical: Any,
+    groups: Mapping[Hashable, Any] | None,
+    context: Hashable | None,
+    interventions: Any,
+    cluster: Hashable | None,
+    cdnod: bool,
+    serial: bool,
+) -> Prepared:
+    frame = as_frame(data)
+    if cdnod and context is None:
+        frame, context = frame.copy(), _ROW_NUMBER
+        frame.insert(frame.shape[1], context, np.arange(len(frame)))
+    every = tuple(frame.columns)
+    categorical = [every[position(every, name, "categorical")] for name in as_list(categorical)]
+    context = None if context is None else every[position(every, context, "context")]
+    frame, codes = clusters.split_off(frame, cluster)
+    exempt = None if context is None else position(tuple(frame.columns), context, "context")
+    marked = [name for name in categorical if name in frame.columns] + [context] * (interventions is not None)
+    table = replace(as_table(frame, marked), clusters=codes)
+    empty, notes = screen(table, exempt, ordered=serial)
+    if not serial and codes is None:
+        notes += timeline.autocorrelation_notes(table, exempt)
+
+    nodes = Nodes.of(table, groups, 0)
+    variables = [variable for variable, members in enumerate(nodes.members) if set(members) - set(empty)]
+    if context is None or cdnod:
+        return Prepared(table, nodes, variables, notes, context, None)
+    held = nodes.find(context, "context")
+    contrasts = {} if interventions is None else _contrasts(frame[context], interventions, nodes, held)
+    if contrasts:
+        table, nodes = _with_contrasts(table, nodes, {name: values for name, (values, _) in contrasts.items()})
+        variables = [variable for variable in variables if variable != held]
+    experiments = Experiments(held, {nodes.names.index(name): targets for name, (_, targets) in contrasts.items()})
+    return Prepared(table, nodes, variables, notes, context, experiments)
+
+
+def _contrasts(
+    conditions: pd.Series, interventions: Any, nodes: Nodes, context: int
+) -> dict[Hashable, tuple[Array, frozenset[int]]]:
+    """Compare each experiment with the observational rows, or failing those with the condition of fewest targets."""
+    if not isinstance(interventions, Mapping):
+        raise TypeError(f"interventions must map levels of the context to lists of targets; got {interventions!r}.")
+    if conditions.isna().any():
+        raise ValueError(
+            f"context: column {conditions.name!r} has missing cells. Say which condition each row is from."
+        )
+    targets: dict[Hashable, frozenset[int]] = dict.fromkeys(conditions.drop_duplicates().tolist(), frozenset())
+    for level, names in interventions.items():
+        if level not in targets:
+            raise ValueError(
+                f"interventions: column {conditions.name!r} has no level {level!r}. "
+                f"Its levels are {listing(targets, 50)}."
+            )
+        if unknown := [name for name in as_list(names) if name not in nodes.names or name == nodes.name(context)]:
+            valid = listing((name for name in nodes.in_table_order() if name != nodes.name(context)), 50)
+            raise ValueError(f"interventions: {unknown[0]!r} cannot be a target. The variables are {valid}.")
+        targets[level] = frozenset(map(nodes.names.index, as_list(names)))
+    fewest = min(targets.values(), key=len)
+    baseline = conditions.isin([level for level in targets if targets[level] == fewest]).to_numpy()
+    return {
+        (conditions.name, level): (np.where(conditions == level, 1, np.where(baseline, 0, np.nan)), moved | fewest)
+        for level, moved in targets.items()
+        if moved != fewest
+    }
+
+
+def _with_contrasts(table: Table, nodes: Nodes, contrasts: dict[Hashable, Array]) -> tuple[Table, Nodes]:
+    width, count = len(table.names), len(contrasts)
+    return replace(
+        table,
+        names=(*table.names, *contrasts),
+        values=np.vstack([table.values, *contrasts.values()]),
+        categorical=table.categorical + (True,) * count,
+    ), replace(
+        nodes,
+        names=(*nodes.names, *contrasts),
+        members=(*nodes.members, *((width + j,) for j in range(count))),
+        width=width + count,
+    )

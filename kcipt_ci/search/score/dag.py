@@ -1,0 +1,136 @@
+"""The best DAG, and how firmly the score holds each of its arcs."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+
+from kcipt_ci.graph import equivalence
+from kcipt_ci.graph.nodes import Pair, pair
+from kcipt_ci.search.log import Log
+from kcipt_ci.search.score.linear import LinearScore
+from kcipt_ci.search.score.local import FlexibleScore
+from kcipt_ci.search.score.orders import Order, OrderSearch, Score, mask_of
+from kcipt_ci.search.score.terms import Terms
+
+Arc = tuple[int, int]
+
+MARGIN = 5.0  # nats by which the best DAG must beat every DAG with an arc reversed: odds of 150 to 1
+_SHAKES, _RIVAL_SHAKES = 5, 3  # of the order around each node; more seldom find a better one
+_WIDENINGS, _WIDER_BY = 4, 2  # rounds in which each node gets up to so many more candidates
+
+
+class Rival(NamedTuple):
+    """The best DAG found with an arc reversed: how far it falls short, and the parents of the arc's source in it."""
+
+    margin: float
+    parents: list[int]
+
+
+class Dag:
+    """A DAG on the nodes of `terms` that has the `required` arcs, and otherwise only arcs that `may_cause` allows."""
+
+    def __init__(
+        self,
+        terms: Mapping[int, Terms],
+        required: Iterable[Arc],
+        may_cause: Callable[[int, int], bool],
+        rng: np.random.Generator,
+    ) -> None:
+        self.score, self._may_cause, self._rng = FlexibleScore(terms), may_cause, rng
+        self._required = {arc for arc in required if terms.keys() >= set(arc)}
+        self._search = self._new_search(self.score)
+        self._order = self._search.start(nx.lexicographical_topological_sort(self._graph(self._required)))
+
+    def parents(self, node: int) -> list[int]:
+        return self._search.parents(self._order, node)
+
+    def arcs(self) -> set[Arc]:
+        return self._search.arcs(self._order)
+
+    def later(self, a: int, b: int) -> int:
+        """Return one of the two that is no ancestor of the other. A node without parents counts as the earliest."""
+        if self.parents(a) and self.parents(b):
+            return max(a, b, key=self._order.places.__getitem__)
+        return a if self.parents(a) else b
+
+    def fit(self, links: Iterable[Pair]) -> None:
+        """Add candidates, and search again."""
+        self._search.allow(self._both_ways(links))
+        self._order = self._search.improve(self._order, _SHAKES)
+
+    def fit_widely(self, links: set[Pair], log: Log) -> None:
+        """Search among `links`, those that the linear score finds, and those that the best DAG's noise points to."""
+        linear = LinearScore(self.score.terms)
+        search = self._new_search(linear)
+
+        def linear_gains(order: Order) -> dict[int, dict[int, float]]:
+            return {child: linear.gains(child, search.parents(order, child)) for child in order.places}
+
+        with log.bar("score", 2, "stage") as bar:
+            blankets = {pair(node, other) for node in self.score.terms for other in linear.blanket(node)}
+            order = self._widen(search, self._order, links | blankets, linear_gains)
+            bar.update()
+            self._order = self._widen(self._search, order, links | search.arcs(order), self._flexible_gains)
+            bar.update()
+
+    def drop(self, links: Iterable[Pair]) -> None:
+        self._search.forbid(self._both_ways(links))
+        self._order = self._search.improve(self._order, 1)
+
+    def firm_arcs(self, inflation: float, log: Log) -> dict[Arc, Rival]:
+        """Return the arcs that no DAG within the margin reverses. Gains are first divided by `inflation`."""
+        arcs, enough = sorted(self.arcs()), self._order.score - MARGIN * inflation
+        graph = self._graph(arcs)
+        lines, loose = equivalence.reversible(graph), set[Arc]()
+        rivals = dict.fromkeys(arcs, Rival(np.inf, []))
+        with log.bar("directions", len(arcs), "edge") as bar:
+            for a, b in arcs:
+                if (a, b) not in loose and (a, b) not in self._required and self._may_cause(b, a):
+                    hints = [equivalence.order_with(graph, lines, b, a)] if lines.has_edge(a, b) else []
+                    rival, parents = self._search.best_with(self._order, (b, a), hints, _RIVAL_SHAKES, enough)
+                    rivals[a, b] = Rival((self._order.score - rival.score) / inflation, parents)
+                    if rival.score >= enough:
+                        loose |= {(a, b), *(arc[::-1] for arc in self._search.arcs(rival))}
+                bar.update()
+        return {arc: rival for arc, rival in rivals.items() if arc not in loose}
+
+    def _widen(
+        self,
+        search: OrderSearch,
+        order: Order,
+        links: Iterable[Pair],
+        gains: Callable[[Order], dict[int, dict[int, float]]],
+    ) -> Order:
+        for _ in range(_WIDENINGS):
+            search.allow(self._both_ways(links))
+            order, links = search.improve(order, _SHAKES), []
+            for child, gain in gains(order).items():
+                new = [m for m in gain if gain[m] > 0 and m not in search.around[child] and self._may_cause(m, child)]
+                links += [(m, child) for m in sorted(new, key=gain.__getitem__)[-_WIDER_BY:]]
+            if not links:
+                break
+        return order
+
+    def _flexible_gains(self, order: Order) -> dict[int, dict[int, float]]:
+        """A node's noise depends on all its descendants, so they are passed over."""
+        graph, gains = self._graph(self._search.arcs(order)), {}
+        for child in graph:
+            others = sorted(graph.nodes - nx.descendants(graph, child) - {child})
+            gains[child] = self.score.gains(child, self._search.parents(order, child), others)
+        return gains
+
+    def _graph(self, arcs: Iterable[Arc]) -> nx.DiGraph:
+        graph = nx.DiGraph()
+        graph.add_nodes_from(self.score.terms)
+        graph.add_edges_from(sorted(arcs))
+        return graph
+
+    def _new_search(self, score: Score) -> OrderSearch:
+        required = {child: mask_of(a for a, b in self._required if b == child) for child in self.score.terms}
+        return OrderSearch(score, required, self._rng)
+
+    def _both_ways(self, links: Iterable[Pair]) -> list[Arc]:
+        known = (link for link in links if self.score.terms.keys() >= set(link))
+        return [arc for link in known for arc in (link, link[::-1]) if self._may_cause(*arc)]

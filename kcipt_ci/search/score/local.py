@@ -1,0 +1,113 @@
+"""The flexible local score: the penalised log-likelihood that parents add to a child, under the best of a few models.
+
+For a child with a density, every model is h(y) = f(parents) + s(parents) · noise.
+
+- h is the identity, the normal score, or a smooth monotone map that is learned.
+- f is linear, plus those blocks of curves and of interactions that pay for their terms.
+- log s is zero, or made of such blocks.
+- The noise is Gaussian, or has whatever density it shows.
+
+The score is n (H(h(y)) − H(noise) − mean log s) − penalty. The Jacobian of h cancels, so the scales compare. With
+nothing but lines and Gaussian noise it is −(n/2) log(1 − R²) − log n a parent: BIC with a doubled penalty.
+
+A child with few values has the likelihood of `discrete`, and a group of columns a Gaussian one.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kcipt_ci._utils.types import Array
+from kcipt_ci.regression.transforms import standardise
+from kcipt_ci.search.score import discrete, transformation
+from kcipt_ci.search.score.design import BLOCK, LEAST_VARIANCE, TERM, Design, nonlinear_blocks
+from kcipt_ci.search.score.terms import WARP_CURVES, Terms, negentropy
+
+# log s is fitted to log(|residual| + offset), which a residual near 0 cannot upset. The slope undoes the damping.
+_SPREAD_OFFSET, _SPREAD_SLOPE = 0.2, 1.3
+_WORTH_TRYING = 0.8  # share of an edge's penalty that a score test must show, since it sees only part of the gain
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`noise` is that of the best model. For a child with a density, there are more.
+
+    `additive_noise` is that of the best model with a constant spread, and `linear_noise` that of a line on the columns'
+    own scales. `linear` says that the line is the best of all.
+    """
+
+    score: float
+    noise: Array
+    additive_noise: Array = field(default_factory=lambda: np.empty(0))
+    linear_noise: Array = field(default_factory=lambda: np.empty(0))
+    linear: bool = False
+
+
+def edge_penalty(n: int, child_width: int, parent_width: int) -> float:
+    return float(np.log(n)) + TERM * (child_width * parent_width - 1)
+
+
+class FlexibleScore:
+    def __init__(self, terms: Mapping[int, Terms]) -> None:
+        self.terms = terms
+        self.n = next(iter(terms.values())).scales[0].shape[1]
+
+    def __call__(self, child: int, parents: Sequence[int]) -> float:
+        return self.fit(child, parents).score
+
+    def fit(self, child: int, parents: Sequence[int]) -> Fit:
+        target, given = self.terms[child], [self.terms[parent] for parent in parents]
+        if not given:
+            return Fit(0.0, target.scales[0])
+        penalty = sum(edge_penalty(self.n, target.width, parent.width) for parent in given)
+        design = Design([parent.scales[1] for parent in given], nonlinear_blocks(given))
+        if target.warps:
+            learned = transformation.best_scale(target.warps, design)
+            return _fit_density(target, learned, design, Design([parent.scales[0] for parent in given]), penalty)
+        if target.levels:
+            gain, chances = discrete.fit(target.levels, design)
+            residuals = (target.levels.codes[target.levels.of_rows] - chances.T @ target.levels.codes).T
+        else:
+            fitted, cost = design.select_jointly(target.scales[0])
+            residuals = target.scales[0] - fitted
+            covariance = residuals @ residuals.T / self.n + LEAST_VARIANCE * np.eye(target.width)
+            gain = -0.5 * self.n * float(np.linalg.slogdet(covariance)[1]) - cost
+        return Fit(gain - penalty, residuals)
+
+    def gains(self, child: int, parents: Sequence[int], others: Iterable[int]) -> dict[int, float]:
+        """Return a positive number for each other node that a score test of the noise shows worth trying as a parent.
+
+        The node may act on the child alone, jointly with one parent, or on its spread.
+        """
+        noise, gains = standardise(self.fit(child, parents).noise), {}
+        probes = np.vstack([noise, *(noise * self.terms[p].factors[0] for p in parents), standardise(np.abs(noise))])
+        for node in others:
+            by_degree = ((probes @ self.terms[node].factors.T) ** 2 / (2 * self.n) - TERM).cumsum(1)
+            gains[node] = float(np.maximum(by_degree.max(1), 0).sum() - _WORTH_TRYING * np.log(self.n))
+        return gains
+
+
+def _fit_density(target: Terms, learned: Array, design: Design, straight: Design, penalty: float) -> Fit:
+    """The residuals are those of each scale on `design`, then of the child's own scale on `straight`."""
+    scales = np.vstack([*target.scales[: len(target.negentropy)], learned])
+    marginals = np.append(target.negentropy, negentropy(scales[-1:]) + BLOCK + TERM * WARP_CURVES)
+    fitted, costs = design.select(scales)
+    residuals = np.vstack([scales - fitted, scales[:1] - straight.select(scales[:1])[0]])
+    base = -np.append(costs + marginals, target.negentropy[0]) - penalty
+    scores = base + _log_likelihood(residuals)
+    best = int(scores.argmax())
+    additive = residuals[None, best]
+    sizes = np.log(np.abs(residuals) + _SPREAD_OFFSET * residuals.std(1, keepdims=True) + 1e-12)
+    spreads, costs = design.select(sizes - sizes.mean(1, keepdims=True), free_lines=False)
+    if (varying := costs > 0).any():
+        scaled = residuals[varying] * np.exp(-_SPREAD_SLOPE * spreads[varying])
+        others = (base - costs)[varying] + _log_likelihood(scaled)
+        if others.max() > scores[best]:
+            return Fit(float(others.max()), scaled[None, others.argmax()], additive, residuals[-1:])
+    return Fit(float(scores[best]), additive, additive, residuals[-1:], bool(scores[-1] > scores[best] - 1e-6))
+
+
+def _log_likelihood(noises: Array) -> Array:
+    """Return that of each sample under its own density, less that of a standard Gaussian sample."""
+    return np.asarray(-0.5 * noises.shape[1] * np.log(noises.var(1) + LEAST_VARIANCE) + negentropy(noises))

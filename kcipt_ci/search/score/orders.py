@@ -1,0 +1,194 @@
+"""Search over causal orders for the DAG with the highest score.
+
+Given an order, each node takes its best parents among the candidates before it. A node is moved to its best place until
+none gains (BOSS; Andrews et al. 2023), and the order is shaken and climbed again (FLOP; Wienöbst et al. 2025). Only a
+node's place among its own candidates matters, so a move costs the same however large the graph is. Sets of nodes are
+bit masks.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+Score = Callable[[int, list[int]], float]
+
+_BROKEN = 1e9  # the price of a required parent that comes too late
+_TIE = 1e-4
+# Shrinking from all the candidates finds parents that act only together. Beyond this many it is too slow alone.
+_MOST_SHRUNK = 7
+_SHAKEN = 3  # neighbours moved at a time
+
+
+def members(mask: int) -> Iterator[int]:
+    while mask:
+        yield (mask & -mask).bit_length() - 1
+        mask &= mask - 1
+
+
+def mask_of(nodes: Iterable[int]) -> int:
+    return sum(1 << node for node in set(nodes))
+
+
+@dataclass
+class Order:
+    """A topological order, as a place on the line for each node, and the candidates that come before each."""
+
+    places: dict[int, float]
+    before: dict[int, int]
+    score: float
+
+    def nodes(self) -> list[int]:
+        return sorted(self.places, key=self.places.__getitem__)
+
+    def copy(self) -> "Order":
+        return Order(dict(self.places), dict(self.before), self.score)
+
+
+class OrderSearch:
+    """`allowed` and `required` map each node to sets of parents."""
+
+    def __init__(self, score: Score, required: Mapping[int, int], rng: np.random.Generator) -> None:
+        self._score, self._rng, self._required = score, rng, dict(required)
+        self._allowed = dict(required)
+        self.around: dict[int, list[int]] = {node: [] for node in required}
+        self._scores: dict[tuple[int, int], float] = {}
+        self._families: dict[tuple[int, int, int], tuple[float, int]] = {}
+        self.allow((parent, child) for child, parents in required.items() for parent in members(parents))
+
+    def allow(self, arcs: Iterable[tuple[int, int]]) -> None:
+        for parent, child in sorted(arcs):
+            self._allowed[child] |= 1 << parent
+            if parent not in self.around[child]:
+                self.around[child].append(parent)
+                self.around[parent].append(child)
+
+    def forbid(self, arcs: Iterable[tuple[int, int]]) -> None:
+        for parent, child in arcs:
+            self._allowed[child] &= ~(1 << parent)
+
+    def start(self, nodes: Iterable[int]) -> Order:
+        places = {node: float(place) for place, node in enumerate(nodes)}
+        before = {node: mask_of(m for m in self.around[node] if places[m] < places[node]) for node in places}
+        return Order(places, before, sum(self._family(node, before[node])[0] for node in places))
+
+    def parents(self, order: Order, node: int) -> list[int]:
+        return list(members(self._family(node, order.before[node])[1]))
+
+    def arcs(self, order: Order) -> set[tuple[int, int]]:
+        return {(parent, child) for child in order.places for parent in self.parents(order, child)}
+
+    def improve(self, order: Order, shakes: int) -> Order:
+        """Climb, then shake the order `shakes` times around each node."""
+        nodes = order.nodes()
+        order = self.start(nodes)
+        self._climb(order, nodes)
+        for node in sorted(nodes) * shakes:
+            order = self._shake(order, node)
+        return order
+
+    def best_with(
+        self, order: Order, arc: tuple[int, int], hints: Iterable[list[int]], shakes: int, enough: float
+    ) -> tuple[Order, list[int]]:
+        """Return the best order found that has the arc, and the parents of the arc's target in it.
+
+        The search starts near `order` and from the `hints`, and stops at a score of `enough`.
+        """
+        parent, child = arc
+        # Either the parent moves up with its ancestors, or the child moves down with its descendants.
+        orders = [*hints, *(self._tuck(order, parent, child, forward) for forward in (False, True))]
+        usual = self._required[child]
+        self._required[child] |= 1 << parent
+        try:
+            starts = [self.start(nodes) for nodes in orders]
+            for start in starts:
+                self._climb(start, [node for node, before in start.before.items() if before != order.before[node]])
+            best = max(starts, key=lambda start: start.score)
+            for node in arc * shakes:
+                if best.score < enough:
+                    best = self._shake(best, node)
+            return best, self.parents(best, child)
+        finally:
+            self._required[child] = usual
+
+    def _tuck(self, order: Order, first: int, second: int, forward: bool) -> list[int]:
+        nodes = order.nodes()
+        low, high = nodes.index(second), nodes.index(first)
+        between, moved = nodes[low + 1 : high], [second if forward else first]
+        for node in between if forward else between[::-1]:
+            if any(m in self.parents(order, node) if forward else node in self.parents(order, m) for m in moved):
+                moved.append(node)
+        rest = [node for node in between if node not in moved]
+        middle = [*rest, first, *moved] if forward else [*moved[::-1], second, *rest]
+        return nodes[:low] + middle + nodes[high + 1 :]
+
+    def _shake(self, order: Order, centre: int) -> Order:
+        """Move a few nodes on a random walk from `centre` to random places, climb, and keep the result unless worse."""
+        trial, node, touched = order.copy(), centre, []
+        for step, slot in self._rng.random((_SHAKEN, 2)).tolist():
+            if neighbours := sorted(self.around[node], key=trial.places.__getitem__):
+                touched += self._move(trial, node, neighbours, int(slot * (len(neighbours) + 1)))
+                node = neighbours[int(step * len(neighbours))]
+        self._climb(trial, touched)
+        return trial if trial.score > order.score - _TIE else order
+
+    def _climb(self, order: Order, nodes: Iterable[int]) -> None:
+        queue, family = deque(dict.fromkeys(nodes)), self._family
+        while queue:
+            node = queue.popleft()
+            neighbours, bit = sorted(self.around[node], key=order.places.__getitem__), 1 << node
+            # The total at each place among the neighbours, less what the neighbours score with the node first.
+            totals, passed, others = [family(node, 0)[0]], 0, 0.0
+            for other in neighbours:
+                passed |= 1 << other
+                before = order.before[other]
+                others += family(other, before & ~bit)[0] - family(other, before | bit)[0]
+                totals.append(family(node, passed)[0] + others)
+            if max(totals) > totals[order.before[node].bit_count()] + _TIE:
+                changed = self._move(order, node, neighbours, totals.index(max(totals)))
+                affected = dict.fromkeys(m for each in changed for m in (each, *self.around[each]))
+                queue.extend([m for m in affected if m != node and m not in queue])
+
+    def _move(self, order: Order, node: int, neighbours: list[int], slot: int) -> list[int]:
+        """Put the node after the first `slot` of its neighbours, and return the nodes whose candidates changed."""
+        places, now = order.places, order.before[node].bit_count()
+        crossed = neighbours[min(slot, now) : max(slot, now)]
+        low = places[neighbours[slot - 1]] if slot else min(places.values()) - 2
+        high = places[neighbours[slot]] if slot < len(neighbours) else max(places.values()) + 2
+        places[node] = self._rng.uniform(low, high)  # at random, so that no two nodes share a place
+        if high - low < _TIE:  # the places are about to run out of digits
+            places.update([(m, float(place)) for place, m in enumerate(order.nodes())])
+        for each, flipped in [*((other, 1 << node) for other in crossed), (node, mask_of(crossed))]:
+            order.score -= self._family(each, order.before[each])[0]
+            order.before[each] ^= flipped
+            order.score += self._family(each, order.before[each])[0]
+        return [*crossed, node]
+
+    def _family(self, child: int, before: int) -> tuple[float, int]:
+        """Return the best score and parents among those `before`, by dropping the weakest until none is needless."""
+        key = child, before & self._allowed[child], self._required[child]
+        if key not in self._families:
+            _, parents, required = key
+            if required & ~parents:
+                return -_BROKEN * (required & ~parents).bit_count(), parents
+            if (parents & ~required).bit_count() > _MOST_SHRUNK:
+                parents = self._grow(child, parents, required)
+            smaller = [parents ^ 1 << parent for parent in members(parents & ~required)]
+            best = max([*smaller, parents], key=lambda mask: self._local(child, mask))
+            self._families[key] = (self._local(child, best), best) if best == parents else self._family(child, best)
+        return self._families[key]
+
+    def _grow(self, child: int, among: int, parents: int) -> int:
+        """Add the best parent while one gains."""
+        while True:
+            larger = [parents | 1 << parent for parent in members(among & ~parents)]
+            best = max([parents, *larger], key=lambda mask: self._local(child, mask))
+            if best == parents:
+                return best
+            parents = best
+
+    def _local(self, child: int, parents: int) -> float:
+        if (child, parents) not in self._scores:
+            self._scores[child, parents] = self._score(child, list(members(parents)))
+        return self._scores[child, parents]

@@ -1,0 +1,87 @@
+"""The rows of one search, as the hybrid needs them beside the tests of pairs."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from kcipt_ci._utils.hashing import digest
+from kcipt_ci._utils.types import Array
+from kcipt_ci.data.table import Table
+from kcipt_ci.graph.nodes import Nodes, Pair
+from kcipt_ci.oracle.protocol import Query, Tester
+from kcipt_ci.regression.clusters import Clusters
+from kcipt_ci.regression.columns import Column
+from kcipt_ci.search.score import imputation
+from kcipt_ci.search.score.terms import Terms
+
+_MOST_ROWS = 50_000  # that the score reads: its terms take about 250 bytes a cell
+
+
+class Sample:
+    """The `rows` of a table. `tester_on` gives the search's own test for other columns.
+
+    Each of the table's nuisance columns is a further node, numbered on from the last.
+    """
+
+    def __init__(
+        self, table: Table, rows: Array, nodes: Nodes, tester_on: Callable[[Table], Tester], seed: int
+    ) -> None:
+        self.rng, self._nodes, self._tester_on = np.random.default_rng(seed), nodes, tester_on
+        if len(rows) > _MOST_ROWS:
+            rows = np.sort(self.rng.choice(rows, _MOST_ROWS, replace=False))
+        self._values, self._categorical = table.values[:, rows], table.categorical
+        self._clusters = None if table.clusters is None else table.clusters[rows]
+        self.nuisance = {len(nodes) + i: j for i, j in enumerate(nodes.nuisance)}
+
+    def terms(self, around: Mapping[int, set[int]], contrasts: set[int]) -> dict[int, Terms]:
+        """Return the terms of the nodes that vary. A node's neighbours and theirs predict its missing cells.
+
+        To the score, a contrast is 0 in all the rows of other conditions.
+        """
+        values = self._values.copy()
+        for j in self._nodes.columns(*contrasts):
+            values[j] = values[j] == 1
+        columns = {node: self._varying(values, node) for node in sorted({*around, *contrasts, *self.nuisance})}
+        predictors: dict[int, list[int]] = {}
+        for node, own in columns.items():
+            near = around.get(node, set())
+            blanket = [k for m in sorted(near.union([node], *(around[m] for m in near))) for k in columns[m]]
+            predictors |= {j: [k for k in blanket if k != j] for j in own}
+        imputation.fill(values, self._categorical, predictors, self.rng)
+        return {
+            node: Terms([Column(values[j], self._categorical[j]) for j in own], self.rng)
+            for node, own in columns.items()
+            if own
+        }
+
+    def measured(self, *nodes: int) -> Array:
+        """Return which rows have all the nodes' cells."""
+        return np.asarray(~np.isnan(self._values[[j for node in nodes for j in self._columns(node)]]).any(0))
+
+    def noise_pvalue(self, noise: Array, child: int, parent: int) -> float:
+        """Test a child's noise against a parent, where both were measured. A test that cannot tell gives NaN."""
+        columns = self._columns(parent)
+        values = np.vstack([np.where(self.measured(child), noise, np.nan), self._values[columns]])
+        kinds = (False, *(self._categorical[j] for j in columns))
+        tester = self._tester_on(Table(tuple(range(len(values))), values, kinds, clusters=self._clusters))
+        ((_, result),) = tester.answer([Query.of([0], range(1, len(values)), [])])
+        return np.nan if result.flag else result.pvalue
+
+    def design_effect(self, terms: Mapping[int, Terms], links: set[Pair]) -> float:
+        """Return the most by which clusters inflate the evidence on a link: 1 + (m − 1) ρₐ ρᵦ (Moulton 1986).
+
+        m is the mean size of a row's cluster, and ρ a variable's intraclass correlation.
+        """
+        if self._clusters is None:
+            return 1.0
+        clusters = Clusters(self._clusters)
+        rho = {node: float(clusters.correlation(each.scales[1]).max()) for node, each in terms.items()}
+        return 1 + clusters.mates * max((rho.get(a, 0) * rho.get(b, 0) for a, b in links), default=0)
+
+    def _columns(self, node: int) -> list[int]:
+        return [self.nuisance[node]] if node in self.nuisance else self._nodes.columns(node)
+
+    def _varying(self, values: Array, node: int) -> list[int]:
+        """Return the node's columns that hold two values, in an order set by their content."""
+        varying = [j for j in self._columns(node) if len(np.unique(values[j, ~np.isnan(values[j])])) > 1]
+        return sorted(varying, key=lambda j: digest(values[j]))

@@ -1,0 +1,150 @@
+"""A variable as the local score sees it: as a child to explain, and as a parent to explain it with."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import digamma, ndtr, ndtri
+
+from kcipt_ci._utils.types import Array
+from kcipt_ci.regression.columns import FEW_LEVELS, Column
+from kcipt_ci.regression.transforms import cosines, normal_scores, standardise
+
+_LARGEST_ATOM = 0.2  # with a larger share of the rows on one value, as at a detection limit, a column has no density
+_MOST_LEVELS, _ROWS_PER_LEVEL = 30, 20  # rarer levels of a category are pooled
+_CHANCE_NEGENTROPY = 2.0  # times ∜n: about 2.5 standard deviations of the estimate for a Gaussian sample
+_BANDS = (2, 5, 8, 13, 20)  # where a column's curves, smoothest first, end a block
+WARP_CURVES = _BANDS[1]  # of which a learned transformation is made
+_WARP_KNOTS = np.linspace(-3, 3, 25)  # normal scores between which a transformation's slope is taken
+_ROWS_PER_CURVE = 7  # times the square of their number
+
+
+def negentropy(samples: Array) -> Array:
+    """Return the log-likelihood by which each sample's own density beats a Gaussian, less what chance gives.
+
+    That is n (H(Gaussian) − H(sample)) at equal variance, with H = mean log(x₍ᵢ₊ₘ₎ − x₍ᵢ₎) + constant (Vasicek 1976).
+    """
+    n = samples.shape[1]
+    m, gaussian = _gaussian_entropy(n)
+    ascending = np.sort(samples)
+    entropy = np.log(ascending[:, m:] - ascending[:, :-m] + 1e-12).mean(1) - 0.5 * np.log(samples.var(1) + 1e-24)
+    return np.asarray(np.maximum(n * (gaussian - entropy) - _CHANCE_NEGENTROPY * n**0.25, 0))
+
+
+@lru_cache(maxsize=4)
+def _gaussian_entropy(n: int) -> tuple[int, float]:
+    """Return m, and the estimate's mean for a Gaussian sample. A random spacing has E log = log E + ψ(m) − log m."""
+    m, quantiles = int(n**0.5), ndtri((np.arange(n) + 0.5) / n)
+    return m, float(np.log(quantiles[m:] - quantiles[:-m]).mean() - np.log(quantiles.std()) + digamma(m) - np.log(m))
+
+
+class Levels(NamedTuple):
+    """Each row's level, and each level's whitened code or codes."""
+
+    of_rows: Array
+    codes: Array
+
+
+class Warps(NamedTuple):
+    """Whitened functions of a column, the first increasing; their rises between quantiles; and the rows' shares."""
+
+    functions: Array
+    rises: Array
+    shares: Array
+
+
+class Terms:
+    """Centred functions of one variable's complete columns, one a row.
+
+    Attributes
+    ----------
+    scales
+        The variable on its own scale, then as normal scores, each whitened. A column that looks Gaussian, or that has
+        no density, is the same on both, so that equivalent DAGs tie exactly.
+    warps
+        If it is one column with a density. Only then is its noise modelled.
+    levels
+        If it is one column without a density.
+    negentropy
+        Of each of its distinct scales.
+    curves
+        Blocks of further functions, smoothest first.
+    factors
+        A few bounded functions, smoothest first, whose products with another parent's are their interactions.
+    """
+
+    def __init__(self, columns: Sequence[Column], rng: np.random.Generator) -> None:
+        n = len(columns[0].values)
+        continuous = len(columns) == 1 and _has_density(columns[0])
+        self.levels = _levels(columns[0]) if len(columns) == 1 and not continuous else None
+        self.negentropy = np.zeros(1)
+        if continuous:
+            raw = standardise(_untied(columns[0], rng))[None]
+            scores = normal_scores(raw[0].argsort().argsort()).astype(float)[None]
+            self.negentropy = negentropy(np.vstack([raw, scores]) if negentropy(raw)[0] else raw)
+            self.scales = raw, scores if len(self.negentropy) > 1 else raw
+        else:
+            self.scales = (_whiten(np.vstack([_linear(column) for column in columns])),) * 2
+        self.width = len(self.scales[0])
+        self.curves: list[Array] = []
+        count = max(end for end in _BANDS if end <= 5 or _ROWS_PER_CURVE * end**2 <= n)
+        for column in columns:
+            if not column.categorical and column.levels > 2:
+                waves = cosines(column.uniform, min(count + 1, column.levels - 1)).astype(float)
+                line = self.scales[1] if continuous else _linear(column)
+                curves = _whiten(np.vstack([line, waves[1], column.winsorised, waves[0], waves[2:]]))[1 : count + 1]
+                self.curves += [block for block in np.split(curves, _BANDS) if len(block)]
+        self.warps = _warps(np.vstack([self.scales[1], *self.curves[:2]])) if continuous else None
+        self.factors = self.scales[1][:3]
+        if len(columns) == 1 and not columns[0].categorical:
+            self.factors = _whiten(cosines(columns[0].uniform, min(3, columns[0].levels - 1)).astype(float))
+
+
+def _has_density(column: Column) -> bool:
+    numeric = not column.categorical and column.levels > FEW_LEVELS
+    return numeric and np.bincount(column.ranks).max() <= _LARGEST_ATOM * len(column.ranks)
+
+
+def _linear(column: Column) -> Array:
+    if column.categorical:
+        most = min(_MOST_LEVELS, max(len(column.values) // _ROWS_PER_LEVEL, 1))
+        return column.indicators(min(column.levels - 1, most)).astype(float)
+    return column.winsorised[None].astype(float)
+
+
+def _levels(column: Column) -> Levels:
+    """A number with many values but no density is cut at its deciles."""
+    lines = _linear(column)
+    if column.categorical:
+        keys = np.minimum(column.values, len(lines))
+    else:
+        keys = column.ranks if column.levels <= FEW_LEVELS else column.ranks * FEW_LEVELS // len(column.ranks)
+    _, first, of_rows = np.unique(keys, return_index=True, return_inverse=True)
+    return Levels(of_rows, _whiten(lines[:, first[of_rows]]).T[first])
+
+
+def _warps(functions: Array) -> Warps:
+    n = functions.shape[1]
+    knots = np.unique(np.rint(ndtr(_WARP_KNOTS) * (n - 1)).astype(int))
+    return Warps(functions, np.diff(functions[:, functions[0].argsort()[knots]]), np.diff(knots) / np.ptp(knots))
+
+
+def _untied(column: Column, rng: np.random.Generator) -> Array:
+    """Spread rounded values evenly over the gap that each stands for. Ties would pass for spikes of the density."""
+    values = column.standardised()
+    values = values if values[column.order[0]] < values[column.order[-1]] else -values
+    distinct, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    gaps = np.diff(distinct)
+    widths = np.minimum(np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]]) * (counts > 1)
+    return np.asarray(values + widths[level] * rng.uniform(-0.5, 0.5, len(values)))
+
+
+def _whiten(rows: Array) -> Array:
+    """Gram–Schmidt to unit variance, leaving out each row that those before it span."""
+    kept = np.empty((0, rows.shape[1]))
+    for row in standardise(rows):
+        row = row - (kept @ row / len(row)) @ kept
+        if row.var() > 1e-8:
+            kept = np.vstack([kept, standardise(row)])
+    return kept
