@@ -5,7 +5,7 @@ from itertools import combinations
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import Claim, MarkedGraph, arrowheads
-from kcipt_ci.graph.nodes import Pair, pair
+from kcipt_ci.graph.nodes import Nodes, Pair, pair
 from kcipt_ci.search.log import Log, Test, test_of
 from kcipt_ci.search.orient import meek, shape
 from kcipt_ci.search.score.dag import Dag
@@ -38,17 +38,21 @@ class Hybrid:
 
         self._dag = Dag(sample.terms(around, set(contrasts)), required, may_cause, sample.rng)
         self._drawn = self._variables | {source for source, _ in past}
+        conflicts = {} if nodes.max_lag else _conflicts(nodes, skeleton)
         if nodes.max_lag:
             self._dag.fit(skeleton.links)
         else:
             self._dag.fit_widely(skeleton.links, log)
             self._revise(skeleton, knowledge.required_pairs)
+        links = self._links()
+        patched = {link: shields for link, shields in conflicts.items() if link in links and shields & links}
+        firm = self._dag.firm_arcs(sample.design_effect(self._dag.score.terms, skeleton.links), patched, log)
+        self._firm = {arc: rival for arc, rival in firm.items() if self._drawn.issuperset(arc)}
+        self._unexplained |= patched.keys() - {pair(*arc) for arc in firm}
 
     def orient(self, graph: MarkedGraph, by_experiments: list[Claim]) -> None:
         """Draw only arcs that the score holds firmly, each once tests have confirmed its basis."""
-        dag = self._dag
-        firm = dag.firm_arcs(self._sample.design_effect(dag.score.terms, graph.links), self._log)
-        firm = {arc: rival for arc, rival in firm.items() if self._drawn.issuperset(arc)}
+        dag, firm = self._dag, self._firm
         graph.settle(by_experiments, "intervention", unless=[arrowheads(b, a) for a, b in firm])
 
         arcs, near = dag.arcs(), self._log.nodes.neighbours(self._links())
@@ -113,6 +117,21 @@ class Hybrid:
         if links:
             pairs = listing(sorted(map(self._log.nodes.describe, links)), quote=False)
             self._log.notes.append(
-                f"The tests find dependence that the best DAG does not explain: {pairs}. A hidden common cause would "
+                f"The tests contradict the best DAG at these pairs: {pairs}. A hidden common cause would "
                 "do that, and would put the arrows nearby in doubt. algorithm='fci' allows for one."
             )
+
+
+def _conflicts(nodes: Nodes, skeleton: Skeleton) -> dict[Pair, set[Pair]]:
+    """Return the links at both ends of which the tests see a collider, each with the links that would shield those.
+
+    A DAG fits a → b ↔ c ← d only with a link a — c or b — d whose effect cancels exactly. If the score cannot say
+    which, a hidden cause of b and c is the simpler account.
+    """
+    around = nodes.neighbours(skeleton.links)
+
+    def shields(b: int, c: int) -> set[Pair]:
+        apart = [link for a in around[b] if (link := pair(a, c)) in skeleton.separators]
+        return {link for link in apart if all(b not in given for given in skeleton.separators[link])}
+
+    return {(b, c): shields(b, c) | shields(c, b) for b, c in skeleton.links if shields(b, c) and shields(c, b)}

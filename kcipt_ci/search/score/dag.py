@@ -79,20 +79,26 @@ class Dag:
         self._search.forbid(self._both_ways(links))
         self._order = self._search.improve(self._order, 1)
 
-    def firm_arcs(self, inflation: float, log: Log) -> dict[Arc, Rival]:
-        """Return the arcs that no DAG within the margin reverses. Gains are first divided by `inflation`."""
-        arcs, enough = sorted(self.arcs()), self._order.score - MARGIN * inflation
-        graph = self._graph(arcs)
+    def firm_arcs(self, inflation: float, shields: Mapping[Pair, set[Pair]], log: Log) -> dict[Arc, Rival]:
+        """Return the arcs that no DAG within the margin reverses. Gains are first divided by `inflation`.
+
+        To reverse one of the links in `shields`, a rival may use the further candidates listed for it.
+        """
+        arcs = sorted(self.arcs(), key=lambda arc: (pair(*arc) in shields, arc))
+        graph, enough = self._graph(arcs), self._order.score - MARGIN * inflation
         lines, loose = equivalence.reversible(graph), set[Arc]()
-        rivals = dict.fromkeys(arcs, Rival(np.inf, []))
+        rivals, start = dict.fromkeys(arcs, Rival(np.inf, [])), self._order
         with log.bar("directions", len(arcs), "edge") as bar:
             for a, b in arcs:
                 if (a, b) not in loose and (a, b) not in self._required and self._may_cause(b, a):
+                    if further := shields.get(pair(a, b)):
+                        self._search.allow(self._both_ways(further))
+                        start = self._search.start(start.nodes())
                     hints = [equivalence.order_with(graph, lines, b, a)] if lines.has_edge(a, b) else []
-                    rival, parents = self._search.best_with(self._order, (b, a), hints, _RIVAL_SHAKES, enough)
+                    rival, parents = self._search.best_with(start, (b, a), hints, _RIVAL_SHAKES, enough)
                     rivals[a, b] = Rival((self._order.score - rival.score) / inflation, parents)
                     if rival.score >= enough:
-                        loose |= {(a, b), *(arc[::-1] for arc in self._search.arcs(rival))}
+                        loose |= {(a, b)} if further else {(a, b), *(arc[::-1] for arc in self._search.arcs(rival))}
                 bar.update()
         return {arc: rival for arc, rival in rivals.items() if arc not in loose}
 

@@ -17,7 +17,7 @@ Score = Callable[[int, list[int]], float]
 _BROKEN = 1e9  # the price of a required parent that comes too late
 _TIE = 1e-4
 # Shrinking from all the candidates finds parents that act only together. Beyond this many it is too slow alone.
-_MOST_SHRUNK = 7
+_MOST_SHRUNK = 5
 _SHAKEN = 3  # neighbours moved at a time
 
 

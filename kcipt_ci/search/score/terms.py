@@ -11,7 +11,7 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.columns import FEW_LEVELS, Column
 from kcipt_ci.regression.transforms import cosines, normal_scores, standardise
 
-_LARGEST_ATOM = 0.2  # with a larger share of the rows on one value, as at a detection limit, a column has no density
+_LARGEST_ATOM = 0.1  # with a larger share of the rows on one value, as in small counts, a column has no density
 _MOST_LEVELS, _ROWS_PER_LEVEL = 30, 20  # rarer levels of a category are pooled
 _CHANCE_NEGENTROPY = 2.0  # times ∜n: about 2.5 standard deviations of the estimate for a Gaussian sample
 _BANDS = (2, 5, 8, 13, 20)  # where a column's curves, smoothest first, end a block
@@ -114,12 +114,12 @@ def _linear(column: Column) -> Array:
 
 
 def _levels(column: Column) -> Levels:
-    """A number with many values but no density is cut at its deciles."""
+    """A number with many values but no density is cut at its quantiles."""
     lines = _linear(column)
     if column.categorical:
         keys = np.minimum(column.values, len(lines))
     else:
-        keys = column.ranks if column.levels <= FEW_LEVELS else column.ranks * FEW_LEVELS // len(column.ranks)
+        keys = column.ranks if column.levels <= _MOST_LEVELS else column.ranks * _MOST_LEVELS // len(column.ranks)
     _, first, of_rows = np.unique(keys, return_index=True, return_inverse=True)
     return Levels(of_rows, _whiten(lines[:, first[of_rows]]).T[first])
 

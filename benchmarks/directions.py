@@ -1,0 +1,139 @@
+"""Whole graphs, arrows included: the hybrid beside the specialists, at other sizes, and where its assumptions fail."""
+
+import contextlib
+import io
+import random
+import warnings
+
+import numpy as np
+import pandas as pd
+from causallearn.search.ConstraintBased.PC import pc
+from causallearn.search.FCMBased.lingam import DirectLiNGAM
+from causallearn.search.PermutationBased.BOSS import boss
+
+from benchmarks import worlds
+from benchmarks.trials import command_line, print_table, timed, trials
+from kcipt_ci import discover
+
+OURS, PEERS = ("hybrid", "pc"), ("flop", "boss", "lingam", "fisherz")
+SIZES = [(200, 3, 5), (1000, 2, 5), (1000, 6, 2), (20_000, 3, 1)]  # rows, degree and graphs
+VIOLATIONS = ("none", "hidden causes", "measurement error", "unfaithful")
+
+
+def split(edges):
+    """Return the arrows and the open edges."""
+    rows = list(zip(edges.source, edges.kind, edges.target, strict=True))
+    return {(a, b) for a, kind, b in rows if kind == "-->"}, {(a, b) for a, kind, b in rows if kind != "-->"}
+
+
+def search(method, table, **options):
+    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+        if method in OURS:
+            return split(discover(table, algorithm=method, **options).edges)
+        arrows, lines = _peer(method, worlds.standardise(table.fillna(table.mean()).to_numpy()))
+    return tuple({(table.columns[i], table.columns[j]) for i, j in np.argwhere(m)} for m in (arrows, np.triu(lines)))
+
+
+def _peer(method, data):
+    if method == "flop":
+        import flopsearch
+
+        marks = flopsearch.flop(data, 2.0, restarts=20)
+        return marks == 1, marks == 2
+    if method == "lingam":
+        arrows = np.abs(DirectLiNGAM().fit(data).adjacency_matrix_.T) > 0.05
+        return arrows, np.zeros_like(arrows)
+    random.seed(0)  # BOSS shuffles with the global generator
+    marks = (boss(data, verbose=False) if method == "boss" else pc(data, 0.05, "fisherz", show_progress=False).G).graph
+    return (marks == -1) & (marks.T == 1), (marks != 0) & (marks == marks.T)
+
+
+def graph_scores(method, world, n, degree, seed):
+    table, truth = worlds.draw(world, seed, n, degree=degree)
+    return worlds.scores(*search(method, table), truth)
+
+
+def false_arrow(world, n, seed):
+    return len(search("hybrid", worlds.confounded_pair(world, seed, n))[0])
+
+
+def experiment_scores(method, told, seed):
+    """Return the three scores, and the share of the true edges at a target that are directed rightly."""
+    table, truth, interventions = worlds.experiments(seed)
+    options = [{}, {"context": "condition"}, {"context": "condition", "interventions": interventions}][told]
+    found = search(
+        method, table if told else table.drop(columns="condition"), categorical=["condition"][:told], **options
+    )
+    arrows, lines = ({edge for edge in edges if "condition" not in edge} for edges in found)
+    touched = {edge for edge in truth if any(target in edge for (target,) in interventions.values())}
+    return *worlds.scores(arrows, lines, truth), len(arrows & touched) / len(touched)
+
+
+def violated_scores(method, violation, seed):
+    """Gaussian-process mechanisms from the `causally` generator (Montagna et al. 2023), with one assumption broken."""
+    from causally.graph.random_graph import ErdosRenyi
+    from causally.scm import causal_mechanism, context, noise, scm
+
+    broken = context.SCMContext()
+    if violation == "hidden causes":
+        broken.confounded_model(0.1)
+    elif violation == "measurement error":
+        broken.measure_err_model(0.4)
+    elif violation == "unfaithful":
+        broken.unfaithful_model(0.5)
+    graph, mechanism = ErdosRenyi(10, expected_degree=2), causal_mechanism.GaussianProcessMechanism()
+    model = scm.AdditiveNoiseModel(1000, graph, noise.Normal(), mechanism, broken, seed)
+    data, edges = model.sample()
+    return worlds.scores(*search(method, pd.DataFrame(data)), set(map(tuple, np.argwhere(edges).tolist())))
+
+
+def speed():
+    search("hybrid", worlds.draw("mixed", 0, 100, 4)[0])  # leaves imports out of the timing
+    rows = []
+    for d, names in ((15, worlds.DEVELOPED), (100, ["additive"])):
+        tables = [worlds.draw(name, 0, d=d)[0] for name in names]
+        seconds = np.array([[timed(search, method, table)[0] for method in OURS] for table in tables])
+        rows.append((d, len(tables), *seconds.mean(0), (seconds[:, 0] / seconds[:, 1]).max()))
+    print_table(("Variables", "Graphs", "Hybrid, seconds", "PC, seconds", "Largest ratio"), rows)
+
+
+def main():
+    parser = command_line(__doc__)
+    parser.add_argument("--speed", action="store_true", help="only time the hybrid and PC")
+    options = parser.parse_args()
+    if options.speed:
+        return speed()
+
+    def mean(function, arguments, count):
+        return trials(function, arguments, 1 if options.quick else count, options.jobs).mean(0)
+
+    def cell(function, arguments, count):
+        return "{:.2f} / {:.2f}".format(*mean(function, arguments, count))
+
+    for names in (worlds.DEVELOPED, worlds.FURTHER):
+        rows = [(w, *(cell(graph_scores, (m, w, 1000, 3), 5) for m in OURS + PEERS)) for w in names]
+        errors = (np.mean([mean(graph_scores, (m, w, 1000, 3), 5)[2] for w in names]) for m in OURS + PEERS)
+        print_table(("World", *OURS, *PEERS), [*rows, ("Mean errors", *(f"{each:.2f}" for each in errors))])
+    methods = ("hybrid", "flop", "lingam")
+    rows = [
+        (w, n, degree, count, *(cell(graph_scores, (m, w, n, degree), count) for m in methods))
+        for n, degree, count in SIZES
+        for w in ("gaussian", "skewed", "additive")
+    ]
+    print_table(("World", "Rows", "Degree", "Graphs", *methods), rows)
+    names = [name for name in worlds.DEVELOPED if name != "mixed"]
+    print_table(
+        ("Rows", *names), [(n, *(f"{mean(false_arrow, (w, n), 100):.2f}" for w in names)) for n in (300, 1000, 3000)]
+    )
+    print_table(("Violated", *methods), [(v, *(cell(violated_scores, (m, v), 5) for m in methods)) for v in VIOLATIONS])
+    studies = [("pc", 0), ("pc", 2), ("hybrid", 1), ("hybrid", 2)]
+    rows = [
+        (m, ("Nothing", "The conditions", "The targets")[told], *mean(experiment_scores, (m, told), 5))
+        for m, told in studies
+    ]
+    print_table(("Algorithm", "Told", "Arrow F1", "Reversed", "Errors", "Right at the targets"), rows)
+    return None
+
+
+if __name__ == "__main__":
+    main()

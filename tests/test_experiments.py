@@ -1,0 +1,79 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from kcipt_ci import KCIPTWarning, discover
+from kcipt_ci.cli import main
+from tests.helpers import edges
+
+ALGORITHMS = ["pc", "fci", "hybrid"]
+
+
+def pooled(replace=False, stray=0.0):
+    """a → b → c, linear and Gaussian, and d alone. The drug acts on b, and heat on a and d."""
+    rng = np.random.default_rng(1)
+    condition = rng.choice(["control", "sham", "drug", "heat"], 900)
+    drug, heat, (a, b, c, d) = condition == "drug", condition == "heat", rng.normal(size=(4, 900))
+    a, d = a - 2 * heat, d + 2 * heat
+    b = b + 2 * drug + a * ~(drug & replace)
+    return pd.DataFrame({"a": a, "b": b, "c": b + c + stray * drug, "d": d, "condition": condition})
+
+
+def search(table, interventions, **options):
+    return discover(table, context="condition", interventions=interventions, **{"alpha": 0.01, **options})
+
+
+@pytest.mark.parametrize("replace", [False, True])
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_targets_direct_their_edges_and_pooling_adds_none(algorithm, replace):
+    found = search(pooled(replace), {"drug": ["b"], "heat": ["a", "d"]}, algorithm=algorithm)
+    assert edges(found) == {(a, "-->", b) for a, b in ["ab", "bc", *(("condition", name) for name in "abd")]}
+    assert set(found.evidence.basis) == {"intervention"} and set(found.graph) == set(pooled())
+    assert all("condition" in given for given in found.tests.query("x == 'a' and y == 'd'").given)
+
+
+def test_pooling_without_the_context_does_add_an_edge():
+    assert ("a", "d") in discover(pooled().drop(columns="condition")).graph.to_undirected().edges
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_unknown_targets_show_as_the_contexts_edges(algorithm):
+    found = search(pooled(), None, algorithm=algorithm)
+    assert set(found.graph["condition"]) == set("abd") and ("b", "-->", "c") in edges(found)
+    assert ("condition", "-->", "a") in edges(found)
+
+
+def test_without_observational_rows():
+    table = pooled().query("condition in ('drug', 'heat')")
+    assert ("b", "-->", "c") in edges(search(table, {"drug": "b", "heat": ["a", "d"]}))
+
+
+def test_an_unlisted_target_is_named_and_directs_nothing():
+    with pytest.warns(KCIPTWarning, match="do not explain.*'c' in .*'drug'"):
+        found = search(pooled(stray=2.0), {"drug": ["b"], "heat": ["a", "d"]})
+    assert found.evidence.query("source == 'c' or target == 'c'").basis.tolist() == ["rule"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"interventions": {"pill": ["b"]}}, "no level 'pill'.*'drug'"),
+        ({"interventions": {"drug": ["B"]}}, "'B' cannot be a target.*'a', 'b', 'c', 'd'\\."),
+        ({"interventions": {"drug": ["condition"]}}, "cannot be a target"),
+        ({"interventions": {"drug": ["b"]}, "context": None}, "needs context"),
+        ({"interventions": {"drug": ["b"]}, "max_lag": 1}, "without lags"),
+    ],
+)
+def test_bad_experiments(options, message):
+    with pytest.raises(ValueError, match=message):
+        discover(pooled(), **{"context": "condition", **options})
+
+
+def test_flags_with_numbered_conditions(tmp_path, capsys):
+    table = pooled()
+    table.assign(condition=table.condition.map({"control": 0, "sham": 0, "drug": 1, "heat": 2.5})).to_csv(
+        path := str(tmp_path / "t.csv"), index=False
+    )
+    flags = "--algorithm hybrid --alpha 0.01 --context condition --intervention 1 b --intervention 2.5 a d"
+    assert main(["discover", path, *flags.split(), "-o", str(tmp_path / "g.json")]) == 0
+    assert capsys.readouterr().out.count("by intervention") == 5

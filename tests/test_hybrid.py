@@ -1,0 +1,122 @@
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+
+from benchmarks import worlds
+from benchmarks.directions import split
+from benchmarks.problems import autoregressive
+from kcipt_ci import KCIPTWarning, discover
+from kcipt_ci.citest import dispatch
+from tests.helpers import FORK, edges, skeleton
+
+quiet = pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
+
+
+def hybrid(table, **options):
+    return discover(table, algorithm="hybrid", **options)
+
+
+def bases(found):
+    return {(row.source, row.target): row.basis for row in found.evidence.itertuples()}
+
+
+@pytest.fixture
+def bent(rng):
+    """a → b → c, which no independence tells from its reverse"""
+    a, b, c = rng.normal(size=(3, 600))
+    b = a**2 + 0.7 * b
+    return pd.DataFrame({"a": a, "b": b, "c": b + c})
+
+
+def test_shape_directs_what_independences_cannot_and_is_set_apart(bent, fork):
+    found = hybrid(bent)
+    assert edges(found) == {("a", "-->", "b"), ("b", "-->", "c")} and set(found.evidence.basis) == {"shape"}
+    assert "by shape *" in str(found) and "* Rests on the shape" in str(found)
+    assert {line.get_linestyle() for line in found.plot().lines} == {"--"}
+    plain = hybrid(fork)
+    assert bases(plain) == {("a", "c"): "collider", ("b", "c"): "collider", ("c", "d"): "rule"}
+    assert "*" not in str(plain) and {line.get_linestyle() for line in plain.plot().lines} == {"-"}
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("law", ["uniform", "exponential"])
+def test_a_line_with_non_gaussian_noise(rng, law):
+    x, noise = getattr(rng, law)(size=(2, 1000))
+    assert edges(hybrid({"y": x + noise, "x": x})) == {("x", "-->", "y")}
+
+
+@quiet
+def test_a_hidden_cause_seldom_gets_an_arrow():
+    names = ["warped_gaussian", "skewed", "additive", "joint", "spread"]
+    pairs = [worlds.confounded_pair(name, seed) for name in names for seed in range(20)]
+    assert np.mean(["-->" in set(hybrid(pair).edges.kind) for pair in pairs]) <= 0.1
+
+
+@quiet
+def test_whole_graphs():
+    names = ["gaussian", "skewed", "additive", "mixed", "counts", "gappy"]
+    drawn = [worlds.draw(name, seed, 600, 7, 2.4) for name in names for seed in range(2)]
+    found = [(split(hybrid(table).edges)[0], truth) for table, truth in drawn]
+    right = sum(len(arrows & truth) for arrows, truth in found)
+    backwards = sum((b, a) in truth for arrows, truth in found for a, b in arrows)
+    assert backwards <= 0.05 * right and right >= 0.6 * sum(len(truth) for _, truth in found)
+
+
+def test_the_score_restores_an_edge_that_cancels(rng):
+    """a and c are uncorrelated, so PC loses their edge, and then sees a collider at b."""
+    a, b, c, u, v = rng.normal(size=(5, 1000))
+    b = a + u + b
+    table = {"a": a, "b": b, "c": b - a + v + c, "u": u, "v": v}
+    with warnings.catch_warnings(action="ignore"):
+        assert frozenset("ac") not in skeleton(discover(table))
+    found = hybrid(table)
+    assert found.compare(map(tuple, ["ab", "ub", "bc", "ac", "vc"])).shd == 0
+    assert not len(found.separations.query("x == 'a' and y == 'c'"))
+
+
+def test_a_contradiction_points_to_fci(rng):
+    hidden, a, b, c, d = rng.normal(size=(5, 1000))
+    with pytest.warns(KCIPTWarning, match="algorithm='fci'"):
+        found = hybrid({"a": a, "b": a + hidden + b / 2, "c": d + hidden + c / 2, "d": d})
+    assert ("b", "---", "c") in edges(found)
+
+
+@quiet
+def test_names_order_and_workers_change_nothing(rng):
+    table, _ = worlds.draw("mixed", 1, 300, 6)
+    table = table.mask(rng.random(table.shape) < 0.03)
+    found, names = hybrid(table), dict(zip(table, "zyxwvu", strict=True))
+    renamed = hybrid(table[rng.permutation(list(table))].rename(columns=names), n_jobs=2)
+    assert {(names[a], names[b]): data for (a, b), data in found.graph.edges.items()} == dict(renamed.graph.edges)
+
+
+def test_text_groups_and_blank_columns(fork, rng):
+    kinds = np.array(["red", "green", "blue"])[np.digitize(fork.b, [-0.5, 0.5])]
+    assert edges(hybrid(fork.assign(b=kinds))) == FORK
+    grouped = hybrid(fork.assign(e=rng.normal(size=400)), groups={"d": ["d", "e"]})
+    assert edges(grouped) == FORK
+    with pytest.warns(KCIPTWarning, match="'k'"):
+        assert edges(hybrid(fork.assign(k=1.0))) == FORK
+
+
+def test_knowledge_comes_first(bent, chain):
+    assert bases(hybrid(bent, required=[("b", "a")]))["b", "a"] == "knowledge"
+    assert bases(hybrid(chain, tiers=[["c"], ["a", "b"]])) == {("c", "b"): "knowledge", ("b", "a"): "rule"}
+
+
+def test_cache_bootstrap_alpha_and_progress(bent, tmp_path, monkeypatch, capsys):
+    options = {"cache_path": tmp_path / "saved", "bootstrap": 3}
+    found = hybrid(bent, progress=True, **options)
+    assert found.edges.frequency.tolist() == [1, 1] and "directions" in capsys.readouterr().err
+    assert edges(found.with_alpha(0.001)) == edges(found)
+    monkeypatch.setattr(dispatch, "run", lambda *_: pytest.fail("not saved"))
+    assert hybrid(bent, **options).evidence.equals(found.evidence)
+
+
+def test_same_time_links_get_their_direction(rng):
+    x, y, noise = np.c_[autoregressive(rng, 600, [0.6]), rng.normal(size=(600, 2))].T
+    found = hybrid({"x": x, "y": y, "w": y**2 + 0.7 * noise}, max_lag=1, alpha=0.01)
+    assert bases(found) == {("x", "x"): "time", ("y", "w"): "shape"}

@@ -1,0 +1,114 @@
+"""The hybrid's score and its search over orders, against direct computation."""
+
+from itertools import combinations, permutations
+
+import networkx as nx
+import numpy as np
+import pytest
+from scipy.stats import kstest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+
+from benchmarks import brute_force
+from kcipt_ci.graph import equivalence
+from kcipt_ci.graph.marks import CIRCLE
+from kcipt_ci.regression.columns import Column
+from kcipt_ci.search.orient.shape import shape_pvalue
+from kcipt_ci.search.score import imputation
+from kcipt_ci.search.score.linear import LinearScore
+from kcipt_ci.search.score.local import FlexibleScore
+from kcipt_ci.search.score.orders import OrderSearch
+from kcipt_ci.search.score.terms import Terms, negentropy
+
+
+def terms(*columns):
+    return {j: Terms([Column(column)], np.random.default_rng(0)) for j, column in enumerate(columns)}
+
+
+def test_on_linear_gaussian_data_the_score_is_bic(rng):
+    a, b, c = rng.normal(size=(3, 1000))
+    found = terms(a, a + b, 2 * a - b + c)
+    bic = -500 * np.log(1 - np.corrcoef(a, a + b)[0, 1] ** 2) - np.log(1000)
+    for score in (FlexibleScore(found), LinearScore(found)):
+        assert score(1, [0]) == pytest.approx(bic) == score(0, [1])
+        totals = [sum(score(node, order[:i]) for i, node in enumerate(order)) for order in permutations(range(3))]
+        assert np.ptp(totals) < 1e-3
+
+
+@pytest.mark.parametrize(("law", "nats"), [("normal", 0), ("exponential", 0.419), ("gumbel", 0.091)])
+@pytest.mark.parametrize("n", [2000, 20_000])
+def test_negentropy_is_the_known_one(rng, law, nats, n):
+    assert negentropy(getattr(rng, law)(size=(20, n))).mean() / n == pytest.approx(nats, rel=0.12, abs=2e-4)
+
+
+def test_rounding_is_no_shape(rng):
+    a, b = rng.normal(size=(2, 2000))
+    score = FlexibleScore(terms(a.round(1), (4 * (a + b)).round()))
+    assert abs(score(1, [0]) - score(0, [1])) < 3
+
+
+def test_a_binary_child_gets_logistic_regression(rng):
+    x = rng.normal(size=(2, 1000))
+    y = (2 * x[0] - x[1] + rng.logistic(size=1000) > 0.5).astype(float)
+    fitted = LogisticRegression(C=1e9).fit(x.T, y).predict_proba(x.T)
+    gain = 1000 * (log_loss(y, np.full(1000, y.mean())) - log_loss(y, fitted))
+    assert FlexibleScore(terms(*x, y))(2, [0, 1]) == pytest.approx(gain - 2 * np.log(1000), abs=0.3)
+
+
+def test_the_learned_scale_undoes_a_warp(rng):
+    x, noise = rng.normal(size=(2, 2000))
+    fit = FlexibleScore(terms(x, np.exp(np.sign(x) + np.tanh(2 * x) + 0.4 * noise))).fit(1, [0])
+    assert np.corrcoef(fit.noise[0], noise)[0, 1] ** 2 > 0.8
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_search_finds_the_best_order_and_the_best_rival(seed):
+    rng = np.random.default_rng(seed)
+    weights = np.triu(rng.normal(size=(6, 6)) * (rng.random((6, 6)) < 0.5), 1)
+    score = LinearScore(terms(*np.linalg.solve(np.eye(6) - weights.T, rng.normal(size=(6, 200)))))
+    local = {(c, s): score(c, s) for c in range(6) for k in range(6) for s in combinations({*range(6)} - {c}, k)}
+
+    def best(arc=(None, None)):
+        def family(child, before):
+            options = [(s, v) for (c, s), v in local.items() if c == child and set(s) <= before]
+            return max((v for s, v in options if child != arc[1] or arc[0] in s), default=-np.inf)
+
+        totals = {frozenset(): 0}
+        for nodes in (frozenset(s) for k in range(1, 7) for s in combinations(range(6), k)):
+            totals[nodes] = max(totals[nodes - {last}] + family(last, nodes - {last}) for last in nodes)
+        return totals[nodes]
+
+    search = OrderSearch(score, dict.fromkeys(range(6), 0), rng)
+    search.allow(permutations(range(6), 2))
+    order = search.improve(search.start(rng.permutation(6).tolist()), 5)
+    assert order.score == pytest.approx(best())
+    arc = min(search.arcs(order))[::-1]
+    assert search.best_with(order, arc, [], 10, np.inf)[0].score == pytest.approx(best(arc))
+
+
+def test_reversible_edges_match_brute_force(rng):
+    for _ in range(60):
+        dag = nx.DiGraph(np.triu(rng.random((6, 6)) < 0.45, 1))
+        lines, shared = equivalence.reversible(dag), brute_force.shared_marks(dag, list(dag), False)
+        assert {end for end in shared if lines.has_edge(*end)} == {end for end in shared if shared[end] is CIRCLE}
+        for a, b in lines.edges:
+            place = equivalence.order_with(dag, lines, b, a).index
+            other = nx.DiGraph(sorted(arc, key=place) for arc in dag.edges)
+            assert other.has_edge(b, a) and brute_force.shared_marks(other, list(other), False) == shared
+
+
+def test_the_shape_test_ignores_a_fitted_line_and_sees_a_change_of_skew(rng):
+    def pvalue():
+        x, noise = rng.exponential(size=(2, 500))
+        return shape_pvalue(noise - np.polyval(np.polyfit(x, noise, 1), x), x)
+
+    assert kstest([pvalue() for _ in range(200)], "uniform").pvalue > 0.001
+    x = rng.normal(size=500)
+    assert shape_pvalue(np.sign(x) * (rng.exponential(size=500) - 1), x) < 1e-6
+
+
+def test_filled_cells_keep_the_dependence(rng):
+    x, noise = rng.normal(size=(2, 2000))
+    values = np.array([x, np.where(rng.random(2000) < 0.4, np.nan, x + noise)])
+    imputation.fill(values, (False, False), {0: [1], 1: [0]}, rng)
+    assert np.corrcoef(values)[0, 1] == pytest.approx(0.5**0.5, abs=0.04)
