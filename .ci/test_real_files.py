@@ -86,6 +86,7 @@ def test_danube(run):
     layout = {"sep": ";", "skiprows": 10, "decimal": ",", "index_col": "Datum", "parse_dates": True}
     stations = ("kempten", "dillingen", "lenggries")
     table = pd.DataFrame({s: pd.read_csv(DATA / "danube" / f"data_{s}.csv", **layout)["Mittelwert"] for s in stations})
-    found = discover(table, max_lag=3, alpha=0.01)
-    print(found, discover(table, max_lag=3, alpha=0.01, algorithm="fci"), sep="\n")
-    assert found.graph.has_edge("kempten", "dillingen", 1)
+    for options in ({}, {"season": 365.25}, {"season": 365.25, "algorithm": "fci"}):
+        found = discover(table, max_lag=3, alpha=0.01, **options)
+        print(options, found, *found.notes, sep="\n")
+        assert found.graph.has_edge("kempten", "dillingen", 1)

@@ -1,69 +1,65 @@
-"""Lagged graphs of Hénon chains beside PCMCI and the same search with KCI, and the level on AR series."""
+"""Lagged graphs beside PCMCI+, false links between unrelated series, and how often the warnings fire."""
 
+import time
 import warnings
-from contextlib import nullcontext
-from unittest import mock
 
 import numpy as np
-from causallearn.utils.KCI.KCI import KCI_CInd, KCI_UInd
+import pandas as pd
+from sklearn.metrics import roc_auc_score
 
+from benchmarks import series_worlds as worlds
 from benchmarks.problems import autoregressive
-from benchmarks.trials import command_line, print_table, timed, trials
-from kcipt_ci import datasets, discover, kcipt
-from kcipt_ci.citest.result import Result
+from benchmarks.trials import command_line, print_table, trials
+from kcipt_ci import discover, kcipt
 
 ALPHA = 0.01
-# Maps, rows, max_lag, observation noise, and the number of seeds for each method.
-STUDIES = [
-    (5, 500, 2, 0.0, {"kcipt": 20, "kci": 3, "parcorr": 20}),
-    (3, 300, 2, 0.0, {"kcipt": 3, "parcorr": 3, "cmiknn": 3}),
-    (5, 1000, 4, 0.0, {"kcipt": 10, "parcorr": 10}),
-    (20, 1000, 2, 0.0, {"kcipt": 4, "parcorr": 4}),
-    (5, 500, 2, 0.1, {"kcipt": 20, "parcorr": 20}),
-    (5, 1000, 2, 0.1, {"kcipt": 20, "parcorr": 20}),
-]
+_SHUFFLES = 200  # for CMIknn: the fewest that leave it any power at this alpha
 
 
-def with_kci(x, y, z, *_):
-    """Stands in for the test inside our search. KCI has no check for an exact function, so that probe costs nothing."""
-    if x == y:
-        return Result(0.0, 0.0, 0.0, 0)
-    arrays = [np.array([column.values for column in part]).T for part in (x, y, z) if part]
-    return Result(0.0, float((KCI_CInd if z else KCI_UInd)().compute_pvalue(*arrays)[0]), 0.0, 0)
+def ours(table, options):
+    """Return the edges as (source, kind, target, lag), and a score for each (source, target)."""
+    found = discover(table, alpha=ALPHA, **options)
+    edges = found.edges[["source", "kind", "target", "lag"]].itertuples(index=False)
+    return list(edges), found.scores.groupby(["source", "target"]).score.max().to_dict()
 
 
-def our_search(data, max_lag, test):
-    replaced = mock.patch("kcipt_ci.citest.dispatch.run", with_kci) if test == "kci" else nullcontext()
-    with replaced, warnings.catch_warnings(action="ignore"):
-        return set(
-            map(tuple, discover(data, max_lag=max_lag, alpha=ALPHA).edges[["source", "target", "lag"]].to_numpy())
-        )
-
-
-def pcmci(data, max_lag, test):
+def pcmci_plus(table, options, test):
+    """It has no options for trends, seasons or units, so it is not told of them."""
     from tigramite.data_processing import DataFrame
     from tigramite.independence_tests.cmiknn import CMIknn
     from tigramite.independence_tests.parcorr import ParCorr
     from tigramite.pcmci import PCMCI
 
-    chosen = ParCorr() if test == "parcorr" else CMIknn(sig_samples=100, sig_blocklength=1, workers=1, seed=0)
-    found = PCMCI(DataFrame(data.to_numpy()), chosen).run_pcmci(
-        tau_min=1, tau_max=max_lag, pc_alpha=0.05, alpha_level=ALPHA
-    )
-    return {(data.columns[a], data.columns[b], lag) for a, b, lag in np.argwhere(found["graph"] == "-->")}
+    table = table.drop(columns="unit", errors="ignore")
+    chosen = ParCorr() if test == "parcorr" else CMIknn(sig_samples=_SHUFFLES, sig_blocklength=1, workers=1, seed=0)
+    search, names = PCMCI(DataFrame(table.to_numpy().copy()), chosen), table.columns
+    found = search.run_pcmciplus(tau_min=int("same_time" not in options), tau_max=options["max_lag"], pc_alpha=ALPHA)
+    edges = [(names[i], found["graph"][i, j, lag], names[j], lag) for i, j, lag in np.argwhere(found["graph"] != "")]
+    return edges, {(names[i], names[j]): -p for (i, j), p in np.ndenumerate(found["p_matrix"].min(2))}
 
 
-def henon_f1(test, maps, n, max_lag, noise, seed):
-    """Return F1 of the directed links between maps, and of every link with its lag."""
-    data, truth = datasets.henon_network(n, maps, noise=noise, rng=seed)
-    exact = (our_search if test in ("kcipt", "kci") else pcmci)(data, max_lag, test), set(map(tuple, truth.to_numpy()))
-    between = [{(a, b) for a, b, _ in links if a != b} for links in exact]
-    return [2 * len(found & true) / (len(found) + len(true)) for found, true in (between, exact)]
+def small_nonlinear(rng, n):
+    """A problem that CMIknn can finish."""
+    links = [(0, 1, 1, lambda v: 0.6 * np.abs(v)), (1, 2, 1, lambda v: 1.2 * np.sin(v))]
+    return worlds.simulate(rng, n, [0.6] * 3, links), links, {"max_lag": 1}
 
 
-def false_links(coefficient, seed):
-    edges = discover(autoregressive(np.random.default_rng(seed), 500, [coefficient] * 4), max_lag=2).edges
-    return (edges.source != edges.target).sum() / 24
+def one_graph(method, world, n, seed):
+    """Return F1, same-time arrows right and wrong, the AUROC of ordered pairs, and CPU seconds."""
+    table, truth, options = worlds.draw(worlds.WORLDS.get(world, small_nonlinear), seed, n)
+    with warnings.catch_warnings(action="ignore"):
+        start = time.process_time()
+        edges, scores = ours(table, options) if method == "kcipt" else pcmci_plus(table, options, method)
+        seconds = time.process_time() - start
+    pairs, true = [pair for pair in scores if pair[0] != pair[1]], {link[:2] for link in truth}
+    auroc = roc_auc_score([pair in true for pair in pairs], [scores[pair] for pair in pairs])
+    return [*worlds.score(edges, truth), auroc, seconds]
+
+
+def false_links(coefficient, max_lag, seed):
+    with warnings.catch_warnings(action="ignore"):
+        edges = discover(autoregressive(np.random.default_rng(seed), 500, [coefficient] * 4), max_lag=max_lag).edges
+    return (edges.source != edges.target).sum() / (12 * max_lag)
 
 
 def single_test(coefficient, seed):
@@ -71,31 +67,51 @@ def single_test(coefficient, seed):
     return kcipt(a, b, serial=True).pvalue, kcipt(a, b).pvalue
 
 
+def long_lags(alpha, seed):
+    table, _, _ = worlds.draw(worlds.calm, seed, 1000)
+    with warnings.catch_warnings(action="ignore"):
+        start = time.process_time()
+        found = discover(table, max_lag=24, alpha=alpha)
+    return len(found.tests), time.process_time() - start
+
+
+def is_warned(world, seed):
+    """Search without the world's own option. Forbidding every link skips the tests, and keeps the warnings."""
+    table, _, options = worlds.draw(worlds.WORLDS.get(world, worlds.calm), seed)
+    table = table + 2.0 * (np.arange(len(table)) > 300)[:, None] if world == "shift" else table
+    names = pd.Index(table.columns).drop("unit", errors="ignore")
+    with warnings.catch_warnings(action="ignore"):
+        found = discover(table, max_lag=1, runs=options.get("runs"), forbidden=[(a, b) for a in names for b in names])
+    return any("unrelated" in note for note in found.notes)
+
+
 def main():
-    parser = command_line(__doc__)
-    parser.add_argument("--speed", action="store_true", help="only time the search, with KCIPT and with KCI")
-    options = parser.parse_args()
-    if options.speed:
-        our_search(datasets.henon_network(100, 2).data, 1, "kcipt")  # leaves imports out of the timing
-        chains = [datasets.henon_network(500, rng=seed).data for seed in range(2)]
-        ours, theirs = (np.mean([timed(our_search, data, 2, test)[0] for data in chains]) for test in ("kcipt", "kci"))
-        print(f"5 maps, n = 500: {ours:.2f} s with KCIPT, {theirs:.1f} s with KCI, {theirs / ours:.0f} times as long")
-        return
+    options = command_line(__doc__).parse_args()
 
     def run(function, arguments, count):
         return trials(function, arguments, 1 if options.quick else count, options.jobs)
 
+    for method in ("kcipt", "parcorr"):  # leaves imports out of the timing, with --jobs 1
+        one_graph(method, "small_nonlinear", 100, 0)
+    means = {w: [run(one_graph, (m, w, 500), 10).mean(0) for m in ("kcipt", "parcorr")] for w in worlds.WORLDS}
+    rows = [(world, a[0], b[0], a[4], b[4], f"{a[4] / b[4]:.1f}") for world, (a, b) in means.items()]
+    print_table(("World", "F1", "F1 of PCMCI+", "Seconds", "Seconds of PCMCI+", "Ratio"), rows)
+    rows = [(world, *means[world][0][1:3], *means[world][1][1:3]) for world in ("linear", "toy", "nonlinear")]
+    print_table(("World", "Right", "Wrong", "Right by PCMCI+", "Wrong by PCMCI+"), rows)
+    print_table(("World", "AUROC", "AUROC of PCMCI+"), [("lorenz", *(each[3] for each in means["lorenz"]))])
+    rows = [(str(alpha), *run(long_lags, (alpha,), 2).mean(0)) for alpha in (0.01, 0.05)]
+    print_table(("Alpha", "Tests", "Seconds"), rows)
     rows = [
-        (*setting, test, count, *run(henon_f1, (test, *setting), count).mean(0))
-        for *setting, counts in STUDIES
-        for test, count in counts.items()
+        (str(c), *(run(false_links, (c, k), 40).mean() for k in (1, 2)), *(run(single_test, (c,), 400) < 0.05).mean(0))
+        for c in (0.5, 0.9, 0.99, 1.0)
     ]
-    print_table(("Maps", "n", "max_lag", "Noise", "Test", "Seeds", "F1 between maps", "F1 with lags"), rows)
+    print_table(("AR coefficient", "False links, 1 lag", "2 lags", "One test, serial", "One test, not serial"), rows)
+    cases = ("trend", "season", "shift", "panel", "calm", "linear", "toy", "nonlinear", "persistent", "walks", "henon")
+    print_table(("World", "Warned"), [(world, run(is_warned, (world,), 50).mean()) for world in cases])
     rows = [
-        (str(c), run(false_links, (c,), 30).mean(), *(run(single_test, (c,), 400) < 0.05).mean(0))
-        for c in (0.5, 0.9, 0.95)
+        (m, *run(one_graph, (m, "small_nonlinear", 300), 3).mean(0)[[0, 4]]) for m in ("kcipt", "parcorr", "cmiknn")
     ]
-    print_table(("AR coefficient", "False links", "One test, serial", "One test, not serial"), rows)
+    print_table(("Test", "F1", "Seconds"), rows)
 
 
 if __name__ == "__main__":

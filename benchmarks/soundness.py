@@ -18,11 +18,12 @@ FAULTS = ("Wrong adjacencies", "Wrong marks", "Missed marks", "Marks lost to kno
 _HISTORY = 12  # steps unrolled beyond the window
 
 
-def search(dag, names, algorithm, max_lag=0, **knowledge):
+def search(dag, names, algorithm, max_lag=0, skipped=(), **knowledge):
     """Search with d-separation as the test. With lags, the nodes of `dag` are (name, lag)."""
-    nodes = Nodes(tuple(names), tuple((j,) for j in range(len(names))), len(names), max_lag)
+    nodes = Nodes(tuple(names), tuple((j,) for j in range(len(names))), len(names), max_lag, frozenset(skipped))
     problem = Problem(Knowledge(nodes, **knowledge, hidden_causes=algorithm == "fci"), list(range(len(names))), True)
-    return problem.solve(Log(nodes, DSeparation(dag, list(map(nodes.label, range(len(nodes))))), 0.05))
+    columns = [nodes.label(node) for node in range(len(nodes)) if nodes.has_columns(node)]
+    return problem.solve(Log(nodes, DSeparation(dag, columns), 0.05))
 
 
 def marks(outcome):

@@ -102,6 +102,47 @@ def test_time_series(run):
     assert status == 0 and "m0 --> m1 (lag 1)" in out and "on 298 rows" in out
 
 
+@pytest.fixture
+def daily(rng):
+    x, noise = rng.normal(size=(2, 300))
+    days = pd.date_range("2020", periods=300)
+    return pd.DataFrame({"day": days, "x": x, "y": np.roll(x, 3) + noise})
+
+
+def test_series_flags(run, daily):
+    t = np.arange(300)
+    shared = 3 * np.sin(t * 2 * np.pi / 7) + t / 30
+    daily.assign(x=daily.x + shared, y=daily.y + shared).to_csv("t.csv", index=False)
+    flags = ["--time", "day", "--lags", "1", "3", "--alpha", "0.001"]
+    err = run("discover", "t.csv", *flags)[2]
+    assert "--trend" in err and "--season" in err
+    table = daily.assign(x=daily.x + shared, y=daily.y + shared + 9 * (t > 99), era=t > 99, use=t < 250)
+    table.to_csv("t.csv", index=False)
+    flags += ["--trend", "--season", "7", "--context", "era", "--mask", "use", "--columns", "x", "y"]
+    status, out, err = run("discover", "t.csv", *flags)
+    assert (status, err) == (0, "") and "1 edges" in out and "247 rows" in out and "x --> y (lag 3)" in out
+
+
+@pytest.mark.parametrize("layout", ["%Y%m%d", "%d%m%Y", "%d.%m.%Y %H:%M %z"])
+def test_time_format(run, daily, layout):
+    daily.assign(day=daily.day.dt.tz_localize("Europe/Berlin").dt.strftime(layout)).to_csv("t.csv", index=False)
+    flags = ["discover", "t.csv", "--lags", "3", "--time", "day", "--time-format"]
+    status, out, err = run(*flags, layout)
+    assert (status, err) == (0, "") and "297 rows" in out and "x --> y (lag 3)" in out
+    assert "in row 1, which does not fit" in run(*flags, "%Y-%j")[2]
+
+
+@pytest.mark.parametrize("flags", [["--drop", "day"], ["--columns", "x", "y"]])
+@pytest.mark.parametrize("layout", ["%Y-%m-%d", "%d/%m/%Y", "%Y%m%d"])
+def test_a_column_that_is_left_out_still_shows_the_order(run, daily, flags, layout):
+    table = daily.assign(day=daily.day.dt.strftime(layout))
+    table.to_csv("t.csv", index=False)
+    assert "x --> y (lag 3)" in run("discover", "t.csv", "--lags", "3", *flags)[1]
+    table[::-1].to_csv("t.csv", index=False)
+    status, _, err = run("discover", "t.csv", "--lags", "3", *flags)
+    assert status == 2 and "'day'" in err and "newest first" in err
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -82,7 +82,7 @@ def test_docstring_examples(module):
 
 
 @pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
-@pytest.mark.parametrize("name", ["swap_for_kci", "diabetes", "henon_chain"])
+@pytest.mark.parametrize("name", ["swap_for_kci", "diabetes", "henon_chain", "german_inflation"])
 def test_example(name, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")

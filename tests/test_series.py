@@ -41,6 +41,7 @@ def test_rounding_error_is_no_signal():
     assert discover(data.round(5), max_lag=4).compare(truth).shd == 0
 
 
+@pytest.mark.filterwarnings("ignore:A trend")  # one false alarm in ten is allowed
 def test_independent_persistent_series(rng):
     found = [discover(autoregressive(rng, 300, [0.8, 0.9, 0.95, 0.95]), max_lag=2).edges for _ in range(6)]
     assert np.mean([(each.source != each.target).sum() / 24 for each in found]) <= 0.08

@@ -139,7 +139,7 @@ def _readings(stamps: pd.Index) -> Iterator[Array]:
     elif 9 <= days <= 11:  # dekads, of which a month's last takes the days that are left
         yield 3 * month + np.minimum((day - 1) // 10, 2)
     if 2 <= days < 27 and days % 1 == 0:  # composites that start afresh each year, as MODIS's of 8 and 16 days do
-        yield np.ceil(365 / days) * wall.year.to_numpy() + (wall.dayofyear.to_numpy() - 1) / days
+        yield np.ceil(365 / days) * wall.year.to_numpy() + (wall.day_of_year.to_numpy() - 1) / days
 
 
 def _weekdays(stamps: pd.Index) -> Array | None:
@@ -149,7 +149,7 @@ def _weekdays(stamps: pd.Index) -> Array | None:
     if not isinstance(stamps, pd.DatetimeIndex) or len(stamps) < _LEAST_WEEKDAYS:
         return None
     days = stamps.tz_localize(None).to_numpy().astype("datetime64[D]")
-    worked = np.isin(range(7), stamps.dayofweek)
+    worked = np.isin(range(7), stamps.day_of_week)
     if not 5 <= worked.sum() <= 6 or np.mean(np.diff(days).astype(int) == 0) > _MOST_STRAYS:
         return None
     return np.asarray(np.busday_count(days.min(), days, weekmask=worked.tolist()))

@@ -20,6 +20,7 @@ from kcipt_ci.data.timeline import Timeline
 
 _MOST_HARMONICS, _ROWS_PER_HARMONIC = 12, 20  # more follow a sharper season, and cost two degrees of freedom each
 _MOST_KNOTS = 40
+_EPOCHS = 5
 _COARSE = 10  # a column with no more values than this is left to the tests: its residuals would spell out the time
 _EXPLAINED = 1e-9  # a residual below this share of the series' spread is rounding error
 
@@ -28,13 +29,13 @@ def remove(
     table: Table, timeline: Timeline, trend: bool, periods: Sequence[float], max_lag: int, seed: int
 ) -> tuple[Table, Table]:
     """Return the series without their components, and the nuisance columns."""
-    held = _nuisance(timeline, trend, periods)
     short_levels = not are_long(timeline.level)
     chosen = [
         j
         for j, values in enumerate(table.values)
         if not table.categorical[j] and len(np.unique(values[np.isfinite(values)])) > (1 if short_levels else _COARSE)
     ]
+    held = _nuisance(timeline, trend, periods, all_fitted=len(chosen) == len(table.names))
     if not chosen or not (held.names or short_levels):
         return table, held
     chosen.sort(key=lambda j: digest(table.values[j]))  # so that the columns' order changes no bit
@@ -84,9 +85,15 @@ def _residual(values: Array, design: Array, level: Array) -> Array:
     return left
 
 
-def _nuisance(timeline: Timeline, trend: bool, periods: Sequence[float]) -> Table:
-    """Many short levels are not among them: a test would fit their means again, and bring back the bias."""
-    columns: dict[Hashable, Array] = {"(time)": timeline.clock} if trend else {}
+def _nuisance(timeline: Timeline, trend: bool, periods: Sequence[float], all_fitted: bool) -> Table:
+    """Return what every test conditions on.
+
+    A test would fit the means of many short levels again, and bring back their bias. Given the exact time it would take
+    a persistent series' memory for a trend, so a few epochs serve if the splines have been fitted to every column.
+    """
+    since = timeline.clock - timeline.clock.min()
+    time = _EPOCHS * since // (since.max() + 1) if all_fitted else since
+    columns: dict[Hashable, Array] = {"(time)": time} if trend else {}
     columns |= {f"(phase of {period:g})": timeline.clock % period for period in periods}
     numeric = len(columns)
     if timeline.level.any() and are_long(timeline.level):

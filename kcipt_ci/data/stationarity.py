@@ -13,16 +13,19 @@ import scipy
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import listing
-from kcipt_ci.data.autoregression import autocorrelation, centred, residuals
+from kcipt_ci.data.autoregression import autocorrelation, centred, correlation, residuals
+from kcipt_ci.data.components import splines
 from kcipt_ci.data.table import Table
 from kcipt_ci.data.timeline import Timeline
 
-_LEVEL = 0.01  # of each check, for all the series together
+_LEVEL = 0.005  # of each check, for all the series together
 _LEAST_ROWS = 30
 _ORDER = 2  # of the autoregression: enough for a damped oscillation
 _SLOW_STEPS = 12  # the span of the moving average
 _STEP_TRIES = 30  # the best of all steps is about as large as the best of so many independent ones
 _FEW_ROWS = 50  # with so few, the memory is underrated enough to double a statistic
+_SAME_PERIOD = 1.06  # the ratio up to which two estimates are of one period
+_WALK = 13  # n (1 − ρ) for each spline taken out of a random walk is about half of this
 _SHORTEST = 2.5  # steps in a season: a series that merely alternates does so by its own feedback
 _LEAST_SHARE = 0.05  # of a series' variance: a smaller component links little
 _SEGMENTS, _STEADY = 6, 0.7  # a season keeps this share of its power in phase across so many stretches of time
@@ -62,7 +65,9 @@ def notes(table: Table, timeline: Timeline, trend: bool, seasonal: bool, context
         )
     cycles: dict[Hashable, float] = {n: p for n, each in series.items() if (p := _period(each, timeline, level))}
     if cycles:
-        periods = listing(sorted({float(f"{period:.3g}") for period in cycles.values()}), 4)
+        found = np.sort(list(cycles.values()))
+        alike = np.split(found, 1 + np.flatnonzero(found[1:] > _SAME_PERIOD * found[:-1]))
+        periods = listing((f"{np.median(each):.{3 + (each[0] > 999)}g}" for each in alike), 4, quote=False)
         yield (
             f"A cycle of about {periods} steps {'remains' if seasonal else 'shows'} in {listing(cycles, 30)}. A season "
             "can link series that are unrelated: pass its exact period, or several, as season=."
@@ -108,7 +113,7 @@ def _offset_pvalue(series: _Series, timeline: Timeline) -> float:
 
 
 def _drifts(series: _Series, timeline: Timeline, level: float) -> bool:
-    """Try a cubic in time, and the best single step.
+    """Try a line, a cubic and the best single step.
 
     As a series nears a random walk, its statistics grow to those of Dickey and Fuller (1981), and for a step to those
     of Zivot and Andrews (1992). The bars rise with the memory that is left beside the component, to about theirs.
@@ -116,6 +121,8 @@ def _drifts(series: _Series, timeline: Timeline, level: float) -> bool:
     clock, n = timeline.clock[series.rows], len(series.rows)
     if np.ptp(clock) < 4:
         return False
+    if _is_mostly_smooth(series, clock):
+        return True
     time = 2 * (clock - clock.min()) / np.ptp(clock) - 1
     # A moving average stands for a slow part of the memory, as when a noisy series follows a persistent one.
     slow = pd.Series(series.past[-1]).groupby(timeline.run[series.rows]).ewm(span=_SLOW_STEPS).mean().to_numpy()
@@ -126,7 +133,11 @@ def _drifts(series: _Series, timeline: Timeline, level: float) -> bool:
     sums = np.cumsum(np.c_[residuals(series.now[None], series.past)[0], basis][order], 0)
     gains = sums[:, 0] ** 2 / np.maximum(np.arange(1, n + 1) - np.sum(sums[:, 1:] ** 2, 1), 1e-9)
     step = clock <= clock[order[n // 20 + gains[n // 20 : -1 - n // 20].argmax()]]
-    for shapes, tries in ((np.array([time, time**2, time**3]), 1), (step[None].astype(float), _STEP_TRIES)):
+    for shapes, tries in (
+        (time[None], 1),
+        (np.array([time, time**2, time**3]), 1),
+        (step[None].astype(float), _STEP_TRIES),
+    ):
         gain = (n - _ORDER - 4) * (before / _squares(series.now, np.vstack([series.past, shapes])) - 1)
         left = residuals(np.vstack([series.now, series.past]), shapes)
         memory = np.clip(np.linalg.lstsq(left[1:].T, left[0], rcond=None)[0].sum(), 0, 1)
@@ -134,6 +145,13 @@ def _drifts(series: _Series, timeline: Timeline, level: float) -> bool:
         if sizeable and gain > scipy.special.chdtri(len(shapes), level / tries) * (1 + memory**4 + _FEW_ROWS / n):
             return True
     return False
+
+
+def _is_mostly_smooth(series: _Series, clock: Array) -> bool:
+    """An autoregression can follow a strong trend of any shape. But splines leave less memory of it than of a walk."""
+    shapes = splines(clock)
+    now, last = residuals(np.array([series.now, series.past[0]]), shapes)
+    return bool(np.var(now) < np.var(series.now) / 2 and len(now) * (1 - correlation(now, last)) > _WALK * len(shapes))
 
 
 def _period(series: _Series, timeline: Timeline, level: float) -> float:

@@ -19,6 +19,7 @@ from kcipt_ci.search.skeleton.growth import Growth
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
 _LARGEST_SUBSET = 3  # larger ones multiply the tests, and are close to the whole set, which has been tried
+_MOST_SHARED = 16  # nodes in a set that several pairs share: more would cost power
 
 
 class Hints(NamedTuple):
@@ -55,7 +56,7 @@ def search(log: Log, knowledge: Knowledge, variables: list[int], same_time: bool
     _try_subsets(log, knowledge, skeleton, noisy, hints)
     _augment(log, knowledge, skeleton, noisy, hints)
     if same_time:
-        _add_same_time_links(log, knowledge, skeleton, anchors)
+        _add_same_time_links(log, knowledge, skeleton, anchors, [t for t in noisy if noisy[t].guess])
     if knowledge.hidden_causes:
         blankets = _blankets(skeleton, {target: growth.parents for target, growth in noisy.items()})
         # An anchor may be a collider, so only a series that is too persistent to test without it keeps it.
@@ -120,20 +121,27 @@ def _augment(log: Log, knowledge: Knowledge, skeleton: Skeleton, growths: dict[i
     skeleton.prune(log, sets, 0)
 
 
-def _add_same_time_links(log: Log, knowledge: Knowledge, skeleton: Skeleton, anchors: dict[int, list[int]]) -> None:
-    """Condition on the lagged parents of both ends and on subsets of same-time neighbours (as in Runge 2020)."""
+def _add_same_time_links(
+    log: Log, knowledge: Knowledge, skeleton: Skeleton, anchors: dict[int, list[int]], linear: list[int]
+) -> None:
+    """Condition on the lagged parents of both ends and on subsets of same-time neighbours (as in Runge 2020).
+
+    Most of a test's work is on its set. Pairs of `linear` targets lose little to a larger one, so they first share one.
+    """
     nodes = log.nodes
     around = nodes.neighbours(skeleton.links)
     past = {t: {*filter(nodes.lag, around[t]), *anchors.get(t, ())} for t in range(len(nodes.names))}
+    shared = set().union(*(past[target] for target in linear))
+    sharing = set(linear if len(shared) <= _MOST_SHARED and log.max_depth is None else ())
     skeleton.links.update((a, b) for a in anchors for b in anchors if a < b and not knowledge.excludes(a, b))
     for depth in log.depths():
         around = nodes.neighbours(link for link in skeleton.links if not nodes.lag(link[1]))
-        sets = {
-            link: Sets([around[end] for end in ends], set().union(*(past[end] for end in ends)))
-            for link in skeleton.links - knowledge.required_pairs
-            for ends in [[end for end in link if not nodes.lag(end)]]
-            if depth or len(ends) == 2
-        }
+        sets = {}
+        for link in skeleton.links - knowledge.required_pairs:
+            ends = [end for end in link if not nodes.lag(end)]
+            if depth or len(ends) == 2:
+                always = shared if not depth and sharing >= set(link) else set().union(*(past[end] for end in ends))
+                sets[link] = Sets([around[end] for end in ends], always)
         if not skeleton.prune(log, sets, depth):
             break
 
