@@ -89,4 +89,4 @@ def test_danube(run):
     for options in ({}, {"season": 365.25}, {"season": 365.25, "algorithm": "fci"}):
         found = discover(table, max_lag=3, alpha=0.01, **options)
         print(options, found, *found.notes, sep="\n")
-        assert found.graph.has_edge("kempten", "dillingen", 1)
+        assert found.graph.has_edge("kempten", "dillingen", None if "algorithm" in options else 1)

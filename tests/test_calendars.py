@@ -97,3 +97,13 @@ def test_labels_that_are_not_falling_times_count_the_rows(rng):
     table = pd.DataFrame({"stock": np.linspace(90, 3, N), "v": rng.normal(size=N)})
     for labels in (rng.permutation(N), [f"row {j}" for j in range(N)], DAYS.strftime("%d.%m.%Y")):
         assert timeline.read(table.set_axis(labels), None, None)[1].steps.tolist() == list(range(N))
+
+
+def test_falling_row_numbers_are_only_a_doubt(rng):
+    assert "newest first" in timeline.read(pd.DataFrame(rng.normal(size=(N, 2)))[::-1], None, None)[2][0]
+
+
+def test_an_index_of_units_and_dates_gives_the_runs(rng):
+    table = pd.DataFrame(rng.normal(size=(2 * N, 2)), pd.MultiIndex.from_product([["p", "q"], DAYS]))
+    _, line, notes = timeline.read(table, None, None)
+    assert np.flatnonzero(line.earlier(1) < 0).tolist() == [0, N] and not notes

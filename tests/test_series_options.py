@@ -108,6 +108,12 @@ def test_short_runs_lose_the_bias_of_centring(rng):
     assert slopes[0] == pytest.approx(0.5, abs=0.04) and slopes[1] < 0.3
 
 
+def test_categories_in_short_runs_are_in_doubt(rng):
+    table = linked(rng)[["x"]].assign(unit=T // 10, kind=rng.choice(["a", "b"], 480))
+    with pytest.warns(KCIPTWarning, match="links of 'kind' may be false"):
+        discover(table, max_lag=1, runs="unit", context="unit")
+
+
 def test_chosen_lags(rng):
     table = pd.DataFrame(rng.normal(size=(400, 13))).add_prefix("s")
     table["s1"] += 0.7 * np.roll(table.s0, 168)

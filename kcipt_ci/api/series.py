@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kcipt_ci._utils.validation import as_list, check_integer
+from kcipt_ci._utils.validation import as_list, check_integer, listing
 from kcipt_ci.citest.options import Options
 from kcipt_ci.data import autoregression, components, lagging, stationarity, timeline
 from kcipt_ci.data.encoding import as_table
@@ -89,6 +89,12 @@ class Series:
             )
         columns, nuisance = components.remove(columns, line, self.trend, self.periods, self.lags[-1], options.rng)
         notes += stationarity.notes(columns, line, self.trend, bool(self.periods), context is not None)
+        categories = [name for name, kind in zip(columns.names, columns.categorical, strict=True) if kind]
+        if categories and not components.are_long(line.level):
+            notes.append(
+                f"The context has too many levels to allow for them in categories, so links of {listing(categories)} "
+                "may be false. Code them as numbers, or leave them out."
+            )
         if options.method == "split":
             notes.append("method='split' does not allow for serial dependence, so its p-values may be too small.")
 

@@ -21,7 +21,7 @@ from kcipt_ci.api.discover import discover
 from kcipt_ci.citest.options import CHOICES
 from kcipt_ci.cli import reading
 from kcipt_ci.cli.flags import build, with_hints
-from kcipt_ci.data import timeline
+from kcipt_ci.data import order
 from kcipt_ci.oracle.oracle import Oracle
 from kcipt_ci.report import export
 
@@ -112,8 +112,8 @@ def _read_series(flags: argparse.Namespace) -> pd.DataFrame:
     frame = reading.select(whole, layout)
     if flags.time is None:  # a column that is left out still shows which way time runs
         run = pd.factorize(whole[flags.runs])[0] if flags.runs in whole else np.zeros(len(whole), int)
-        order = run.argsort(kind="stable")
-        timeline.check_order(whole.iloc[order], run[order])
+        rows = run.argsort(kind="stable")
+        order.check(whole.iloc[rows], run[rows])
     elif flags.time_format and flags.time in frame:
         frame[flags.time] = reading.dates(frame[flags.time], flags.time_format)
     return frame

@@ -1,6 +1,5 @@
 """Put a user's rows in time: which run each belongs to, and at which step."""
 
-import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -12,14 +11,13 @@ from scipy.ndimage import uniform_filter1d
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import listing, position
-from kcipt_ci.data import calendar
+from kcipt_ci.data import calendar, order
 from kcipt_ci.data.encoding import as_frame
 from kcipt_ci.data.table import Table, check_size
 
 _AUTOCORRELATED = 0.5
 _DRIFT_ROWS = 25
 _LEAST_ROWS_A_LEVEL = 3  # on average: with fewer, the levels would take most of what the series hold
-_LEAST_DATES = 2  # falling dates that are no accident
 
 
 @dataclass(frozen=True)
@@ -65,15 +63,17 @@ def read(
     run = np.repeat(np.arange(len(frames)), list(map(len, frames)))
     if "runs" in keys:
         run = pd.factorize(run * len(frame) + _codes(frame[keys["runs"]], "runs"))[0]
+    elif frame.index.nlevels > 1 and "time" not in keys and _holds_dates(frame.index.get_level_values(-1)):
+        run = pd.factorize(run * len(frame) + pd.factorize(frame.index.droplevel(-1))[0])[0]  # as in (unit, date)
     level = _levels(frame[keys["context"]]) if "context" in keys else np.zeros_like(run)
     wanted = _wanted(frame[keys["mask"]] if "mask" in keys else mask, frame)
-    order = np.argsort(run, kind="stable")
-    frame = frame.iloc[order].set_index(keys["time"]) if "time" in keys else frame.iloc[order]
+    rows = np.argsort(run, kind="stable")
+    frame = frame.iloc[rows].set_index(keys["time"]) if "time" in keys else frame.iloc[rows]
     frame = frame.drop(columns=list(keys.values()), errors="ignore")
     if "time" not in keys and not isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
-        check_order(frame, run[order])
-    (steps, clock, strays), notes = _grid(frame.index, run[order], keys.get("time"))
-    timeline = Timeline(*(each[~strays] for each in (run[order], steps, clock, level[order], wanted[order])))
+        order.check(frame, run[rows])
+    (steps, clock, strays), notes = _grid(frame.index, run[rows], keys.get("time"))
+    timeline = Timeline(*(each[~strays] for each in (run[rows], steps, clock, level[rows], wanted[rows])))
     return frame[~strays], timeline, notes
 
 
@@ -81,7 +81,7 @@ def _is_list_of(data: Any, dimensions: int) -> bool:
     return isinstance(data, list | tuple) and len(data) > 0 and np.ndim(data[0]) == dimensions
 
 
-def _holds_dates(column: pd.Series) -> bool:
+def _holds_dates(column: pd.Series | pd.Index) -> bool:
     return types.infer_dtype(column) in ("datetime64", "datetime", "date", "period")
 
 
@@ -120,16 +120,12 @@ def _wanted(mask: Any, frame: pd.DataFrame) -> Array:
 
 def _grid(index: pd.Index, run: Array, time: Hashable | None) -> tuple[calendar.Grid, list[str]]:
     label, within = "The index" if time is None else f"Time column {time!r}", np.diff(run) == 0
-    if time is None and index.nlevels > 1:
-        index = index.get_level_values(-1)  # as in (unit, date)
+    if time is None and index.nlevels > 1 and _holds_dates(index.get_level_values(-1)):
+        index = index.get_level_values(-1)
     stamps = calendar.parse(index)
     if time is None and (stamps is None or types.is_numeric_dtype(stamps)):
-        if runs_backwards(index, run):
-            raise ValueError(
-                f"The index falls, from {index[0]} to {index[run == 0][-1]}, so the rows may run newest first, which "
-                "would reverse every arrow. Sort them by time, oldest first. If they are, reset the index."
-            )
-        if stamps is None or not types.is_integer_dtype(stamps) or (np.diff(calendar.ticks(stamps))[within] <= 0).any():
+        counts = stamps is not None and types.is_integer_dtype(stamps) and not stamps.hasnans
+        if not counts or (np.diff(calendar.ticks(stamps))[within] <= 0).any():
             return _count_rows(index, run)
     if stamps is None:
         raise ValueError(
@@ -168,49 +164,15 @@ def _as_dates(stamps: pd.Index) -> pd.Index:
 
 def _count_rows(index: pd.Index, run: Array) -> tuple[calendar.Grid, list[str]]:
     steps = np.arange(len(run)) - np.searchsorted(run, run)
-    repeats = pd.MultiIndex.from_arrays([run, index]).has_duplicates
-    advice = "The index repeats, as it does when runs are stacked. If they are, name their column with runs=."
-    return calendar.Grid(steps, steps, np.zeros(len(run), bool)), [advice] * repeats
-
-
-def runs_backwards(labels: pd.Index, run: Array) -> bool:
-    """Return whether the labels are numbers or dates, in any common format, that fall within each run."""
-    readings = [calendar.parse(labels)]
-    if readings[0] is None and labels.nlevels == 1:
-        with warnings.catch_warnings(action="ignore"):
-            text = labels.astype(str)
-            layouts = {pd.tseries.api.guess_datetime_format(text[0], dayfirst=first) for first in (False, True)}
-            readings = [calendar.to_dates(text, layout) for layout in layouts - {None} or ("mixed", "%b-%y")]
-    for stamps in readings:
-        if stamps is not None and not types.is_bool_dtype(stamps):
-            present = ~stamps.isna()
-            moves = np.diff(calendar.ticks(stamps[present]))[np.diff(run[present]) == 0] if present.any() else []
-            if np.sum(np.less(moves, 0)) >= max(_LEAST_DATES, 10 * np.sum(np.greater(moves, 0))):
-                return True
-    return False
-
-
-def check_order(frame: pd.DataFrame, run: Array) -> None:
-    """Refuse rows without timestamps if a column of dates or years shows that they run newest first."""
-    for name, column in frame.items():
-        if types.is_numeric_dtype(column) and not _counts_time(column.dropna().to_numpy(float)):
-            continue
-        if runs_backwards(pd.Index(column), run):
-            raise ValueError(
-                f"Column {name!r} looks like times that fall, so the rows may run newest first, which would reverse "
-                "every arrow. Sort them by time, oldest first. If they are, name the timestamps (time=)."
-            )
-
-
-def _counts_time(values: Array) -> bool:
-    """Years, perhaps with even fractions, or whole numbers like YYYYMM, YYYYMMDD or seconds since 1970."""
-    if not len(values) or not np.isfinite(values).all():
-        return False
-    low, high, whole = values.min(), values.max(), not (values % 1).any()
-    gaps = np.diff(np.unique(values))
-    even = len(gaps) > 0 and np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.1) > 0.6
-    dated = any(low >= 1500 * scale and high <= 2200 * scale for scale in (1, 100, 10_000))
-    return bool(even and (dated or (whole and low > 1e8)))
+    notes = []
+    if pd.Series(run * len(run) + pd.factorize(index)[0]).duplicated().any():
+        notes.append("The index repeats, as it does when runs are stacked. If they are, name their column with runs=.")
+    if types.is_numeric_dtype(index) and order.falls(index, run):
+        notes.append(
+            "The index falls. If the rows run newest first, every arrow is reversed: sort them, oldest first. "
+            "If they are in that order, reset the index."
+        )
+    return calendar.Grid(steps, steps, np.zeros(len(run), bool)), notes
 
 
 def autocorrelation_notes(table: Table, context: int | None) -> list[str]:
