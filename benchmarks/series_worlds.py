@@ -56,7 +56,8 @@ def toy(rng, n):
             max_lag=3,
             seed=seed,
         )
-        x, unstable = toys.structural_causal_process(model, n, [rng.standard_normal] * 6, seed=seed)
+        with np.errstate(all="ignore"):  # some models explode
+            x, unstable = toys.structural_causal_process(model, n, [rng.standard_normal] * 6, seed=seed)
         if not unstable and np.abs(x).max() < 1e3:
             links = [(i, j, -lag, None) for j in model for (i, lag), *_ in model[j] if i != j]
             return x, links, {"max_lag": 3, "same_time": True}
