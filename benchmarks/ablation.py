@@ -37,7 +37,7 @@ PARTS = {
     },
     ("regressions", "permutations"): {
         "Single index": (adaptive.AdaptiveRegressors, "_index", constant(None)),
-        "Change points": (adaptive, "_change_points", lambda residual, _: residual[None][:0]),
+        "Change points": (adaptive, "_change_points", lambda residual, *_: residual[None][:0]),
         "Normal-score target": (smoother, "_SCORES_MARGIN", np.inf),
         "Undersmoothing": (smoother, "_UNDERSMOOTHING", 1.0),
         "Second fit with less noise": (smoother, "_NOISE_DROP", 0),

@@ -15,19 +15,20 @@ p-values are combined.
 """
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import product
 
 import numpy as np
 
 from kcipt_ci._utils.hashing import digest
 from kcipt_ci._utils.types import Array, Memo
-from kcipt_ci.citest import confounding, distortion, features, null, permutation, serial
+from kcipt_ci.citest import clustered, confounding, distortion, features, null, permutation, serial
 from kcipt_ci.citest.features import Features, Layout
 from kcipt_ci.citest.kernels import Kernel
 from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.permutation import Permutations
 from kcipt_ci.citest.result import Result
+from kcipt_ci.regression.clusters import Clusters
 from kcipt_ci.regression.columns import Variable
 from kcipt_ci.regression.refit import Refit
 from kcipt_ci.regression.smoother import Regression
@@ -55,32 +56,44 @@ class _Side:
     autocorrelations: Array | None
 
 
-def test(x: Variable, y: Variable, z: Variable, times: Array | None, options: Options, memo: Memo) -> Result:
+def test(
+    x: Variable,
+    y: Variable,
+    z: Variable,
+    times: Array | None,
+    options: Options,
+    memo: Memo,
+    clusters: Clusters | None = None,
+) -> Result:
     """Test X ⟂ Y | Z. `times` gives each row's place in time, if the rows are serially dependent."""
     targets = distortion.targets_of(x, y, options)
-    given = z.key, None if times is None else digest(times)
-    pairing = given, *(target.key for target in targets)
-    regression = memo("regressions", z.key, lambda: Regression(z, z.generator(options.rng))) if z else None
-    learned = memo("permutations", pairing, lambda: permutations(z, targets, times, options)) if z else None
+    # Where Z names the cluster, a cluster's own effect is confounding like any other, and only the null allows for it.
+    apart = None if clusters is None or any(clusters.are_told_by(c.values) for c in z.categorical) else clusters
+    given = z.key, apart and apart.key
+    pairing = given, None if times is None else digest(times), *(target.key for target in targets)
+    regression = memo("regressions", given, lambda: Regression(z, z.generator(options.rng), apart)) if z else None
+    learned = memo("permutations", pairing, lambda: permutations(z, targets, times, options, apart)) if z else None
 
     def side(variable: Variable, refit: Refit | None = None) -> _Side:
         key = variable.key, refit is not None
-        found = memo("features", (key, z.key), lambda: features.build(variable, z, regression, options, refit))
+        found = memo("features", (key, given), lambda: features.build(variable, z, regression, options, refit))
         return memo("permuted", (key, pairing), lambda: _side(found, learned, times))
 
     a, b = side(x), side(y)
-    result, before = _compare(a, b, regression, learned, times), (a.features, b.features)
+    result, before = _compare(a, b, regression, learned, times, clusters), (a.features, b.features)
     if not regression or not confounding.is_worth_refitting(*before, result):
         return result
     if refit := Refit.of(regression, a.features.lack_of_fit + b.features.lack_of_fit, z, options.rng):
         a, b = side(x, refit), side(y, refit)
         if confounding.is_confirmed(before, after := (a.features, b.features)):
             suspect = bool(result.flag) or confounding.may_remain(before, after)
-            return _compare(a, b, regression, learned, times, suspect)
+            return _compare(a, b, regression, learned, times, clusters, suspect)
     return result
 
 
-def permutations(z: Variable, targets: list[Variable], times: Array | None, options: Options) -> Permutations:
+def permutations(
+    z: Variable, targets: list[Variable], times: Array | None, options: Options, clusters: Clusters | None = None
+) -> Permutations:
     """Learn the permutations for one conditioning set."""
     if options.kernel_z == "auto" and options.width_z is None:
         points = standardise(z.stack(column.uniform for column in z.numeric))
@@ -90,10 +103,10 @@ def permutations(z: Variable, targets: list[Variable], times: Array | None, opti
     count = _permutation_count(z)
     window = 0 if times is None else serial.window(standardise(z.stack(c.ranks for c in z.columns)), times)
     metric = distortion.metric(z, kernel, targets, options)
-    partners, distorted = permutation.learn(metric, count, z.generator(options.rng), times, window)
+    partners, distorted = permutation.learn(metric, count, z.generator(options.rng), times, window, clusters)
     if options.distance != "rkhs":
         distorted = distortion.mean_distortion(kernel, np.tile(np.arange(z.n), count), partners.ravel())
-    return Permutations.of(partners, float(distorted))
+    return Permutations.of(partners, float(distorted), clusters)
 
 
 def _permutation_count(z: Variable) -> int:
@@ -108,7 +121,13 @@ def _side(found: Features, learned: Permutations | None, times: Array | None) ->
 
 
 def _compare(
-    a: _Side, b: _Side, fit: Regression | None, learned: Permutations | None, times: Array | None, suspect: bool = False
+    a: _Side,
+    b: _Side,
+    fit: Regression | None,
+    learned: Permutations | None,
+    times: Array | None,
+    clusters: Clusters | None,
+    suspect: bool = False,
 ) -> Result:
     """Test the two sides. With `suspect`, a small p-value is flagged whatever they look like."""
     n, distorted = a.permuted.shape[1], learned.distortion if learned else 0.0
@@ -116,11 +135,11 @@ def _compare(
         return Result(0.0, 1.0, distorted, n, "determined")
     difference = a.features.values @ (b.features.values - b.permuted).T / n
     correction = _variance_correction(a, b, learned.squared_norm if learned else 0.0, times)
-    pvalue = _pvalue(a, b, correction, fit.modifiers if fit else np.ones((1, n), np.float32))
+    pvalue = _pvalue(a, b, correction, fit.modifiers if fit else np.ones((1, n), np.float32), clusters)
     result = Result(float(np.vdot(difference, difference)), pvalue, distorted, n)
     if learned is None or pvalue >= confounding.WORTH_CHECKING:
         return result
-    suspect = suspect or confounding.has_symptoms(a.features, b.features, difference, learned)
+    suspect = suspect or confounding.has_symptoms(a.features, b.features, difference, learned, clusters)
     return replace(result, flag="misfit") if suspect else result
 
 
@@ -138,12 +157,16 @@ def _variance_correction(a: _Side, b: _Side, squared_norm: float, times: Array |
     return np.asarray(correction * floor, float)
 
 
-def _pvalue(a: _Side, b: _Side, correction: Array, modifiers: Array) -> float:
+def _pvalue(a: _Side, b: _Side, correction: Array, modifiers: Array, clusters: Clusters | None) -> float:
     """Test blocks of the embedding apart, so that a dependence in a few entries is not lost among the rest."""
     arrays = a.features.values, a.permuted, b.features.values, b.permuted, modifiers
     blocks = _blocks(a.features.layout, b.features.layout, len(modifiers))
-    tails = [(share, null.tail(*null.block_cumulants(*arrays, block, correction))) for share, block in blocks]
-    return null.combine(tails)
+    if clusters:
+        of_x, of_y = (clusters.correlation(s.features.values[: s.features.layout.first]).mean() for s in (a, b))
+        cumulants = clustered.Terms(*arrays, clusters, float(of_x * of_y)).cumulants
+    else:
+        cumulants = partial(null.block_cumulants, *arrays)
+    return null.combine([(share, null.tail(*cumulants(block, correction))) for share, block in blocks])
 
 
 @lru_cache(maxsize=256)

@@ -15,6 +15,7 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.citest.features import Features
 from kcipt_ci.citest.permutation import Permutations
 from kcipt_ci.citest.result import Result
+from kcipt_ci.regression.clusters import Clusters
 from kcipt_ci.regression.diagnostics import LackOfFit
 
 WORTH_CHECKING = 0.1  # residual confounding only makes a p-value too small. Higher serves higher levels, and costs time
@@ -31,7 +32,7 @@ _SURVIVING = 0.6  # share of ρ below which what a refit leaves is flagged. High
 Pair = tuple[Features, Features]
 
 
-def has_symptoms(x: Features, y: Features, difference: Array, learned: Permutations) -> bool:
+def has_symptoms(x: Features, y: Features, difference: Array, learned: Permutations, clusters: Clusters | None) -> bool:
     """Return whether the test shows a symptom of residual confounding.
 
     Either both regressions still gain from their finest functions, or one row's X predicts its nearest neighbours' Y
@@ -42,6 +43,7 @@ def has_symptoms(x: Features, y: Features, difference: Array, learned: Permutati
     first_order = difference[: x.layout.first, : y.layout.first]
     i, j = divmod(int(np.abs(first_order).argmax()), y.layout.first)
     terms = x.values[i] * learned.mean_of(y.values[j : j + 1], nearest=_NEIGHBOURS)[0]
+    terms = clusters.sums(terms[None])[0] if clusters else terms
     return bool(np.sign(first_order[i, j]) * terms.sum() > _NEIGHBOUR_SCORE * np.sqrt(terms @ terms))
 
 

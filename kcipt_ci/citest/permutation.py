@@ -1,5 +1,6 @@
 """Learn permutations without fixed points that minimise Tr(PD), in time and memory linear in n."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,9 +10,11 @@ from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 from kcipt_ci.citest.assignment import BLOCK, successive_assignments
 from kcipt_ci.citest.distortion import Metric
+from kcipt_ci.regression.clusters import Clusters
 
 _CATEGORY_SCALE = 1e6  # wider than any coordinate, so that blocks part categories first
 _LEAST_BLOCK = BLOCK // 8  # a smaller block keeps more ties together, and must reuse its pairs
+_CROWD = BLOCK // 8  # rows of one cluster in a block. More pair nearer rows, and each cluster with fewer others
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,8 @@ class Permutations:
     distortion
         The mean of Tr(PD)/n.
     squared_norm
-        ‖W‖²/n in the Frobenius norm, the share by which the permuted samples add to the statistic's variance.
+        ‖W‖²/n in the Frobenius norm, the share by which the permuted samples add to the statistic's variance. With
+        clusters it is that of W summed over each pair of clusters, if that is larger.
     """
 
     partners: Array
@@ -33,8 +37,14 @@ class Permutations:
     squared_norm: float
 
     @classmethod
-    def of(cls, partners: Array, distortion: float) -> "Permutations":
-        return cls(partners, distortion, _squared_norm(partners))
+    def of(cls, partners: Array, distortion: float, clusters: Clusters | None = None) -> "Permutations":
+        squared_norm = _squared_norm(partners)
+        if clusters:
+            own, other = np.tile(clusters.codes, len(partners)), clusters.codes[partners.ravel()]
+            pairs = np.concatenate([own * len(clusters) + other, other * len(clusters) + own])
+            weights = np.unique(pairs, return_counts=True)[1] / (2 * len(partners))
+            squared_norm = max(squared_norm, float(weights @ weights / (clusters.sizes @ clusters.sizes)))
+        return cls(partners, distortion, squared_norm)
 
     def mean_of(self, features: Array, nearest: int | None = None) -> Array:
         """Return the features averaged over the permuted samples, or over the `nearest` few: their product with W."""
@@ -65,22 +75,31 @@ def _mix(features: Array, partners: Array) -> Array:
 
 
 def learn(
-    metric: Metric, count: int, rng: np.random.Generator, times: Array | None = None, window: int = 0
+    metric: Metric,
+    count: int,
+    rng: np.random.Generator,
+    times: Array | None = None,
+    window: int = 0,
+    clusters: Clusters | None = None,
 ) -> tuple[Array, float]:
     """Return `count` permutations, each avoiding the pairs already used, and their mean Tr(PD)/n.
 
-    Where they can, they stay inside categories and leave alone rows within `window` of each other in `times`.
+    Where they can, they stay inside categories and leave alone rows within `window` of each other in `times`, or in
+    one of the `clusters`. Such rows share more than Z, so swapping them would hide a dependence.
     """
     n = metric.points.shape[1]
     partners, total = np.empty((count, n), np.int32), 0.0
     # The shuffle breaks ties blind to the order of the rows.
     points = np.ascontiguousarray(np.vstack([metric.codes * _CATEGORY_SCALE, metric.points]), float)
-    for rows in _blocks(points, rng.permutation(n)):
-        avoid = np.zeros((len(rows), len(rows)) if len(metric.codes) or times is not None else (0, 0))
+    blocks = list(_blocks(points, rng.permutation(n)))
+    for rows in _uncrowded(blocks, points, clusters, rng) if clusters else blocks:
+        avoid = np.zeros((len(rows), len(rows)) if len(metric.codes) or times is not None or clusters else (0, 0))
         for code in metric.codes:
             avoid += (code[rows, None] != code[rows]) / len(metric.codes)
         if times is not None:
             avoid += np.abs(times[rows, None] - times[rows]) <= window
+        if clusters:
+            avoid += clusters.codes[rows, None] == clusters.codes[rows]
         found, distance = successive_assignments(np.ascontiguousarray(metric.among(rows)), avoid, count)
         partners[:, rows] = rows[found]
         total += distance
@@ -104,7 +123,7 @@ def _widest(points: Array, rows: Array) -> Array:
 
 
 def _blocks(points: Array, rows: Array) -> Iterator[Array]:
-    """Halve the rows values their widest coordinate until they fit a block."""
+    """Halve the rows along their widest coordinate until they fit a block."""
     if len(rows) <= BLOCK:
         yield rows
         return
@@ -115,6 +134,22 @@ def _blocks(points: Array, rows: Array) -> Iterator[Array]:
         cut = _between_ties(values, cut)
     yield from _blocks(points, rows[:cut])
     yield from _blocks(points, rows[cut:])
+
+
+def _uncrowded(blocks: list[Array], points: Array, clusters: Clusters, rng: np.random.Generator) -> list[Array]:
+    """Return blocks in which rows can find partners in other clusters.
+
+    Where Z is alike within a cluster, its rows fill a block. The rows are then dealt out into layers, each with a few
+    rows of every cluster, and each layer is divided into blocks of its own.
+    """
+    n = len(clusters.codes)
+    together = sum(np.square(np.unique(clusters.codes[rows], return_counts=True)[1]).sum() for rows in blocks) / n
+    if together <= _CROWD:
+        return blocks
+    rows = rng.permutation(n)
+    rows = rows[clusters.codes[rows].argsort(kind="stable")]
+    layers = max(min(math.ceil((1 + clusters.mates) / _CROWD), n // BLOCK), 1)
+    return [block for layer in range(layers) for block in _blocks(points, rng.permutation(rows[layer::layers]))]
 
 
 def _between_ties(ascending: Array, cut: int) -> int:

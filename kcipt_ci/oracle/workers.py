@@ -72,12 +72,10 @@ class _Remote:
                 pending.append(query)
         # Dask would park any other sizeable argument on one worker, to be lost with it. Bound ones travel in the task.
         cache_bytes = min(engine.cache_bytes, _WORKER_BYTES + _WORKER_BYTES_PER_ROW * len(engine.times))
-        table = engine.table
-        bound = partial(
-            _answer, engine.token, table.categorical, table.clusters, engine.rows, engine.options, cache_bytes
-        )
+        bound = partial(_answer, engine.token, engine.table.categorical, engine.rows, engine.options, cache_bytes)
+        bound = partial(bound, clusters=engine.table.clusters)
         tasks = _tasks(pending, self.count, len(engine.times))
-        for results in self.parallel(delayed(partial(bound, task))(table.values) for task in tasks):
+        for results in self.parallel(delayed(partial(bound, task))(engine.table.values) for task in tasks):
             engine.save(results)
             yield from results.items()
 
@@ -99,12 +97,12 @@ def _tasks(queries: list[Query], workers: int, rows: int) -> Iterator[list[Query
 def _answer(
     token: bytes,
     categorical: tuple[bool, ...],
-    clusters: Array | None,
     rows: Array | None,
     options: Options,
     cache_bytes: int,
     task: list[Query],
     values: Array,
+    clusters: Array | None = None,
 ) -> dict[Query, Result]:
     """A worker keeps its last engine, so that it prepares each column once per search and not once per task."""
     engine = _last_engine.get(token)

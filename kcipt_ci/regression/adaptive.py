@@ -34,27 +34,28 @@ class AdaptiveRegressors:
         self.linear = z.stack(column.winsorised for column in z.numeric).astype(np.float32)
         self.to_index = np.linalg.inv(self.linear @ self.linear.T + np.eye(len(self.linear))).astype(np.float32)
 
-    def of(self, target: Array, pilot_residual: Array) -> Array:
+    def of(self, target: Array, pilot_residual: Array, design_effect: float = 1.0) -> Array:
+        """With clustered rows, a step must stand out against noise that is larger by the `design_effect`."""
         n, curves, orders = len(target), [], self.orders
         if (index := self._index(target)) is not None:
             uniform = to_unit(np.arctan(index / (_INDEX_WIDTH * math.sqrt(index @ index / n) or 1)))
-            curves.append(decaying_cosines(uniform, min(_INDEX_COSINES, n // ROWS_PER_COSINE)))
+            curves.append(decaying_cosines(uniform, min(_INDEX_COSINES, int(n / design_effect / ROWS_PER_COSINE))))
             orders = np.concatenate([orders, self.shuffle[index[self.shuffle].argsort()][None]])
-        return np.concatenate([*curves, _change_points(pilot_residual, orders)])
+        return np.concatenate([*curves, _change_points(pilot_residual, orders, design_effect)])
 
     def _index(self, target: Array) -> Array | None:
         """A single column is its own index, and is in the basis."""
         return (self.to_index @ (self.linear @ target)) @ self.linear if len(self.linear) > 1 else None
 
 
-@compiled("f4[:], i8[:, :]")
-def _change_points(residual: Array, orders: Array) -> Array:
+@compiled("f4[:], i8[:, :], f8")
+def _change_points(residual: Array, orders: Array, design_effect: float) -> Array:
     """Return a step function wherever the residual's sums over two adjacent windows differ, along one of the orders."""
     count, n = orders.shape
     half = min(max(_LEAST_WINDOW, int(_WINDOW_SCALE * n**0.5)), _MOST_WINDOW)
     contrast, sums, squares = np.zeros((count, n)), np.zeros(n + 1), 0.0
     for i in range(n):
-        squares += residual[i] ** 2
+        squares += residual[i] ** 2 * min(design_effect, 2 * half)
     for j in range(count):
         for i in range(n):
             sums[i + 1] = sums[i] + residual[orders[j, i]]

@@ -13,8 +13,8 @@ class Clusters:
     ----------
     codes
         Each row's cluster, numbered in order of appearance, so that labels play no part.
-    sizes
-        The rows in each cluster.
+    first, sizes
+        Each cluster's first row, and its number of rows.
     mates
         The mean number of other rows in a row's cluster: Σ m(m − 1) / n.
     """
@@ -22,6 +22,7 @@ class Clusters:
     def __init__(self, labels: Array) -> None:
         _, first, codes = np.unique(labels, return_index=True, return_inverse=True)
         self.codes = first.argsort().argsort()[codes]
+        self.first = np.sort(first)
         self.sizes = np.bincount(self.codes)
         self.mates = float(self.sizes @ (self.sizes - 1) / len(codes))
         self.key = digest(self.codes)
@@ -41,6 +42,10 @@ class Clusters:
         squares = self.sums(features**2)
         products = (self.sums(features) ** 2 - squares) @ (1 / np.maximum(self.sizes - 1, 1))
         return np.asarray(np.clip(products / (squares @ (self.sizes > 1) + 1e-30), 0, 1))
+
+    def is_constant(self, values: Array) -> bool:
+        """Return whether the values vary only between clusters."""
+        return bool((values == values[self.first][self.codes]).all())
 
     def are_told_by(self, values: Array) -> bool:
         """Return whether a category's codes say which cluster a row is in."""

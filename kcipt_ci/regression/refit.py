@@ -33,9 +33,10 @@ class Refit:
         inputs = [column.winsorised for column in z.numeric]
         for column in z.categorical:
             inputs.extend(standardise(column.indicators(min(column.levels - 1, _LEVELS))))
-        if not network.suits(len(inputs), z.n):
+        residuals = {each.key: each.residual for each in fitted}
+        if not network.suits(len(inputs), int(z.n / max(map(plain.design_effect, residuals.values())))):
             return None
-        return cls(plain, {each.key: each.residual for each in fitted}, z.stack(inputs).astype(np.float32), seed)
+        return cls(plain, residuals, z.stack(inputs).astype(np.float32), seed)
 
     def fit(self, column: Column) -> ColumnFit:
         if column.key not in self.residuals:  # Z determines it, so a network has nothing to find

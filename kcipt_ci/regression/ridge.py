@@ -125,22 +125,39 @@ class Ridge:
         the noise that they absorb only costs degrees of freedom. `noise` is σ², if better known than from the pilot.
         """
         targets = np.ascontiguousarray(targets, np.float32)
-        size, cross = len(self.gram), inner(targets, self.basis) if cross is None else cross
-        pilot, gram = cross @ self.inverse, self.gram
-        prior = _variance_components(
-            targets, cross, pilot, self.groups, self.law_of_squares, self.pilot_residual_dof, noise, undersmoothing
+        cross = inner(targets, self.basis) if cross is None else cross
+        prior = self.variance_components(targets, cross, cross @ self.inverse, noise, undersmoothing)
+        return self.solve(targets, cross, prior, extension)
+
+    def variance_components(self, targets: Array, cross: Array, pilot: Array, noise: float, factor: float) -> Array:
+        """Return each function's τ, from the pilot's coefficients and the undersmoothing factor."""
+        return _variance_components(
+            targets, cross, pilot, self.groups, self.law_of_squares, self.pilot_residual_dof, noise, factor
         )
+
+    def solve(
+        self, targets: Array, cross: Array, prior: Array, extension: Extension | None, costs: Array | None = None
+    ) -> RidgeFit:
+        """Fit under the basis' `prior` variances.
+
+        `costs` are the degrees of freedom that the mean and then each function take up, if not 1.
+        """
+        size, gram = len(self.gram), self.gram
         if extension:
             cross = np.hstack([cross, inner(targets, extension.regressors)])
             prior, gram = np.concatenate([prior, np.full(len(extension.regressors), _PILOT_VARIANCE)]), extension.gram
+            if costs is not None:  # these priors are fixed, and not estimated against the noise
+                prior[size:] /= costs[1 + size :]
         kept = np.flatnonzero(prior)
+        # One cluster may hold most of the rows, so the mean's cost is bounded to leave room for the rest.
+        of_mean = 1.0 if costs is None else min(float(costs[0]), _MOST_DOF * self.n / 2)
         penalty = 1 / prior[kept]
         while True:
             factor = _cholesky(gram, kept, penalty)
             # A close upper bound on the hat matrix's trace that needs no inverse.
             pivots = factor.diagonal() ** 2
             spent = 1 - penalty / pivots
-            dof = 1 + float(spent.sum())
+            dof = of_mean + float(spent.sum() if costs is None else spent @ costs[1 + kept])
             if dof <= _MOST_DOF * self.n:
                 break
             penalty *= _PENALTY_STEP

@@ -18,6 +18,8 @@ import numpy as np
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression import basis, weights
 from kcipt_ci.regression.adaptive import AdaptiveRegressors
+from kcipt_ci.regression.clustered_ridge import ClusteredRidge
+from kcipt_ci.regression.clusters import Clusters
 from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
 from kcipt_ci.regression.diagnostics import LackOfFit, diagnose
 from kcipt_ci.regression.ridge import LEAST_NOISE, Extension, Ridge, RidgeFit
@@ -61,9 +63,9 @@ class ColumnFit:
 class Regression:
     """All of the regression that depends on Z alone."""
 
-    def __init__(self, z: Variable, rng: np.random.Generator) -> None:
-        self.n = z.n
-        self.ridge = Ridge(*basis.build(z))
+    def __init__(self, z: Variable, rng: np.random.Generator, clusters: Clusters | None = None) -> None:
+        self.n, self.clusters = z.n, clusters
+        self.ridge = ClusteredRidge(basis.build(z), clusters) if clusters else Ridge(*basis.build(z))
         # Tied observations are put in a random order, because their order in the table may follow X or Y.
         self.shuffle = rng.permutation(z.n)
         self.adaptive = AdaptiveRegressors(z, self.shuffle)
@@ -85,18 +87,22 @@ class Regression:
 
     def fit_rest(self, column: Column, target: Array, rest: Array, cross: Array) -> ColumnFit:
         """Fit `rest`, the part of the column's `target` that is still to explain. `cross` is B times `rest`."""
-        pilot = self.ridge.pilot_residual(rest, cross)
-        regressors = self.adaptive.of(rest, pilot)
+        if self.clusters:  # the pilot has followed the clusters' own effects
+            pilot = self.ridge.fit(rest[None], 1.0, None, cross[None]).residuals[0]
+        else:
+            pilot = self.ridge.pilot_residual(rest, cross)
+        regressors = self.adaptive.of(rest, pilot, self.design_effect(pilot))
         extension = self.ridge.extend(regressors) if len(regressors) else None
         fit = self.ridge.fit(rest[None], _UNDERSMOOTHING, extension, cross[None])
         noise = max(float(np.vdot(fit.residuals, fit.residuals)) / (self.n - fit.dof), 1e-12)
-        if noise < _NOISE_DROP * (pilot @ pilot) / self.ridge.pilot_residual_dof:
+        if not self.clusters and noise < _NOISE_DROP * (pilot @ pilot) / self.ridge.pilot_residual_dof:
             # The pilot took much of the signal for noise, and so underrated every group. Without this second fit,
             # a column that Z determines keeps a residual, which passes for dependence.
             fit = self.ridge.fit(rest[None], _UNDERSMOOTHING, extension, cross[None], max(noise, LEAST_NOISE))
         residual = fit.residuals[0]
-        reset_basis = self._reset_basis(target - residual)
-        lack_of_fit = diagnose(column.key, self.ridge, fit, cross, noise, reset_basis)
+        effect = self.design_effect(residual, target - residual)
+        reset_basis = self._reset_basis(target - residual, effect)
+        lack_of_fit = diagnose(column.key, self.ridge, fit, cross, noise * effect, reset_basis)
         leverage_weights = weights.leverage_weights(self.ridge, fit.dof)
         return ColumnFit(residual, fit.dof, leverage_weights, reset_basis, extension, lack_of_fit)
 
@@ -107,13 +113,23 @@ class Regression:
         # Features of a column vary fastest along its own regression function, so that goes first.
         return self.ridge.fit(_project_out(features, fit.reset_basis), 1.0, fit.extension)
 
-    def _reset_basis(self, fitted: Array) -> Array:
+    def design_effect(self, residual: Array, regressor: Array | None = None) -> float:
+        """Return by how much clusters inflate the variance of a slope on the `regressor`, or on the worst one.
+
+        This is Moulton's factor, 1 + (m − 1) ρ(residual) ρ(regressor).
+        """
+        if not self.clusters:
+            return 1.0
+        shared = 1.0 if regressor is None else float(self.clusters.correlation(regressor[None])[0])
+        return 1 + self.clusters.mates * float(self.clusters.correlation(residual[None])[0]) * shared
+
+    def _reset_basis(self, fitted: Array, design_effect: float) -> Array:
         """Rounding keeps equal fits equal. Any trace of a row's own value in their order would be regressed away.
 
         For that reason these are not leave-one-out fits, which among equal Z fall in the order of the residuals.
         """
         grown = int(_RESET_COSINES * max(self.n / _RESET_ROWS, 1) ** _RESET_GROWTH)
-        count = min(grown, self.n // ROWS_PER_COSINE, _MOST_RESET_COSINES)
+        count = min(grown, int(self.n / design_effect / ROWS_PER_COSINE), _MOST_RESET_COSINES)
         place = np.empty(self.n, np.intp)
         place[self.shuffle[np.rint(fitted[self.shuffle] * _FITTED_RESOLUTION).argsort()]] = np.arange(self.n)
         return _orthonormal_cosines(self.n, count).take(place, axis=1)
