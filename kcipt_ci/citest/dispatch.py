@@ -4,12 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kcipt_ci._utils.types import Array, Memo
-from kcipt_ci.citest import adjusted, split
+from kcipt_ci.citest import adjusted, confounding, null, split, stratified
 from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import Result
 from kcipt_ci.data.table import LEAST_ROWS
+from kcipt_ci.regression import cells
 from kcipt_ci.regression.clusters import Clusters
 from kcipt_ci.regression.columns import Column, Variable
+
+# Each stratum spends one row on its mean. Up to this share, the strata alone are tested: more saves time, and loses the
+# power of those rows.
+_MOST_STRATA = 0.15
+_ENOUGH_PAIRED = 0.5  # share of the rows that the strata must leave, below which G's share of the level falls
 
 
 def run(
@@ -33,4 +39,28 @@ def run(
     first, second = sorted((first, second), key=lambda variable: (variable.rank_hash, variable.key))
     if options.method == "split":
         return split.test(first, second, given, options, memo)
+    if times is None and clusters is None and stratified.suits(first, second, given, options):
+        return _of_discrete(first, second, given, options, memo)
     return adjusted.test(first, second, given, times, options, memo, clusters)
+
+
+def _of_discrete(x: Variable, y: Variable, z: Variable, options: Options, memo: Memo) -> Result:
+    """Permute within strata. Where those are too small to hold the information, also pair rows across them."""
+    stratum = memo("strata", (z.key, z.n), lambda: cells.codes(z.columns, z.n))
+    tables, spent = stratified.Tables(x, y, stratum), (stratum.max() + 1) / z.n
+    if tables.too_large:
+        return adjusted.test(x, y, z, None, options, memo)
+    if spent <= _MOST_STRATA:
+        if any(cells.is_constant(side.columns[0].level, stratum) for side in (x, y)):
+            return Result(0.0, 1.0, 0.0, z.n, "determined")
+        statistic, blocks = tables.test(options.rng)
+        return Result(statistic, null.combine(blocks, 1), 0.0, z.n)
+    result = adjusted.test(x, y, z, None, options, memo)
+    if result.flag == "determined" or not len(tables.counts):
+        return result
+    share, pvalue = tables.test(options.rng)[1][0]
+    share *= min((1 - spent) / _ENOUGH_PAIRED, 1)
+    combined = null.combine([(share, pvalue), (1 - share, result.pvalue)], 1)
+    # The strata's own test leaves no confounding, so a misfit matters only if the other test decides.
+    doubted = combined < confounding.WORTH_CHECKING and result.pvalue < pvalue
+    return replace(result, pvalue=combined, flag=result.flag if doubted else "")

@@ -87,15 +87,18 @@ def tail(statistic: float, mean: float, variance: float, third: float) -> float:
     return float(chdtrc(dof, max((statistic - mean) * math.sqrt(2 * dof / variance) + dof, 0)))
 
 
-def combine(weighted_pvalues: Sequence[tuple[float, float]]) -> float:
-    """Return the Cauchy combination (Liu and Xie 2020), whose tail holds under dependence among the p-values."""
+def combine(weighted_pvalues: Sequence[tuple[float, float]], exponent: float = _TAIL_CORRECTION) -> float:
+    """Return the Cauchy combination (Liu and Xie 2020), whose tail holds under dependence among the p-values.
+
+    An `exponent` of 1 will do when one p-value has most of the weight.
+    """
     total = weights = 0.0
     for weight, pvalue in weighted_pvalues:
         total += weight / math.tan(math.pi * min(max(pvalue, SMALLEST_PVALUE), _LARGEST_COMBINED))
         weights += weight
     combined = math.atan2(1, total / weights) / math.pi
-    pvalue = -math.expm1(_TAIL_CORRECTION * math.log1p(-combined))
+    pvalue = -math.expm1(exponent * math.log1p(-combined))
     if pvalue > _RESCALED_FROM:  # the cap crowds the top of the range, so it is spread back out to 1
-        highest = 1 - (1 - _LARGEST_COMBINED) ** _TAIL_CORRECTION
+        highest = 1 - (1 - _LARGEST_COMBINED) ** exponent
         return float(np.interp(pvalue, (_RESCALED_FROM, highest), (_RESCALED_FROM, 1)))
     return max(pvalue, SMALLEST_PVALUE)

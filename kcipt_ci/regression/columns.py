@@ -25,6 +25,8 @@ class Column:
         Identifies the ranks, up or down. Ordering and seeding by it keeps a change of units from changing a p-value.
     order, ranks
         These and all below are of the column or its negative, whichever leans upward, so that its sign plays no part.
+    level
+        Each value's place among the distinct values.
     winsorised
         The column standardised, with its outliers compressed.
     uniform
@@ -50,6 +52,7 @@ class Column:
         values, skew = self.values, transforms.skew(ascending)
         if skew < 0 or (skew == 0 and up > down):
             values, ascending, level, self.order = -values, -ascending[::-1], self.levels - 1 - level, self.order[::-1]
+        self.level = level
         self.ranks = transforms.midranks(values, self.order)
         self.winsorised = transforms.winsorise(values, ascending)
         if categorical or self.levels <= FEW_LEVELS:
