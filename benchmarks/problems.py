@@ -143,6 +143,18 @@ def nearly_collinear(rng, n, d):
     return rng.normal(size=(n, 1)) + 0.02 * rng.normal(size=(n, d))
 
 
+def sharing_a_factor(rng, n, d):
+    return rng.normal(size=(n, 1)) + 0.15 * rng.normal(size=(n, d))
+
+
+def sharing_a_scale(rng, n, d):
+    return np.exp(sharing_a_factor(rng, n, d))
+
+
+def successive_lags(rng, n, d):
+    return rng.normal(size=(n, 1)) + 0.2 * rng.normal(size=(n, d)).cumsum(1)
+
+
 def named(settings):
     return {f"{name}{setting}": (make, setting) for name, (make, *each) in settings.items() for setting in each}
 
@@ -179,6 +191,13 @@ ROUGH = named({
     "outliers": (outliers, 2),
     "rare": (rare, 2),
 })  # fmt: skip
+# Confounding through a small contrast of correlated columns.
+CONTRASTS = named({
+    "contrast": (confounded(lambda z: np.tanh(5 * (z[:, 0] - z[:, 1])) + z[:, 2], 0.5, sharing_a_factor), 4),
+    "ratio": (confounded(lambda z: np.tanh(10 * np.log(z[:, 0] / z[:, 1])) + np.log(z[:, 2]), 0.5, sharing_a_scale), 4),
+    "gap": (confounded(lambda z: np.tanh(10 * (z[:, 0] - z[:, 1])) + np.log(z[:, 2]), 0.5, sharing_a_scale), 4),
+    "turn": (confounded(lambda z: np.abs(5 * (z[:, 0] - 2 * z[:, 1] + z[:, 2])) + z[:, 0], 0.5, successive_lags), 3),
+})  # fmt: skip
 # Confounding that a few hundred rows cannot resolve: the cases for the misfit diagnostic.
 HOSTILE = named({
     "checker": (confounded(lambda z: np.sign(np.sin(3 * z)).prod(1), 0.3), 2),
@@ -186,7 +205,7 @@ HOSTILE = named({
     "ridge": (confounded(lambda z: np.sin(5 * index(z)), 0.3), 3),
     "xor": (confounded(lambda z: np.sign(z).prod(1), 0.5), 2, 4),
 })  # fmt: skip
-SCENARIOS = STANDARD | ROUGH | HOSTILE
+SCENARIOS = STANDARD | ROUGH | CONTRASTS | HOSTILE
 
 
 def draw(name, n, dependent, seed):

@@ -34,3 +34,24 @@ def clustered(design, levels, dependent, seed):
     z, a, b = np.array([column(share) for share in of_z]).reshape(-1, len(labels)).T, column(of_x), column(of_y)
     signal = (z + np.sin(2 * z)).sum(1)
     return signal + a, signal + b + dependent * 2 / len(sizes) ** 0.5 * a, z, labels
+
+
+# Columns that are functions of a, b and c.
+DERIVED = {
+    "bmi": lambda a, b, c: (75 + 12 * a) / (1.7 + 0.1 * b) ** 2,
+    "ratio": lambda a, b, c: np.exp(0.5 * a) / np.exp(0.5 * b),
+    "maximum": lambda a, b, c: np.maximum(a, b),
+    "norm": lambda a, b, c: np.sqrt(a**2 + b**2 + c**2),
+    "rounded sum": lambda a, b, c: np.round(a + b),
+    "threshold": lambda a, b, c: a > 0.6,
+    "threshold of a sum": lambda a, b, c: a + b > 0.5,
+    "either": lambda a, b, c: (a > 0.5) | (b > 0.5),
+    "rounded copy": lambda a, b, c: np.round(1.8 * a + 32, 1),
+}
+
+
+def derived(name, seed, n=500):
+    """Return columns a, b, c, the function x of them, and y = x + noise."""
+    a, b, c, noise = np.random.default_rng([seed, list(DERIVED).index(name)]).normal(size=(4, n))
+    x = DERIVED[name](a, b, c)
+    return {"a": a, "b": b, "c": c, "x": x, "y": x / x.std() + noise}

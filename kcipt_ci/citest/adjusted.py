@@ -14,6 +14,7 @@ The p-value does not come from ‖Δ‖². Blocks of these terms are each tested
 p-values are combined.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import product
@@ -22,7 +23,7 @@ import numpy as np
 
 from kcipt_ci._utils.hashing import digest
 from kcipt_ci._utils.types import Array, Memo
-from kcipt_ci.citest import clustered, confounding, distortion, features, null, permutation, serial
+from kcipt_ci.citest import clustered, confounding, derived, distortion, features, null, permutation, serial
 from kcipt_ci.citest.features import Features, Layout
 from kcipt_ci.citest.kernels import Kernel
 from kcipt_ci.citest.options import Options
@@ -81,14 +82,23 @@ def test(
 
     a, b = side(x), side(y)
     result, before = _compare(a, b, regression, learned, times, clusters), (a.features, b.features)
-    if not regression or not confounding.is_worth_refitting(*before, result):
+    if not regression or result.flag == "determined":
         return result
-    if refit := Refit.of(regression, a.features.lack_of_fit + b.features.lack_of_fit, z, options.rng):
+    # A series' search takes the flag for a system without noise, and asks for it by testing a column against itself.
+    only_exact = times is not None or x.key == y.key
+    structure = math.inf if only_exact else derived.local_error((x, y), before, z, result, given, memo)
+    if structure < derived.NOISELESS:
+        return Result(0.0, 1.0, result.distortion, z.n, "determined")
+    if structure < derived.STRUCTURED and result.pvalue < confounding.WORTH_CHECKING:
+        result = replace(result, flag="misfit")
+    if confounding.is_worth_refitting(*before, result) and (
+        refit := Refit.of(regression, a.features.lack_of_fit + b.features.lack_of_fit, z, options.rng)
+    ):
         a, b = side(x, refit), side(y, refit)
         if confounding.is_confirmed(before, after := (a.features, b.features)):
             suspect = bool(result.flag) or confounding.may_remain(before, after)
-            return _compare(a, b, regression, learned, times, clusters, suspect)
-    return result
+            result = _compare(a, b, regression, learned, times, clusters, suspect)
+    return result if only_exact else derived.flag_if_blind(*before, result)
 
 
 def permutations(

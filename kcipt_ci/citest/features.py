@@ -25,7 +25,7 @@ from kcipt_ci.citest.kernels import Kernel
 from kcipt_ci.citest.options import Options
 from kcipt_ci.regression import weights
 from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
-from kcipt_ci.regression.determinism import EXACT, is_determined
+from kcipt_ci.regression.determinism import EXACT, is_determined, is_lookup, is_nearly_determined
 from kcipt_ci.regression.diagnostics import LackOfFit
 from kcipt_ci.regression.refit import Refit
 from kcipt_ci.regression.smoother import ColumnFit, Regression
@@ -56,13 +56,16 @@ _WIDEST = Layout(12, 8, 16)  # wider variables are projected at random, which bo
 class Features:
     """A variable's adjusted features. There are none if Z determines it.
 
-    Each numeric column that was regressed on Z has an entry in `lack_of_fit`.
+    Each numeric column that was regressed on Z has an entry in `lack_of_fit`. `left` is the largest share of a
+    column's standard deviation that the regression leaves.
     """
 
     values: Array
     layout: Layout
     dof: float
     lack_of_fit: tuple[LackOfFit, ...] = ()
+    left: float = 1.0
+    nearly_determined: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,15 +83,20 @@ def build(
     """Return X's features given Z. `regression` is None when there is nothing to adjust for."""
     copies = {column.rank_hash for column in z.columns}
     free = [column for column in x.columns if column.rank_hash not in copies and column.levels > 1]
+    free = [column for column in free if not is_lookup(column, z, regression.clusters if regression else None)]
     numeric = [column for column in free if not column.categorical]
+    left: dict[Column, float] = {}
 
     def undetermined() -> Iterator[tuple[Column, ColumnFit | None]]:
         for column in numeric:
             fit = (refit or regression).fit(column) if regression else None
             if fit is None or not is_determined(column, fit.residual, z):
+                left[column] = rms(fit.residual) if fit else 1.0
                 yield column, fit
 
-    found = [_of_category(column, regression, x, options) for column in free if column.categorical]
+    categories = {column: _of_category(column, regression, x, options) for column in free if column.categorical}
+    left.update((column, rms(part.first)) for column, part in categories.items() if part)
+    found = list(categories.values())
     if options.kernel == "auto" and options.width is None:
         varying = {column: _of_ranks(column, fit, regression) for column, fit in undetermined()}
         found += varying.values()
@@ -105,6 +113,8 @@ def build(
         Layout(*map(len, narrowed)),
         max(part.dof for part in parts),
         tuple(each for part in parts for each in part.lack_of_fit),
+        min(max(left.values()), 1.0),
+        all(is_nearly_determined(*each) for each in left.items()),
     )
 
 

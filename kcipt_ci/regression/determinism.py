@@ -1,15 +1,19 @@
-"""Recognise a column that is an exact function of Z.
+"""Recognise a column that is a function of Z, exactly or nearly.
 
 What a regression leaves of such a column is rounding and approximation error. That is itself a function of Z, so it
 would pass for a dependence on anything else that Z determines.
 """
 
 import itertools
+import math
 
 import numpy as np
+import scipy
 
 from kcipt_ci._utils.types import Array
-from kcipt_ci.regression.columns import Column, Variable
+from kcipt_ci.regression import cells
+from kcipt_ci.regression.clusters import Clusters
+from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
 from kcipt_ci.regression.transforms import bulk, landmarks, rms
 
 # Shares of a column's standard deviation. A residual below `EXACT` is what single precision leaves of an exact fit.
@@ -18,12 +22,104 @@ EXACT, _MAYBE_EXACT = 3e-4, 0.3
 _MOST_WITH_PRODUCTS = 12  # columns of Z up to which products are tried. The time grows with their sixth power
 _ROWS_PER_TERM = 8  # an exact fit needs one; the rest guard against ties
 _CHECKED_ROWS = 20_000  # bounds the time
+# Shares below which a column is nearly determined. A regression rounds off the jumps of a discrete one, and so leaves
+# more. Higher keeps the edges of rougher functions, and false edges of columns that merely have little noise.
+_NEARLY, _NEARLY_IF_DISCRETE = 0.1, 0.25
+_ROWS_PER_LEVEL = 4  # from which a number may be an id. Rows that are merely repeated give fewer
+_SURPRISE = 15  # minus the log of the chance that a column is constant in its cells by luck
+# Local polynomials: their degrees by the number of columns, the neighbours for each term, and the rows predicted. More
+# of any is more exact, and slower.
+_DEGREES, _NEIGHBOURS_PER_TERM, _PREDICTED_ROWS = {1: (3,), 2: (2, 3), 3: (2, 3), 4: (2, 3), 5: (2,), 6: (2,)}, 2, 48
+_CATEGORY_SCALE = 1e3  # in standard deviations, so that neighbours share their categories
 
 
 def is_determined(column: Column, residual: Array, z: Variable) -> bool:
     """Return whether Z determines the column, given what its regression left."""
     size = rms(residual)
     return size < EXACT or (size < _MAYBE_EXACT and _is_polynomial(column, z))
+
+
+def is_nearly_determined(column: Column, left: float) -> bool:
+    """`left` is the share of the column's standard deviation that its regression leaves."""
+    return left < (_NEARLY_IF_DISCRETE if cells.is_discrete(column) else _NEARLY)
+
+
+def is_lookup(column: Column, z: Variable, clusters: Clusters | None) -> bool:
+    """Return whether the column is constant wherever Z's heavily tied columns are, or on ranges of one of Z's numbers.
+
+    The first is a person's sex given an id, for whose levels the regression has no room. The second is a threshold or
+    a rounding, whose jumps it blurs. If the column were free, each further row of a cell or a range would match with a
+    chance of Σ p². The rows of one cluster count once.
+    """
+    if all(column.levels >= each.levels for each in z.numeric) and not any(map(_is_tied, z.columns)):
+        return False
+    shares = np.bincount(column.level) / z.n
+    surprise = -math.log(shares @ shares)
+    for each in z.numeric:
+        if column.levels < each.levels and (each.levels - column.levels) * surprise > _SURPRISE:
+            changes = np.count_nonzero(np.diff(column.level[each.order]))
+            if changes == column.levels - 1 and cells.is_constant(column.level, each.level):
+                return True
+    tied = list(filter(_is_tied, z.columns))
+    for chosen in [[each] for each in tied] + [tied] * (len(tied) > 1):
+        if column.levels > math.prod(each.levels for each in chosen):
+            continue
+        cell = cells.codes(chosen, z.n)
+        if cells.is_constant(column.level, cell):
+            units = len(np.unique(cell * len(clusters) + clusters.codes)) if clusters else z.n
+            repeats = units - (cell.max() + 1)
+            if 2 * repeats >= units and repeats * surprise > _SURPRISE:
+                return True
+    return False
+
+
+def _is_tied(column: Column) -> bool:
+    return column.categorical or column.levels * _ROWS_PER_LEVEL <= len(column.values)
+
+
+def local_error(column: Column, residual: Array, z: Variable) -> float:
+    """Return the typical error of predicting a row from its neighbours alone, over the regression's typical residual.
+
+    Noise makes this about 2, since a local polynomial has few rows. It is far below 1 if the residual is itself a
+    function of Z, whatever the function: medians pass over the few rows beside a kink or a jump. It is infinite where
+    that cannot be told.
+    """
+    degrees = _DEGREES.get(len(z.numeric))
+    if not degrees or column.levels <= FEW_LEVELS:
+        return math.inf
+    # Each distinct value counts once, so that a floor at which the column often sits does not pass for a function.
+    rows = np.unique(column.level, return_index=True)[1][landmarks(column.levels, _PREDICTED_ROWS)]
+    points = z.stack(
+        [*(each.standardised() for each in z.numeric), *(_CATEGORY_SCALE * c.values for c in z.categorical)]
+    ).T
+    tree, target, errors = scipy.spatial.KDTree(points), column.standardised(), [math.inf]
+    for degree in degrees:
+        terms = [
+            list(t)
+            for k in range(degree + 1)
+            for t in itertools.combinations_with_replacement(range(len(z.numeric)), k)
+        ]
+        if _ROWS_PER_TERM * len(terms) <= z.n:
+            distances, near = tree.query(points[rows], _NEIGHBOURS_PER_TERM * len(terms) + 1)
+            if np.median(distances[:, 1]) == 0:  # rows are repeated, and a twin predicts noise too
+                break
+            near = near[:, 1:]
+            offsets = (points[near] - points[rows, None]) / (distances[:, -1:, None] + 1e-30)
+            design = np.stack([offsets[..., term].prod(-1) for term in terms], -1)
+            gram = design.transpose(0, 2, 1) @ design + 1e-10 * np.eye(len(terms))
+            centred = (target[near] - target[near[:, :1]])[..., None]
+            predicted = np.linalg.solve(gram, design.transpose(0, 2, 1) @ centred)[:, 0, 0] + target[near[:, 0]]
+            errors.append(_on_target_scales(column, target, rows, predicted))
+    return min(errors) / (float(np.median(np.abs(residual[rows]))) or 1e-30)
+
+
+def _on_target_scales(column: Column, values: Array, rows: Array, predicted: Array) -> float:
+    """Return the median error of `predicted`, on whichever of the regression's two scales it is larger."""
+    order = values.argsort()
+    return max(
+        float(np.median(np.abs(np.interp(predicted, values[order], scale[order]) - scale[rows])))
+        for scale in (column.winsorised, column.scores)
+    )
 
 
 def _is_polynomial(column: Column, z: Variable) -> bool:

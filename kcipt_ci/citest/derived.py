@@ -1,0 +1,67 @@
+"""Judge whether Z leaves too little of X or Y for a test to say anything.
+
+Let s be the share of a variable's standard deviation that its regression leaves. If all that Z explains of Y passed
+through X, the residuals' correlation would have a z-score of about
+
+    √n s_x √(1 − s_y²) / s_y.
+
+When X is nearly a function of Z that is small, and the test cannot tell an effect of X from an effect of Z.
+When both are, their residuals are the regression's errors, and pass for a dependence.
+"""
+
+import math
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from kcipt_ci._utils.types import Array, Memo
+from kcipt_ci.citest.confounding import WORTH_CHECKING, Pair
+from kcipt_ci.citest.features import Features
+from kcipt_ci.citest.result import Result
+from kcipt_ci.regression import determinism
+from kcipt_ci.regression.columns import Variable
+from kcipt_ci.regression.transforms import rms
+
+_VISIBLE = 4.0  # a z-score that a test hardly misses. Higher keeps more true edges of derived columns, and false ones
+_SETTLED = 1e-3  # with a smaller p-value the dependence shows all the same
+# Bars on `local_error`. Below the first, what the regressions left is taken for their errors alone, and below the second
+# for largely so. Higher bars catch functions of more columns, and give up on more tests that have a little noise.
+NOISELESS, STRUCTURED = 0.4, 1.0
+_MAYBE_NOISELESS = 0.3  # the most that a regression leaves of a function, as a share. Higher costs time
+
+
+def local_error(
+    variables: tuple[Variable, Variable], fits: Pair, z: Variable, result: Result, given: Hashable, memo: Memo
+) -> float:
+    """Return the largest `determinism.local_error` of X's and Y's columns, or infinity if it cannot matter."""
+    suspect = result.pvalue < WORTH_CHECKING or all(fit.nearly_determined for fit in fits)
+    if not suspect or max(fit.left for fit in fits) > _MAYBE_NOISELESS or any(v.categorical for v in variables):
+        return math.inf
+    largest = 0.0
+    for variable, fit in zip(variables, fits, strict=True):
+        columns = {column.key: column for column in variable.columns}
+        for each in fit.lack_of_fit:
+            build = partial(determinism.local_error, columns[each.key], each.residual, z)
+            if (largest := max(largest, memo("local errors", (each.key, given), build))) >= STRUCTURED:
+                return math.inf
+    return largest
+
+
+def _spread(residuals: Array) -> float:
+    """Return the share of their size that a test can use: 1 if they are normal, and less if a few rows hold it all."""
+    return min(float(np.abs(residuals).mean() / rms(residuals)) ** 2 * math.pi / 2, 1)
+
+
+def flag_if_blind(x: Features, y: Features, result: Result) -> Result:
+    """Flag a test that finds nothing, and could not have found a direct effect of a nearly determined variable."""
+    if result.flag or result.pvalue < _SETTLED:
+        return result
+    for one, other in ((x, y), (y, x)):
+        if not one.nearly_determined:
+            continue
+        visible = _spread(one.values[: one.layout.first]) * one.left
+        if result.n_samples * visible**2 * (1 - other.left**2) < (_VISIBLE * other.left) ** 2:
+            return replace(result, flag="determined")
+    return result
