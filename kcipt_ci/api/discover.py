@@ -5,7 +5,7 @@ from typing import Any
 
 from kcipt_ci._utils.validation import check_integer
 from kcipt_ci._utils.warnings import warn
-from kcipt_ci.api import tables
+from kcipt_ci.api import provenance, tables
 from kcipt_ci.api.series import Series
 from kcipt_ci.api.study import Study
 from kcipt_ci.citest.options import Options
@@ -108,6 +108,7 @@ def discover(
     >>> list(found.graph.edges)
     [('a', 'c'), ('b', 'c')]
     """
+    arguments = dict(locals())
     series = Series.of(max_lag, lags, same_time, time, runs, trend, season, mask)
     _check_arguments(algorithm, series is not None, context, interventions, cluster)
     check_integer("max_depth", 0 if max_depth is None else max_depth, 0)
@@ -131,8 +132,11 @@ def discover(
     for message in notes:
         warn(message)
     same_time = algorithm in ("fci", "hybrid") if same_time is None else same_time
+    made = provenance.record(arguments, settings, columns)
     problem = Problem(knowledge, variables, same_time, hints)
-    return Study(engine, problem, algorithm, max_depth, bootstrap, n_jobs, progress, notes, experiments).run(alpha)
+    return Study(engine, problem, algorithm, max_depth, bootstrap, n_jobs, progress, notes, experiments, made).run(
+        alpha
+    )
 
 
 def _check_arguments(algorithm: str, lagged: bool, context: Any, interventions: Any, cluster: Any) -> None:

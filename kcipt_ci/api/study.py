@@ -1,10 +1,13 @@
 """A table with its problem, ready to be searched at any alpha."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from itertools import product
+from typing import Any
 
 import numpy as np
 
+from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.warnings import warn
 from kcipt_ci.api.lagged_tester import LaggedTester
 from kcipt_ci.citest.result import Result
@@ -37,6 +40,7 @@ class Study:
     progress: bool | None
     notes: list[str]
     experiments: Experiments | None
+    provenance: dict[str, Any]
     known: dict[int, dict[Test, Result]] = field(default_factory=dict)
 
     def run(self, alpha: float) -> Discovery:
@@ -53,9 +57,16 @@ class Study:
             alpha=float(alpha),
             notes=self.notes + notes,
             **evidence.tables(outcome, samples),
-            _about=About(self.algorithm, names, nodes.max_lag, len(self.engine.times), nodes.lags),
+            _about=About(self.algorithm, names, nodes.max_lag, len(self.engine.times), nodes.lags, self.provenance),
+            _values=self._values,
             _search_at=self.run,
         )
+
+    def _values(self, name: Hashable, lag: int) -> tuple[Array, bool]:
+        """Return the values that the tests saw, of a group its first column, and whether they are category codes."""
+        nodes, table = self.problem.knowledge.nodes, self.engine.table
+        column = nodes.columns(nodes.at(nodes.names.index(name), lag))[0]
+        return table.values[column], table.categorical[column]
 
     def _missingness(self, outcome: Outcome) -> list[str]:
         nodes = outcome.graph.nodes

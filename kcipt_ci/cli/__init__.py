@@ -1,5 +1,5 @@
 """The `kcipt-ci` command."""
 
-from kcipt_ci.cli.commands import main
+from kcipt_ci.cli.entry import main
 
 __all__ = ["main"]

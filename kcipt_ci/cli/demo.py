@@ -1,5 +1,6 @@
 """Recover two known graphs: of a table, and of a chaotic time series."""
 
+import argparse
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,8 @@ from kcipt_ci.report import export
 _FARM = "sun heat, heat pests, heat soil, rain soil, soil crop, pests crop, crop price"
 
 
-def run(output: Path) -> None:
-    export.check_path(output)
+def run(flags: argparse.Namespace) -> None:
+    export.check_path(output := Path(flags.output))
     truth = [tuple(link.split()) for link in _FARM.split(", ")]
     print("A simulated farm, 1,000 rows. True:", ", ".join(f"{source} --> {target}" for source, target in truth), "\n")
     found = discover(_farm(1000), algorithm="hybrid")

@@ -1,11 +1,12 @@
 """The command's flags."""
 
 import argparse
+from collections.abc import Callable
 from importlib.metadata import version
-from typing import Any
 
 from kcipt_ci.api.discover import ALGORITHMS
 from kcipt_ci.citest.options import CHOICES
+from kcipt_ci.cli import commands, demo, inputs, outputs
 
 # The library words its remedies for Python. These phrases of its messages stand for these flags.
 _REMEDIES = {
@@ -40,59 +41,32 @@ def build() -> argparse.ArgumentParser:
     # Without abbreviations, a new flag can never break a command that works today.
     top = argparse.ArgumentParser("kcipt-ci", description="Causal discovery with KCIPT.", allow_abbrev=False)
     top.add_argument("--version", action="version", version=version("kcipt_ci"))
-    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    parsers = top.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, text: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=text, description=text.capitalize() + ".", allow_abbrev=False)
+    def command(name: str, run: Callable[[argparse.Namespace], None], text: str) -> argparse.ArgumentParser:
+        added = parsers.add_parser(name, help=text, description=text.capitalize() + ".", allow_abbrev=False)
+        added.set_defaults(run=run)
+        return added
 
-    demo = command("demo", "recover known graphs from a simulated table and time series")
-    demo.add_argument("-o", "--output", default="kcipt_demo.png", metavar="FILE", help="default: %(default)s")
-    test = command("test", "test whether X and Y are independent given other columns")
-    _add_file_flags(test)
+    shown = command("demo", demo.run, "recover known graphs from a simulated table and time series")
+    shown.add_argument("-o", "--output", default="kcipt_demo.png", metavar="FILE", help="default: %(default)s")
+    test = command("test", commands.run_test, "test whether X and Y are independent given other columns")
+    inputs.add_flags(test)
     test.add_argument("x", type=lambda name: [name], help="a column")
     test.add_argument("y", type=lambda name: [name], help="another column")
-    _add_list(test, "--given", "the conditioning set")
+    inputs.add_list(test, "--given", "the conditioning set")
     _add_test_flags(test)
-    search = command("discover", "find a causal graph in a table or a time series")
-    _add_file_flags(search)
+    search = command("discover", commands.run_discover, "find a causal graph in a table or a time series")
+    inputs.add_flags(search)
     _add_search_flags(search)
     _add_test_flags(search)
     return top
 
 
-def _add_list(group: Any, flag: str, text: str, metavar: str = "NAME") -> None:
-    group.add_argument(flag, nargs="+", action="extend", default=[], metavar=metavar, help=text)
-
-
-def _add_file_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", help="delimited text, .parquet or .xlsx")
-    group = parser.add_argument_group("reading the file")
-    add = group.add_argument
-    add("--sep", help="a character, tab or space (default: tab for .tsv, .tab and .txt, otherwise a comma)")
-    add("--decimal", default=".", metavar="MARK", help="the decimal mark")
-    add("--thousands", metavar="MARK", help="the thousands separator")
-    add("--encoding", default="utf-8")
-    add("--sheet", help="the worksheet's name (default: the first)")
-    add("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
-    add("--no-header", action="store_true", help="the first line is data; call the columns X1, X2, ...")
-    add("--header", action="store_true", help="the first line holds the names, however they look")
-    _add_list(group, "--names", "the first line is data; call the columns by these names")
-    _add_list(group, "--missing", "cells that mean missing, besides blanks, NA, N/A, NaN and NULL", "MARKER")
-    _add_list(group, "--columns", "use only these columns")
-    _add_list(group, "--drop", "leave out these columns")
-    _add_list(group, "--categorical", "columns whose numbers are codes of categories")
-
-
 def _add_search_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("the search").add_argument
-    add(
-        "-o",
-        "--output",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="save as csv, json, graphml, dot, png, svg or pdf",
-    )
+    group = parser.add_argument_group("the search")
+    outputs.add_flags(group)
+    add = group.add_argument
     add("--algorithm", choices=ALGORITHMS, help="default: pc")
     add("--alpha", type=float, help="default: 0.05")
     add("--max-depth", type=int, metavar="N", help="the largest conditioning set")

@@ -2,12 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import networkx as nx
 import pandas as pd
 
 from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, marks_of
+
+if TYPE_CHECKING:
+    from kcipt_ci.report.result import Discovery
 
 FORMAT_VERSION = 1
 PICTURES = (".png", ".svg", ".pdf")
@@ -21,6 +24,19 @@ def check_path(path: Path) -> None:
         raise ValueError(f"Cannot save {str(path)!r}: the name must end in one of {', '.join(_SUFFIXES)}.")
     if not path.parent.is_dir():
         raise ValueError(f"Cannot save {str(path)!r}: its folder does not exist.")
+
+
+def save(found: "Discovery", path: Path) -> None:
+    check_path(path)
+    if path.suffix.lower() in PICTURES:
+        from kcipt_ci.report import plot
+
+        plot.save(found._names, found._drawn, path)
+    else:
+        tables = {name: getattr(found, name) for name in ("edges", "evidence", "separations", "tests", "scores")}
+        write(
+            path, found.graph, tables, {"algorithm": found._about.algorithm, "alpha": found.alpha, "notes": found.notes}
+        )
 
 
 def write(path: Path, graph: nx.DiGraph, tables: dict[str, pd.DataFrame], about: dict[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """What `discover` returns."""
 
 import os
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from kcipt_ci._utils.types import Array
 from kcipt_ci.graph import convert, metrics
 from kcipt_ci.graph.nodes import name_order
 from kcipt_ci.report import export
@@ -19,13 +20,17 @@ _SHOWN = 60  # edges in the repr
 
 
 class About(NamedTuple):
-    """What was searched. `names` are in the table's order."""
+    """What was searched. `names` are in the table's order.
+
+    `provenance` is all that a methods section needs: the versions, the arguments and a hash of the table.
+    """
 
     algorithm: str
     names: tuple[Hashable, ...]
     max_lag: int
     rows: int
     lags: tuple[int, ...] = ()
+    provenance: Mapping[str, Any] | None = None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -62,6 +67,7 @@ class Discovery:
     notes: list[str]
     _about: About
     _search_at: Callable[[float], "Discovery"]
+    _values: Callable[[Hashable, int], tuple[Array, bool]] | None = None  # of a name at a lag; and if categorical
 
     @cached_property
     def graph(self) -> nx.DiGraph:
@@ -99,22 +105,7 @@ class Discovery:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the graph in the format of the path's suffix: .csv, .json, .graphml, .dot, .png, .svg or .pdf."""
-        target = Path(path)
-        export.check_path(target)
-        if target.suffix.lower() in export.PICTURES:
-            from kcipt_ci.report import plot
-
-            plot.save(self._names, self._drawn, target)
-        else:
-            tables = {
-                "edges": self.edges,
-                "evidence": self.evidence,
-                "separations": self.separations,
-                "tests": self.tests,
-                "scores": self.scores,
-            }
-            about = {"algorithm": self._about.algorithm, "alpha": self.alpha, "notes": self.notes}
-            export.write(target, self.graph, tables, about)
+        export.save(self, Path(path))
 
     def to_dag(self) -> nx.DiGraph:
         """Return one DAG that the graph allows, as DoWhy needs. The data do not decide the directions it adds."""
