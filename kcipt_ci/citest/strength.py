@@ -1,0 +1,183 @@
+"""The size and the sign of a conditional dependence. Unlike a p-value, neither moves with the number of rows.
+
+With e(·) for what the regression on Z leaves, the strength is the largest multiple correlation among
+
+    e(y)  on  e(x), e(φ(x))      the mean: for a linear link, the partial correlation
+    e(y)  on  e(x) w(z)          a slope that varies with Z
+    |e(y)|  on  e(x), e(φ(x))    the spread
+
+and the same with x and y exchanged. φ are the `rank_features`, and w the test's effect modifiers. For categories and
+groups it is the first canonical correlation. With p and q columns on the two sides and m residual degrees of freedom,
+r² is corrected for chance to r² − (1 − r²) k / (m − k), where k = p + q − 1: the adjusted R² if p = 1. The
+largest of several fits would still gain by chance, so in all but the straight line k grows by 2 √(2k).
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri
+
+from kcipt_ci._utils.threads import one_thread
+from kcipt_ci._utils.types import Array
+from kcipt_ci.data.table import LEAST_ROWS
+from kcipt_ci.regression.columns import Column, Variable
+from kcipt_ci.regression.determinism import EXACT, is_determined
+from kcipt_ci.regression.smoother import Regression
+from kcipt_ci.regression.transforms import ROWS_PER_COSINE, midranks, normal_scores, rank_features, rms, standardise
+
+_CURVES = 6  # functions of a column's ranks. More follow a rougher link, and add noise to a weak one
+_MARGIN = 2.0  # standard deviations of a χ²: more shrinks weak nonlinear links, and less inflates weak linear ones
+_MOST_LEVELS = 30  # the commonest of a category, which get an indicator each
+_MONOTONE = 0.9  # the share of a link's variance that must run one way for it to have a sign
+_BEND_LEVEL, _SLOPE_LEVEL = 0.01, 0.1  # a bend must be clear to take a sign away; a slope need not be to give one
+_RANK_TOLERANCE = 1e-4  # a direction with a smaller share of the largest singular value is rounding
+
+
+class Strength(NamedTuple):
+    """`strength` is from 0 to 1, or NaN if the rows cannot tell. `sign` is +1, −1, or 0 if no direction holds."""
+
+    strength: float
+    sign: int
+
+
+_UNKNOWN = Strength(np.nan, 0)
+
+
+class _Side(NamedTuple):
+    """X or Y. `linear` and `curves` are what Z leaves of it, and `basis` is both before the regression."""
+
+    linear: Array
+    curves: Array
+    spread: Array
+    basis: Array
+    dof: float
+    ordered: Column | None  # the column, if there is just one and its values have an order
+
+
+def measure(x: Array, y: Array, z: Array | None = None, categorical: Sequence[bool] = (), rng: int = 0) -> Strength:
+    """Return the strength and the sign of the dependence of x and y given z.
+
+    Each is one column, or a matrix of columns × observations. Observations with a NaN are left out. `categorical` says
+    which hold category codes, for the columns of x, y and z in turn. Categories and groups have no sign. The strength
+    is NaN if too few observations are complete, or if x or y is constant or a function of z.
+    """
+    parts = [np.atleast_2d(np.asarray(part, float)) for part in (x, y, z) if part is not None and np.size(part)]
+    values = np.vstack(parts)
+    values = values[:, ~np.isnan(values).any(0)]
+    n, ends = values.shape[1], np.cumsum([len(part) for part in parts])
+    if n < LEAST_ROWS:
+        return _UNKNOWN
+    with one_thread():
+        columns = list(map(Column, values, categorical or [False] * len(values)))
+        first, second, given = (Variable(columns[a:b], n) for a, b in zip((0, *ends), (*ends[:2], None), strict=False))
+        regression = Regression(given, given.generator(rng)) if given else None
+        a, b = (_side(variable, given, regression) for variable in (first, second))
+        if a is None or b is None:
+            return _UNKNOWN
+        return _between(a, b, regression.modifiers if regression else np.ones((1, n)))
+
+
+def _side(variable: Variable, z: Variable, regression: Regression | None) -> _Side | None:
+    def adjusted(features: Array) -> Array:
+        return regression.adjust(features).residuals if regression and len(features) else features
+
+    linear: list[Array] = []
+    curves: list[Array] = []
+    spread: list[Array] = []
+    basis: list[Array] = []
+    dof, copies = 1.0, {column.rank_hash for column in z.columns}
+    for column in (column for column in variable.columns if column.rank_hash not in copies):
+        most = max(min(column.levels - 1, z.n // ROWS_PER_COSINE), 1)
+        if column.categorical:
+            left = adjusted(standardise(column.indicators(min(most, _MOST_LEVELS))))
+            linear += [feature for feature in left if rms(feature) >= EXACT]
+            continue
+        fit = regression.fit(column) if regression else None
+        if fit and is_determined(column, fit.residual, z):
+            continue
+        shapes = standardise(rank_features(column.ranks, min(most, _CURVES) if column.levels > 2 else 0))
+        linear.append(fit.residual if fit else column.winsorised)
+        curves += list(adjusted(shapes))
+        basis += [regression.target(column)[0] if regression else column.winsorised, *shapes]
+        dof = max(dof, fit.dof if fit else 1.0)
+        if column.levels > 2:  # the spread of two values is a function of their mean
+            size = np.abs(linear[-1] - np.median(linear[-1]))
+            spread += list(adjusted(normal_scores(midranks(size, size.argsort()))[None]))
+    if not linear:
+        return None
+    ordered = variable.columns[0] if len(variable) == 1 and variable.numeric else None
+    first, second, third, fourth = (variable.stack(each).astype(float) for each in (linear, curves, spread, basis))
+    return _Side(first, second, third, fourth, dof, ordered)
+
+
+def _between(a: _Side, b: _Side, modifiers: Array) -> Strength:
+    free = a.linear.shape[1] - max(a.dof, b.dof)
+    means, others = [], []
+    for cause, effect in ((a, b), (b, a)):
+        span, response = _orthonormal(np.vstack([cause.linear, cause.curves])), _orthonormal(effect.linear)
+        means.append(_explained(response, span, free))
+        others.append(_explained(_orthonormal(effect.spread), span, free))
+        if len(modifiers) > 1 and len(cause.linear) == 1:
+            others.append(_explained(response, _orthonormal(cause.linear * modifiers), free))
+    line = _explained(_orthonormal(a.linear), _orthonormal(b.linear), free, margin=0)
+    strength = max(0.0, line, *means, *others) ** 0.5
+    if a.ordered is None or b.ordered is None:
+        return Strength(strength, 0)
+    cause, effect = (a, b) if means[0] >= means[1] else (b, a)
+    sign = _sign(cause, effect.linear[0], a.ordered if cause is a else b.ordered, modifiers, free)
+    # A `Column` is held the way up in which it leans upward.
+    flips = sum(c.values[c.order[0]] > c.values[c.order[-1]] for c in (a.ordered, b.ordered))
+    return Strength(strength, sign * (-1) ** int(flips))
+
+
+def _orthonormal(features: Array) -> Array:
+    if not len(features):
+        return features
+    centred = standardise(features)
+    variances, axes = np.linalg.eigh(centred @ centred.T)
+    kept = variances > _RANK_TOLERANCE**2 * variances[-1]
+    return np.asarray((axes[:, kept] / np.sqrt(variances[kept])).T @ centred)
+
+
+def _explained(first: Array, second: Array, free: float, margin: float = _MARGIN) -> float:
+    """Return the corrected square of the first canonical correlation of two orthonormal sets."""
+    terms = max(len(first) + len(second) - 1, 0)
+    k = terms + margin * math.sqrt(2 * terms)
+    if not (len(first) and len(second)) or free <= k + 1:
+        return 0.0
+    squared = min(float(np.linalg.norm(first @ second.T, 2)) ** 2, 1.0)
+    return squared - (1 - squared) * k / (free - k)
+
+
+def _sign(cause: _Side, response: Array, column: Column, modifiers: Array, free: float) -> int:
+    """The sign is the slope's, unless the fitted curve clearly turns back, or the slope clearly changes sign with Z."""
+    response = response - response.mean()
+
+    def fit(features: Array) -> tuple[Array, float]:
+        centred = features - features.mean(1, keepdims=True)
+        weights = np.linalg.lstsq(centred @ centred.T, centred @ response, rcond=_RANK_TOLERANCE**2)[0]
+        return weights, float(np.sum((response - weights @ centred) ** 2))
+
+    def is_clear(gain: float, error: float, terms: int, level: float = _BEND_LEVEL) -> bool:
+        return bool(terms and gain * (free - terms) > error * chdtri(terms, level))
+
+    (slope,), straight = fit(cause.linear)
+    slopes, varying = fit(cause.linear * modifiers)
+    if is_clear(straight - varying, varying, len(modifiers) - 1):
+        local = slopes @ modifiers
+        if np.sum(local[local * slope > 0] ** 2) < _MONOTONE * np.sum(local**2):
+            return 0
+    weights, bent = fit(np.vstack([cause.linear, cause.curves]))
+    total = float(response @ response)
+    if not is_clear(straight - bent, bent, len(cause.curves)):
+        return int(np.sign(slope)) * is_clear(total - straight, straight, 1, _SLOPE_LEVEL)
+
+    from scipy.optimize import isotonic_regression  # slow to load, and a worker never needs it
+
+    curve = (weights @ cause.basis)[column.order]
+    lost = {s: np.var(curve - isotonic_regression(curve, increasing=s > 0).x) / np.var(curve) for s in (1, -1)}
+    sign = min(lost, key=lost.__getitem__)
+    turns = lost[sign] > 1 - _MONOTONE and is_clear(lost[sign] * (total - bent), bent, 1)
+    return 0 if turns else sign
