@@ -9,19 +9,34 @@ from kcipt_ci.oracle import engine as _engine  # noqa: F401  (the compiled loops
 
 if TYPE_CHECKING:
     from kcipt_ci import datasets
+    from kcipt_ci.api.check import check
     from kcipt_ci.api.discover import discover
     from kcipt_ci.oracle.oracle import Oracle, kcipt
+    from kcipt_ci.report.load import load
     from kcipt_ci.report.result import Discovery
 
-__all__ = ["Discovery", "KCIPTWarning", "Oracle", "Result", "datasets", "discover", "kcipt", "register"]
+__all__ = [
+    "Discovery",
+    "KCIPTWarning",
+    "Oracle",
+    "Result",
+    "check",
+    "datasets",
+    "discover",
+    "kcipt",
+    "load",
+    "register",
+]
 
 # These load on first use. They need pandas and networkx, which would double the time that a worker takes to start.
 _HOMES = {
     "Discovery": "report.result",
     "Oracle": "oracle.oracle",
+    "check": "api.check",
     "datasets": "datasets",
     "discover": "api.discover",
     "kcipt": "oracle.oracle",
+    "load": "report.load",
 }
 
 

@@ -84,8 +84,9 @@ def test_too_few_rows_keep_the_edge(fork):
 
 def test_a_column_that_deletion_makes_constant_removes_no_edge(fork):
     table = fork[["c", "d"]].assign(c=fork.c > 0, d=fork.d.where(fork.c > 0))
-    with pytest.warns(KCIPTWarning, match="constant where others are present"):
+    with pytest.warns(KCIPTWarning, match="constant where others are present|is missing depends") as caught:
         assert len(discover(table).edges) == 1
+    assert any("constant where others are present" in str(warning.message) for warning in caught)
 
 
 def test_autocorrelated_rows_warn(rng):
@@ -102,7 +103,7 @@ def test_a_forbidden_pair_makes_no_collider(chain):
 
 def test_every_mark_has_its_basis(fork, chain):
     found = discover(fork)
-    assert found.evidence.drop(columns="basis").equals(found.edges)
+    assert found.evidence[list(found.edges)].equals(found.edges)
     assert found.evidence.basis.tolist() == ["collider", "collider", "rule"] and "by collider" in str(found)
     assert discover(chain).evidence.basis.tolist() == ["", ""]
     assert discover(chain, required=[("a", "b")]).evidence.basis.tolist() == ["knowledge", "rule"]

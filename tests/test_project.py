@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import kcipt_ci
-from kcipt_ci.api import discover
+from kcipt_ci.api import check, discover
 from kcipt_ci.oracle import oracle
 
 ROOT = Path(__file__).parents[1]
@@ -70,12 +70,12 @@ def test_every_package_is_installed():
 
 def test_public_names():
     assert kcipt_ci.__all__ == sorted(
-        ["KCIPTWarning", "Oracle", "datasets", "discover", "kcipt", "register", "Discovery", "Result"]
+        ["KCIPTWarning", "Oracle", "check", "datasets", "discover", "kcipt", "load", "register", "Discovery", "Result"]
     )
     assert all(hasattr(kcipt_ci, name) for name in kcipt_ci.__all__)
 
 
-@pytest.mark.parametrize("module", [oracle, discover])
+@pytest.mark.parametrize("module", [oracle, discover, check])
 def test_docstring_examples(module):
     outcome = doctest.testmod(module)
     assert outcome.attempted and not outcome.failed

@@ -1,6 +1,8 @@
 """`discover`: from a user's table to a prepared search."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from numbers import Real
+from types import SimpleNamespace
 from typing import Any
 
 from kcipt_ci._utils.validation import check_integer
@@ -24,6 +26,8 @@ def discover(
     *,
     algorithm: str = "pc",
     alpha: float = 0.05,
+    fdr: float | None = None,
+    target: Hashable | None = None,
     max_lag: int | None = None,
     max_depth: int | None = None,
     tiers: Sequence[Any] | None = None,
@@ -60,6 +64,10 @@ def discover(
         allows hidden common causes; or "cdnod", which allows mechanisms to change with `context`.
     alpha
         An edge goes when a test's p-value is above this.
+    fdr
+        The share of false edges to allow. The level is lowered from `alpha` until every edge's q-value is within it.
+    target
+        Find only this variable's edges. On a table without `interventions`, "pc" and "cdnod" need few tests for that.
     max_lag
         Treat the rows as consecutive in time, and look this many steps back.
     max_depth
@@ -108,34 +116,56 @@ def discover(
     >>> list(found.graph.edges)
     [('a', 'c'), ('b', 'c')]
     """
-    arguments = dict(locals())
-    series = Series.of(max_lag, lags, same_time, time, runs, trend, season, mask)
-    _check_arguments(algorithm, series is not None, context, interventions, cluster)
-    check_integer("max_depth", 0 if max_depth is None else max_depth, 0)
-    check_integer("bootstrap", bootstrap, 0)
-    settings = Options.of(**{"serial": series is not None and options.get("method") != "split", **options})
+    return prepare(dict(locals())).run(alpha)
+
+
+def prepare(arguments: dict[str, Any]) -> Study:
+    """Check the `arguments` of `discover`, of which those left out take their defaults, and read the table."""
+    arguments = {**(discover.__kwdefaults__ or {}), **arguments}
+    a = SimpleNamespace(**arguments)
+    series = Series.of(a.max_lag, a.lags, a.same_time, a.time, a.runs, a.trend, a.season, a.mask)
+    _check_arguments(a.algorithm, series is not None, a.context, a.interventions, a.cluster)
+    check_integer("max_depth", 0 if a.max_depth is None else a.max_depth, 0)
+    check_integer("bootstrap", a.bootstrap, 0)
+    if a.fdr is not None and not (isinstance(a.fdr, Real) and 0 < float(a.fdr) < 1):
+        raise ValueError(f"fdr must be a number between 0 and 1, such as 0.05; got {a.fdr!r}.")
+    settings = Options.of(**{"serial": series is not None and a.options.get("method") != "split", **a.options})
     if series:
-        prepared, context = series.prepare(table, categorical, groups, context, settings), None
+        prepared = series.prepare(a.table, a.categorical, a.groups, a.context, settings)
         columns, nodes, variables, notes = prepared.table, prepared.nodes, prepared.variables, prepared.notes
-        same_time, hints, experiments = series.same_time, prepared.hints, None
+        context, same_time, hints, experiments, signs = None, series.same_time, prepared.hints, None, {}
     else:
+        cdnod = a.algorithm == "cdnod"
         rows = tables.prepare(
-            table, categorical, groups, context, interventions, cluster, algorithm == "cdnod", settings.serial
+            a.table, a.categorical, a.groups, a.context, a.interventions, a.cluster, cdnod, settings.serial
         )
         columns, nodes, variables, notes = rows.table, rows.nodes, rows.variables, rows.notes
-        context, experiments, hints = rows.context, rows.experiments, NO_HINTS
+        context, same_time, hints, experiments, signs = rows.context, None, NO_HINTS, rows.experiments, rows.signs
     if len(nodes) < 2:
         raise ValueError(f"A graph needs at least two variables, and the table has only {nodes.names[0]!r}.")
-    knowledge = Knowledge(nodes, tiers, required, forbidden, context, algorithm == "fci")
+    knowledge = Knowledge(nodes, a.tiers, a.required, a.forbidden, context, a.algorithm == "fci")
+    target = None if a.target is None else nodes.find(a.target, "target")
     notes += [RANDOM_CONTROL] * (settings.distance == "random")
-    engine = Engine(columns, settings, cache_bytes, cache_path)
+    engine = Engine(columns, settings, a.cache_bytes, a.cache_path)
     for message in notes:
         warn(message)
-    same_time = algorithm in ("fci", "hybrid") if same_time is None else same_time
+    same_time = a.algorithm in ("fci", "hybrid") if same_time is None else same_time
     made = provenance.record(arguments, settings, columns)
-    problem = Problem(knowledge, variables, same_time, hints)
-    return Study(engine, problem, algorithm, max_depth, bootstrap, n_jobs, progress, notes, experiments, made).run(
-        alpha
+    problem = Problem(knowledge, variables, same_time, hints, target)
+    fdr = None if a.fdr is None else float(a.fdr)
+    return Study(
+        engine,
+        problem,
+        a.algorithm,
+        a.max_depth,
+        a.bootstrap,
+        a.n_jobs,
+        a.progress,
+        notes,
+        experiments,
+        made,
+        fdr,
+        signs,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.warnings import warn
+from kcipt_ci.api import strengths
 from kcipt_ci.api.lagged_tester import LaggedTester
 from kcipt_ci.citest.result import Result
 from kcipt_ci.data.table import LEAST_CLUSTERS
@@ -18,6 +20,7 @@ from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.workers import Workers
 from kcipt_ci.report import doubts, evidence
 from kcipt_ci.report.result import About, Discovery
+from kcipt_ci.search.fdr import stricter_level
 from kcipt_ci.search.log import Log, Test
 from kcipt_ci.search.problem import Outcome, Problem
 from kcipt_ci.search.score.sample import Sample
@@ -41,23 +44,28 @@ class Study:
     notes: list[str]
     experiments: Experiments | None
     provenance: dict[str, Any]
+    fdr: float | None
+    signs: dict[int, int]
     known: dict[int, dict[Test, Result]] = field(default_factory=dict)
 
     def run(self, alpha: float) -> Discovery:
-        self._check(alpha)
+        self.check_level(alpha)
         with Workers(self.engine.table, self.n_jobs) as workers:
             outcome, *samples = [self._search(alpha, workers, sample) for sample in range(self.bootstrap + 1)]
         notes = [*outcome.notes, *doubts.of(outcome), *self._missingness(outcome)]
+        notes += doubts.by_chance(outcome) if self.fdr is None else []
         for message in notes:
             warn(message)
         nodes = outcome.graph.nodes
         contrasts = set(map(nodes.name, self.experiments.contrasts if self.experiments else ()))
         names = tuple(name for name in nodes.in_table_order() if name not in contrasts)
+        target = None if self.problem.target is None else nodes.name(self.problem.target)
+        rows = len(self.engine.times)
         return Discovery(
-            alpha=float(alpha),
+            alpha=float(outcome.alpha),
             notes=self.notes + notes,
-            **evidence.tables(outcome, samples),
-            _about=About(self.algorithm, names, nodes.max_lag, len(self.engine.times), nodes.lags, self.provenance),
+            **evidence.tables(outcome, samples, partial(strengths.of, self.engine, nodes, self.signs)),
+            _about=About(self.algorithm, names, nodes.max_lag, rows, nodes.lags, self.provenance, target, self.fdr),
             _values=self._values,
             _search_at=self.run,
         )
@@ -73,26 +81,34 @@ class Study:
         pairs = (columns for a, b in outcome.graph.links for columns in product(nodes.columns(a), nodes.columns(b)))
         return [] if nodes.max_lag else missingness.edges_at_risk(self.engine.table, self.engine.on, pairs)
 
-    def _check(self, alpha: float) -> None:
+    def check_level(self, alpha: float, occasion: str = "") -> None:
         options = self.engine.options
         if isinstance(alpha, bool) or not isinstance(alpha, float | np.floating) or not 0 < alpha < 1:
             raise ValueError(f"alpha must be a number between 0 and 1; got {alpha!r}.")
         if options.method == "split" and options.null == "resampled" and alpha < 1 / (options.M + 1):
             raise ValueError(
-                f"With M={options.M} the smallest possible p-value is {1 / (options.M + 1):.2g}, above alpha={alpha}, "
-                "so every edge would go. Raise M, use null='gamma', or use the default, method='adjusted'."
+                f"{occasion}With M={options.M} the smallest possible p-value is {1 / (options.M + 1):.2g}, above "
+                f"alpha={alpha:g}, so no test could reject. Raise M, use null='gamma', or use the default, "
+                "method='adjusted'."
             )
 
-    def _search(self, alpha: float, workers: Workers, sample: int) -> Outcome:
-        """Sample 0 is the whole table."""
-        engine = self._subsample(sample) if sample else self.engine
+    def log(self, alpha: float, workers: Workers, sample: int = 0, engine: Engine | None = None) -> Log:
+        engine = engine or self.engine
         title = f"subsample {sample} of {self.bootstrap}, " if sample else ""
         nodes, known = self.problem.knowledge.nodes, self.known.setdefault(sample, {})
         tester = LaggedTester(engine, workers, nodes) if nodes.max_lag else workers.tester(engine)
-        log = Log(nodes, tester, alpha, self.max_depth, self.progress, title, known, experiments=self.experiments)
-        if self.algorithm != "hybrid":
-            return self.problem.solve(log)
-        return self.problem.solve(log, Sample(engine.table, engine.times, nodes, engine.on, engine.options.rng))
+        return Log(nodes, tester, alpha, self.max_depth, self.progress, title, known, experiments=self.experiments)
+
+    def _search(self, alpha: float, workers: Workers, sample: int) -> Outcome:
+        """Sample 0 is the whole table. With `fdr`, the level falls until every edge's q-value is within it."""
+        engine, nodes = self._subsample(sample) if sample else self.engine, self.problem.knowledge.nodes
+        while True:
+            hybrid = self.algorithm == "hybrid"
+            rows = Sample(engine.table, engine.times, nodes, engine.on, engine.options.rng) if hybrid else None
+            outcome = self.problem.solve(self.log(alpha, workers, sample, engine), rows)
+            if self.fdr is None or (level := stricter_level(outcome, self.fdr)) is None:
+                return outcome
+            self.check_level(alpha := level, "fdr needs a lower level. ")
 
     def _subsample(self, sample: int) -> Engine:
         """Clusters are taken whole, and rows in time order as one stretch, which may wrap round the end."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,15 @@ from kcipt_ci.data.encoding import as_frame, as_table
 from kcipt_ci.data.screening import screen
 from kcipt_ci.data.table import Table
 from kcipt_ci.graph.experiments import Experiments
-from kcipt_ci.graph.nodes import Nodes
-
-_ROW_NUMBER = "(row)"
+from kcipt_ci.graph.nodes import ROW_NUMBER, Nodes
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """`variables` are the nodes with values to test, among which edges are sought. `context` is a node's name."""
+    """`variables` are the nodes with values to test, among which edges are sought. `context` is a node's name.
+
+    `signs` has the categories whose two levels have an order, as False and True do: 1 if the codes follow it, or −1.
+    """
 
     table: Table
     nodes: Nodes
@@ -29,6 +31,7 @@ class Prepared:
     notes: list[str]
     context: Hashable | None
     experiments: Experiments | None
+    signs: dict[int, int]
 
 
 def prepare(
@@ -43,7 +46,7 @@ def prepare(
 ) -> Prepared:
     frame = as_frame(data)
     if cdnod and context is None:
-        frame, context = frame.copy(), _ROW_NUMBER
+        frame, context = frame.copy(), ROW_NUMBER
         frame.insert(frame.shape[1], context, np.arange(len(frame)))
     every = tuple(frame.columns)
     categorical = [every[position(every, name, "categorical")] for name in as_list(categorical)]
@@ -56,17 +59,28 @@ def prepare(
     if not serial and codes is None:
         notes += timeline.autocorrelation_notes(table, exempt)
 
+    signs = _signs(frame, table)
     nodes = Nodes.of(table, groups, 0)
     variables = [variable for variable, members in enumerate(nodes.members) if set(members) - set(empty)]
     if context is None or cdnod:
-        return Prepared(table, nodes, variables, notes, context, None)
+        return Prepared(table, nodes, variables, notes, context, None, signs)
     held = nodes.find(context, "context")
     contrasts = {} if interventions is None else _contrasts(frame[context], interventions, nodes, held)
     if contrasts:
         table, nodes = _with_contrasts(table, nodes, {name: values for name, (values, _) in contrasts.items()})
         variables = [variable for variable in variables if variable != held]
     experiments = Experiments(held, {nodes.names.index(name): targets for name, (_, targets) in contrasts.items()})
-    return Prepared(table, nodes, variables, notes, context, experiments)
+    return Prepared(table, nodes, variables, notes, context, experiments, signs)
+
+
+def _signs(frame: pd.DataFrame, table: Table) -> dict[int, int]:
+    signs = {}
+    for j, codes in enumerate(table.values):
+        if table.categorical[j] and np.nanmax(codes, initial=0) == 1:
+            first, second = (frame.iat[int(np.argmax(codes == code)), j] for code in (0, 1))
+            if all(isinstance(level, Real | np.bool_) for level in (first, second)):
+                signs[j] = 1 if second > first else -1
+    return signs
 
 
 def _contrasts(

@@ -16,10 +16,10 @@ from kcipt_ci.citest.options import CHOICES
 from kcipt_ci.cli import inputs, outputs
 from kcipt_ci.oracle.oracle import Oracle
 
-_TEST_OPTIONS = (*CHOICES, "width", "width_z", "degree", "serial", "B", "b", "M", "rng", "cache_path", "cluster")
+TEST_OPTIONS = (*CHOICES, "width", "width_z", "degree", "serial", "B", "b", "M", "rng", "cache_path", "cluster")
 _SEARCH_OPTIONS = (
     *("algorithm", "alpha", "max_depth", "tiers", "required", "forbidden", "context", "bootstrap", "n_jobs"),
-    *("max_lag", "time", "runs", "same_time", "lags", "trend", "season", "mask", "categorical"),
+    *("max_lag", "time", "runs", "same_time", "lags", "trend", "season", "mask", "categorical", "fdr", "target"),
 )
 
 
@@ -29,7 +29,7 @@ def run_test(flags: argparse.Namespace) -> None:
     for name in used + flags.categorical:
         position(tuple(frame.columns), name, "test")
     marked = [name for name in flags.categorical if name in used]
-    result = Oracle(frame[used], categorical=marked, **_given(flags, _TEST_OPTIONS)).test(flags.x, flags.y, flags.given)
+    result = Oracle(frame[used], categorical=marked, **given(flags, TEST_OPTIONS)).test(flags.x, flags.y, flags.given)
     for name, value in asdict(result).items():
         if value != "":
             print(f"{name:12}{value:.4g}" if isinstance(value, float) else f"{name:12}{value}")
@@ -37,9 +37,7 @@ def run_test(flags: argparse.Namespace) -> None:
 
 def run_discover(flags: argparse.Namespace) -> None:
     outputs.check(flags)
-    if flags.columns:
-        flags.columns += [name for name in (flags.time, flags.runs, flags.context, flags.mask, flags.cluster) if name]
-    frame = inputs.read_series(flags) if flags.max_lag is not None or flags.lags else inputs.read(flags)
+    frame = read_table(flags)
     groups = {name: columns for name, *columns in flags.group}
     with ExitStack() as stack:
         if flags.scheduler:
@@ -47,9 +45,15 @@ def run_discover(flags: argparse.Namespace) -> None:
                 from distributed import Client
             stack.enter_context(Client(flags.scheduler))
             stack.enter_context(parallel_config(backend="dask"))
-        options = _given(flags, _TEST_OPTIONS + _SEARCH_OPTIONS)
+        options = given(flags, TEST_OPTIONS + _SEARCH_OPTIONS)
         found = discover(frame, groups=groups, interventions=_interventions(flags, frame), **options)
     outputs.deliver(found, flags)
+
+
+def read_table(flags: argparse.Namespace) -> pd.DataFrame:
+    if flags.columns:
+        flags.columns += [name for name in (flags.time, flags.runs, flags.context, flags.mask, flags.cluster) if name]
+    return inputs.read_series(flags) if flags.max_lag is not None or flags.lags else inputs.read(flags)
 
 
 def _interventions(flags: argparse.Namespace, frame: pd.DataFrame) -> dict[Any, list[str]] | None:
@@ -62,5 +66,5 @@ def _interventions(flags: argparse.Namespace, frame: pd.DataFrame) -> dict[Any, 
     return found or None
 
 
-def _given(flags: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:
+def given(flags: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:
     return {name: getattr(flags, name) for name in names if getattr(flags, name) is not None}

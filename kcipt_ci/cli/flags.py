@@ -3,10 +3,11 @@
 import argparse
 from collections.abc import Callable
 from importlib.metadata import version
+from typing import Any
 
 from kcipt_ci.api.discover import ALGORITHMS
 from kcipt_ci.citest.options import CHOICES
-from kcipt_ci.cli import commands, demo, inputs, outputs
+from kcipt_ci.cli import commands, demo, graphs, inputs, outputs
 
 # The library words its remedies for Python. These phrases of its messages stand for these flags.
 _REMEDIES = {
@@ -25,6 +26,9 @@ _REMEDIES = {
     "context=": "--context",
     "max_depth": "--max-depth",
     "serial=": "--serial",
+    "fdr=": "--fdr",
+    "target=": "--target",
+    "require it": "--require",
     "cluster=": "--cluster",
     "interventions=": "--intervention",
 }
@@ -60,7 +64,30 @@ def build() -> argparse.ArgumentParser:
     inputs.add_flags(search)
     _add_search_flags(search)
     _add_test_flags(search)
+    checked = command("check", graphs.run_check, "test whether a table contradicts a causal graph of your own")
+    inputs.add_flags(checked)
+    _add_check_flags(checked)
+    _add_test_flags(checked)
+    compared = command("compare", graphs.run_compare, "score a saved result against a known graph")
+    adjusted = command("adjust", graphs.run_adjust, "list what to adjust for, to estimate an effect")
+    matrix = command("matrix", graphs.run_matrix, "print a saved result's adjacency matrix, comma-separated")
+    for each in (compared, adjusted, matrix):
+        each.add_argument("result", help="a result saved as .json")
+    compared.add_argument("truth", help=graphs.FORMS)
+    adjusted.add_argument("treatment")
+    adjusted.add_argument("outcome")
     return top
+
+
+def _add_check_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dag", nargs="?", help=graphs.FORMS)
+    add = parser.add_argument_group("the check").add_argument
+    add("--edge", nargs="+", action="append", default=[], metavar="NAME", help="a source, a target and any lag; repeat")
+    add("--alpha", type=float, help="the chance of rejecting a true graph (default: 0.05)")
+    add("--group", nargs="+", action="append", default=[], metavar="NAME", help="a node's name, then its columns")
+    add("--context", metavar="NAME", help="the column of conditions, or of units (lags)")
+    add("--n-jobs", type=int, metavar="N", help="worker processes; -1 for all cores")
+    _add_series_flags(parser)
 
 
 def _add_search_flags(parser: argparse.ArgumentParser) -> None:
@@ -69,6 +96,8 @@ def _add_search_flags(parser: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add("--algorithm", choices=ALGORITHMS, help="default: pc")
     add("--alpha", type=float, help="default: 0.05")
+    add("--fdr", type=float, metavar="SHARE", help="the share of false edges to allow, such as 0.05")
+    add("--target", metavar="NAME", help="find only this variable's edges")
     add("--max-depth", type=int, metavar="N", help="the largest conditioning set")
     add("--tier", dest="tiers", nargs="+", action="append", metavar="NAME", help="one tier; repeat, earliest first")
     add("--require", dest="required", nargs=2, action="append", metavar=("SOURCE", "TARGET"))
@@ -86,7 +115,16 @@ def _add_search_flags(parser: argparse.ArgumentParser) -> None:
     add("--bootstrap", type=int, metavar="N", help="subsamples for edge frequencies")
     add("--n-jobs", type=int, metavar="N", help="worker processes; -1 for all cores")
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
-    add = parser.add_argument_group("time series").add_argument
+    _add_series_flags(parser).add_argument(
+        "--same-time",
+        action=argparse.BooleanOptionalAction,
+        help="look for links at lag 0 (default: for fci and hybrid)",
+    )
+
+
+def _add_series_flags(parser: argparse.ArgumentParser) -> Any:
+    group = parser.add_argument_group("time series")
+    add = group.add_argument
     add("--max-lag", type=int, metavar="L", help="rows are in time order; look L steps back")
     add("--lags", type=int, nargs="+", action="extend", metavar="L", help="look only these steps back")
     add("--trend", action="store_true", default=None, help="allow each series a smooth trend")
@@ -95,11 +133,7 @@ def _add_search_flags(parser: argparse.ArgumentParser) -> None:
     add("--time", metavar="NAME", help="the column of timestamps")
     add("--time-format", metavar="FORMAT", help="such as %%d.%%m.%%Y (default: ISO 8601)")
     add("--runs", metavar="NAME", help="the column that tells runs or subjects apart")
-    add(
-        "--same-time",
-        action=argparse.BooleanOptionalAction,
-        help="look for links at lag 0 (default: for fci and hybrid)",
-    )
+    return group
 
 
 def _add_test_flags(parser: argparse.ArgumentParser) -> None:

@@ -10,8 +10,9 @@ import pandas as pd
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import shortest_path
 
-from kcipt_ci._utils.warnings import warn
-from kcipt_ci.graph.marks import marks_of
+from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, marks_of
+
+_CODES = {TAIL: -1, ARROW: 1, CIRCLE: 2}  # causal-learn's
 
 
 def to_networkx(names: list[Any], edges: pd.DataFrame, lagged: bool) -> nx.DiGraph:
@@ -26,8 +27,12 @@ def to_networkx(names: list[Any], edges: pd.DataFrame, lagged: bool) -> nx.DiGra
     return graph
 
 
-def to_dag(names: list[Any], edges: pd.DataFrame) -> nx.DiGraph:
-    """Direct the undirected edges without a cycle or a new collider, by removing sinks (Dor and Tarsi 1992)."""
+def to_dag(names: list[Any], edges: pd.DataFrame) -> tuple[nx.DiGraph, list[Hashable]]:
+    """Direct the undirected edges without a cycle or a new collider, by removing sinks (Dor and Tarsi 1992).
+
+    Return the DAG, and the nodes at which a new collider could not be avoided.
+    """
+    colliders = []
     left, dag = to_networkx(names, edges, lagged=False), nx.DiGraph()
     dag.add_nodes_from(names)
 
@@ -42,10 +47,21 @@ def to_dag(names: list[Any], edges: pd.DataFrame) -> nx.DiGraph:
         sink = next(filter(harmless, sinks), None)
         if sink is None:
             sink = sinks[0]
-            warn(f"No DAG fits the graph exactly: this one adds a collider at {sink!r}.")
+            colliders.append(sink)
         dag.add_edges_from((parent, sink) for parent in left.pred[sink])
         left.remove_node(sink)
-    return dag
+    return dag, colliders
+
+
+def to_matrix(names: Sequence[Any], edges: pd.DataFrame, lags: Sequence[int], is_pag: bool) -> pd.DataFrame:
+    """Entry [a, b] is 1 for a → b or a — b, or in a PAG the code of the mark at a. A lagged label is (name, lag)."""
+    place = {node: i for i, node in enumerate((name, lag) for lag in (0, *lags) for name in names)}
+    matrix = np.zeros((len(place), len(place)), int)
+    for row in edges.to_dict("records"):
+        a, b = place[row["source"], row["lag"]], place[row["target"], 0]
+        matrix[a, b], matrix[b, a] = (_CODES[mark] if is_pag else mark is TAIL for mark in marks_of(row["kind"]))
+    labels = pd.MultiIndex.from_tuples(place, names=["name", "lag"]) if lags else pd.Index(names, tupleize_cols=False)
+    return pd.DataFrame(matrix, labels, labels)
 
 
 def to_causal_learn(names: Sequence[Any], edges: pd.DataFrame, max_lag: int, is_pag: bool) -> Any:

@@ -95,6 +95,15 @@ class MarkedGraph:
         bases = [self._bases[end] for end in (link, link[::-1]) if end in self._bases]
         return max(bases, key=get_args(Basis).index, default="")
 
+    def at(self, variable: int) -> "MarkedGraph":
+        """Return the graph of one variable's edges."""
+        links = {link for link in self.links if variable in map(self.nodes.variable, link)}
+        part = MarkedGraph(self.nodes, links, self.hidden_causes)
+        part.disputed = {end for end in self.disputed if pair(*end) in links}
+        part.contradicted = self.contradicted & links
+        part._marks, part._bases = self._marks, self._bases
+        return part
+
     def settle(self, claims: Iterable[Claim], basis: Basis, unless: Iterable[Claim] = ()) -> bool:
         """Set the marks of claims that have equal standing, so that their order plays no part. Return whether any was.
 

@@ -12,6 +12,8 @@ from kcipt_ci.data.table import Table
 
 Pair = tuple[int, int]
 
+ROW_NUMBER = "(row)"  # the name of CD-NOD's default context
+
 
 def pair(a: int, b: int) -> Pair:
     return (a, b) if a < b else (b, a)

@@ -4,8 +4,23 @@ from collections.abc import Iterator
 
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.graph.nodes import Pair, pair
-from kcipt_ci.report.evidence import deciding_tests
+from kcipt_ci.search import fdr
 from kcipt_ci.search.problem import Outcome
+
+_USUAL_FDR = 0.05
+# Chance edges are worth a warning from this many, and this share of the graph. Fewer come with any small search.
+_LEAST_BY_CHANCE, _LARGE_SHARE = 3, 0.25
+
+
+def by_chance(outcome: Outcome) -> Iterator[str]:
+    """Of m pairs, chance keeps at most α m. PC's further tests remove most, so only edges with a high q-value count."""
+    pairs, edges = fdr.candidates(outcome), len(outcome.graph.links)
+    count = min(int(outcome.alpha * pairs), sum(q > _USUAL_FDR for q in fdr.qvalues(outcome).values()))
+    if count >= max(_LEAST_BY_CHANCE, _LARGE_SHARE * edges):
+        yield (
+            f"Chance alone could give about {count} of the {edges} edges, since {pairs:,} pairs were tested at alpha "
+            f"{outcome.alpha:g}. Pass fdr={_USUAL_FDR} to control the share of false edges."
+        )
 
 
 def of(outcome: Outcome) -> Iterator[str]:
@@ -14,7 +29,7 @@ def of(outcome: Outcome) -> Iterator[str]:
     def flagged(flag: str) -> set[Pair]:
         return {link for (link, _), result in results.items() if result.flag == flag and link in graph.links}
 
-    misfits = {link for link, test in deciding_tests(outcome).items() if results[test].flag == "misfit"}
+    misfits = {link for link, test in outcome.deciding.items() if results[test].flag == "misfit"}
     disputed = {pair(*end) for end in graph.disputed}
     messages = [
         (misfits, "Confounding too rough for these rows (a misfit) may be all that keeps these edges: {}."),

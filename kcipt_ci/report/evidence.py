@@ -1,30 +1,37 @@
 """A search's outcome as tables of names."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from kcipt_ci.citest.strength import Strength
+from kcipt_ci.graph.adjustment import Passes
 from kcipt_ci.graph.marks import MarkedGraph
 from kcipt_ci.graph.nodes import Pair, name_order
-from kcipt_ci.search.log import Test
+from kcipt_ci.search import fdr
+from kcipt_ci.search.log import Given, Test
+from kcipt_ci.search.orient.colliders import _MAJORITY
 from kcipt_ci.search.problem import Outcome
 
 _EDGE = ["source", "target", "kind", "lag"]
 _RESULT = ["pvalue", "statistic", "distortion", "n_samples", "flag"]
+_FLOATS = ("pvalue", "statistic", "distortion", "frequency", "direction_frequency", "strength", "qvalue")
+
+Measure = Callable[[Pair, Given], tuple[Strength, int]]  # a link's strength given a set, and the complete rows
 
 
-def tables(outcome: Outcome, samples: list[Outcome]) -> dict[str, pd.DataFrame]:
+def tables(outcome: Outcome, samples: list[Outcome], measure: Measure) -> dict[str, pd.DataFrame]:
     """Return the tables of a `Discovery`, from the search of the whole table and those of its subsamples."""
-    evidence = _evidence(outcome, samples)
+    evidence = _evidence(outcome, samples, measure)
     separating = [
         max(((link, given) for given in sorted(sets)), key=lambda test: outcome.results[test].pvalue)
         for link, sets in outcome.skeleton.separators.items()
     ]
     return {
-        "edges": evidence.drop(columns="basis"),
+        "edges": evidence[[*_EDGE, "pvalue", *["frequency"] * bool(samples)]].copy(),
         "evidence": evidence,
         "tests": _tests(outcome, outcome.results),
         "separations": _tests(outcome, separating),
@@ -33,20 +40,15 @@ def tables(outcome: Outcome, samples: list[Outcome]) -> dict[str, pd.DataFrame]:
     }
 
 
-def deciding_tests(outcome: Outcome) -> dict[Pair, Test]:
-    """Return, for each link, the informative test with the largest p-value among those that found it dependent.
-
-    While a time series' parents grow, a link can look independent until another parent is held fixed.
-    """
-    results = outcome.results
-    kept = [
-        test
-        for test, result in results.items()
-        if test[0] in outcome.graph.links
-        and result.flag not in ("determined", "too few rows")
-        and result.pvalue <= outcome.alpha
-    ]
-    return {test[0]: test for test in sorted(kept, key=lambda test: results[test].pvalue)}
+def passes(tests: pd.DataFrame, alpha: float) -> Passes:
+    """Return a function that says whether a clear majority of the sets that separate a and c hold b, as in a search."""
+    sets = defaultdict(list)
+    separating = tests[(tests["pvalue"] > alpha) & (tests["flag"] != "determined")]
+    for x, y, given in zip(separating["x"], separating["y"], separating["given"], strict=True):
+        sets[frozenset((x, y))].append(given)
+    return lambda a, b, c: (
+        sum(b in given for given in sets[frozenset((a, c))]) > _MAJORITY * len(sets[frozenset((a, c))])
+    )
 
 
 def _edge(graph: MarkedGraph, link: Pair) -> tuple[Hashable, Hashable, str | None, int]:
@@ -60,23 +62,29 @@ def _edge(graph: MarkedGraph, link: Pair) -> tuple[Hashable, Hashable, str | Non
 def _frame(rows: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
     """The first four columns identify a row."""
     rows.sort(key=lambda row: [name_order(cell) for cell in row[:4]])
-    kinds = {"lag": int, "n_samples": int} | dict.fromkeys(("pvalue", "statistic", "distortion", "frequency"), float)
+    kinds = dict.fromkeys(("lag", "n_samples", "sign"), int) | dict.fromkeys(_FLOATS, float)
     return pd.DataFrame(rows, columns=columns).astype({name: kinds[name] for name in columns if name in kinds})
 
 
-def _evidence(outcome: Outcome, samples: list[Outcome]) -> pd.DataFrame:
-    graph, deciding, rows = outcome.graph, deciding_tests(outcome), []
+def _evidence(outcome: Outcome, samples: list[Outcome], measure: Measure) -> pd.DataFrame:
+    graph, qvalues, rows = outcome.graph, fdr.qvalues(outcome), []
     for link in graph.links:
-        pvalue = outcome.results[deciding[link]].pvalue if link in deciding else np.nan
-        frequency = [np.mean([link in sample.graph.links for sample in samples])] if samples else []
-        rows.append((*_edge(graph, link), pvalue, *frequency, graph.basis(link)))
-    return _frame(rows, [*_EDGE, "pvalue", *["frequency"] * bool(samples), "basis"])
+        edge, (size, complete) = _edge(graph, link), measure(link, outcome.others[link])
+        result = outcome.results[outcome.deciding[link]] if link in outcome.deciding else None
+        pvalue, count = (result.pvalue, result.n_samples) if result else (np.nan, complete)
+        row = [*edge, pvalue, graph.basis(link), *size, qvalues.get(link, np.nan), count]
+        if samples:
+            seen = [_edge(sample.graph, link) for sample in samples if link in sample.graph.links]
+            row += [len(seen) / len(samples), seen.count(edge) / len(samples)]
+        rows.append(tuple(row))
+    shares = ["frequency", "direction_frequency"] * bool(samples)
+    return _frame(rows, [*_EDGE, "pvalue", "basis", "strength", "sign", "qvalue", "n_samples", *shares])
 
 
 def _scores(outcome: Outcome, separating: list[Test]) -> pd.DataFrame:
     """Each candidate's p-value is that of its edge or of its separation, so every kept link ranks above the rest."""
     graph, nodes = outcome.graph, outcome.graph.nodes
-    chosen = {link: (link, given) for link, given in separating if link in outcome.candidates} | deciding_tests(outcome)
+    chosen = {link: (link, given) for link, given in separating if link in outcome.candidates} | outcome.deciding
     rows = []
     for link in chosen.keys() | graph.links:
         a, b = nodes.in_reading_order(link)

@@ -1,0 +1,128 @@
+"""`adjustment_set` and `target=` under a perfect test, against brute force on small random graphs."""
+
+import warnings
+from dataclasses import replace
+from itertools import combinations, permutations, product
+
+import networkx as nx
+import numpy as np
+
+from benchmarks import brute_force, soundness
+from benchmarks.trials import command_line, print_table, trials
+from kcipt_ci.citest.strength import Strength
+from kcipt_ci.graph.knowledge import Knowledge
+from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, marks_of
+from kcipt_ci.graph.nodes import Nodes
+from kcipt_ci.oracle.separation import DSeparation
+from kcipt_ci.report import evidence
+from kcipt_ci.report.result import About, Discovery
+from kcipt_ci.search.log import Log
+from kcipt_ci.search.problem import Problem
+
+KINDS = ("CPDAG", "knowledge", "extra arrows", "undecided triples", "PAG")
+_MOST_OPEN = 7  # edges with an open mark: listing the graphs is exponential in them
+
+
+def perfect_result(dag, names, algorithm, **knowledge):
+    outcome = soundness.search(dag, names, algorithm, **knowledge)
+    tables = evidence.tables(outcome, [], lambda link, given: (Strength(np.nan, 0), 0))
+    return Discovery(alpha=0.05, notes=[], **tables, _about=About(algorithm, tuple(names), 0, 0), _search_at=None)
+
+
+def allowed_dags(found, sets, hidden_causes):
+    """List the DAGs, with their hidden variables, that keep the result's marks and the separations in `sets`."""
+    names, links = list(found.graph), list(zip(found.edges.source, found.edges.target, strict=True))
+    kinds = [(TAIL, ARROW), (ARROW, TAIL), (ARROW, ARROW)][: 2 + hidden_causes]
+    drawn = [(CIRCLE, CIRCLE) if kind == "---" else marks_of(kind) for kind in found.edges.kind]
+    options = [[k for k in kinds if all(m in (CIRCLE, e) for m, e in zip(ends, k, strict=True))] for ends in drawn]
+
+    def fits(dag):
+        test = DSeparation(dag, names)
+        return all(test.separates({a}, {b}, given) for (a, b), given in sets.items())
+
+    for choice in product(*options):
+        marks = {
+            end: m for link, k in zip(links, choice, strict=True) for end, m in zip((link, link[::-1]), k, strict=True)
+        }
+        arcs = [end for end, mark in marks.items() if mark is TAIL]
+        dag = nx.DiGraph(arcs)
+        dag.add_nodes_from(names)
+        dag.add_edges_from((frozenset(end), end[0]) for end in marks if marks[end] is marks[end[::-1]])
+        if brute_force._is_ancestral(marks) and fits(dag):
+            yield dag
+            for a, b in arcs if hidden_causes else ():  # an arrow may be confounded too, if no test could tell
+                confounded = nx.compose(dag, nx.DiGraph([("hidden", a), ("hidden", b)]))
+                if fits(confounded):
+                    yield confounded
+
+
+def validity(dag, x, y):
+    """Return the adjustment criterion of Shpitser, VanderWeele and Robins (2010) for one DAG."""
+    causal = nx.descendants(dag, x) & (nx.ancestors(dag, y) | {y})
+    forbidden = causal.union(*(nx.descendants(dag, node) for node in causal))
+    test = DSeparation(nx.restricted_view(dag, [], [(x, node) for node in causal]), [])
+    return lambda given: forbidden.isdisjoint(given) and test.separates({x}, {y}, set(given))
+
+
+def adjustment_faults(kind, seed):
+    """Return the pairs asked, the sets given, those that some allowed graph refutes, and needless refusals."""
+    rng, hidden_causes = np.random.default_rng([seed, 14]), kind == "PAG"
+    dag, names, _ = soundness.random_table(rng, hidden_causes)
+    knowledge = soundness.true_knowledge(rng, dag, names, 0, False) if kind == "knowledge" else {}
+    found = perfect_result(dag, names, "fci" if hidden_causes else "pc", **knowledge)
+    sets, edges = brute_force.separators(dag, names), found.edges.copy()
+    for row in edges.itertuples():
+        if kind == "extra arrows" and row.kind == "---" and rng.random() < 0.3:  # as from shape, with no rule after it
+            ends = (row.source, row.target)[:: 1 if dag.has_edge(row.source, row.target) else -1]
+            edges.loc[row.Index, ["source", "target", "kind"]] = [*ends, "-->"]
+        elif kind == "undecided triples" and rng.random() < 0.3:
+            edges.loc[row.Index, "kind"] = "---"
+    found = replace(found, edges=edges)
+    if kind == "undecided triples":  # some pairs lose their tests, and then bind no triple
+        lost = {link for link in sets if rng.random() < 0.3}
+        found.tests = found.tests[[link not in lost for link in zip(found.tests.x, found.tests.y, strict=True)]]
+    if (edges.kind != "-->").sum() > _MOST_OPEN:
+        return [0, 0, 0, 0]
+    dags = list(allowed_dags(found, {} if kind == "undecided triples" else sets, hidden_causes))
+    if kind == "undecided triples":
+        kept = [(a, c, given) for (a, c), given in sets.items() if (a, c) not in lost]
+        dags = [d for d in dags if not any(d.succ[a].keys() & d.succ[c].keys() & given for a, c, given in kept)]
+    counts = np.zeros(4, int)
+    for x, y in permutations(names, 2):
+        with warnings.catch_warnings(action="ignore"):
+            given = found.adjustment_set(x, y)
+        criteria, rest = [validity(each, x, y) for each in dags], set(names) - {x, y}
+        tried = [given] if given is not None else (z for k in range(len(rest) + 1) for z in combinations(rest, k))
+        valid = any(all(holds(z) for holds in criteria) for z in tried)
+        counts += [1, given is not None, given is not None and not valid, given is None and valid]
+    return counts.tolist()
+
+
+def target_faults(informed, seed):
+    """Return the targets tried, and those whose edges or marks differ from the whole search's."""
+    rng = np.random.default_rng([seed, 15])
+    dag, names, _ = soundness.random_table(rng, False)
+    if seed % 2:  # large enough that the search stops early
+        names, order = list(range(14)), rng.permutation(14).tolist()
+        dag = nx.relabel_nodes(nx.DiGraph(np.triu(rng.random((14, 14)) < 0.2, 1)), dict(enumerate(order)))
+    knowledge = soundness.true_knowledge(rng, dag, names, 0, False) if informed else {}
+    whole = soundness.marks(soundness.search(dag, names, "pc", **knowledge))
+    nodes, known, wrong = Nodes(tuple(names), tuple((j,) for j in names), len(names), 0), {}, 0
+    for target in names:
+        problem = Problem(Knowledge(nodes, **knowledge), names, target=target)
+        found = soundness.marks(problem.solve(Log(nodes, DSeparation(dag, names), 0.05, known=known)))
+        wrong += found != {end: mark for end, mark in whole.items() if target in end}
+    return [len(names), wrong]
+
+
+def main():
+    options = command_line(__doc__).parse_args()
+    count = 5 if options.quick else 100
+    rows = [(kind, *trials(adjustment_faults, (kind,), count, options.jobs).sum(0)) for kind in KINDS]
+    print_table(("Result", "Pairs", "Sets given", "Invalid", "Refused though one exists"), rows)
+    rows = [(text, *trials(target_faults, (i,), count, options.jobs).sum(0)) for i, text in enumerate(("no", "yes"))]
+    print_table(("Knowledge", "Targets", "Unlike the whole search"), rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""What `check` returns."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from kcipt_ci._utils.validation import listing
+from kcipt_ci.citest.result import Result
+from kcipt_ci.citest.strength import Strength
+from kcipt_ci.graph.nodes import Nodes, name_order
+from kcipt_ci.search.log import Test
+
+_SHOWN = 30  # contradicted pairs in the repr
+_COLUMNS = {"x": object, "y": object, "lag": int, "given": object, "pvalue": float, "adjusted_pvalue": float}
+_COLUMNS |= {"contradicted": bool, "strength": float, "sign": float, "n_samples": int, "flag": str}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Verdict:
+    """The tests of a DAG. Its constructor is not public.
+
+    Attributes
+    ----------
+    holds
+        Whether no test contradicts the DAG.
+    tests
+        One row for each missing edge, the smallest p-value first: `x` at `lag` against `y`, `given`, `pvalue`, Holm's
+        `adjusted_pvalue`, whether the data have `contradicted` its absence, and if so its `strength` and `sign`; then
+        `n_samples` and `flag`. A test that could not tell has no p-value.
+    notes
+        Every warning that the check gave.
+    """
+
+    holds: bool
+    alpha: float
+    tests: pd.DataFrame
+    notes: list[str]
+
+    def __bool__(self) -> bool:
+        return self.holds
+
+    def __repr__(self) -> str:
+        failed, count = self.tests[self.tests["contradicted"]], self.tests["pvalue"].count()
+        lines = [
+            f"The DAG {'is not rejected' if self.holds else 'is rejected'} at alpha {self.alpha:g}: "
+            f"the data contradict {len(failed)} of the {count:,} independences tested"
+        ]
+        for row in failed.head(_SHOWN).itertuples():
+            lag = f" (lag {row.lag})" if row.lag else ""
+            given = f" given {listing(row.given, quote=False)}" if row.given else ""
+            size = "" if np.isnan(row.strength) else f", strength {row.strength:.2f}"
+            lines.append(f"  {row.x}{lag} and {row.y}{given}: adjusted p = {row.adjusted_pvalue:.2g}{size}")
+        if len(failed) > _SHOWN:
+            lines.append(f"  and {len(failed) - _SHOWN} more in .tests")
+        if self.notes:
+            lines.append(f"{len(self.notes)} warning{'s' * (len(self.notes) > 1)}")
+        return "\n".join(lines)
+
+
+def of(nodes: Nodes, results: Mapping[Test, Result], alpha: float, measure: Callable[[Test], Strength]) -> Verdict:
+    """Holm's adjusted p-value is the largest (m − j + 1) p₍ⱼ₎ over j ≤ i."""
+    pvalues = {test: r.pvalue for test, r in results.items() if r.flag not in ("determined", "too few rows")}
+    order = sorted(pvalues, key=pvalues.__getitem__)
+    products = np.array([pvalues[test] for test in order]) * np.arange(len(order), 0, -1)
+    adjusted = dict(zip(order, np.maximum.accumulate(products).clip(max=1), strict=True))
+    failed = [test for test in order if adjusted[test] <= alpha]
+    sizes, rows = dict(zip(failed, map(measure, failed), strict=True)), []
+    for test in [*order, *(test for test in results if test not in pvalues)]:
+        (x, y), result = nodes.in_reading_order(test[0]), results[test]
+        given = tuple(map(nodes.label, sorted(test[1], key=lambda node: (name_order(nodes.name(node)), node))))
+        numbers = pvalues.get(test, np.nan), adjusted.get(test, np.nan), test in sizes, *sizes.get(test, [np.nan] * 2)
+        rows.append((nodes.name(x), nodes.name(y), nodes.lag(x), given, *numbers, result.n_samples, result.flag))
+    tests = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+    untold = [test for test in results if test not in pvalues]
+    return Verdict(not failed, float(alpha), tests, list(_doubts(nodes, results, failed, untold)))
+
+
+def _doubts(nodes: Nodes, results: Mapping[Test, Result], failed: list[Test], untold: list[Test]) -> Iterator[str]:
+    def pairs(tests: list[Test]) -> str:
+        return listing(sorted(nodes.describe(link) for link, _ in tests), quote=False)
+
+    if not results:
+        yield "The DAG has an edge between every two variables that vary, so no data could contradict it."
+    if untold:
+        yield f"Exact functions or missing cells left these missing edges untested: {pairs(untold)}."
+    if misfits := [test for test in failed if results[test].flag == "misfit"]:
+        yield f"Confounding too rough for these rows (a misfit) may be all that rejects these pairs: {pairs(misfits)}."

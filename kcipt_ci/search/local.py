@@ -1,0 +1,105 @@
+"""PC around one variable (after Wang, Zhou, Zhao and Geng 2014).
+
+A variable is *explored* by testing it against every other, given subsets of its own neighbours. A link is certain only
+once both ends are explored, since only the effect's parents are sure to separate a pair. The target's neighbours are
+explored first. Then, while one of its edges is open, so is the nearest variable from which a direction could reach it.
+"""
+
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import networkx as nx
+
+from kcipt_ci.graph.knowledge import Knowledge
+from kcipt_ci.graph.marks import ARROW, TAIL, MarkedGraph, arrowheads
+from kcipt_ci.graph.nodes import pair
+from kcipt_ci.search.log import Log, test_of
+from kcipt_ci.search.orient import meek, prior
+from kcipt_ci.search.orient.colliders import Separators
+from kcipt_ci.search.skeleton.levels import Sets, Skeleton
+
+
+@dataclass
+class Neighbourhood:
+    """`skeleton` holds the links at the explored variables, certain or not."""
+
+    log: Log
+    knowledge: Knowledge
+    variables: list[int]
+    skeleton: Skeleton = field(default_factory=lambda: Skeleton(set()))
+    explored: set[int] = field(default_factory=set)
+
+    def search(self, target: int) -> tuple[MarkedGraph, dict[int, set[int]]]:
+        """Return the graph of the explored variables, and what else may be a direct cause of each."""
+        self._explore(target)
+        while waiting := self._around()[target] - self.explored:
+            self._explore(min(waiting))
+        while True:
+            graph, separators = self._orient()
+            if (node := self._next(graph, target)) is None:
+                break
+            self._explore(node)
+        around = self._around()
+        return graph, {
+            b: {c for c in around[b] - self.explored if not any(separators.passes(a, b, c) for a in graph.parents(b))}
+            for b in self.explored
+        }
+
+    def _around(self) -> dict[int, set[int]]:
+        return self.log.nodes.neighbours(self.skeleton.links)
+
+    def _explore(self, node: int) -> None:
+        skeleton, required = self.skeleton, self.knowledge.required_pairs
+        others = set(self.variables) - self.explored - {node} if node in self.variables else ()
+        skeleton.links |= {pair(node, other) for other in others if not self.knowledge.excludes(node, other)}
+        skeleton.links |= {link for link in required if node in link}
+        self.explored.add(node)
+        for depth in self.log.depths():
+            near = self._around()[node]
+            sets = {link: Sets([near]) for other in near if (link := pair(node, other)) not in required}
+            if not skeleton.prune(self.log, sets, depth, f"variable {len(self.explored)}, depth"):
+                break
+
+    def _orient(self) -> tuple[MarkedGraph, Separators]:
+        """Mark the certain links. An uncertain one can still bear witness to a collider at its explored end."""
+        log, explored = self.log, self.explored
+        wide = MarkedGraph(log.nodes, self.skeleton.links, False)
+        graph = MarkedGraph(log.nodes, filter(explored.issuperset, wide.links), False)
+        prior.orient(graph, self.knowledge, log.experiments)
+        separators = Separators(wide, self.skeleton, log, self.variables)
+        triples = [
+            (a, b, c)
+            for b in sorted(explored)
+            for ends in combinations(sorted(wide.around[b]), 2)
+            for a, c in [ends if ends[0] in explored else ends[::-1]]
+            if a in explored and c not in wide.around[a]
+            for marks in [{graph.mark(b, end) for end in explored.intersection(ends)}]
+            if TAIL not in marks and marks != {ARROW}
+        ]
+        separators.survey((a, c) for a, _, c in triples)
+        colliders = [(a, b, c) for a, b, c in triples if separators.hold(a, c, b) is False]
+        # If c is not adjacent to b after all, b → a is still ruled out provided that c depends on b given the same set.
+        witnesses = {(a, b, c): test_of(b, c, self._best_set(a, c, b)) for a, b, c in colliders if c not in explored}
+        log.run(witnesses.values(), "colliders")
+        claims = [arrowheads(b, a, c) for a, b, c in colliders if c in explored]
+        claims += [arrowheads(b, a) for (a, b, _), test in witnesses.items() if log.joins(test)]
+        graph.settle(claims, "collider")
+
+        def passes(a: int, b: int, c: int) -> bool:
+            known = TAIL in (graph.mark(b, a), graph.mark(b, c))
+            return separators.passes(a, b, c) or (known and a != c and c not in graph.around[a])
+
+        meek.orient(graph, passes)
+        return graph, separators
+
+    def _best_set(self, a: int, c: int, without: int) -> tuple[int, ...]:
+        sets = sorted(given for given in self.skeleton.separators[pair(a, c)] if without not in given)
+        return max(sets, key=lambda given: self.log.results[pair(a, c), given].pvalue)
+
+    def _next(self, graph: MarkedGraph, target: int) -> int | None:
+        """Return the unexplored variable that is nearest to the target along open edges, if it has any."""
+        lines = nx.Graph(link for link in graph.links if graph.is_open(*link))
+        if target not in lines:
+            return None
+        around, steps = self._around(), nx.single_source_shortest_path_length(lines, target)
+        return min(((steps[b], c) for b in steps for c in around[b] - self.explored), default=(0, None))[1]

@@ -1,0 +1,49 @@
+"""The marks that a perfect search would find in a known DAG: its CPDAG, or its PAG."""
+
+from collections.abc import Iterable
+from functools import cache
+
+import networkx as nx
+
+from kcipt_ci.graph.marks import TAIL, MarkedGraph, arrowheads, directed
+from kcipt_ci.graph.metrics import Links
+from kcipt_ci.graph.nodes import Nodes, name_order, pair
+from kcipt_ci.search.orient import colliders, fci, meek
+
+
+class _Known(colliders.Separators):
+    """Wherever a rule asks, the sets that separate two nodes hold a third if and only if it is an ancestor of one."""
+
+    def __init__(self, graph: MarkedGraph, dag: nx.DiGraph) -> None:
+        self._graph, self._ancestors = graph, cache(lambda node: nx.ancestors(dag, node))
+
+    def survey(self, pairs: Iterable[tuple[int, int]]) -> None:
+        """No test is needed."""
+
+    def hold(self, a: int, c: int, node: int) -> bool:
+        return node in self._ancestors(a) or node in self._ancestors(c)
+
+
+def of(truth: Links, hidden_causes: bool) -> Links:
+    """Return the truth with the marks that equivalent graphs do not share left open. What is no DAG stays as it is."""
+    if not truth or any(ends.count(TAIL) != 1 for ends in truth.values()):
+        return truth
+    names = tuple(sorted({name for link in truth for name in link[:2]}, key=name_order))
+    nodes = Nodes(names, (), 0, max(lag for _, _, lag in truth))
+    ends = {link: (nodes.at(names.index(link[0]), link[2]), names.index(link[1])) for link in truth}
+    arcs = [(a, b) if truth[link][0] is TAIL else (b, a) for link, (a, b) in ends.items()]
+    dag = nx.DiGraph(copy for arc in arcs for copy in nodes.copies(arc))
+    if not nx.is_directed_acyclic_graph(dag):
+        return truth
+    graph = MarkedGraph(nodes, (pair(*arc) for arc in arcs), hidden_causes)
+    graph.settle((arrowheads(b, a) if hidden_causes else directed(a, b) for a, b in arcs if nodes.lag(a)), "time")
+    known = _Known(graph, dag)
+    colliders.orient(graph, known)
+    if hidden_causes:
+        fci.orient(graph, known)
+    else:
+        meek.orient(graph, known.passes)
+    return {
+        link: (TAIL, TAIL) if graph.kind(a, b) == "---" else (graph.mark(a, b), graph.mark(b, a))
+        for link, (a, b) in ends.items()
+    }
