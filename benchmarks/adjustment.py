@@ -20,7 +20,7 @@ from kcipt_ci.search.log import Log
 from kcipt_ci.search.problem import Problem
 
 KINDS = ("CPDAG", "knowledge", "extra arrows", "undecided triples", "PAG")
-_MOST_OPEN = 7  # edges with an open mark: listing the graphs is exponential in them
+_MOST_OPEN = 7  # undirected edges or circles: listing the graphs is exponential in them
 
 
 def perfect_result(dag, names, algorithm, **knowledge):
@@ -81,7 +81,7 @@ def adjustment_faults(kind, seed):
     if kind == "undecided triples":  # some pairs lose their tests, and then bind no triple
         lost = {link for link in sets if rng.random() < 0.3}
         found.tests = found.tests[[link not in lost for link in zip(found.tests.x, found.tests.y, strict=True)]]
-    if (edges.kind != "-->").sum() > _MOST_OPEN:
+    if edges.kind.astype(str).str.count("o|---").sum() > _MOST_OPEN:
         return [0, 0, 0, 0]
     dags = list(allowed_dags(found, {} if kind == "undecided triples" else sets, hidden_causes))
     if kind == "undecided triples":

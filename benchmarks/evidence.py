@@ -1,14 +1,16 @@
 """False discoveries, the cost of `target=`, and the level and power of `check`, on simulated tables."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
 from benchmarks.problems import random_dag
 from benchmarks.trials import command_line, print_table, trials
 from kcipt_ci import check, discover
+from kcipt_ci.api.discover import prepare
 
-_TARGETS = range(5, 100, 10)
+_TARGETS = range(0, 100, 5)
 
 
 def pairs(edges):
@@ -30,11 +32,13 @@ def false_shares(algorithm, seed):
 
 
 def target_costs(seed):
-    """Return, for ten targets among 100 variables, the share of the tests, and the faults of both searches."""
+    """Return, for twenty targets among 100 variables, the share of the tests, and the faults of both searches."""
     data, edges = random_dag(seed, 500, 100, 2.0)
-    whole, rows = discover(data), []
+    study = prepare({"table": data, "options": {}})  # its searches share their tests, which saves this script time
+    whole, rows = study.run(0.05), []
     for target in _TARGETS:
-        found = discover(data, target=target)
+        problem = replace(study.problem, target=study.problem.knowledge.nodes.names.index(target))
+        found = replace(study, problem=problem).run(0.05)
         share, faults = len(found.tests) / len(whole.tests), found.compare(edges).class_shd
         found.edges = whole.edges[(whole.edges.source == target) | (whole.edges.target == target)]
         rows.append([share, faults, found.compare(edges).class_shd])

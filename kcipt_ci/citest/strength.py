@@ -31,7 +31,8 @@ _CURVES = 6  # functions of a column's ranks. More follow a rougher link, and ad
 _MARGIN = 2.0  # standard deviations of a χ²: more shrinks weak nonlinear links, and less inflates weak linear ones
 _MOST_LEVELS = 30  # the commonest of a category, which get an indicator each
 _MONOTONE = 0.9  # the share of a link's variance that must run one way for it to have a sign
-_BEND_LEVEL, _SLOPE_LEVEL = 0.01, 0.1  # a bend must be clear to take a sign away; a slope need not be to give one
+# A bend must be clear to take a sign away. A slope need not be to give one, if the mean is most of the link.
+_BEND_LEVEL, _SLOPE_LEVEL = 0.01, 0.1
 _RANK_TOLERANCE = 1e-4  # a direction with a smaller share of the largest singular value is rounding
 
 
@@ -126,7 +127,8 @@ def _between(a: _Side, b: _Side, modifiers: Array) -> Strength:
     if a.ordered is None or b.ordered is None:
         return Strength(strength, 0)
     cause, effect = (a, b) if means[0] >= means[1] else (b, a)
-    sign = _sign(cause, effect.linear[0], a.ordered if cause is a else b.ordered, modifiers, free)
+    level = _SLOPE_LEVEL if max(line, *means) >= max(others) else _BEND_LEVEL
+    sign = _sign(cause, effect.linear[0], a.ordered if cause is a else b.ordered, modifiers, free, level)
     # A `Column` is held the way up in which it leans upward.
     flips = sum(c.values[c.order[0]] > c.values[c.order[-1]] for c in (a.ordered, b.ordered))
     return Strength(strength, sign * (-1) ** int(flips))
@@ -151,8 +153,11 @@ def _explained(first: Array, second: Array, free: float, margin: float = _MARGIN
     return squared - (1 - squared) * k / (free - k)
 
 
-def _sign(cause: _Side, response: Array, column: Column, modifiers: Array, free: float) -> int:
-    """The sign is the slope's, unless the fitted curve clearly turns back, or the slope clearly changes sign with Z."""
+def _sign(cause: _Side, response: Array, column: Column, modifiers: Array, free: float, level: float) -> int:
+    """The sign is the slope's, unless the fitted curve clearly turns back, or the slope clearly changes sign with Z.
+
+    The slope must be significant at `level`.
+    """
     response = response - response.mean()
 
     def fit(features: Array) -> tuple[Array, float]:
@@ -160,9 +165,13 @@ def _sign(cause: _Side, response: Array, column: Column, modifiers: Array, free:
         weights = np.linalg.lstsq(centred @ centred.T, centred @ response, rcond=_RANK_TOLERANCE**2)[0]
         return weights, float(np.sum((response - weights @ centred) ** 2))
 
-    def is_clear(gain: float, error: float, terms: int, level: float = _BEND_LEVEL) -> bool:
-        return bool(terms and gain * (free - terms) > error * chdtri(terms, level))
+    def is_clear(gain: float, error: float, terms: int) -> bool:
+        return bool(terms and gain * (free - terms) > error * chdtri(terms, _BEND_LEVEL))
 
+    # (Σ t)² / Σ t² ~ χ²₁ under no slope, even where the spread varies.
+    products = standardise(cause.linear[0]) * response
+    if products.sum() ** 2 <= chdtri(1, level) * (products @ products):
+        return 0
     (slope,), straight = fit(cause.linear)
     slopes, varying = fit(cause.linear * modifiers)
     if is_clear(straight - varying, varying, len(modifiers) - 1):
@@ -172,7 +181,7 @@ def _sign(cause: _Side, response: Array, column: Column, modifiers: Array, free:
     weights, bent = fit(np.vstack([cause.linear, cause.curves]))
     total = float(response @ response)
     if not is_clear(straight - bent, bent, len(cause.curves)):
-        return int(np.sign(slope)) * is_clear(total - straight, straight, 1, _SLOPE_LEVEL)
+        return int(np.sign(slope))
 
     from scipy.optimize import isotonic_regression  # slow to load, and a worker never needs it
 

@@ -8,8 +8,6 @@ explored first. Then, while one of its edges is open, so is the nearest variable
 from dataclasses import dataclass, field
 from itertools import combinations
 
-import networkx as nx
-
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import ARROW, TAIL, MarkedGraph, arrowheads
 from kcipt_ci.graph.nodes import pair
@@ -36,7 +34,7 @@ class Neighbourhood:
             self._explore(min(waiting))
         while True:
             graph, separators = self._orient()
-            if (node := self._next(graph, target)) is None:
+            if (node := self._next(graph, separators, target)) is None:
                 break
             self._explore(node)
         around = self._around()
@@ -96,10 +94,19 @@ class Neighbourhood:
         sets = sorted(given for given in self.skeleton.separators[pair(a, c)] if without not in given)
         return max(sets, key=lambda given: self.log.results[pair(a, c), given].pvalue)
 
-    def _next(self, graph: MarkedGraph, target: int) -> int | None:
-        """Return the unexplored variable that is nearest to the target along open edges, if it has any."""
-        lines = nx.Graph(link for link in graph.links if graph.is_open(*link))
-        if target not in lines:
-            return None
-        around, steps = self._around(), nx.single_source_shortest_path_length(lines, target)
-        return min(((steps[b], c) for b in steps for c in around[b] - self.explored), default=(0, None))[1]
+    def _next(self, graph: MarkedGraph, separators: Separators, target: int) -> int | None:
+        """Return the nearest unexplored variable from which a direction could reach the target along open edges.
+
+        No rule passes through an unshielded triple unless it is known to be no collider.
+        """
+        around = self._around()
+        frontier = {(target, b) for b in graph.around[target] if graph.is_open(target, b)}
+        seen = set(frontier)
+        while frontier:
+            steps = {(b, c) for a, b in frontier for c in around[b] if c in around[a] or separators.passes(a, b, c)}
+            steps |= {(a, c) for a, b in frontier for c in around[a] & around[b]}
+            if fresh := {c for _, c in steps} - self.explored:
+                return min(fresh)
+            frontier = {step for step in steps - seen if graph.is_open(*step)}
+            seen |= frontier
+        return None
