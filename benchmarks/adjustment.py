@@ -120,7 +120,9 @@ def main():
     count = 5 if options.quick else 100
     rows = [(kind, *trials(adjustment_faults, (kind,), count, options.jobs).sum(0)) for kind in KINDS]
     print_table(("Result", "Pairs", "Sets given", "Invalid", "Refused though one exists"), rows)
-    rows = [(text, *trials(target_faults, (i,), count, options.jobs).sum(0)) for i, text in enumerate(("no", "yes"))]
+    rows = [
+        (text, *trials(target_faults, (i,), count // 5, options.jobs).sum(0)) for i, text in enumerate(("no", "yes"))
+    ]
     print_table(("Knowledge", "Targets", "Unlike the whole search"), rows)
 
 

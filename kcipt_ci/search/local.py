@@ -53,10 +53,21 @@ class Neighbourhood:
         skeleton.links |= {link for link in required if node in link}
         self.explored.add(node)
         for depth in self.log.depths():
+            if depth == 1:
+                self._screen(node)
             near = self._around()[node]
             sets = {link: Sets([near]) for other in near if (link := pair(node, other)) not in required}
             if not skeleton.prune(self.log, sets, depth, f"variable {len(self.explored)}, depth"):
                 break
+
+    def _screen(self, node: int) -> None:
+        """Condition on one neighbour at a time, the clearest first. Each that goes is spared all further tests."""
+        log, links, required = self.log, self.skeleton.links, self.knowledge.required_pairs
+        tested = {other for other in self._around()[node] if pair(node, other) not in required}
+        for given in sorted(tested, key=lambda other: (log.results[pair(node, other), ()].pvalue, other)):
+            if pair(node, given) in links:
+                sets = {link: Sets([[given]]) for other in tested if (link := pair(node, other)) in links}
+                self.skeleton.prune(log, sets, 1, f"variable {len(self.explored)}, depth")
 
     def _orient(self) -> tuple[MarkedGraph, Separators]:
         """Mark the certain links. An uncertain one can still bear witness to a collider at its explored end."""
