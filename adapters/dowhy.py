@@ -5,6 +5,7 @@ DoWhy calls plain functions, so this module does not import it. Bind options wit
 
 from typing import Any
 
+from kcipt_ci.adapters.doubts import Doubts
 from kcipt_ci.oracle.oracle import kcipt
 
 __all__ = ["conditional_independence_test", "independence_test"]
@@ -12,9 +13,11 @@ __all__ = ["conditional_independence_test", "independence_test"]
 
 def independence_test(X: Any, Y: Any, **options: Any) -> float:
     """Return the p-value of X ⟂ Y. The options are those of `kcipt_ci.kcipt`."""
-    return kcipt(X, Y, **options).pvalue
+    return conditional_independence_test(X, Y, None, **options)
 
 
 def conditional_independence_test(X: Any, Y: Any, Z: Any, **options: Any) -> float:
     """Return the p-value of X ⟂ Y | Z. The options are those of `kcipt_ci.kcipt`."""
-    return kcipt(X, Y, Z, **options).pvalue
+    result = kcipt(X, Y, Z, **options)
+    Doubts().note(result)  # Python shows a repeated warning once
+    return result.pvalue

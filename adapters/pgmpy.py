@@ -4,6 +4,8 @@ import threading
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+import numpy as np
+
 from kcipt_ci.adapters.doubts import Doubts
 from kcipt_ci.oracle.oracle import Oracle
 
@@ -29,16 +31,29 @@ class KCIPT:
     def __init__(self, data: Any, **options: Any) -> None:
         self.oracle = Oracle(data, **options)
         self._doubts = Doubts()
+        width = data.shape[1] if isinstance(data, np.ndarray) else 0
+        self._columns: dict[Hashable, Hashable] = {f"x{j}": j for j in range(width)}  # as pgmpy names an array's
         self._last: dict[int, tuple[float, float]] = {}
 
     def __call__(
         self, X: Hashable, Y: Hashable, Z: Iterable[Hashable] = (), significance_level: float = 0.01, **_: Any
     ) -> bool:
         """Return True for independence. The deprecated `estimators.PC` passes further keywords."""
-        result = self.oracle.test([X], [Y], Z)
-        self._doubts.note(result, X, Y, Z)
+        return bool(self.run_test(X, Y, Z)[1] >= significance_level)
+
+    def is_independent(
+        self, X: Hashable, Y: Hashable, Z: Iterable[Hashable] = (), significance_level: float = 0.05
+    ) -> bool:
+        """The same, under the name that pgmpy's metrics call."""
+        return self(X, Y, Z, significance_level)
+
+    def run_test(self, X: Hashable, Y: Hashable, Z: Iterable[Hashable] = ()) -> tuple[float, float]:
+        """Return the MMD and the p-value."""
+        x, y, *given = (self._columns.get(name, name) for name in (X, Y, *Z))
+        result = self.oracle.test([x], [y], given)
+        self._doubts.note(result, x, y, given)
         self._last[threading.get_ident()] = result.pvalue, result.statistic**0.5
-        return bool(result.pvalue >= significance_level)
+        return self.effect_size_, self.p_value_
 
     @property
     def p_value_(self) -> float:

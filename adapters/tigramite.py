@@ -13,9 +13,9 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.adapters import needs
 from kcipt_ci.adapters.doubts import Doubts
 from kcipt_ci.citest.options import Options
-from kcipt_ci.citest.result import Result
+from kcipt_ci.citest.result import SMALLEST_PVALUE, Result
 from kcipt_ci.data.table import Table
-from kcipt_ci.oracle.engine import Engine
+from kcipt_ci.oracle.engine import Engine, least_kept
 from kcipt_ci.oracle.protocol import Query
 
 with needs("tigramite"):
@@ -34,6 +34,8 @@ class KCIPT(CondIndTest):
     ----------
     mask_type, verbosity
         As for tigramite's own tests.
+    seed, significance, confidence
+        `seed` is `rng`. Either kind of significance gives KCIPT's p-value. There are no confidence intervals.
     **options
         Those of `kcipt_ci.kcipt`. `serial` is on unless the method is "split".
     """
@@ -41,11 +43,50 @@ class KCIPT(CondIndTest):
     measure = "kcipt"
     two_sided = False
 
-    def __init__(self, *, mask_type: str | None = None, verbosity: int = 0, **options: Any) -> None:
+    def __init__(
+        self,
+        *,
+        mask_type: str | None = None,
+        verbosity: int = 0,
+        seed: int | None = None,
+        significance: str = "analytic",
+        confidence: str | None = None,
+        **options: Any,
+    ) -> None:
+        if significance not in ("analytic", "shuffle_test"):
+            raise ValueError(
+                f"significance must be 'analytic' or 'shuffle_test', which both give KCIPT's own p-value; got "
+                f"{significance!r}. To keep strong links only, threshold the result's val_matrix."
+            )
+        if confidence:
+            raise ValueError(
+                "confidence must be None: tigramite's bootstrap repeats rows, and a repeated row is its own nearest "
+                "neighbour. For the stability of links, use kcipt_ci.discover(..., bootstrap=)."
+            )
+        if seed is not None and options.setdefault("rng", seed) != seed:
+            raise ValueError("seed is tigramite's name for rng. Pass only one of the two.")
         self._options = Options.of(**{"serial": options.get("method") != "split", **options})
         self._engine: Engine | None = None
         self._doubts = Doubts()
         super().__init__(mask_type=mask_type, significance="shuffle_test", verbosity=verbosity)
+
+    def set_dataframe(self, dataframe: Any) -> None:
+        if self.mask_type is None and any(np.any(mask) for mask in (dataframe.mask or {}).values()):
+            self._doubts(
+                "mask", "The data have a mask, which tigramite ignores without mask_type. Pass one, such as 'y'."
+            )
+        super().set_dataframe(dataframe)
+
+    def run_test(
+        self, X: Any, Y: Any, Z: Any = None, tau_max: int = 0, cut_off: str = "2xtau_max", alpha_or_thres: Any = None
+    ) -> tuple[Any, ...]:
+        try:
+            return tuple(super().run_test(X, Y, Z, tau_max, cut_off, alpha_or_thres))
+        except ValueError as error:
+            if "No valid samples" not in str(error):
+                raise
+        result = self._too_few(0)
+        return (0.0, result.pvalue, True)[: 2 + (alpha_or_thres is not None)]
 
     def get_dependence_measure(self, array: Array, xyz: Array, data_type: Array | None = None) -> float:
         return abs(float(ndtri(self._test(array, xyz, data_type).pvalue / 2))) / math.sqrt(array.shape[1])
@@ -66,7 +107,13 @@ class KCIPT(CondIndTest):
         """tigramite passes values, not names. The cache goes by content, so work is shared all the same."""
         if not np.isfinite(array).all():
             raise ValueError("The data hold NaN or infinite values. Give missing cells tigramite's missing_flag.")
+        if self.mask_type and array.shape[1] < least_kept(int((xyz == 2).sum())):
+            return self._too_few(array.shape[1])
         discrete = (False,) * len(array) if data_type is None else tuple(bool(row.all()) for row in data_type)
         table = Table(tuple(range(len(array))), np.array(array, float), discrete)
         self._engine = engine = self._engine.on(table) if self._engine else Engine(table, self._options)
         return engine.result(Query(*(tuple(np.flatnonzero(xyz == role).tolist()) for role in range(3))))
+
+    def _too_few(self, rows: int) -> Result:
+        self._doubts("rows", f"The mask leaves too few rows for some tests, such as {rows}. Their links are kept.")
+        return Result(0.0, SMALLEST_PVALUE, 0.0, rows, "too few rows")

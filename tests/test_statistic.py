@@ -111,3 +111,10 @@ def test_gaussian_process_matches_scikit_learn(rng):
     value, gradient = (lambda at, k=k: gaussian_process.negative_log_evidence(at, z, y)[k] for k in range(2))
     assert -value(logs) - 15 * np.log(2 * np.pi) == pytest.approx(reference)
     assert check_grad(value, gradient, logs) < 1e-4
+
+
+@pytest.mark.parametrize("scale", [1e-170, 1e160])
+def test_split_at_extreme_scales(rng, scale):
+    z, a, b = rng.normal(size=(3, 100))
+    data, options = np.array([z + a, z + a + b, z]), {"method": "split", "B": 3, "null": "gamma"}
+    assert kcipt(*data * scale, **options).pvalue == pytest.approx(kcipt(*data, **options).pvalue)

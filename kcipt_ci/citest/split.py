@@ -64,6 +64,7 @@ def _kernel(variable: Variable, options: Options) -> Kernel:
     """
     if options.width is None and options.kernel in ("auto", "gaussian"):
         points = variable.stack(column.values for column in variable.numeric)
+        points = np.ldexp(points, -np.frexp(np.abs(points).max(initial=0))[1])  # exact, and keeps squares in range
         codes = variable.stack(column.values for column in variable.categorical)
         return Kernel(points, "gaussian", None, 0, codes, variable.n)
     return Kernel.on(variable, options.kernel, options.width, options.degree)

@@ -31,6 +31,10 @@ _LEAST_KEPT, _LEAST_KEPT_PER_COLUMN = 20, 5
 Path = str | os.PathLike[str]
 
 
+def least_kept(given: int) -> int:
+    return _LEAST_KEPT + _LEAST_KEPT_PER_COLUMN * given
+
+
 def by_set(query: Query) -> tuple[tuple[int, ...], Query]:
     return query.z, query
 
@@ -134,7 +138,7 @@ class Engine:
             complete = ~np.isnan(values[gappy][:, kept]).any(0)
             kept = kept[complete]
             subset = digest(kept)
-            too_few = len(kept) < min(_LEAST_KEPT + _LEAST_KEPT_PER_COLUMN * len(query.z), len(self.times))
+            too_few = len(kept) < min(least_kept(len(query.z)), len(self.times))
             if clusters and not too_few:
                 least, clusters = min(LEAST_CLUSTERS, len(clusters)), Clusters(clusters.codes[complete])
                 too_few = len(clusters) < least

@@ -12,8 +12,9 @@ from numbers import Integral
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
-from joblib.parallel import get_active_backend
+from joblib.parallel import LokyBackend, MultiprocessingBackend, get_active_backend
 
+from kcipt_ci._utils.orphans import end_with_parent
 from kcipt_ci._utils.types import Array
 from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import Result
@@ -42,14 +43,18 @@ class Workers(ExitStack):
         dask = sys.modules.get("joblib._dask")
         if dask and isinstance(backend, dask.DaskDistributedBackend):
             # Only an array named here, and passed as a top-level argument, is not copied into every task.
-            scattered = dask.DaskDistributedBackend(
+            backend = dask.DaskDistributedBackend(
                 client=backend.client, scatter=[table.values], **backend.submit_kwargs
             )
-            self.enter_context(parallel_config(backend=scattered))
-            n_jobs = -1
+            threads = max(backend.effective_n_jobs(-1), 2)  # joblib would keep the work from a cluster of one thread
+            backend.effective_n_jobs, n_jobs = lambda n_jobs: threads, -1
+            self.enter_context(parallel_config(backend=backend))
         self._count: int = effective_n_jobs(n_jobs)
         if self._count > 1:
-            self._parallel = self.enter_context(Parallel(n_jobs, return_as="generator", batch_size=1))
+            local = isinstance(backend, LokyBackend | MultiprocessingBackend)
+            start = {"initializer": end_with_parent} if local else {}
+            results = "generator" if backend.supports_return_generator else "list"
+            self._parallel = self.enter_context(Parallel(n_jobs, return_as=results, batch_size=1, **start))
 
     def tester(self, engine: Engine) -> Tester:
         return engine if self._parallel is None else _Remote(engine, self._parallel, self._count)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kcipt_ci import kcipt, register
+from kcipt_ci import KCIPTWarning, kcipt, register
 
 
 def causal_learn(need, table, **options):
@@ -82,3 +82,10 @@ def test_a_typo_is_an_error(host, fork):
     with pytest.raises(TypeError, match="Did you mean 'distance'"):
         test, ask = host(fork, distanse="rkhs")
         ask(test, 0, 1, [])
+
+
+def test_a_flag_reaches_the_user(host, fork):
+    with pytest.warns(KCIPTWarning) as caught:
+        test, ask = host(fork.assign(d=fork.a + fork.b))
+        ask(test, 2, 3, [0, 1])
+    assert any("function of the set" in str(warning.message) for warning in caught)

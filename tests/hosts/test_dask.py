@@ -64,3 +64,11 @@ def test_scheduler_flag(client, tmp_path, capsys, monkeypatch):
     serial = capsys.readouterr().out
     monkeypatch.setattr(Engine, "_compute", lambda *_: pytest.fail("ran outside the cluster"))
     assert main(["discover", path, "--scheduler", client.scheduler.address]) == 0 and capsys.readouterr().out == serial
+
+
+def test_a_cluster_of_one_thread_gets_the_work(need, monkeypatch):
+    distributed, serial = need("distributed"), discover(TABLE.iloc[:, :3])
+    monkeypatch.setattr(Engine, "_compute", lambda *_: pytest.fail("ran outside the cluster"))
+    settings = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**settings) as cluster, distributed.Client(cluster), parallel_config(backend="dask"):
+        assert discover(TABLE.iloc[:, :3]).tests.equals(serial.tests)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks.problems import autoregressive
-from kcipt_ci import discover, kcipt
+from kcipt_ci import KCIPTWarning, discover, kcipt
 
 
 @pytest.fixture
@@ -89,3 +89,43 @@ def test_example(need, library, name, capsys):
     need(library)
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"with_{name}.py"), run_name="__main__")
     assert "-->" in capsys.readouterr().out
+
+
+def test_tigramites_own_keywords(series):
+    from kcipt_ci.adapters.tigramite import KCIPT
+
+    x, y, z = series.T[[0, 2, 1], :, None]
+    assert KCIPT(seed=3, significance="analytic").run_test_raw(x, y, z)[1] == kcipt(x, y, z, rng=3, serial=True).pvalue
+    for name, value in (("confidence", "bootstrap"), ("significance", "fixed_thres")):
+        with pytest.raises(ValueError, match=f"{name} must be"):
+            KCIPT(**{name: value})
+
+
+@pytest.mark.parametrize("left", [0, 6])
+def test_a_mask_is_never_ignored_and_never_aborts(series, left):
+    from tigramite.data_processing import DataFrame
+    from tigramite.pcmci import PCMCI
+
+    from kcipt_ci.adapters.tigramite import KCIPT
+
+    data = DataFrame(series, mask=(np.arange(500)[:, None] < 500 - left) & np.array([False, False, True]))
+    with pytest.warns(KCIPTWarning, match="without mask_type"):
+        PCMCI(data, KCIPT())
+    with pytest.warns(KCIPTWarning, match="too few rows"):
+        graph = PCMCI(data, KCIPT(mask_type="y")).run_pcmci(tau_min=1, tau_max=1, pc_alpha=0.01)["graph"]
+    assert graph[0, 1, 1] == "-->" and (graph[:, 2, 1] == "-->").all()
+
+
+def test_pgmpy_takes_arrays_and_scores_a_dag(need, fork):
+    need("pgmpy")
+    from pgmpy.base import DAG
+    from pgmpy.causal_discovery import PC
+    from pgmpy.metrics import FisherC
+
+    from kcipt_ci.adapters.pgmpy import KCIPT
+
+    found = PC(ci_test=KCIPT(fork.to_numpy()), show_progress=False).fit(fork.to_numpy()).causal_graph_
+    assert set(found.edges) == {("x0", "x2"), ("x1", "x2"), ("x2", "x3")}
+    metric = FisherC(ci_test=KCIPT(fork), show_progress=False)
+    right, wrong = (metric(fork, DAG(list(map(tuple, arcs.split())))) for arcs in ("ac bc cd", "ac bc ad"))
+    assert wrong < 0.01 < right
