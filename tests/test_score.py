@@ -80,7 +80,7 @@ def test_the_search_finds_the_best_order_and_the_best_rival(seed):
 
     search = OrderSearch(score, dict.fromkeys(range(6), 0), rng)
     search.allow(permutations(range(6), 2))
-    order = search.improve(search.start(rng.permutation(6).tolist()), 5)
+    order = search.improve(search.start(rng.permutation(6).tolist()), range(6), 5)
     assert order.score == pytest.approx(best())
     arc = min(search.arcs(order))[::-1]
     assert search.best_with(order, arc, [], 10, np.inf)[0].score == pytest.approx(best(arc))

@@ -113,7 +113,7 @@ def test_gaussian_process_matches_scikit_learn(rng):
     assert check_grad(value, gradient, logs) < 1e-4
 
 
-@pytest.mark.parametrize("scale", [1e-170, 1e160])
+@pytest.mark.parametrize("scale", [2.0**-565, 2.0**532])  # near 1e-170 and 1e160, but without rounding
 def test_split_at_extreme_scales(rng, scale):
     z, a, b = rng.normal(size=(3, 100))
     data, options = np.array([z + a, z + a + b, z]), {"method": "split", "B": 3, "null": "gamma"}

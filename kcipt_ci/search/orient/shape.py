@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import null_space
 from scipy.special import chdtrc
 
+from kcipt_ci._utils.threads import one_thread
 from kcipt_ci._utils.types import Array
 from kcipt_ci.graph.marks import Claim, MarkedGraph, directed
 from kcipt_ci.regression.transforms import normal_scores
@@ -20,6 +21,7 @@ _MARGIN_PER_ROOT_ROW = 0.4
 _SCORE_CLIP = 2.5
 
 
+@one_thread()
 def claims(graph: MarkedGraph, dag: Dag, firm: dict[Arc, Rival], sample: Sample) -> list[Claim]:
     return [directed(*arc) for arc in firm if graph.is_open(*arc) and _is_confirmed(*arc, firm[arc], dag, sample)]
 

@@ -1,11 +1,13 @@
 """The best DAG, and how firmly the score holds each of its arcs."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
 
+from kcipt_ci._utils.threads import one_thread
 from kcipt_ci.graph import equivalence
 from kcipt_ci.graph.nodes import Pair, pair
 from kcipt_ci.search.log import Log
@@ -55,11 +57,13 @@ class Dag:
             return max(a, b, key=self._order.places.__getitem__)
         return a if self.parents(a) else b
 
-    def fit(self, links: Iterable[Pair]) -> None:
-        """Add candidates, and search again."""
+    @one_thread()
+    def fit(self, links: Collection[Pair]) -> None:
+        """Search among `links` alone."""
         self._search.allow(self._both_ways(links))
-        self._order = self._search.improve(self._order, _SHAKES)
+        self._order = self._search.improve(self._order, chain(*links), _SHAKES)
 
+    @one_thread()
     def fit_widely(self, links: set[Pair], log: Log) -> None:
         """Search among `links`, those that the linear score finds, and those that the best DAG's noise points to."""
         linear = LinearScore(self.score.terms)
@@ -75,10 +79,12 @@ class Dag:
             self._order = self._widen(self._search, order, links | search.arcs(order), self._flexible_gains)
             bar.update()
 
-    def drop(self, links: Iterable[Pair]) -> None:
+    @one_thread()
+    def drop(self, links: Collection[Pair]) -> None:
         self._search.forbid(self._both_ways(links))
-        self._order = self._search.improve(self._order, 1)
+        self._order = self._search.improve(self._order, chain(*links), 1)
 
+    @one_thread()
     def firm_arcs(self, inflation: float, shields: Mapping[Pair, set[Pair]], log: Log) -> dict[Arc, Rival]:
         """Return the arcs that no DAG within the margin reverses. Gains are first divided by `inflation`.
 
@@ -106,16 +112,16 @@ class Dag:
         self,
         search: OrderSearch,
         order: Order,
-        links: Iterable[Pair],
+        links: Collection[Pair],
         gains: Callable[[Order], dict[int, dict[int, float]]],
     ) -> Order:
         for _ in range(_WIDENINGS):
             search.allow(self._both_ways(links))
-            order, links = search.improve(order, _SHAKES), []
+            order, wider = search.improve(order, chain(*links), _SHAKES), []
             for child, gain in gains(order).items():
                 new = [m for m in gain if gain[m] > 0 and m not in search.around[child] and self._may_cause(m, child)]
-                links += [(m, child) for m in sorted(new, key=gain.__getitem__)[-_WIDER_BY:]]
-            if not links:
+                wider += [(m, child) for m in sorted(new, key=gain.__getitem__)[-_WIDER_BY:]]
+            if not (links := wider):
                 break
         return order
 

@@ -13,7 +13,7 @@ nothing but lines and Gaussian noise it is −(n/2) log(1 − R²) − log n a p
 A child with few values has the likelihood of `discrete`, and a group of columns a Gaussian one.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -26,7 +26,8 @@ from kcipt_ci.search.score.terms import WARP_CURVES, Terms, negentropy
 
 # log s is fitted to log(|residual| + offset), which a residual near 0 cannot upset. The slope undoes the damping.
 _SPREAD_OFFSET, _SPREAD_SLOPE = 0.2, 1.3
-_WORTH_TRYING = 0.8  # share of an edge's penalty that a score test must show, since it sees only part of the gain
+# A score test sees only part of a parent's gain, so it needs this share of the penalty, beyond chance.
+_WORTH_TRYING = 0.5
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class FlexibleScore:
             gain = -0.5 * self.n * float(np.linalg.slogdet(covariance)[1]) - cost
         return Fit(gain - penalty, residuals)
 
-    def gains(self, child: int, parents: Sequence[int], others: Iterable[int]) -> dict[int, float]:
+    def gains(self, child: int, parents: Sequence[int], others: Sequence[int]) -> dict[int, float]:
         """Return a positive number for each other node that a score test of the noise shows worth trying as a parent.
 
         The node may act on the child alone, jointly with one parent, or on its spread.
@@ -84,7 +85,9 @@ class FlexibleScore:
         probes = np.vstack([noise, *(noise * self.terms[p].factors[0] for p in parents), standardise(np.abs(noise))])
         for node in others:
             by_degree = ((probes @ self.terms[node].factors.T) ** 2 / (2 * self.n) - TERM).cumsum(1)
-            gains[node] = float(np.maximum(by_degree.max(1), 0).sum() - _WORTH_TRYING * np.log(self.n))
+            gains[node] = float(
+                np.maximum(by_degree.max(1), 0).sum() - _WORTH_TRYING * np.log(self.n) - np.log(len(others))
+            )
         return gains
 
 

@@ -79,12 +79,11 @@ class OrderSearch:
     def arcs(self, order: Order) -> set[tuple[int, int]]:
         return {(parent, child) for child in order.places for parent in self.parents(order, child)}
 
-    def improve(self, order: Order, shakes: int) -> Order:
-        """Climb, then shake the order `shakes` times around each node."""
-        nodes = order.nodes()
-        order = self.start(nodes)
-        self._climb(order, nodes)
-        for node in sorted(nodes) * shakes:
+    def improve(self, order: Order, centres: Iterable[int], shakes: int) -> Order:
+        """Climb, then shake the order `shakes` times around each of the `centres`."""
+        order = self.start(order.nodes())
+        self._climb(order, order.nodes())
+        for node in sorted(order.places.keys() & centres) * shakes:
             order = self._shake(order, node)
         return order
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from kcipt_ci._utils.hashing import digest
+from kcipt_ci._utils.threads import one_thread
 from kcipt_ci._utils.types import Array
 from kcipt_ci.data.table import Table
 from kcipt_ci.graph.nodes import Nodes, Pair
@@ -33,6 +34,7 @@ class Sample:
         self._clusters = None if table.clusters is None else table.clusters[rows]
         self.nuisance = {len(nodes) + i: j for i, j in enumerate(nodes.nuisance)}
 
+    @one_thread()
     def terms(self, around: Mapping[int, set[int]], contrasts: set[int]) -> dict[int, Terms]:
         """Return the terms of the nodes that vary. A node's neighbours and theirs predict its missing cells.
 
