@@ -5,6 +5,8 @@ from argparse import Namespace
 from collections import Counter
 from pathlib import Path
 
+import networkx as nx
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -41,6 +43,47 @@ def test_sachs_observational_rows():
     score = discover(pd.read_csv(SACHS, sep="\t", nrows=853)).compare(pd.read_csv(DATA / "sachs" / "truth.csv"))
     print(score)
     assert score.f1 >= 0.55
+
+
+def against_the_consensus(found):
+    """Return the counts of arrows that are right and reversed."""
+    truth = set(map(tuple, pd.read_csv(DATA / "sachs" / "truth.csv")[["source", "target"]].to_numpy()))
+    drawn = found.edges.query("kind == '-->' and source != 'condition'")
+    arrows = set(zip(drawn.source, drawn.target, strict=True))
+    counts = len(arrows & truth), sum((b, a) in truth for a, b in arrows)
+    print(found, *found.notes, f"Right and reversed: {counts} of {len(arrows)}", sep="\n")
+    return counts
+
+
+@pytest.mark.parametrize("scale", [np.asarray, np.log])
+def test_shape_does_not_mislead_on_sachs(scale):
+    found = discover(pd.read_csv(SACHS, sep="\t", nrows=853).apply(scale), algorithm="hybrid")
+    assert against_the_consensus(found)[1] <= 1 and len(found.edges) >= 8
+
+
+@pytest.mark.parametrize("algorithm", ["pc", "hybrid"])
+def test_sachs_nine_conditions(algorithm):
+    rows = {"cd3_cd28": 853, "icam2": 902, "aktinhib": 911, "g0076": 723, "psitect": 810, "u0126": 799}
+    rows |= {"ly": 848, "pma": 913, "b2camp": 707}
+    targets = {"aktinhib": "akt", "g0076": "pkc", "psitect": "pip2", "u0126": "mek", "ly": "akt", "pma": "pkc"}
+    table = np.log(pd.read_csv(SACHS, sep="\t")).assign(condition=np.repeat(list(rows), list(rows.values())))
+    found = discover(table, algorithm=algorithm, context="condition", interventions=targets | {"b2camp": "pka"})
+    against_the_consensus(found)
+    assert set(found.graph["condition"]) == {"akt", "pkc", "pip2", "mek", "pka"} and found.graph.degree("erk")
+    assert any("listed targets do not explain" in note for note in found.notes)
+
+
+@pytest.mark.parametrize("algorithm", ["pc", "hybrid"])
+def test_pima_has_no_cycle(run, algorithm):
+    result = run("pima/pima-diabetes.mixed.maximum.2.txt", f"--algorithm {algorithm}")
+    assert len(result.links) > 8 and nx.is_directed_acyclic_graph(nx.DiGraph(result.arrows))
+
+
+@pytest.mark.parametrize("algorithm", ["pc", "hybrid"])
+def test_galton_by_family(run, algorithm):
+    links = run("galton/galton-stature.mixed.txt", f"--cluster family --algorithm {algorithm}").links
+    assert frozenset(("father", "mother")) not in links
+    assert {frozenset((parent, "Height")) for parent in ("father", "mother")} <= links
 
 
 def test_abalone(run):

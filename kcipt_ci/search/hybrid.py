@@ -63,9 +63,8 @@ class Hybrid:
             if a in self._variables and c not in graph.around[a]
         ]
         implied = self._test_implied({(a, c) for a, _, c in triples})
-        refuted = self._log.refuted(implied, len(implied))
-        self._report(refuted | self._unexplained)
-        apart = {link for link, test in implied.items() if link not in refuted and self._log.tells(test)}
+        self._report(self._log.refuted(implied, len(implied)) | self._unexplained)
+        apart = {link for link, test in implied.items() if self._log.tells(test)} - self._log.refuted(implied, 1)
         joining = {
             (a, b, c): test_of(a, c, (*implied[a, c][1], b))
             for a, b, c in triples
@@ -117,8 +116,9 @@ class Hybrid:
         if links:
             pairs = listing(sorted(map(self._log.nodes.describe, links)), quote=False)
             self._log.notes.append(
-                f"The tests contradict the best DAG at these pairs: {pairs}. A hidden common cause would "
-                "do that, and would put the arrows nearby in doubt. algorithm='fci' allows for one."
+                f"The tests contradict the best DAG at these pairs: {pairs}. Effects that nearly cancel "
+                "would do that. So would a hidden common cause, which puts the arrows nearby in doubt: "
+                "algorithm='fci' allows for one."
             )
 
 

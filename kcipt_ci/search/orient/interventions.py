@@ -27,13 +27,16 @@ def claims(graph: MarkedGraph, log: Log, experiments: Experiments, variables: li
         if not moved.prune(log, {link: sets[link] for link in moved.links}, depth, "experiments, depth"):
             break
 
+    # A variable that the only target's experiment clearly moves descends from it, whatever some set then shows.
+    plainly = log.refuted({link: (link, ()) for link in sets}, len(sets))
+    below = {(t, other) for i, t, other in triples if len(experiments.contrasts[i]) == 1 and pair(i, other) in plainly}
     found, joining = [], {}
     for contrast, target, other in triples:
         link = pair(contrast, other)
         votes = {target in given for given in moved.separators.get(link, ())}
         if votes == {True}:
             found.append(directed(target, other))
-        elif votes == {False}:
+        elif votes == {False} and (target, other) not in below:
             best = max(sorted(moved.separators[link]), key=lambda given: log.results[link, given].pvalue)
             joining[target, other, contrast] = test_of(*link, (*best, target))
     log.run(joining.values(), "experiments")
