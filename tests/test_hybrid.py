@@ -77,6 +77,11 @@ def test_the_score_restores_an_edge_that_cancels(rng):
     assert not len(found.separations.query("x == 'a' and y == 'c'"))
 
 
+@quiet
+def test_an_exact_sum_makes_no_arrow_between_its_terms(fork):
+    assert frozenset("ab") not in skeleton(hybrid(fork.assign(total=fork.a + fork.b)))
+
+
 def test_a_contradiction_points_to_fci(rng):
     hidden, a, b, c, d = rng.normal(size=(5, 1000))
     with pytest.warns(KCIPTWarning, match="algorithm='fci'"):

@@ -85,7 +85,9 @@ class Hybrid:
         """A link that only the score wants must pass a test. One that only the skeleton wants must do so clearly."""
         log = self._log
         while failed := [
-            link for link, test in self._test_implied(self._links() - skeleton.links).items() if not log.joins(test)
+            link
+            for link, test in self._test_implied(self._links() - skeleton.links).items()
+            if not log.joins(test) or self._dag.is_exact(self._dag.later(*link))
         ]:
             self._dag.drop(failed)
         links = self._links()

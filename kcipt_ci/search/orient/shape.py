@@ -16,8 +16,9 @@ _SHAPE_LEVEL = (
     0.05  # a change of shape is all that a hidden cause leaves in a flexible model's noise, and is hard to see
 )
 # Where both models are wrong, as under a hidden cause, their log-likelihoods differ by chance on the order of √n (Vuong
-# 1989). A line with constant spread needs only half the margin, since it is far less apt to fit by chance.
+# 1989). The plainer forms of a model need only a share of that margin, since they are less apt to fit by chance.
 _MARGIN_PER_ROOT_ROW = 0.4
+_SHARES = 0.5, 0.75, 1.0
 _SCORE_CLIP = 2.5
 
 
@@ -29,10 +30,10 @@ def claims(graph: MarkedGraph, dag: Dag, firm: dict[Arc, Rival], sample: Sample)
 def _is_confirmed(cause: int, effect: int, rival: Rival, dag: Dag, sample: Sample) -> bool:
     """A child with few values has no noise to test, and some curve always fits it."""
     terms = dag.score.terms
-    if not (terms[cause].warps and terms[effect].warps):
+    if not (terms[cause].warps and terms[effect].warps) or dag.is_exact(effect):
         return False
     forward = dag.score.fit(effect, dag.parents(effect))
-    if rival.margin < (2 * MARGIN + _MARGIN_PER_ROOT_ROW * dag.score.n**0.5) / (2 if forward.linear else 1):
+    if rival.margin < (2 * MARGIN + _MARGIN_PER_ROOT_ROW * dag.score.n**0.5) * _SHARES[forward.form]:
         return False
     both = sample.measured(cause, effect)
     if not (
@@ -40,10 +41,10 @@ def _is_confirmed(cause: int, effect: int, rival: Rival, dag: Dag, sample: Sampl
         and shape_pvalue(forward.noise[0, both], terms[cause].scales[0][0, both]) > _SHAPE_LEVEL
     ):
         return False
-    # The margin has shown that no richer model saves the reverse. This shows that the plain one truly fails.
+    # The margin has shown that no richer model saves the reverse. This shows that one of the same form truly fails.
     backward = dag.score.fit(cause, rival.parents)
-    noise = backward.linear_noise if forward.linear else backward.additive_noise
-    return any(sample.noise_pvalue(noise[0], cause, p) * len(rival.parents) < _LEVEL for p in rival.parents) or (
+    noise = backward.plainer[forward.form]
+    return any(sample.noise_pvalue(noise, cause, p) * len(rival.parents) < _LEVEL for p in rival.parents) or (
         shape_pvalue(backward.noise[0, both], terms[effect].scales[0][0, both]) < _LEVEL
     )
 

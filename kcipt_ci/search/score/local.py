@@ -14,7 +14,7 @@ A child with few values has the likelihood of `discrete`, and a group of columns
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,17 +32,17 @@ _WORTH_TRYING = 0.5
 
 @dataclass(frozen=True)
 class Fit:
-    """`noise` is that of the best model. For a child with a density, there are more.
+    """`noise` is that of the best model.
 
-    `additive_noise` is that of the best model with a constant spread, and `linear_noise` that of a line on the columns'
-    own scales. `linear` says that the line is the best of all.
+    For a child with a density, `plainer` has the noise of three ever wider models with a constant spread: a line on the
+    columns' own scales, a curve on the child's own scale, and a curve on its best scale. `form` is the first of them
+    that is the best model, or else the last.
     """
 
     score: float
     noise: Array
-    additive_noise: Array = field(default_factory=lambda: np.empty(0))
-    linear_noise: Array = field(default_factory=lambda: np.empty(0))
-    linear: bool = False
+    plainer: tuple[Array, ...] = ()
+    form: int = 2
 
 
 def edge_penalty(n: int, child_width: int, parent_width: int) -> float:
@@ -99,16 +99,17 @@ def _fit_density(target: Terms, learned: Array, design: Design, straight: Design
     residuals = np.vstack([scales - fitted, scales[:1] - straight.select(scales[:1])[0]])
     base = -np.append(costs + marginals, target.negentropy[0]) - penalty
     scores = base + _log_likelihood(residuals)
-    best = int(scores.argmax())
-    additive = residuals[None, best]
+    plain = [len(scores) - 1, 0, int(scores.argmax())]
+    plainer = tuple(residuals[plain])
     sizes = np.log(np.abs(residuals) + _SPREAD_OFFSET * residuals.std(1, keepdims=True) + 1e-12)
     spreads, costs = design.select(sizes - sizes.mean(1, keepdims=True), free_lines=False)
-    if (varying := costs > 0).any():
+    # A learned scale with a varying spread would fit almost any pair both ways round, and so direct none.
+    if (varying := (costs > 0) & (np.arange(len(costs)) != len(scales) - 1)).any():
         scaled = residuals[varying] * np.exp(-_SPREAD_SLOPE * spreads[varying])
         others = (base - costs)[varying] + _log_likelihood(scaled)
-        if others.max() > scores[best]:
-            return Fit(float(others.max()), scaled[None, others.argmax()], additive, residuals[-1:])
-    return Fit(float(scores[best]), additive, additive, residuals[-1:], bool(scores[-1] > scores[best] - 1e-6))
+        if others.max() > scores.max():
+            return Fit(float(others.max()), scaled[None, others.argmax()], plainer)
+    return Fit(float(scores.max()), plainer[-1][None], plainer, int((scores[plain] > scores.max() - 1e-6).argmax()))
 
 
 def _log_likelihood(noises: Array) -> Array:

@@ -14,7 +14,7 @@ from kcipt_ci.regression.transforms import cosines, normal_scores, standardise
 _LARGEST_ATOM = 0.1  # with a larger share of the rows on one value, as in small counts, a column has no density
 _MOST_LEVELS, _ROWS_PER_LEVEL = 30, 20  # rarer levels of a category are pooled
 _CHANCE_NEGENTROPY = 2.0  # times ∜n: about 2.5 standard deviations of the estimate for a Gaussian sample
-_BANDS = (2, 5, 8, 13, 20)  # where a column's curves, smoothest first, end a block
+_BANDS = (2, 5, 7, 10, 15, 22)  # where a column's curves, smoothest first, end a block
 WARP_CURVES = _BANDS[1]  # of which a learned transformation is made
 _WARP_KNOTS = np.linspace(-3, 3, 25)  # normal scores between which a transformation's slope is taken
 _ROWS_PER_CURVE = 7  # times the square of their number
@@ -88,12 +88,15 @@ class Terms:
             self.scales = (_whiten(np.vstack([_linear(column) for column in columns])),) * 2
         self.width = len(self.scales[0])
         self.curves: list[Array] = []
-        count = max(end for end in _BANDS if end <= 5 or _ROWS_PER_CURVE * end**2 <= n)
+        count = max(end for end in _BANDS if end <= _BANDS[2] or _ROWS_PER_CURVE * end**2 <= n)
         for column in columns:
             if not column.categorical and column.levels > 2:
-                waves = cosines(column.uniform, min(count + 1, column.levels - 1)).astype(float)
+                waves = cosines(column.uniform, min(count, column.levels - 1)).astype(float)
                 line = self.scales[1] if continuous else _linear(column)
-                curves = _whiten(np.vstack([line, waves[1], column.winsorised, waves[0], waves[2:]]))[1 : count + 1]
+                # Cosines level off in the tails, where powers follow a curve that goes on rising.
+                powers = column.winsorised.astype(float) ** np.arange(1, 4)[:, None]
+                ordered = [line, waves[1], powers[0], waves[0], waves[2:4], powers[1:], waves[4:]]
+                curves = _whiten(np.vstack(ordered))[1 : count + 1]
                 self.curves += [block for block in np.split(curves, _BANDS) if len(block)]
         self.warps = _warps(np.vstack([self.scales[1], *self.curves[:2]])) if continuous else None
         self.factors = self.scales[1][:3]
