@@ -97,7 +97,9 @@ def test(
         a, b = side(x, refit), side(y, refit)
         if confounding.is_confirmed(before, after := (a.features, b.features)):
             suspect = bool(result.flag) or confounding.may_remain(before, after)
-            result = _compare(a, b, regression, learned, times, clusters, suspect)
+            result = _compare(a, b, regression, learned, times, clusters, suspect, confounding.allowance(before, after))
+    if confounding.is_too_sparse(*before, result):
+        result = replace(result, flag="misfit")
     return result if only_exact else derived.flag_if_blind(*before, result)
 
 
@@ -138,13 +140,17 @@ def _compare(
     times: Array | None,
     clusters: Clusters | None,
     suspect: bool = False,
+    allowance: float = 1.0,
 ) -> Result:
-    """Test the two sides. With `suspect`, a small p-value is flagged whatever they look like."""
+    """Test the two sides. With `suspect`, a small p-value is flagged whatever they look like.
+
+    `allowance` multiplies the null's variance.
+    """
     n, distorted = a.permuted.shape[1], learned.distortion if learned else 0.0
     if not (a.features.layout.first and b.features.layout.first):
         return Result(0.0, 1.0, distorted, n, "determined")
     difference = a.features.values @ (b.features.values - b.permuted).T / n
-    correction = _variance_correction(a, b, learned.squared_norm if learned else 0.0, times)
+    correction = allowance * _variance_correction(a, b, learned.squared_norm if learned else 0.0, times)
     pvalue = _pvalue(a, b, correction, fit.modifiers if fit else np.ones((1, n), np.float32), clusters)
     result = Result(float(np.vdot(difference, difference)), pvalue, distorted, n)
     if learned is None or pvalue >= confounding.WORTH_CHECKING:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kcipt_ci._utils.types import Array
-from kcipt_ci.regression.columns import Column, Variable
+from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
 from kcipt_ci.regression.transforms import cosines, standardise
 
 # Sizes up to `_GROWTH_FROM` observations. Larger ones leave less bias, and cost time by their square.
@@ -97,6 +97,19 @@ def decaying_cosines(uniform: Array, count: int) -> Array:
     waves = cosines(uniform, count)
     waves /= np.arange(1, count + 1, dtype=np.float32)[:, None]
     return waves
+
+
+def contrasts(z: Variable) -> Array:
+    """Return the principal components of the columns' normal scores that have little variance, as unit vectors.
+
+    Normal scores show the contrasts of skewed columns too, which on their own scale a few large rows would hide.
+    """
+    scores = z.stack(column.scores for column in z.numeric if column.levels > FEW_LEVELS)
+    if len(scores) < 2:
+        return scores[:0]
+    variances, axes = np.linalg.eigh((scores @ scores.T).astype(float) / z.n)
+    minor = (variances > 1e-5) & (variances < _MINOR_VARIANCE)
+    return np.asarray((axes[:, minor] / np.sqrt(z.n * variances[minor])).T.astype(np.float32) @ scores)
 
 
 def _principal_components(linear: Array) -> tuple[list[float], list[Column]]:

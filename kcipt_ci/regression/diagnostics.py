@@ -26,6 +26,9 @@ class LackOfFit:
         product of two columns' is then on the scale of the shift.
     reset
         The residual's projection on smooth functions of the fitted value, over σ, as in Ramsey's RESET test.
+    contrast
+        The fitted value's projection on the small contrasts of correlated columns, over σ n^¼. Any curve in those is
+        rough in the columns themselves.
     correction
         If a network took part: what it changed beyond the basis' reach, as a unit vector.
     """
@@ -35,11 +38,14 @@ class LackOfFit:
     unresolved: float
     interaction: Array
     reset: Array
+    contrast: Array
     correction: Array | None = None
 
 
-def diagnose(key: bytes, ridge: Ridge, fit: RidgeFit, cross: Array, noise: float, reset_basis: Array) -> LackOfFit:
-    """Diagnose the fit of one target t. `cross` is Bt, and `noise` is σ²."""
+def diagnose(
+    key: bytes, ridge: Ridge, fit: RidgeFit, cross: Array, noise: float, reset_basis: Array, contrast: Array
+) -> LackOfFit:
+    """Diagnose the fit of one target t. `cross` is Bt, and `noise` is σ². `contrast` is not yet scaled."""
     residual = fit.residuals[0]
     return LackOfFit(
         key,
@@ -47,4 +53,5 @@ def diagnose(key: bytes, ridge: Ridge, fit: RidgeFit, cross: Array, noise: float
         (fit.fine_squares / noise - fit.fine_dof) / ridge.n**0.5,
         ridge.to_products @ cross / (noise**0.5 * ridge.n**0.25),
         (reset_basis @ residual / noise**0.5) @ reset_basis,
+        contrast / (noise**0.5 * ridge.n**0.25),
     )

@@ -1,7 +1,8 @@
 """A small neural network, for confounding that no fixed basis resolves: oblique or curved steps, maxima, ripples.
 
-The model is t = cᵀ tanh(3 V a(Uz)) + ε, with biases, where a is a sine, a step, a kink or a square. It is fitted by
-penalised least squares. The leverages are those of the network linearised in its weights.
+The model is t = cᵀ tanh(3 V a(Uz)) + ε, with biases, where a is a sine, a step, a kink or a square; or it is the
+piecewise linear t = max(Uz) − max(Vz) + ε, with soft maxima. It is fitted by penalised least squares.
+The leverages are those of the network linearised in its weights.
 """
 
 from bisect import bisect
@@ -28,6 +29,11 @@ _OUTPUT_SCALE = 0.4  # of the first output weights: small, so that training star
 _DAMPING, _DAMPING_STEP, _RETRIES = 0.1, 3, 8
 # Sharper units reach a rough function in fewer steps, and stall in a local minimum more often.
 _FREQUENCY, _STEEPNESS, _KINK_ROUNDING = 2, 3, 0.02
+_SOFTNESS = 0.1  # of a maximum, in standard deviations of the target. Less follows a crease closer, and stalls more
+_PLANE_SCALE = 0.1  # of the planes' first slopes: small, so that each plane starts with a share of the rows
+# Frequencies searched for a sine's start, and their range in radians per standard deviation. Training finds slower
+# waves unaided. More, or a narrower range, miss fewer peaks.
+_WAVES, _WAVE_RANGE = 512, (2, 7)
 _CHUNK = 2**13  # observations whose Jacobian is held at once
 
 Activation = Callable[[Array], tuple[Array, Array]]  # returns values and slopes
@@ -87,16 +93,53 @@ class _Network:
         return last @ upper, jacobian
 
 
+@dataclass(frozen=True)
+class _Maxima(_Network):
+    """The difference of two soft maxima of `units` planes each, which can be any piecewise linear function."""
+
+    @classmethod
+    def planes(cls, inputs: int, units: int, rng: np.random.Generator) -> "_Maxima":
+        weights = _PLANE_SCALE * inputs**-0.5 * rng.standard_normal(2 * units * (inputs + 1))
+        return cls(_kink, units, weights.astype(np.float32))
+
+    def forward(self, inputs: Array) -> tuple[Array, Callable[[], Array]]:
+        inputs = _with_ones(inputs)
+        planes = self.weights.reshape(2, self.units, -1) @ inputs
+        highest = planes.max(1, keepdims=True)
+        shares = np.exp(np.maximum((planes - highest) / _SOFTNESS, -30))
+        total = shares.sum(1, keepdims=True)
+        convex, concave = (highest + _SOFTNESS * np.log(total))[:, 0]
+
+        def jacobian() -> Array:
+            signed = shares / total * np.array([1, -1], np.float32)[:, None, None]
+            return np.asarray(signed[:, :, None] * inputs).reshape(-1, inputs.shape[1])
+
+        return convex - concave, jacobian
+
+
+def _strongest_wave(inputs: Array, target: Array, rng: np.random.Generator) -> Array:
+    """Return the ω and φ for which sin(ωᵀz + φ) fits best, among random frequencies: the peak of a periodogram."""
+    waves = rng.standard_normal((_WAVES, len(inputs)), np.float32)
+    waves *= (rng.uniform(*_WAVE_RANGE, _WAVES) / np.linalg.norm(waves, axis=1)).astype(np.float32)[:, None]
+    angles = waves @ inputs
+    sines, cosines = np.sin(angles) @ target, np.cos(angles) @ target
+    best = np.argmax(sines**2 + cosines**2)
+    return np.append(waves[best], np.arctan2(cosines[best], sines[best]))
+
+
 def suits(inputs: int, n: int) -> bool:
     """One input needs no network: the basis resolves it."""
     return 2 <= inputs <= min(_MOST_INPUTS, n / _ROWS_PER_INPUT)
 
 
 def fit(inputs: Array, target: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Return each row's fitted value and leverage. Each activation gets a short trial, and the best goes on."""
+    """Return each row's fitted value and leverage. Each kind of network gets a short trial, and the best goes on."""
     order, units = rng.permutation(len(target)), _LEAST_UNITS + 2 * bisect(_MORE_UNITS, len(target))
     few, many = ((inputs.take(order[:count], 1), target[order[:count]]) for count in (_TRIAL_ROWS, _FINAL_ROWS))
     starts = [_Network.initial(activation, len(inputs), units, rng) for activation in _ACTIVATIONS]
+    # The error is flat in a sine's frequency until that is nearly right, so one unit starts from a search.
+    starts[0].weights[: len(inputs) + 1] = _strongest_wave(*few, rng) / _FREQUENCY
+    starts.append(_Maxima.planes(len(inputs), units, rng))
     best = min((_train(start, *few, _TRIAL_STEPS) for start in starts), key=lambda trial: trial.error)
     best = _train(best, *many, _FINAL_STEPS)
     return _predict(best, inputs, many[0])

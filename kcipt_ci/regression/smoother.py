@@ -69,6 +69,7 @@ class Regression:
         # Tied observations are put in a random order, because their order in the table may follow X or Y.
         self.shuffle = rng.permutation(z.n)
         self.adaptive = AdaptiveRegressors(z, self.shuffle)
+        self.contrasts = basis.contrasts(z)
         self.modifiers = weights.effect_modifiers(z)
 
     def target(self, column: Column) -> tuple[Array, Array]:
@@ -102,7 +103,9 @@ class Regression:
         residual = fit.residuals[0]
         effect = self.design_effect(residual, target - residual)
         reset_basis = self._reset_basis(target - residual, effect)
-        lack_of_fit = diagnose(column.key, self.ridge, fit, cross, noise * effect, reset_basis)
+        lack_of_fit = diagnose(
+            column.key, self.ridge, fit, cross, noise * effect, reset_basis, self.contrasts @ (target - residual)
+        )
         leverage_weights = weights.leverage_weights(self.ridge, fit.dof)
         return ColumnFit(residual, fit.dof, leverage_weights, reset_basis, extension, lack_of_fit)
 
