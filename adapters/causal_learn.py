@@ -10,6 +10,7 @@ from causallearn.utils.cit import CIT_Base, register_ci_test
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.warnings import warn
 from kcipt_ci.adapters.doubts import Doubts
+from kcipt_ci.data import clusters
 from kcipt_ci.oracle.oracle import Oracle
 
 __all__ = ["KCIPT"]
@@ -26,7 +27,7 @@ def register() -> str:
 class KCIPT(CIT_Base):
     """What `CIT(data, "kcipt", ...)` builds. It takes KCI's keywords and those of `kcipt_ci.Oracle`.
 
-    causal-learn keeps the keyword `method` to itself, so here it is `kcipt_method`.
+    causal-learn keeps the keyword `method` to itself, so here it is `kcipt_method`. `cluster` is a label for each row.
 
     Attributes
     ----------
@@ -43,7 +44,14 @@ class KCIPT(CIT_Base):
         # The base class's own cache can return another table's p-values, so it is never given a path.
         super().__init__(data)
         self.method = NAME
-        self.oracle = Oracle(data, **_translate(keywords))
+        labels = keywords.pop("cluster", None)
+        if labels is not None and np.ndim(labels) == 0:
+            raise TypeError(
+                "causal-learn makes a node of every column, so cluster must be the labels themselves, one for each "
+                "row. Take their column out of the data."
+            )
+        table, cluster = clusters.attach(data, None if labels is None else np.asarray(labels))
+        self.oracle = Oracle(table, cluster=cluster, **_translate(keywords))
         self._doubts = Doubts()
 
     def __call__(self, X: Any, Y: Any, condition_set: Any = None) -> float:

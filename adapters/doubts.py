@@ -10,7 +10,7 @@ from kcipt_ci.citest.result import Result
 __all__: list[str] = []
 
 _MEANINGS = {
-    "determined": "one variable is a function of the set, so p = 1 may remove a true edge",
+    "determined": "one variable is a function of the set, or nearly, so a large p-value may remove a true edge",
     "misfit": "the confounding is too rough for these rows, so a false edge may stay",
 }
 

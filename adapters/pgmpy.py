@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from kcipt_ci.adapters.doubts import Doubts
+from kcipt_ci.data import clusters
 from kcipt_ci.oracle.oracle import Oracle
 
 __all__ = ["KCIPT"]
@@ -17,6 +18,8 @@ class KCIPT:
     ----------
     data, **options
         Those of `kcipt_ci.Oracle`.
+    cluster
+        A label for each row, or the column of `data` that holds them. Fit PC to the table without that column.
 
     Attributes
     ----------
@@ -26,8 +29,9 @@ class KCIPT:
         The p-value and the MMD of the calling thread's last test, which pgmpy's `orient_rule` reads.
     """
 
-    def __init__(self, data: Any, **options: Any) -> None:
-        self.oracle = Oracle(data, **options)
+    def __init__(self, data: Any, *, cluster: Any = None, **options: Any) -> None:
+        table, name = clusters.attach(data, cluster)
+        self.oracle = Oracle(table, cluster=name, **options)
         self._doubts = Doubts()
         self._last: dict[int, tuple[float, float]] = {}
 

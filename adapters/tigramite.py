@@ -42,6 +42,11 @@ class KCIPT(CondIndTest):
     two_sided = False
 
     def __init__(self, *, mask_type: str | None = None, verbosity: int = 0, **options: Any) -> None:
+        if "cluster" in options:
+            raise TypeError(
+                "tigramite does not tell a test which rows it passes, so cluster= cannot work here. "
+                "Use kcipt_ci.discover(table, max_lag=, cluster=)."
+            )
         self._options = Options.of(**{"serial": options.get("method") != "split", **options})
         self._engine: Engine | None = None
         self._doubts = Doubts()

@@ -15,7 +15,7 @@ from kcipt_ci.citest.options import Options
 from kcipt_ci.regression import adaptive, basis, network, refit, smoother, weights
 from kcipt_ci.regression.columns import Column
 
-ALPHA, DRAWS = 0.05, 200  # draws under each hypothesis, in each family
+ALPHA, DRAWS = 0.05, 60  # draws under each hypothesis, in each family
 
 
 def constant(value):
@@ -61,6 +61,8 @@ PARTS = {
         "RESET sign of roughness": (confounding, "_RESET_SCALE", 0),
         "No refit of a higher-order dependence": (confounding, "_FIRST_ORDER_SHARE", 0),
         "No refit of a strong dependence": (confounding, "_NULL_SCORE", np.inf),
+        "Refit on a contrast": (confounding, "_MOST_CONTRAST", 0),
+        "Allowance after a refit": (confounding, "_MISSED", 0),
         "Agreement of the networks": (confounding, "is_confirmed", constant(True)),
     },
 }

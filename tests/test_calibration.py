@@ -51,7 +51,7 @@ def test_level_holds_at_other_sizes(name, n, draws):
 
 @pytest.mark.parametrize("name", ["linear1", "wiggly2", "flip3", "scale2", "henon0.1", "mediator1"])
 def test_power(name):
-    assert rejected(draw(name, 400, 1, seed) for seed in range(25)) >= 0.75
+    assert rejected(draw(name, 400, 1, seed) for seed in range(60)) >= 0.75
 
 
 @pytest.mark.parametrize("levels", [2, 3, 12, 1000])
@@ -98,7 +98,9 @@ def test_rare_events_that_never_meet_are_not_dependent(rng):
 
 def test_serial_null(rng):
     series = [autoregressive(rng, 400, [0.9, 0.9]).T for _ in range(120)]
-    assert rejected(series, serial=True) <= 0.10 < 0.4 < rejected(series)
+    with pytest.warns(KCIPTWarning, match="serial=True"):
+        assert rejected(series) > 0.4
+    assert rejected(series, serial=True) <= 0.10
     assert rejected(((a, a + b) for a, b in series[:20]), serial=True) >= 0.9
 
 

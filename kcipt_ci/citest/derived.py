@@ -26,8 +26,8 @@ from kcipt_ci.regression.transforms import rms
 
 _VISIBLE = 4.0  # a z-score that a test hardly misses. Higher keeps more true edges of derived columns, and false ones
 _SETTLED = 1e-3  # with a smaller p-value the dependence shows all the same
-# Bars on `local_error`. Below the first, what the regressions left is taken for their errors alone, and below the second
-# for largely so. Higher bars catch functions of more columns, and give up on more tests that have a little noise.
+# Bars on `local_error`. Below the first, what the regressions left is taken for their errors alone, and below the
+# second for largely so. Higher bars catch functions of more columns, and give up on more tests with little noise.
 NOISELESS, STRUCTURED = 0.4, 1.0
 _MAYBE_NOISELESS = 0.3  # the most that a regression leaves of a function, as a share. Higher costs time
 

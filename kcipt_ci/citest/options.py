@@ -11,7 +11,7 @@ from kcipt_ci._utils.types import Pairwise
 from kcipt_ci._utils.validation import check_integer
 
 # Saved p-values are keyed on this. Raise it with any change that alters a p-value.
-ALGORITHM_VERSION = 5
+ALGORITHM_VERSION = 6
 
 KERNELS = ("auto", "gaussian", "linear", "polynomial")
 CHOICES = {

@@ -28,8 +28,9 @@ class Result:
     flag
         Empty, or why the p-value needs care. "misfit": confounding survived both the regression
         and the permutations, so a small p-value may be false. "determined": X or Y is a function of
-        Z, or constant on the complete rows, so p = 1 whatever the graph. "too few rows": missing cells
-        left nothing to test, and the p-value is the smallest there is, so that a search keeps the edge.
+        Z, or constant on the complete rows, so p = 1 whatever the graph; or it is so nearly one that
+        a large p-value says nothing. "too few rows": missing cells left nothing to test, and the p-value
+        is the smallest there is, so that a search keeps the edge.
     """
 
     statistic: float

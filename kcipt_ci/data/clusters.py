@@ -8,7 +8,10 @@ import pandas as pd
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import position
+from kcipt_ci.data.encoding import as_frame
 from kcipt_ci.data.table import LEAST_CLUSTERS
+
+_ATTACHED = "(cluster)"
 
 
 def split_off(frame: pd.DataFrame, cluster: Hashable | None) -> tuple[pd.DataFrame, Array | None]:
@@ -44,3 +47,14 @@ def codes(labels: Any, label: str = "cluster") -> Array:
             "Drop cluster=, and condition on the labels as a categorical variable instead."
         )
     return np.asarray(found, np.int64)
+
+
+def attach(data: Any, cluster: Any) -> tuple[Any, Hashable | None]:
+    """Return the table with `cluster` as its last column, and that column's name. A name or None changes nothing."""
+    if isinstance(cluster, Hashable):
+        return data, cluster
+    frame, found = as_frame(data).copy(deep=False), codes(cluster)
+    if len(found) != len(frame):
+        raise ValueError(f"cluster must have a label for each of the {len(frame)} rows; got {len(found)}.")
+    frame[_ATTACHED] = found
+    return frame, _ATTACHED

@@ -1,17 +1,15 @@
-"""Warnings about columns that would mislead a search."""
+"""Warnings about columns and rows that would mislead a search."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import combinations
 
 import numpy as np
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import listing
+from kcipt_ci.data import copies, grouping, repeats
 from kcipt_ci.data.table import LEAST_ROWS, Table
 
 _NEARLY_EMPTY = 0.1  # share of cells present
-_GLANCE = 200  # rows compared before a pair of columns is compared in full
 
 
 def screen(table: Table, exempt: int | None = None, *, ordered: bool = False) -> tuple[list[int], list[str]]:
@@ -38,12 +36,31 @@ def screen(table: Table, exempt: int | None = None, *, ordered: bool = False) ->
     }
     messages = [advice[fault].format(listing((table.names[j] for j in found), 30)) for fault, found in faults.items()]
     blank = sorted(faults["empty"] + faults["constant"])
-    messages += [
-        f"Columns {table.names[i]!r} and {table.names[j]!r} are copies of each other, up to a monotone map or a "
-        "renaming of levels. Given one, the other is independent of everything, which hides true edges. Keep one."
-        for i, j in _copies(table, [j for j in range(len(table.names)) if j not in blank])
-    ]
+    usable = [j for j in range(len(table.names)) if j not in blank]
+    counters = faults["id"] + ([] if exempt is None or not _counts_rows(table.values[exempt]) else [exempt])
+    messages += copies.notes(table, [j for j in usable if j not in faults["sparse"]])
+    if not ordered:
+        # A context that counts the rows explains a drift, which is all that adjacent rows could show.
+        messages += _of_rows(table, usable, counters, grouped=exempt not in counters)
     return blank, [*table.notes, *messages]
+
+
+def screen_rows(table: Table) -> list[str]:
+    """Return the messages that bear on a single test of all the table's columns.
+
+    A column that labels clusters does no harm there, since it is tested or conditioned on.
+    """
+    return _of_rows(table, list(range(len(table.names))), [], by_label=False)
+
+
+def _of_rows(
+    table: Table, usable: list[int], counters: list[int], grouped: bool = True, by_label: bool = True
+) -> list[str]:
+    """Repeated rows look clustered too, so only the more exact message is given."""
+    found = repeats.notes(table, [j for j in usable if j not in counters])
+    if found or table.clusters is not None or not grouped:
+        return found
+    return grouping.notes(table, usable, counters, by_label)
 
 
 def _counts_rows(values: Array) -> bool:
@@ -52,27 +69,3 @@ def _counts_rows(values: Array) -> bool:
         return False
     steps = np.diff(values)
     return bool((steps > 0).all() or (steps < 0).all() or np.ptp(values) < 1.1 * len(values))
-
-
-def _copies(table: Table, positions: list[int]) -> Iterator[tuple[int, int]]:
-    present = ~np.isnan(table.values)
-    for i, j in combinations(positions, 2):
-        as_codes = table.categorical[i] or table.categorical[j]
-        for rows in (slice(_GLANCE), slice(None)):
-            both = present[i, rows] & present[j, rows]
-            a, b = table.values[i, rows][both], table.values[j, rows][both]
-            if not _matched(a, b, as_codes):
-                break
-        else:
-            if len(a) >= 2 * LEAST_ROWS and np.ptp(a) and np.ptp(b):
-                yield i, j
-
-
-def _matched(a: Array, b: Array, as_codes: bool) -> bool:
-    order = a.argsort()
-    rise, change = np.diff(a[order]) > 0, np.diff(b[order])
-    if change[~rise].any():
-        return False
-    if as_codes:
-        return bool(len(np.unique(b)) == min(len(b), rise.sum() + 1))
-    return bool((change[rise] > 0).all() or (change[rise] < 0).all())

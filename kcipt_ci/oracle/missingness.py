@@ -80,3 +80,33 @@ def _test_indicators(
         if not result.flag:  # with too few rows the p-value is small by convention
             pvalues[columns[query.y[0] - width]][query.x[0]] = result.pvalue
     return pvalues
+
+
+def of_one_test(table: Table, tester_on: Callable[[Table], Tester], query: Query, checks: int = 1) -> list[str]:
+    """Return a warning if deleting rows may have made the dependence that one test found, among so many `checks`.
+
+    Given the rest of the set, an indicator must depend on each side that is not its own column.
+    """
+    used = [*query.x, *query.y, *query.z]
+    for j in used:
+        missing = np.isnan(table.values[j])
+        if not LEAST_ROWS <= missing.sum() <= len(missing) - LEAST_ROWS:
+            continue
+        small = Table(
+            tuple(range(len(used) + 1)),
+            np.vstack([table.values[used], missing]),
+            (*(table.categorical[k] for k in used), True),
+            clusters=table.clusters,
+        )
+        sides = [side for side in (query.x, query.y) if j not in side]
+        given = [used.index(k) for k in query.z if k != j]
+        answers = tester_on(small).answer(Query.of(map(used.index, side), [len(used)], given) for side in sides)
+        if all(not result.flag and result.pvalue < _FALSE_ALARMS / checks for _, result in answers):
+            x, y = (listing(table.names[k] for k in side) for side in (query.x, query.y))
+            causes = listing(table.names[k] for side in sides for k in side)
+            return [
+                f"Whether {table.names[j]!r} is missing depends on {causes}. "
+                f"The test leaves those rows out, so the dependence of {x} and {y} may be false. "
+                "Compare with a test on imputed data."
+            ]
+    return []

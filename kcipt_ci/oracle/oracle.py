@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +15,9 @@ from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import Result
 from kcipt_ci.data import clusters
 from kcipt_ci.data.encoding import as_frame, as_table, encode
-from kcipt_ci.data.screening import screen
+from kcipt_ci.data.screening import screen, screen_rows
 from kcipt_ci.data.table import Table, check_size
+from kcipt_ci.oracle import missingness
 from kcipt_ci.oracle.engine import CACHE_BYTES, Engine, Path
 from kcipt_ci.oracle.protocol import Query
 
@@ -24,6 +26,7 @@ RANDOM_CONTROL = (
     "alone then adjusts for Z. With method='split' nothing does, and it tests whether one variable is independent of "
     "the other and Z together."
 )
+_DEPENDENT = 0.05  # below this p-value, deleted rows are checked as the cause. Higher serves higher levels, slowly
 
 
 class CacheInfo(NamedTuple):
@@ -115,7 +118,8 @@ def kcipt(
     if codes is not None and len(codes) != lengths["x"]:
         raise ValueError(f"cluster must have a label for each of the {lengths['x']} rows; got {len(codes)}.")
     values, kinds = zip(*encoded, strict=True)
-    table = Table(tuple(range(len(owners))), np.array(values), kinds, clusters=codes)
+    names = [name if len(frames[name]) == 1 else f"{name}[{column.name}]" for name in frames for column in frames[name]]
+    table = Table(tuple(names), np.array(values), kinds, clusters=codes)
     query = Query.of(*([j for j, owner in enumerate(owners) if owner == name] for name in "xyz"))
     for j in query.x + query.y:
         inside = any(np.array_equal(table.values[j], table.values[k], equal_nan=True) for k in query.z)
@@ -123,10 +127,16 @@ def kcipt(
             raise ValueError(f"{owners[j]} is also a column of z. Remove it from the conditioning set.")
     if query.z and distance == "random":
         warn(RANDOM_CONTROL)
-    result = Engine(table, settings).result(query)
+    engine = Engine(table, settings)
+    result = engine.result(query)
     if result.flag == "too few rows":
         few = "rows" if codes is None else "rows or clusters"
         raise ValueError(f"Too few {few}: only {result.n_samples} rows have no missing cell. Fill in or drop a column.")
+    messages = [] if settings.serial else screen_rows(table)
+    if result.pvalue < _DEPENDENT and result.n_samples < lengths["x"]:
+        messages += missingness.of_one_test(table, engine.on, query)
+    for message in messages:
+        warn(message)
     return result
 
 
@@ -187,6 +197,7 @@ class Oracle:
         table = replace(as_table(frame, [self._names[j] for j in marked]), clusters=codes)
         self._engine = Engine(table, settings, cache_bytes, cache_path)
         self._warn_once = WarnOnce()
+        self._checked: set[Query] = set()
         for message in screen(table, ordered=settings.serial)[1]:
             warn(message)
 
@@ -211,7 +222,8 @@ class Oracle:
             )
         if third and self._engine.options.distance == "random":
             self._warn_once("random", RANDOM_CONTROL)
-        result = self._engine.result(Query.of(first, second, third))
+        query = Query.of(first, second, third)
+        result = self._engine.result(query)
         if result.flag == "too few rows":
             used = listing(names[j] for j in first | second | third)
             self._warn_once(
@@ -219,7 +231,18 @@ class Oracle:
                 f"Too few rows: only {result.n_samples} are complete in {used}. "
                 "Such tests report dependence, so that a search keeps the edge.",
             )
+        elif result.pvalue < _DEPENDENT and result.n_samples < len(self._engine.times):
+            self._check_deletion(query)
         return result
+
+    def _check_deletion(self, query: Query) -> None:
+        """Check each pair at its first test. The checks have engines of their own, and so stay out of `cache_info`."""
+        table, pair = self._engine.table, query._replace(z=())
+        if pair not in self._checked:
+            self._checked.add(pair)
+            tester_on = partial(Engine, options=self._engine.options)
+            for message in missingness.of_one_test(table, tester_on, query, len(table.names) ** 2):
+                warn(message)
 
     def _position(self, name: Any, argument: str) -> int:
         """Find a column of the user's table in the engine's, which lacks the clusters' labels."""

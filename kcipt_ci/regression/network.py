@@ -31,6 +31,8 @@ _DAMPING, _DAMPING_STEP, _RETRIES = 0.1, 3, 8
 _FREQUENCY, _STEEPNESS, _KINK_ROUNDING = 2, 3, 0.02
 _SOFTNESS = 0.1  # of a maximum, in standard deviations of the target. Less follows a crease closer, and stalls more
 _PLANE_SCALE = 0.1  # of the planes' first slopes: small, so that each plane starts with a share of the rows
+# Some planes end up covering no rows, and the rest need steps to share the rows out. More of either cost time.
+_SPARE_PLANES, _SORTING_STEPS = 2, 10
 # Frequencies searched for a sine's start, and their range in radians per standard deviation. Training finds slower
 # waves unaided. More, or a narrower range, miss fewer peaks.
 _WAVES, _WAVE_RANGE = 512, (2, 7)
@@ -139,7 +141,7 @@ def fit(inputs: Array, target: Array, rng: np.random.Generator) -> tuple[Array, 
     starts = [_Network.initial(activation, len(inputs), units, rng) for activation in _ACTIVATIONS]
     # The error is flat in a sine's frequency until that is nearly right, so one unit starts from a search.
     starts[0].weights[: len(inputs) + 1] = _strongest_wave(*few, rng) / _FREQUENCY
-    starts.append(_Maxima.planes(len(inputs), units, rng))
+    starts.append(_train(_Maxima.planes(len(inputs), units + _SPARE_PLANES, rng), *few, _SORTING_STEPS))
     best = min((_train(start, *few, _TRIAL_STEPS) for start in starts), key=lambda trial: trial.error)
     best = _train(best, *many, _FINAL_STEPS)
     return _predict(best, inputs, many[0])

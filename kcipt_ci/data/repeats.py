@@ -1,0 +1,108 @@
+"""Warn of rows that repeat more often than the columns' discreteness explains.
+
+Equal rows arise by chance in coarse columns, and then so do nearly equal ones. Copied rows have no such near misses.
+No model of the joint distribution is needed to tell the two apart.
+"""
+
+import numpy as np
+
+from kcipt_ci._utils.types import Array
+from kcipt_ci.data import copies
+from kcipt_ci.data.table import Table
+
+_HARMLESS = 0.02  # share of repeated rows. Each adds about twice its share to the statistic's variance
+_LEAST_DISTINCT = 20  # a table of fewer different rows is discrete, whatever its numbers look like
+_LEAST_REPEATED = 5  # different rows that have a twin. Fewer may be a floor or a default value
+_EXCESS = 4.0  # z-score by which equal rows must outnumber near misses. Lower warns of more, and of chance
+_LEAST_GAIN = 0.3  # share of the matches at equal values that must be in excess
+_GLANCE = 8  # columns hashed at a time, so that a wide table without repeats is soon cleared
+_MOST_ROWS = 100_000  # compared in full, which bounds the time
+
+
+def notes(table: Table, positions: list[int]) -> list[str]:
+    """Return a warning if rows repeat in the columns at `positions`. Repeats inside one cluster do no harm."""
+    n = table.values.shape[1]
+    if all(table.categorical[j] for j in positions):
+        return []
+    hashes, rows = np.zeros(n, np.uint64), np.arange(n)
+    for start in range(0, len(positions), _GLANCE):
+        for j in positions[start : start + _GLANCE]:
+            hashes[rows] += _hash(table.values[j, rows], j)
+        _, inverse, counts = np.unique(hashes[rows], return_inverse=True, return_counts=True)
+        if len(rows) - len(counts) < _HARMLESS * n:
+            return []
+        rows = rows[counts[inverse] > 1]
+    hashes = sum((_hash(table.values[j], j) for j in positions), np.zeros(n, np.uint64))
+    rows = np.arange(n)
+    if table.clusters is not None:
+        rows = np.unique(hashes + _hash(table.clusters.astype(float), -1), return_index=True)[1]
+    distinct = len(np.unique(hashes))
+    if (repeats := len(rows) - distinct) < _HARMLESS * n or distinct < _LEAST_DISTINCT:
+        return []
+    # A function of another column never differs alone, and so would hide the near misses.
+    derived = {target for _, target, _ in copies.functions(table, positions)}
+    free = [j for j in positions if j not in derived]
+    if len(free) < 2 or all(table.categorical[j] for j in free):
+        return []
+    finest = max(
+        (j for j in free if not table.categorical[j]), key=lambda j: len(np.unique(table.values[j, :_MOST_ROWS]))
+    )
+    if len(rows) > _MOST_ROWS:  # a range of the finest column keeps twins and near misses together
+        rows = rows[table.values[finest, rows].argsort()[:_MOST_ROWS]]
+    parts = [_hash(table.values[j, rows], j) for j in free]
+    whole = sum(parts[1:], parts[0])
+    if not (
+        _lack_near_misses(whole, parts)
+        or _match_only_at_ties(table.values[finest, rows], whole - parts[free.index(finest)])
+    ):
+        return []
+    return [
+        f"{repeats:,} of the {n:,} rows repeat an earlier row, more than the columns' discreteness explains. Each "
+        "counts as new evidence, which makes false edges. Drop the repeats (drop_duplicates), or give the rows of "
+        "one unit one label and pass cluster=."
+    ]
+
+
+def _hash(values: Array, salt: int) -> Array:
+    """Mix each value's bits, by SplitMix64's finaliser. The sum over columns then identifies a row."""
+    bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64) + np.uint64(
+        (salt + 2) * 0x9E3779B97F4A7C15 % 2**64
+    )
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return np.asarray(bits ^ (bits >> np.uint64(31)))
+
+
+def _lack_near_misses(whole: Array, parts: list[Array]) -> bool:
+    """Return whether most rows with a twin have no other row that differs from them in just one column."""
+    _, first, counts = np.unique(whole, return_index=True, return_counts=True)
+    lonely = counts > 1
+    repeated = int(lonely.sum())
+    for part in parts:
+        if lonely.sum() < max(_LEAST_REPEATED, repeated / 2):
+            return False
+        _, inverse, alike = np.unique((whole - part)[first], return_inverse=True, return_counts=True)
+        lonely &= alike[inverse] == 1
+    return bool(lonely.sum() >= max(_LEAST_REPEATED, repeated / 2))
+
+
+def _match_only_at_ties(values: Array, rest: Array) -> bool:
+    """Return whether rows agree in the `rest` of the columns far more at equal `values` than at neighbouring ones.
+
+    Each distinct value gives the difference d of the two shares of pairs, and the z-score is Σ d / √Σ d².
+    """
+    present = ~np.isnan(values)
+    level, kind = (np.unique(each[present], return_inverse=True)[1] for each in (values, rest))
+    sizes = np.bincount(level)
+    width = len(sizes) + 1
+    cells, counts = np.unique(kind * width + level, return_counts=True)
+    at = cells % width
+    same = np.bincount(at, counts * (counts - 1), len(sizes)) / np.maximum(sizes * (sizes - 1), 1)
+    touching = np.flatnonzero(np.diff(cells) == 1)
+    near = np.bincount(at[touching], counts[touching] * counts[touching + 1], len(sizes))[:-1] / (
+        sizes[:-1] * sizes[1:]
+    )
+    differences = (same[:-1] - near)[sizes[:-1] > 1]
+    # Where the other columns follow this one closely, equal values do match somewhat more often than neighbours.
+    strong = differences.sum() > _LEAST_GAIN * same[:-1].sum()
+    return bool(strong and differences.sum() > _EXCESS * np.sqrt(differences @ differences))
