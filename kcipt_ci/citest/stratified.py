@@ -48,7 +48,10 @@ def suits(x: Variable, y: Variable, z: Variable, options: Options) -> bool:
 
 
 class Tables:
-    """The tables of X against Y, in the strata where both vary. No other stratum changes under a permutation."""
+    """The tables of X against Y, in the strata where both vary. No other stratum changes under a permutation.
+
+    If they are `too_large`, there are no `counts` and they cannot be tested.
+    """
 
     def __init__(self, x: Variable, y: Variable, stratum: Array) -> None:
         self.x, self.y = x, y
@@ -77,7 +80,7 @@ class Tables:
         of_x, of_y, u, v = counts.sum(2), counts.sum(1), _scores(self.x), _scores(self.y)
         mean = u @ ((of_x / of_x.sum(1, keepdims=True)).T @ of_y) @ v.T
         logarithms = _logarithms(int(of_x.sum(1).max()).bit_length())
-        start = Variable([first, second], n).generator(seed).integers(2**63)
+        start = int(Variable([first, second], n).generator(seed).integers(2**63))
         for draws in (_FIRST_DRAWS, min(max(_WORK // counts.size, _LEAST_DRAWS), _MOST_DRAWS)):
             entropies, pooled = _draw(counts, u, v, *logarithms, draws, start)
             pooled -= mean
