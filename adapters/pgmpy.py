@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kcipt_ci.adapters.doubts import Doubts
+from kcipt_ci.data import clusters
 from kcipt_ci.oracle.oracle import Oracle
 
 __all__ = ["KCIPT"]
@@ -19,6 +20,8 @@ class KCIPT:
     ----------
     data, **options
         Those of `kcipt_ci.Oracle`.
+    cluster
+        A label for each row, or the column of `data` that holds them. Fit PC to the table without that column.
 
     Attributes
     ----------
@@ -28,8 +31,9 @@ class KCIPT:
         The p-value and the MMD of the calling thread's last test, which pgmpy's `orient_rule` reads.
     """
 
-    def __init__(self, data: Any, **options: Any) -> None:
-        self.oracle = Oracle(data, **options)
+    def __init__(self, data: Any, *, cluster: Any = None, **options: Any) -> None:
+        table, name = clusters.attach(data, cluster)
+        self.oracle = Oracle(table, cluster=name, **options)
         self._doubts = Doubts()
         width = data.shape[1] if isinstance(data, np.ndarray) else 0
         self._columns: dict[Hashable, Hashable] = {f"x{j}": j for j in range(width)}  # as pgmpy names an array's

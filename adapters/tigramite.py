@@ -65,6 +65,11 @@ class KCIPT(CondIndTest):
             )
         if seed is not None and options.setdefault("rng", seed) != seed:
             raise ValueError("seed is tigramite's name for rng. Pass only one of the two.")
+        if "cluster" in options:
+            raise TypeError(
+                "tigramite does not tell a test which rows it passes, so cluster= cannot work here. "
+                "For series from several units, use kcipt_ci.discover(table, max_lag=, runs=, context=)."
+            )
         self._options = Options.of(**{"serial": options.get("method") != "split", **options})
         self._engine: Engine | None = None
         self._doubts = Doubts()
