@@ -9,7 +9,7 @@ import pytest
 
 from kcipt_ci import Oracle, discover
 from kcipt_ci.citest import dispatch
-from kcipt_ci.oracle import engine
+from kcipt_ci.oracle import engine, store
 
 STOPPED_RUN = """
 import os, signal, sys, pandas, kcipt_ci
@@ -83,9 +83,18 @@ def test_a_damaged_or_foreign_file_is_refused_and_untouched(fork, tmp_path, spoi
     discover(fork, cache_path=path)
     spoil(path)
     before = path.read_bytes()
-    with pytest.raises(ValueError, match=r"cache_path.*left as it is"):
+    with pytest.raises(ValueError, match=r"cache_path.*left as it is. Choose another path.$"):
         discover(fork, cache_path=path)
     assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
+
+
+def test_a_cache_in_use_is_not_called_damaged(fork, tmp_path, monkeypatch):
+    discover(fork, cache_path=tmp_path / "saved")
+    monkeypatch.setattr(store, "_PATIENCE", 0)
+    with closing(sqlite3.connect(tmp_path / "saved")) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        with pytest.raises(ValueError, match="Another process is using it"):
+            discover(fork, cache_path=tmp_path / "saved")
 
 
 def test_a_callable_cannot_be_saved(fork, tmp_path):

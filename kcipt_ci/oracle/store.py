@@ -1,4 +1,4 @@
-"""Results saved in a SQLite file as they are computed. `docs/tables.md` gives the format."""
+"""Results saved in a SQLite file as they are computed. `docs/files.md` gives the format."""
 
 import os
 import sqlite3
@@ -25,6 +25,21 @@ CREATE TABLE IF NOT EXISTS results (
 ) WITHOUT ROWID;
 COMMIT;
 """
+_PATIENCE = 60  # seconds to wait for another writer
+_REMEDIES = {
+    sqlite3.SQLITE_BUSY: "Another process is using it: wait for that one, or choose another path.",
+    sqlite3.SQLITE_FULL: "Make room on its disk and run again: the results saved so far will be reused.",
+    sqlite3.SQLITE_READONLY: "Make it and its folder writable, or choose another path.",
+}
+
+
+def is_cache(path: Path) -> bool:
+    """SQLite keeps the application's id in bytes 68 to 71."""
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        header = file.read(72)
+    return header.startswith(b"SQLite format 3") and header[68:] == APPLICATION_ID.to_bytes(4)
 
 
 class Store:
@@ -36,7 +51,7 @@ class Store:
             if not fresh:
                 self._identify()
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(self.path, timeout=_PATIENCE, isolation_level=None, check_same_thread=False)
             weakref.finalize(self, self._db.close)
             # The journal survives a killed process without a flush per test. Only a power cut can damage the file.
             self._db.execute("PRAGMA synchronous = OFF")
@@ -76,9 +91,11 @@ class Store:
             with self._lock:
                 yield
         except (sqlite3.DatabaseError, struct.error) as error:
+            # Never advise deleting: the file may be the user's table, or a cache that another run is filling.
+            remedy = _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "Choose another path.")
             raise ValueError(
                 f"cache_path {str(self.path)!r} cannot serve as a kcipt_ci cache: {error}. "
-                "It was left as it is. Choose another path, or delete the file to start afresh."
+                f"It was left as it is. {remedy}"
             ) from None
 
 
