@@ -2,108 +2,167 @@
 
 import textwrap
 import unicodedata
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
-import pandas as pd
 
 from kcipt_ci._utils.types import Array
+from kcipt_ci.graph.marks import marks_of
+from kcipt_ci.report import layers, routing, style
+from kcipt_ci.report.labels import labels
 
 FONT = 10.0
 _WRAP = 22  # characters
-_GAP = 44.0  # between boxes: room for two marks and a lag
-_BENDS = (0.0, 0.16, -0.16, 0.3, -0.3, 0.45, -0.45, 0.65, -0.65)
+_LEAST_WIDTH = 300.0  # of a row of small parts
+_APART = 22.0  # between parts of the graph that no edge joins
+
+
+class Link(NamedTuple):
+    kind: str
+    stroke: style.Stroke
+    path: Array
 
 
 @dataclass
 class Scene:
-    """Boxes with their texts, links between them as (box, box, kind, label, by shape), and free-standing headings."""
+    """Boxes with their texts, the links between them, and texts without a box: lags and headings."""
 
     texts: list[str]
     centres: Array
     halves: Array
-    links: list[tuple[int, int, str, str, bool]]
-    headings: list[tuple[str, Array]]
+    links: list[Link]
+    captions: list[tuple[str, Array]]
 
 
-def summary(names: list[Any], edges: pd.DataFrame) -> Scene:
-    """One box per variable, round a circle. An edge carries its lags, and a box its variable's own."""
-    lags: dict[tuple[Hashable, Hashable, str, bool], list[int]] = {}
-    for row in edges.to_dict("records"):
-        lags.setdefault((row["source"], row["target"], row["kind"], row["basis"] == "shape"), []).append(row["lag"])
-    skeleton = nx.Graph()
-    skeleton.add_nodes_from(names)
-    skeleton.add_edges_from(link[:2] for link in lags)
-    place = {name: i for i, name in enumerate(nx.dfs_preorder_nodes(skeleton))}  # neighbours sit side by side
-    texts, links = [_wrap(name) for name in place], []
-    for (source, target, kind, by_shape), each in lags.items():
-        label = ", ".join(map(str, sorted(each))) if edges["lag"].any() else ""
-        if source == target:
-            texts[place[source]] += f"\nown lag {label}" + ("" if kind == "-->" else f" ({kind})")
+class _Bundle(NamedTuple):
+    """Edges between two boxes that look alike, drawn as one."""
+
+    source: int
+    target: int
+    kind: str
+    stroke: style.Stroke
+    lags: str
+
+
+def summary(names: list[Any], edges: list[dict[str, Any]]) -> Scene:
+    """One box per variable, in layers. An edge carries its lags, and a box its variable's own."""
+    place, label = {name: i for i, name in enumerate(names)}, labels(names)
+    texts, lagged = [_wrap(label[name]) for name in names], any(edge["lag"] for edge in edges)
+    alike = defaultdict(list)
+    for edge in edges:
+        a, b = place[edge["source"]], place[edge["target"]]
+        alike[a, b, edge["kind"], style.stroke(edge)[:2] if a != b else ()].append(edge)
+    bundles = []
+    for (a, b, kind, _), group in alike.items():
+        lags = textwrap.fill(", ".join(map(str, sorted(edge["lag"] for edge in group))), _WRAP) if lagged else ""
+        if a == b:
+            texts[a] += f"\nown lag {lags}" + ("" if kind == "-->" else f" ({kind})")
         else:
-            links.append((place[source], place[target], kind, label, by_shape))
-    halves = np.array([_half_size(text) for text in texts])
-    angles = np.pi / 2 - 2 * np.pi * np.arange(len(texts)) / len(texts)
-    circle = np.c_[np.cos(angles), np.sin(angles)]
-    apart = np.abs(circle[:, None] - circle) + 1e-9
-    needed = ((halves[:, None] + halves + _GAP * min(1, 20 / len(texts))) / apart).min(2)
-    np.fill_diagonal(needed, 60)
-    return Scene(texts, circle * needed.max(), halves, links, [])
+            bundles.append(_Bundle(a, b, kind, max(map(style.stroke, group)), lags))
+    flow = _flow(len(names), bundles)
+    parts = sorted(map(sorted, nx.weakly_connected_components(flow)), key=len, reverse=True)
+    return _packed([_part(part, texts, bundles, flow) for part in parts])
 
 
-def unrolled(names: list[Any], edges: pd.DataFrame, lags: Sequence[int]) -> Scene:
-    """One row per variable and one column per lag searched, each edge repeated wherever it fits."""
-    steps = [0, *lags]
-    place = {(name, lag): i for i, (name, lag) in enumerate((name, lag) for name in names for lag in steps)}
-    texts = [_wrap(name) for name, _ in place]
-    halves = np.array([_half_size(text) for text in texts])
-    pitch = 2 * halves.max(0) + np.array([2.2, 1]) * _GAP
-    centres = np.array([(-steps.index(lag), -names.index(name)) for name, lag in place]) * pitch
-    links = [
-        (
-            place[row["source"], row["lag"] + shift],
-            place[row["target"], shift],
-            row["kind"],
-            "",
-            row["basis"] == "shape",
-        )
-        for row in edges.to_dict("records")
-        for shift in steps
-        if row["lag"] + shift in steps
+def _flow(count: int, bundles: list[_Bundle]) -> nx.DiGraph:
+    """Choose which end of each edge stands on the left: an arrow's source, unless that would close a cycle."""
+    flow = nx.empty_graph(count, nx.DiGraph)
+    for a, b, *_ in sorted(bundles, key=lambda bundle: len(set(marks_of(bundle.kind))) == 1):
+        flow.add_edge(*((b, a) if nx.has_path(flow, b, a) else (a, b)))
+    return flow
+
+
+def _part(members: list[int], texts: list[str], bundles: list[_Bundle], flow: nx.DiGraph) -> Scene:
+    """Lay out one connected part. Lags take a place of their own, halfway along their edge, so that none is covered."""
+    local = {member: i for i, member in enumerate(members)}
+    own = [bundle for bundle in bundles if bundle.source in local]
+    shown = [texts[member] for member in members]
+    captions = [bundle.lags for bundle in own if bundle.lags]
+    sizes = [*map(half_size, shown), *(np.subtract(half_size(text), (4, 9)) for text in captions)]
+    ways = [1 if flow.has_edge(bundle.source, bundle.target) else -1 for bundle in own]
+    chains = [
+        [local[bundle.source], *[len(members) + i] * bool(bundle.lags), local[bundle.target]][::way]
+        for i, (bundle, way) in enumerate(zip(own, ways, strict=True))
     ]
-    headings = [(f"t − {lag}" if lag else "t", np.array([-i, 0.8]) * pitch) for i, lag in enumerate(steps)]
-    return Scene(texts, centres, halves, links, headings)
+    centres, halves, paths = layers.arrange(np.array(sizes), chains)
+    links = [Link(each.kind, each.stroke, path[::way]) for each, path, way in zip(own, paths, ways, strict=True)]
+    n = len(members)
+    return Scene(shown, centres[:n], halves[:n], links, list(zip(captions, centres[n:], strict=True)))
 
 
-def curves(scene: Scene) -> Iterator[Array]:
-    """Yield each link's path from border to border, bent as little as clears the other boxes and links."""
-    t = np.linspace(0, 1, 400)[:, None]
-    taken: set[tuple[int, int, float]] = set()
-    both_ways = {(a, b) for a, b, *_ in scene.links} & {(b, a) for a, b, *_ in scene.links}
-    for a, b, *_ in scene.links:
-        start, end = scene.centres[a], scene.centres[b]
-        normal = (end - start)[::-1] * [-1, 1]
-        options = []
-        for bend in _BENDS[(a, b) in both_ways :]:
-            path = (1 - t) * start + t * end + 2 * t * (1 - t) * bend * normal
-            inside = (np.abs(path[:, None] - scene.centres) < scene.halves + 2).all(2)
-            faults = np.delete(inside.any(0), [a, b]).sum() + 9 * ((a, b, bend) in taken)
-            options.append((faults, bend, path[~inside[:, [a, b]].any(1)]))
-            if not faults:
-                break
-        _, bend, path = min(options, key=lambda option: option[0])
-        taken |= {(a, b, bend), (b, a, -bend)}
-        yield path
+def bounds(scene: Scene) -> tuple[Array, Array]:
+    boxes = [scene.centres - scene.halves, scene.centres + scene.halves]
+    captions = [at + side * np.array(half_size(text)) for text, at in scene.captions for side in (-1, 1)]
+    points = np.vstack([*boxes, *captions, *(link.path for link in scene.links)])
+    return points.min(0), points.max(0)
 
 
-def _wrap(name: Any) -> str:
-    return textwrap.fill(str(name), _WRAP) or " "
+def _packed(parts: list[Scene]) -> Scene:
+    """Set the parts in rows, like words on a page."""
+    frames = list(map(bounds, parts))
+    sizes = np.array([high - low + _APART for low, high in frames])
+    page = max(sizes[:, 0].max(), np.sqrt(3 * sizes[1:].prod(1).sum()), _LEAST_WIDTH)
+    x = top = bottom = 0.0
+    moved = []
+    for part, (low, high), (width, height) in zip(parts, frames, sizes, strict=True):
+        if x + width > page:
+            x, top = 0.0, bottom
+        moved.append((part, np.array([x - low[0], top - high[1]])))
+        x, bottom = x + width, min(bottom, top - height)
+    return Scene(
+        [text for part in parts for text in part.texts],
+        np.vstack([part.centres + shift for part, shift in moved]),
+        np.vstack([part.halves for part in parts]),
+        [link._replace(path=link.path + shift) for part, shift in moved for link in part.links],
+        [(text, at + shift) for part, shift in moved for text, at in part.captions],
+    )
 
 
-def _half_size(text: str) -> tuple[float, float]:
+def unrolled(names: list[Any], edges: list[dict[str, Any]], lags: Sequence[int]) -> Scene:
+    """One row per variable and one column per lag searched, each edge repeated wherever it fits.
+
+    An edge that skips a column takes a lane between two of its rows.
+    """
+    steps, label = [0, *lags], labels(names)
+    place: dict[tuple[Hashable, int], int] = {node: i for i, node in enumerate(product(names, steps))}
+    cells = [(-column, row, 0) for row, column in product(range(len(names)), range(len(steps)))]  # 0: no lane
+    lanes: Counter[tuple[int, int]] = Counter()
+    drawn = [(edge, shift) for edge in edges for shift in steps if edge["lag"] + shift in steps]
+    drawn.sort(key=lambda each: -each[0]["lag"])  # the longest take the outer lanes
+    chains = []
+    for edge, shift in drawn:
+        a, b = place[edge["source"], edge["lag"] + shift], place[edge["target"], shift]
+        (first, top, _), (last, bottom, _), chain = cells[a], cells[b], [a]
+        for column in range(first + 1, last):
+            below = int(np.ceil(np.interp(column, (first, last), (top, bottom))))
+            lanes[column, below] += 1
+            chain.append(len(cells))
+            cells.append((column, below, lanes[column, below]))
+        chains.append([*chain, b])
+    texts, (columns, rows, lane) = [_wrap(label[name]) for name, _ in place], np.array(cells).T
+    half = np.max([half_size(text) for text in texts], 0)
+    half[1] = max(half[1], routing.port_heights(chains, columns).max())
+    gap = routing.PORT * (max(lanes.values(), default=0) + 1.5)
+    pitch = 2 * half + (2 * routing.STUB + 50 + 4 * len(names), gap)
+    centres = np.c_[columns * pitch[0], -rows * pitch[1] + (lane > 0) * (half[1] + gap - lane * routing.PORT)]
+    halves = np.where(lane[:, None], 0, half)
+    paths = routing.curves(chains, columns, centres, halves)
+    links = [Link(edge["kind"], style.stroke(edge), path) for (edge, _), path in zip(drawn, paths, strict=True)]
+    above = (centres + halves)[:, 1].max() + 1.5 * FONT
+    headings = [(f"t − {lag}" if lag else "t", np.array([-i * pitch[0], above])) for i, lag in enumerate(steps)]
+    return Scene(texts, centres[: len(texts)], halves[: len(texts)], links, headings)
+
+
+def _wrap(label: str) -> str:
+    return textwrap.fill(label, _WRAP) or " "
+
+
+def half_size(text: str) -> tuple[float, float]:
     """Err on the wide side, so that a label fits in whichever font draws it."""
 
     def width(letter: str) -> float:

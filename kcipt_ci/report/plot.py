@@ -1,42 +1,59 @@
-"""Draw a graph with matplotlib alone."""
+"""Draw a graph with matplotlib."""
 
+import io
+import warnings
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
+import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib import pyplot
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, FancyBboxPatch, Polygon
 
-from kcipt_ci._utils.types import Array
-from kcipt_ci.graph.marks import ARROW, CIRCLE, Mark, marks_of
-from kcipt_ci.report import layout
+from kcipt_ci.graph.marks import ARROW, CIRCLE, marks_of
+from kcipt_ci.report import layout, style
 
-_INK, _FILL = "#25313d", "#e8f0f8"
+_FILL = "#eef2f6"
 _MARK = 8.0  # points
-_MARGIN = 16.0
-_MOST_INCHES = 30.0
+_MARGIN = 14.0
+_MOST_INCHES = 100.0
+_DPI, _MOST_PIXELS = 130, 40e6
+_KEY_FONT = 8.5
+_KEY_ROW = 1.6 * _KEY_FONT
+_KEY_SAMPLE = 5 * _KEY_FONT  # a legend's line, with the space round it
 
 
-def save(names: list[Any], edges: pd.DataFrame, path: Path) -> None:
-    draw(names, edges, (), None, Figure).figure.savefig(path, dpi=130)
+def render(names: list[Any], edges: pd.DataFrame, lags: Sequence[int], kind: str) -> bytes:
+    """Return the picture as "png", "svg" or "pdf". In the last two, names stay text that can be searched and edited."""
+    figure, file = draw(names, edges, lags, None, Figure).figure, io.BytesIO()
+    dpi = min(_DPI, np.sqrt(_MOST_PIXELS / figure.get_size_inches().prod()))
+    with matplotlib.rc_context({"svg.fonttype": "none", "pdf.fonttype": 42}), warnings.catch_warnings():
+        if kind == "svg":
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer's fonts draw it
+        figure.savefig(file, format=kind, dpi=dpi)
+    return file.getvalue()
 
 
 def draw(
     names: list[Any], edges: pd.DataFrame, lags: Sequence[int], ax: Any, new_figure: Callable[..., Any] = pyplot.figure
 ) -> Any:
     """Draw the summary graph, or with `lags` the graph unrolled in time."""
-    scene = layout.unrolled(names, edges, lags) if lags else layout.summary(names, edges)
-    paths = list(layout.curves(scene))
-    if any(link[-1] for link in scene.links):
-        below = (scene.centres - scene.halves)[:, 1].min() - 2 * _MARGIN
-        scene.headings.append(("dashed: direction from shape", np.array([scene.centres[:, 0].mean(), below])))
-    extent = np.vstack(
-        [scene.centres - scene.halves, scene.centres + scene.halves, *paths, *(at for _, at in scene.headings)]
-    )
-    low, high = extent.min(0) - _MARGIN, extent.max(0) + _MARGIN
+    rows = edges.to_dict("records")
+    scene = layout.unrolled(names, rows, lags) if lags else layout.summary(names, rows)
+    low, high = layout.bounds(scene)
+    entries = style.legend([row for row in rows if lags or row["source"] != row["target"]])
+    if scene.captions and not lags:
+        entries.append(("numbers: lags", style.BLANK, ""))
+    entry_width = max((0.58 * _KEY_FONT * len(text) + _KEY_SAMPLE for text, *_ in entries), default=1)
+    columns = int(np.clip((high - low)[0] // entry_width, 1, 4))
+    corner = np.array([low[0], low[1] - _MARGIN])
+    if entries:
+        low[1] -= _MARGIN + _KEY_ROW * np.ceil(len(entries) / columns)
+        high[0] = max(high[0], low[0] + entry_width)
+    low, high = low - _MARGIN, high + _MARGIN
     if ax is None:
         inches = (high - low) / 72
         ax = new_figure(figsize=inches * min(1, _MOST_INCHES / inches.max())).add_axes((0, 0, 1, 1))
@@ -44,30 +61,53 @@ def draw(
     ax.set_axis_off()
     # Boxes are in data units and text in points, so text is scaled to the room that the axes have.
     scale = (ax.get_position(original=True).size * ax.figure.get_size_inches() * 72 / (high - low)).min()
-    lettering = {"ha": "center", "va": "center", "color": _INK, "parse_math": False, "usetex": False}
+    lettering = {"ha": "center", "va": "center", "color": style.INK, "parse_math": False, "usetex": False}
     for text, centre, half in zip(scene.texts, scene.centres, scene.halves, strict=True):
-        style = "round,pad=0,rounding_size=5"
-        ax.add_patch(FancyBboxPatch(centre - half, 2 * half[0], 2 * half[1], style, fc=_FILL, ec=_INK, lw=scale))
+        shape = "round,pad=0,rounding_size=4"
+        ax.add_artist(FancyBboxPatch(centre - half, 2 * half[0], 2 * half[1], shape, fc=_FILL, ec=style.INK, lw=scale))
         ax.text(*centre, text, size=layout.FONT * scale, zorder=4, **lettering)
-    for text, at in scene.headings:
-        ax.text(*at, text, size=layout.FONT * scale, style="italic", **lettering)
-    for (*_, kind, label, by_shape), path in zip(scene.links, paths, strict=True):
-        ax.plot(*path.T, color=_INK, lw=scale, ls="--" if by_shape else "-", zorder=1)
-        for mark, towards in zip(marks_of(kind), (path[::-1], path), strict=True):
-            _draw_mark(ax, mark, towards, scale)
-        if label:
-            backing = {"fc": "white", "ec": "none", "pad": scale}
-            ax.text(*path[len(path) * 2 // 5], label, size=0.85 * layout.FONT * scale, bbox=backing, **lettering)
+    for text, at in scene.captions:
+        ax.text(*at, text, size=layout.FONT * scale, bbox={"fc": "white", "ec": "none", "pad": scale}, **lettering)
+    for link in scene.links:
+        _draw_link(ax, link, scale)
+    if entries:
+        ax.legend(
+            [
+                _line([], each, scale, marker=marker, ms=6 * scale, mew=scale, mfc="white" if marker == "o" else None)
+                for _, each, marker in entries
+            ],
+            [text for text, *_ in entries],
+            loc="upper left",
+            bbox_to_anchor=corner,
+            bbox_transform=ax.transData,
+            ncols=columns,
+            frameon=False,
+            fontsize=_KEY_FONT * scale,
+            handlelength=3,
+            borderpad=0,
+            borderaxespad=0,
+            columnspacing=1,
+            labelspacing=0.5,
+        )
     return ax
 
 
-def _draw_mark(ax: Any, mark: Mark, path: Array, scale: float) -> None:
-    """Draw a mark at the end of the path."""
-    tip = path[-1]
-    back = path[np.abs(np.hypot(*(path - tip).T) - _MARK).argmin()] - tip
-    back = back * _MARK / (np.hypot(*back) or 1)
-    if mark is CIRCLE:
-        ax.add_patch(Circle(tip + 0.45 * back, 0.42 * _MARK, fc="white", ec=_INK, lw=scale, zorder=2))
-    elif mark is ARROW:
-        side = 0.38 * back[::-1] * [-1, 1]
-        ax.add_patch(Polygon([tip, tip + back + side, tip + back - side], color=_INK, lw=scale, zorder=2))
+def _line(points: Any, stroke: style.Stroke, scale: float, **more: Any) -> Line2D:
+    x, y = np.reshape(points, (-1, 2)).T
+    look: dict[str, Any] = {"color": stroke.colour, "ls": stroke.dashes, "lw": stroke.width * scale}
+    return Line2D(x, y, solid_capstyle="butt", zorder=1, **look, **more)
+
+
+def _draw_link(ax: Any, link: layout.Link, scale: float) -> None:
+    """A path is level at both ends. Its line stops where a mark begins, so that a wide one blunts no arrowhead."""
+    path, colour = link.path.copy(), link.stroke.colour
+    for mark, end, inner in zip(marks_of(link.kind), (0, -1), (1, -2), strict=True):
+        tip = link.path[end]
+        back = np.array([np.sign(link.path[inner, 0] - tip[0]) * _MARK, 0])
+        if mark is CIRCLE:
+            ax.add_artist(Circle(tip + 0.55 * back, 0.42 * _MARK, fc="white", ec=colour, lw=1.2 * scale, zorder=2))
+        elif mark is ARROW:
+            side = np.array([0, 2.8 + 0.5 * link.stroke.width])
+            ax.add_artist(Polygon([tip, tip + back + side, tip + back - side], color=colour, lw=0, zorder=2))
+        path[end] += 0.9 * back * (mark in (ARROW, CIRCLE))
+    ax.add_line(_line(path, link.stroke, scale))
