@@ -1,26 +1,47 @@
 """Where a command's graph goes."""
 
 import argparse
+import os
 from pathlib import Path
 from typing import Any
 
 from kcipt_ci.report import export
 from kcipt_ci.report.result import Discovery
 
+_KEPT = {"file": "the input", "truth": "the true graph", "cache_path": "the cache"}
+
 
 def add_flags(group: Any) -> None:
-    text = "save as csv, json, graphml, dot, png, svg or pdf"
+    text = "save as json, html, csv, graphml, dot, png, svg or pdf; repeat for several"
     group.add_argument("-o", "--output", action="append", default=[], metavar="FILE", help=text)
+    group.add_argument("--unrolled", action="store_true", help="draw a time series with one box per variable and lag")
 
 
 def check(flags: argparse.Namespace) -> None:
+    """Refuse before the search whatever would lose its result, or another file, after it."""
     for path in map(Path, flags.output):
+        for flag, role in _KEPT.items():
+            if getattr(flags, flag, None) and _same(path.expanduser(), Path(getattr(flags, flag)).expanduser()):
+                raise ValueError(f"--output {path} would overwrite {role}. Choose another name.")
         export.check_path(path)
-        if path.exists() and path.samefile(flags.file):
-            raise ValueError(f"--output {path} would overwrite the input. Choose another name.")
+    if flags.unrolled and not (flags.max_lag or getattr(flags, "lags", None)):
+        raise ValueError("--unrolled needs a time series, searched with --max-lag or --lags.")
+
+
+def _same(a: Path, b: Path) -> bool:
+    return a.samefile(b) if a.exists() and b.exists() else os.path.realpath(a) == os.path.realpath(b)
 
 
 def deliver(found: Discovery, flags: argparse.Namespace) -> None:
-    print(found)
-    for path in flags.output:
-        found.save(path)
+    """Save the tables, then the pictures, then print. A file that fails costs none of the others."""
+    failures = []
+    try:
+        for path in sorted(map(Path, flags.output), key=lambda path: path.suffix.lower() in export.DRAWINGS):
+            try:
+                export.save(found, path, flags.unrolled)
+            except (ValueError, OSError) as error:
+                failures.append(getattr(error, "strerror", None) or str(error))
+    finally:
+        print(found)
+    if failures:
+        raise OSError(" ".join(failures))

@@ -1,78 +1,91 @@
 """Write a graph for other programs. Names stay text in every format."""
 
-import json
+import csv
+import io
+from collections.abc import Hashable
+from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import networkx as nx
-import pandas as pd
 
 from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, marks_of
+from kcipt_ci.graph.nodes import name_order
+from kcipt_ci.report import destination, document
+from kcipt_ci.report.labels import labels
 
 if TYPE_CHECKING:
     from kcipt_ci.report.result import Discovery
 
-FORMAT_VERSION = 1
-PICTURES = (".png", ".svg", ".pdf")
-_SUFFIXES = (".csv", ".json", ".graphml", ".dot", *PICTURES)
+FORMAT_VERSION = 1  # of CSV, GraphML and DOT
+DRAWINGS = (".html", ".png", ".svg", ".pdf")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 _DOT_MARKS = {TAIL: "none", ARROW: "normal", CIRCLE: "odot"}
 
 
 def check_path(path: Path) -> None:
-    if path.suffix.lower() not in _SUFFIXES:
-        raise ValueError(f"Cannot save {str(path)!r}: the name must end in one of {', '.join(_SUFFIXES)}.")
-    if not path.parent.is_dir():
-        raise ValueError(f"Cannot save {str(path)!r}: its folder does not exist.")
+    suffixes = (*_WRITERS, *DRAWINGS)
+    if path.suffix.lower() not in suffixes:
+        raise ValueError(f"Cannot save {str(path)!r}: the name must end in one of {', '.join(suffixes)}.")
+    destination.check(path.expanduser())
 
 
-def save(found: "Discovery", path: Path) -> None:
+def save(found: "Discovery", path: Path, unrolled: bool = False) -> None:
     check_path(path)
-    if path.suffix.lower() in PICTURES:
-        from kcipt_ci.report import plot
+    suffix = path.suffix.lower()
+    if suffix in DRAWINGS:
+        from kcipt_ci.report import page, plot  # these load matplotlib
 
-        plot.save(found._names, found._drawn, path)
+        lags = found._about.lags if unrolled else ()
+        picture = plot.render(found._names, found._drawn, lags, "svg" if suffix == ".html" else suffix[1:])
+        content = page.render(found, picture.decode()) if suffix == ".html" else picture
     else:
-        tables = {name: getattr(found, name) for name in ("edges", "evidence", "separations", "tests", "scores")}
-        write(
-            path, found.graph, tables, {"algorithm": found._about.algorithm, "alpha": found.alpha, "notes": found.notes}
-        )
+        content = _WRITERS[suffix](found)
+    destination.write(path.expanduser(), content)
 
 
-def write(path: Path, graph: nx.DiGraph, tables: dict[str, pd.DataFrame], about: dict[str, Any]) -> None:
-    suffix, edges = path.suffix.lower(), tables["edges"]
-    if suffix == ".csv":
-        named = {end: edges[end].map(_as_text) for end in ("source", "target")}
-        edges.assign(**named, format_version=FORMAT_VERSION).to_csv(path, index=False)
-    elif suffix == ".json":
-        records = {name: t.astype(object).where(t.notna(), None).to_dict("records") for name, t in tables.items()}
-        document = {"format_version": FORMAT_VERSION, **about, "nodes": list(graph), **records}
-        path.write_text(json.dumps(document, ensure_ascii=False, indent=1, default=str), encoding="utf-8")
-    elif suffix == ".graphml":
-        copy = type(graph)(format_version=FORMAT_VERSION)
-        copy.add_nodes_from(map(str, graph))
-        for number, (source, target, data) in enumerate(graph.edges(data=True)):
-            copy.add_edge(str(source), str(target), *([number] if graph.is_multigraph() else []), **data)
-        nx.write_graphml(copy, path)
-    else:
-        path.write_text(_dot(list(graph), edges), encoding="utf-8")
+def _labels(found: "Discovery") -> dict[Hashable, str]:
+    """In the order of the names, so that the order of the table's columns changes no file."""
+    text = labels(found._about.names)
+    return {name: text[name] for name in sorted(text, key=name_order)}
 
 
-def _as_text(name: Any) -> Any:
+def _csv(found: "Discovery") -> bytes:
     """An apostrophe keeps a spreadsheet from running a name as a formula."""
-    return f"'{name}" if isinstance(name, str) and name.startswith(_FORMULA_STARTS) else name
+    text = _labels(found)
+    for name, label in text.items():
+        if label.startswith(_FORMULA_STARTS) and not (isinstance(name, Real) and label == str(name)):
+            text[name] = f"'{label}"
+    named = {end: [text[name] for name in found.edges[end]] for end in ("source", "target")}
+    # Before Python 3.13, minimal quoting overlooks a carriage return.
+    quoting = csv.QUOTE_NONNUMERIC if "\r" in "".join(text.values()) else csv.QUOTE_MINIMAL
+    table = found.edges.assign(**named, format_version=FORMAT_VERSION)
+    return str(table.to_csv(index=False, quoting=quoting)).encode()
 
 
-def _dot(names: list[Any], edges: pd.DataFrame) -> str:
-    def quoted(name: Any) -> str:
-        return '"' + str(name).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+def _graphml(found: "Discovery") -> bytes:
+    graph, text = found.graph, _labels(found)
+    copy = type(graph)(format_version=FORMAT_VERSION)
+    copy.add_nodes_from(text.values())
+    for number, (source, target, data) in enumerate(graph.edges(list(text), data=True)):
+        copy.add_edge(text[source], text[target], *([number] if graph.is_multigraph() else []), **data)
+    nx.write_graphml(copy, file := io.BytesIO())
+    return file.getvalue().replace(b">nan</data>", b">NaN</data>")  # XML Schema's spelling, the only one Java reads
 
+
+def _dot(found: "Discovery") -> bytes:
+    def quoted(label: str) -> str:
+        return '"' + label.translate({92: "\\\\", 34: '\\"', 10: "\\n", 13: "\\r"}) + '"'
+
+    text = _labels(found)
     lines = [f'  comment="kcipt_ci format_version {FORMAT_VERSION}";']
-    lines += [f"  {quoted(name)} [label={quoted(str(name).replace('&', '&amp;'))}];" for name in names]
-    for row in edges.to_dict("records"):
+    lines += [f"  {quoted(label)} [label={quoted(label.replace('&', '&amp;'))}];" for label in text.values()]
+    for row in found.edges.to_dict("records"):
+        source, target = quoted(text[row["source"]]), quoted(text[row["target"]])
         tail, head = (_DOT_MARKS[mark] for mark in marks_of(row["kind"]))
         lag = f', label="{row["lag"]}"' if row["lag"] else ""
-        lines.append(
-            f"  {quoted(row['source'])} -> {quoted(row['target'])} [dir=both, arrowtail={tail}, arrowhead={head}{lag}];"
-        )
-    return "\n".join(["digraph {", *lines, "}\n"])
+        lines.append(f"  {source} -> {target} [dir=both, arrowtail={tail}, arrowhead={head}{lag}];")
+    return "\n".join(["digraph {", *lines, "}\n"]).encode()
+
+
+_WRITERS = {".csv": _csv, ".json": document.as_json, ".graphml": _graphml, ".dot": _dot}

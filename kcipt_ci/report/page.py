@@ -1,0 +1,104 @@
+"""A result as one web page that needs no other file. `page.html` is its frame."""
+
+import html
+import json
+from collections.abc import Hashable, Iterator, Mapping
+from importlib.resources import files
+from numbers import Integral, Real
+from string import Template
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from kcipt_ci.graph.marks import ARROW, marks_of
+from kcipt_ci.report import scatter
+from kcipt_ci.report.document import plain
+from kcipt_ci.report.labels import labels, printable
+
+if TYPE_CHECKING:
+    from kcipt_ci.report.result import Discovery
+
+
+def render(found: "Discovery", picture: str) -> bytes:
+    """`picture` is the graph as an SVG document."""
+    about, drawn = found._about, found._drawn
+    label = {name: _text(text) for name, text in labels(about.names).items()}
+    evidence = drawn.join(found.evidence.drop(columns=drawn.columns, errors="ignore"))
+    edges = evidence.drop(columns=[] if about.max_lag else "lag").dropna(axis=1, how="all") if len(drawn) else drawn
+    page = Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
+        summary=_text(
+            f"{about.algorithm.upper()} at alpha {found.alpha:g}: {len(drawn):,} edges among {len(label):,} variables, "
+            f"from {len(found.tests):,} tests on {about.rows:,} rows."
+        ),
+        warnings="".join(f"<li>{_text(note)}</li>" for note in found.notes) or '<li class="none">None.</li>',
+        picture=picture[picture.index("<svg") :],
+        header="".join(f'<th scope="col"><button>{_text(name)}</button></th>' for name in edges.columns),
+        rows="\n".join(
+            _row(i, edge, label, found._values is not None) for i, edge in enumerate(edges.to_dict("records"))
+        ),
+        plots="\n".join(_plots(found, label)),
+        methods="\n".join(f'<tr><th scope="row">{_text(k)}</th><td>{_text(v)}</td></tr>' for k, v in _methods(found)),
+    )
+    return page.encode()
+
+
+def _text(value: object) -> str:
+    return html.escape(printable(value))
+
+
+def _row(number: int, edge: dict[str, Any], label: Mapping[Hashable, str], plotted: bool) -> str:
+    cells = []
+    for column, value in edge.items():
+        if column in ("source", "target"):
+            cells.append(f"<td>{label[value]}</td>")
+        elif column == "kind" and plotted:
+            cells.append(f'<td><a href="#edge-{number}">{_text(value)}</a></td>')
+        elif pd.isna(value) is True:
+            cells.append("<td></td>")
+        elif isinstance(value, Real):
+            shown = f"{value:,}" if isinstance(value, Integral) or value == round(value) else f"{value:.3g}"
+            shown = f"{value:+.0f}" if column == "sign" and value else shown.removesuffix(".0")
+            cells.append(f'<td data-value="{float(value)!r}">{shown}</td>')
+        else:
+            cells.append(f"<td>{_text(value)}</td>")
+    return f"<tr>{''.join(cells)}</tr>"
+
+
+def _plots(found: "Discovery", label: Mapping[Hashable, str]) -> Iterator[str]:
+    values = found._values
+    if values is None:
+        yield "<p>This result was opened from a file, which holds no data to plot.</p>"
+        return
+
+    def named(name: Hashable, lag: int) -> str:
+        return label[name] + (f" (lag {lag})" if lag else "")
+
+    edges = found.edges.to_dict("records")
+    for number, edge in enumerate(edges):
+        source, target = (edge["source"], edge["lag"]), (edge["target"], 0)
+        into = [each for each in edges if each["target"] == edge["target"] and marks_of(each["kind"])[1] is ARROW]
+        others = [(each["source"], each["lag"]) for each in into if each is not edge]
+        x, y = values(*source), values(*target)
+        panels = [(scatter.svg(x, y), "As tested")]
+        if left := scatter.adjusted(x, y, [values(*other) for other in others]):
+            panels.append((scatter.svg(*left), "Less the fit on " + ", ".join(named(*other) for other in others)))
+        yield (
+            f'<section id="edge-{number}"><h3>{named(*source)} <code>{_text(edge["kind"])}</code> {named(*target)}</h3>'
+            + "".join(f"<figure>{svg}<figcaption>{caption}</figcaption></figure>" for svg, caption in panels)
+            + "</section>"
+        )
+
+
+def _methods(found: "Discovery") -> Iterator[tuple[str, str]]:
+    yield from (("algorithm", found._about.algorithm), ("alpha", f"{found.alpha:g}"))
+    if not (made := plain(found._about.provenance)):
+        yield "options and versions", "The file that this result came from does not record them."
+        return
+    settings = made.pop("arguments", {}) | made.pop("options", {})
+    for name, value in settings.items():
+        if name != "algorithm" and value not in (None, [], {}):
+            shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            yield "seed (rng)" if name == "rng" else name, shown
+    for name, value in made.items():
+        shown = ", ".join(f"{key} {item}" for key, item in value.items()) if isinstance(value, dict) else str(value)
+        yield name.replace("_", " "), shown

@@ -1,0 +1,153 @@
+"""Saved results open again, and saving never costs a file."""
+
+import argparse
+import csv
+import errno
+import json
+import os
+from dataclasses import fields, replace
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pydot
+import pytest
+
+from kcipt_ci import datasets, discover
+from kcipt_ci.cli import show
+from kcipt_ci.report.load import load
+
+RELEASED = Path(__file__).parent / "released"
+TABLE = pd.read_csv(RELEASED / "table.csv")
+
+
+def named(*names):
+    return TABLE.set_axis(pd.Index(names, tupleize_cols=False), axis=1)
+
+
+def reopened(found, tmp_path):
+    found.save(tmp_path / "g.json")
+    json.loads((tmp_path / "g.json").read_bytes(), parse_constant=pytest.fail)
+    return load(tmp_path / "g.json")
+
+
+SEARCHES = {
+    "odd names": lambda: discover(named(("z", 2), 1, "1", "\x00\r"), required=[(1, "1")], bootstrap=2),
+    "numbered": lambda: discover(TABLE.to_numpy(), algorithm="fci", tiers=[np.arange(2), {2, 3}]),
+    "no edges": lambda: discover(TABLE[["a", "=b"]], kernel=np.inner),
+    "series": lambda: discover(datasets.henon_network(200, 2).data, lags=[2], mask=np.arange(200) < 150),
+}
+
+
+@pytest.mark.parametrize("search", SEARCHES.values(), ids=SEARCHES)
+def test_a_result_comes_back_whole(search, tmp_path):
+    found = search()
+    again = reopened(found, tmp_path)
+    for name in (field.name for field in fields(found) if not field.name.startswith("_")):
+        if isinstance(getattr(found, name), pd.DataFrame):
+            pd.testing.assert_frame_equal(getattr(again, name), getattr(found, name), check_exact=True)
+        else:
+            assert getattr(again, name) == getattr(found, name)
+    assert again._about == found._about and str(again) == str(found) and again.compare(found.edges).shd == 0
+    with pytest.raises(ValueError, match="holds no data"):
+        again.with_alpha(0.01)
+
+
+def test_filtered_edges_keep_their_own_evidence(tmp_path):
+    found = discover(TABLE)
+    again = reopened(replace(found, edges=found.edges[2:]), tmp_path)
+    assert again._drawn.basis.tolist() == ["rule"]
+
+
+def test_a_file_records_how_it_was_made(tmp_path):
+    tiers = [["a", "=b"], ["c"]]
+    found = discover(TABLE, tiers=tiers, rng=7)
+    tiers.clear()
+    made = reopened(found, tmp_path)._about.provenance
+    assert made["arguments"]["tiers"] == [["a", "=b"], ["c"]] and made["options"]["rng"] == 7
+    assert made["versions"]["pandas"] == pd.__version__
+    others = [TABLE.iloc[:, ::-1], TABLE.replace(0.19, 0.2), named("=b", "a", "c", "größe")]
+    hashes = [discover(table, max_depth=0)._about.provenance["table_hash"] for table in others]
+    assert [each == made["table_hash"] for each in hashes] == [True, False, False]
+
+
+def test_format_1_opens_whole_and_exports_as_it_did(tmp_path):
+    found, document = load(RELEASED / "graph.json"), json.loads((RELEASED / "graph.json").read_bytes())
+    assert found.edges.to_dict("records") == document["edges"] and len(found.tests) == len(document["tests"])
+    assert found.separations.given.tolist() == [(), ("c",), ("c",)] and found.scores.kept.tolist() == [1, 1, 1, 0, 0, 0]
+    assert "150 rows" in str(found) and found.compare([("a", "c"), ("=b", "c"), ("c", "größe")]).shd == 0
+    for suffix in ("csv", "dot", "html"):
+        found.save(tmp_path / f"graph.{suffix}")
+    assert all((tmp_path / name).read_bytes() == (RELEASED / name).read_bytes() for name in ("graph.csv", "graph.dot"))
+    assert "holds no data" in (tmp_path / "graph.html").read_text("utf-8")
+    assert reopened(found, tmp_path).evidence.equals(found.evidence)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda text: text[:900], "cut short"),
+        (lambda text: "[1]", "not a result"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "newer"),
+        (lambda text: text.replace('"tests"', '"other"'), "damaged: 'tests' is missing"),
+        (lambda text: text.replace('"target": "c"', '"target": "q"'), "damaged: its edges name 'q'"),
+    ],
+)
+def test_a_bad_file_is_refused(tmp_path, spoil, message):
+    (tmp_path / "g.json").write_text(spoil((RELEASED / "graph.json").read_text("utf-8")), "utf-8")
+    with pytest.raises(ValueError, match=message):
+        load(tmp_path / "g.json")
+
+
+def test_odd_names_stay_apart_in_valid_files(tmp_path):
+    found = discover(named(1, "1", "a\rb", "\x01"), required=[(1, "a\rb")])
+    for suffix in ("csv", "dot", "graphml"):
+        found.save(tmp_path / f"g.{suffix}")
+    edges = {("1 (int)", "a\rb"), ("1", "a\rb"), ("a\rb", "\\x01")}
+    with (tmp_path / "g.csv").open(newline="") as file:
+        assert {(row["source"], row["target"]) for row in csv.DictReader(file)} == edges
+    assert set(nx.read_graphml(tmp_path / "g.graphml").edges) == edges
+    assert b">NaN<" in (tmp_path / "g.graphml").read_bytes()
+    (graph,) = pydot.graph_from_dot_file(tmp_path / "g.dot")
+    assert {(json.loads(edge.get_source()), json.loads(edge.get_destination())) for edge in graph.get_edges()} == edges
+
+
+def test_a_full_disk_leaves_the_earlier_file(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (path := tmp_path / "g.json").write_text("earlier")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"No space.*unchanged"):
+        load(RELEASED / "graph.json").save(path)
+    assert path.read_text() == "earlier" and list(tmp_path.iterdir()) == [path]
+
+
+def test_saving_keeps_links_and_permissions_and_spares_a_cache(tmp_path):
+    found = discover(TABLE, cache_path=tmp_path / "cache.json")
+    with pytest.raises(ValueError, match="is a cache"):
+        found.save(tmp_path / "cache.json")
+    (real := tmp_path / "real.dot").touch(0o600)
+    (tmp_path / "link.dot").symlink_to(real)
+    found.save(tmp_path / "link.dot")
+    assert real.read_bytes().startswith(b"digraph") and real.stat().st_mode & 0o777 == 0o600
+
+
+def test_the_show_command(tmp_path, capsys, monkeypatch):
+    def run(*arguments):
+        show.add_flags(parser := argparse.ArgumentParser())
+        show.run(parser.parse_args(arguments))
+        return capsys.readouterr().out
+
+    monkeypatch.chdir(tmp_path)
+    discover(TABLE.to_numpy()).save("g.json")
+    Path("truth.csv").write_text("source,target\n0,2\n1,2\n")
+    out = run("g.json", "--truth", "truth.csv", "-o", "g.dot")
+    assert "2 --> 3" in out and "recall=1" in out and "shd=1" in out and '"2" -> "3"' in Path("g.dot").read_text()
+    assert "shd=0" in run(str(RELEASED / "graph.json"), "--truth", str(RELEASED / "graph.csv"))
+    assert "shd=0" in run("g.json", "--truth", "g.json")
+    with pytest.raises(ValueError, match="overwrite the true graph"):
+        run("g.json", "--truth", "truth.csv", "-o", "truth.csv")
+    with pytest.raises(ValueError, match="needs a time series"):
+        run("g.json", "--unrolled")
