@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kcipt_ci.cli import reading
+from kcipt_ci.cli.layout import Layout
 from kcipt_ci.data import order
 
 
@@ -17,26 +18,28 @@ def add_list(group: Any, flag: str, text: str, metavar: str = "NAME") -> None:
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", help="delimited text, .parquet or .xlsx")
+    parser.add_argument("file", help="delimited text, which may be compressed, .parquet, .xlsx, .xls or .ods")
     group = parser.add_argument_group("reading the file")
     add = group.add_argument
     add("--sep", help="a character, tab or space (default: tab for .tsv, .tab and .txt, otherwise a comma)")
     add("--decimal", default=".", metavar="MARK", help="the decimal mark")
     add("--thousands", metavar="MARK", help="the thousands separator")
     add("--encoding", default="utf-8")
+    add("--no-quotes", action="store_true", help="quotes are ordinary characters, and enclose nothing")
     add("--sheet", help="the worksheet's name (default: the first)")
     add("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
+    add("--skip-footer", type=int, default=0, metavar="N", help="rows below the data, such as totals or notes")
     add("--no-header", action="store_true", help="the first line is data; call the columns X1, X2, ...")
     add("--header", action="store_true", help="the first line holds the names, however they look")
     add_list(group, "--names", "the first line is data; call the columns by these names")
     add_list(group, "--missing", "cells that mean missing, besides blanks, NA, N/A, NaN and NULL", "MARKER")
     add_list(group, "--columns", "use only these columns")
     add_list(group, "--drop", "leave out these columns")
-    add_list(group, "--categorical", "columns whose numbers are codes of categories")
+    add_list(group, "--categorical", "columns whose numbers are codes of categories, or in which NA is a level")
 
 
-def _layout(flags: argparse.Namespace) -> reading.Layout:
-    return reading.Layout(**{field.name: getattr(flags, field.name) for field in fields(reading.Layout)})
+def _layout(flags: argparse.Namespace) -> Layout:
+    return Layout(**{field.name: getattr(flags, field.name) for field in fields(Layout)})
 
 
 def read(flags: argparse.Namespace) -> pd.DataFrame:

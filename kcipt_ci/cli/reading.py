@@ -1,40 +1,19 @@
 """Read a table from a file for the command line, and refuse one that was read wrongly."""
 
-import csv
 import re
-import warnings
-import zipfile
-from dataclasses import dataclass, field
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from kcipt_ci._utils.validation import listing, position
+from kcipt_ci._utils.validation import check_integer, listing, position
+from kcipt_ci.cli import formats, missing
+from kcipt_ci.cli.formats import LAYOUT_ADVICE
+from kcipt_ci.cli.layout import Layout
 from kcipt_ci.data import calendar
 
-_TABBED = (".tsv", ".tab", ".txt")
-_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": r"\s+", " ": r"\s+"}
 _SEPARATOR_FLAGS = {";": "';'", "\t": "tab", ",": ",", "|": "'|'", " ": "space"}
-_LAYOUT_ADVICE = "Give the separator (--sep), or the number of lines above the header (--skip-rows)."
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How a file holds its table, and which columns to take. Each field has the flag of its name."""
-
-    sep: str | None = None
-    decimal: str = "."
-    thousands: str | None = None
-    encoding: str = "utf-8"
-    sheet: str | None = None
-    skip_rows: int = 0
-    no_header: bool = False
-    header: bool = False
-    names: list[str] = field(default_factory=list)
-    missing: list[str] = field(default_factory=list)
-    columns: list[str] = field(default_factory=list)
-    drop: list[str] = field(default_factory=list)
-    categorical: list[str] = field(default_factory=list)
 
 
 def read(path: Path, layout: Layout) -> pd.DataFrame:
@@ -45,11 +24,15 @@ def read_all(path: Path, layout: Layout, keep_blank_rows: bool = False) -> pd.Da
     """Return every column. Rows are labelled from 1, so that a message can point at one."""
     if not path.is_file():
         raise ValueError(f"There is no file {str(path)!r}.")
-    if path.suffix.lower() in (".parquet", ".pq"):
-        frame = pd.read_parquet(path).replace(layout.missing, None)
-        frame = frame.reset_index() if any(frame.index.names) else frame
+    check_integer("--skip-footer", layout.skip_footer, 0)
+    if path.suffix.lower() in formats.PARQUET:
+        frame = formats.parquet(path).iloc[: -layout.skip_footer or None].copy()
     else:
-        frame = _read_grid(path, layout, keep_blank_rows)
+        kind = formats.Sheet if path.suffix.lower() in formats.WORKBOOKS else formats.Text
+        with closing(kind(path, layout)) as source:
+            frame = _read_grid(source, path, layout, keep_blank_rows)
+    for j in range(frame.shape[1]):
+        frame.isetitem(j, missing.blank_out(frame.iloc[:, j], layout.missing, layout.decimal))
     frame = frame.set_axis([str(name).strip() for name in frame.columns], axis=1)
     if isinstance(frame.index, pd.RangeIndex):
         frame.index += 1
@@ -60,7 +43,7 @@ def select(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     names = tuple(frame.columns)
     for name in layout.columns + layout.drop:
         position(names, name, "--columns" if name in layout.columns else "--drop")
-    frame = frame.loc[:, [name not in layout.drop and name in (layout.columns or names) for name in names]]
+    frame = frame.loc[:, [layout.takes(name) for name in names]]
     if layout.decimal != ".":
         _refuse_points(frame.drop(columns=layout.categorical, errors="ignore"), layout.decimal)
     return frame
@@ -92,60 +75,36 @@ def _refuse_points(frame: pd.DataFrame, decimal: str) -> None:
             )
 
 
-def _read_grid(path: Path, layout: Layout, keep_blank_rows: bool) -> pd.DataFrame:
-    """Read delimited text or a worksheet."""
-    headed = not (layout.no_header or layout.names)
-    shared = {
-        "header": 0 if headed else None,
-        "skiprows": layout.skip_rows,
-        "decimal": layout.decimal,
-        "thousands": layout.thousands,
-        "na_values": ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", *layout.missing],
-        "keep_default_na": False,  # pandas' list has "None", which is an ordinary level of a category
-    }
-    separator = _SEPARATORS.get(layout.sep or "", layout.sep or ("\t" if path.suffix.lower() in _TABBED else ","))
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", pd.errors.ParserWarning)
-            if path.suffix.lower() in (".xlsx", ".xlsm"):
-                frame = pd.read_excel(path, layout.sheet or 0, engine="openpyxl", **shared)
-            else:
-                frame = pd.read_csv(
-                    path,
-                    sep=separator,
-                    encoding=layout.encoding,
-                    index_col=False,
-                    skipinitialspace=True,
-                    low_memory=False,
-                    **shared,
-                )
-    except UnicodeError:
-        raise ValueError(
-            f"{path.name} is not {layout.encoding} text. Give its --encoding, such as cp1252 or utf-16."
-        ) from None
-    except LookupError:
-        raise ValueError(f"--encoding: {layout.encoding!r} is not a known encoding.") from None
-    except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
-        detail = str(error).strip().removeprefix("Error tokenizing data. C error: ")
-        detail = "The rows have more fields than the first line" if isinstance(error, Warning) else detail
-        raise ValueError(
-            f"{path.name} does not split into equal rows at {separator!r}. {detail}. {_LAYOUT_ADVICE} "
-            "Decimal commas also need --decimal."
-        ) from None
-    except pd.errors.EmptyDataError:
-        raise ValueError(f"{path.name} holds no table. Check the file, and --skip-rows.") from None
-    except zipfile.BadZipFile:
-        raise ValueError(f"{path.name} is not an xlsx workbook. Save it as one, or as CSV.") from None
-    frame = frame.dropna(how="all") if not keep_blank_rows else frame
-    frame = frame.reset_index(drop=True)
+def _read_grid(source: formats.Sheet | formats.Text, path: Path, layout: Layout, keep_blank_rows: bool) -> pd.DataFrame:
+    headed, markers = not (layout.no_header or layout.names), missing.USUAL + layout.missing
+    options: dict[str, Any] = {"header": 0 if headed else None, "skiprows": layout.skip_rows}
+    options |= {"decimal": layout.decimal, "thousands": layout.thousands}
+    options |= {"na_values": markers, "keep_default_na": False}
+    if layout.skip_footer:  # read again without it, so that its words do not turn numbers into text
+        filled = source.read(**options, dtype=object).dropna(how="all").index
+        options["nrows"] = int(filled[-layout.skip_footer]) if layout.skip_footer < len(filled) else 0
+    frame = source.read(**options)
+    if frame.empty:
+        raise ValueError(f"{path.name} holds no table. Check the file, --skip-rows and --skip-footer.")
     frame = frame.drop(columns=[name for name in frame if _is_unnamed(name) and frame[name].isna().all()])
     _check_layout(frame, path, layout)
+    filled = frame.notna().any(axis=1)
+    source.check(frame[filled], markers)
+    as_read = frame.columns
     if not headed:
         if layout.names and len(layout.names) != frame.shape[1]:
             raise ValueError(f"--names has {len(layout.names)} names, and {path.name} has {frame.shape[1]} columns.")
         frame.columns = layout.names or [f"X{j + 1}" for j in range(frame.shape[1])]
-    text = [name for name, column in frame.items() if pd.api.types.is_string_dtype(column.dropna())]
-    return frame.assign(**{str(name): frame[name].str.strip().replace(shared["na_values"], None) for name in text})
+    written = None
+    for j, (_, column) in enumerate(list(frame.items())):
+        if pd.api.types.is_string_dtype(column.dropna()):
+            column = column.str.strip()
+            column = column.mask(column.isin(markers))
+            if "NA" not in layout.missing and column[filled].hasnans and missing.is_words(column):
+                written = source.read(**options, dtype=object, na_filter=False) if written is None else written
+                column = missing.settle_na(column, written[as_read[j]], layout)
+            frame.isetitem(j, column)
+    return (frame if keep_blank_rows else frame[filled]).reset_index(drop=True)
 
 
 def _is_unnamed(name: object) -> bool:
@@ -157,7 +116,7 @@ def _check_layout(frame: pd.DataFrame, path: Path, layout: Layout) -> None:
     if len(names) == 1:
         seen = names[0] + "".join(frame.iloc[:5, 0].astype(str))
         hint = next((f" Try --sep {flag}." for mark, flag in _SEPARATOR_FLAGS.items() if mark in seen), "")
-        raise ValueError(f"{path.name} reads as one column, {names[0][:60]!r}. {_LAYOUT_ADVICE}{hint}")
+        raise ValueError(f"{path.name} reads as one column, {names[0][:60]!r}. {LAYOUT_ADVICE}{hint}")
     if layout.no_header or layout.names:
         return
     unnamed = [name for name in names if _is_unnamed(name) and name not in layout.drop]

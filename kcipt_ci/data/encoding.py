@@ -9,6 +9,7 @@ from pandas.api import types
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import as_list, position
+from kcipt_ci.data import artefacts
 from kcipt_ci.data.table import LEAST_ROWS, Table, check_size
 
 _MOST_TEXT_CODES = 20  # whole numbers held as text are codes up to this many levels, and measurements beyond
@@ -36,6 +37,7 @@ def as_table(data: Any, categorical: Any = None) -> Table:
     encoded = [encode(frame.iloc[:, j], f"Column {name!r}", j in marked) for j, name in enumerate(names)]
     values, kinds = zip(*encoded, strict=True)
     notes = [note for j, kind in enumerate(kinds) if kind for note in _lookalikes(frame.iloc[:, j])]
+    notes += artefacts.notes({names[j]: values[j] for j, kind in enumerate(kinds) if not kind}, frame.index)
     return Table(names, np.array(values), kinds, tuple(notes))
 
 
@@ -54,12 +56,13 @@ def _lookalikes(column: pd.Series) -> list[str]:
 def encode(column: pd.Series, label: str, categorical: bool = False) -> tuple[Array, bool]:
     """Return the column as floats, and whether they are category codes."""
     column = column.infer_objects()
+    _refuse_nested(column, label)
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered and not categorical:
         return column.cat.codes.where(column.notna()).to_numpy(float), False
     if categorical or types.is_bool_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
         return _codes(column, label), True
-    if types.is_timedelta64_dtype(column):
-        column = column.dt.total_seconds()
+    if column.dtype.kind == "m":
+        column = column.astype(f"timedelta64[{column.dt.unit}]").dt.total_seconds()  # it may be backed by Arrow
     if types.is_complex_dtype(column):
         raise ValueError(f"{label} holds complex numbers. Pass the real and imaginary parts as two columns.")
     if not types.is_numeric_dtype(column):
@@ -72,6 +75,16 @@ def encode(column: pd.Series, label: str, categorical: bool = False) -> tuple[Ar
         row = column.index[np.isinf(values).argmax()]
         raise ValueError(f"{label} holds an infinite value, first in row {row}. Correct it, or mark it as missing.")
     return values, False
+
+
+def _refuse_nested(column: pd.Series, label: str) -> None:
+    """Tuples can be levels of a category. Lists, arrays, sets and dicts cannot."""
+    if column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype):
+        for row, cell in column.items():
+            if isinstance(cell, list | dict | set | np.ndarray):
+                raise ValueError(
+                    f"{label} holds lists or records, first in row {row}. Leave it out, or give each part a column."
+                )
 
 
 def _codes(column: pd.Series, label: str) -> Array:

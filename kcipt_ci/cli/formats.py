@@ -1,0 +1,156 @@
+"""Each kind of file through its library, with that library's errors put in the user's terms."""
+
+import csv
+import gzip
+import lzma
+import tarfile
+import warnings
+import zipfile
+import zlib
+from itertools import islice
+from pathlib import Path
+from statistics import median_low
+from typing import Any
+
+import pandas as pd
+from pandas.io.common import get_handle
+from python_calamine import CalamineError
+
+from kcipt_ci._utils.validation import listing
+from kcipt_ci._utils.warnings import warn
+from kcipt_ci.cli.layout import Layout
+
+PARQUET = (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+LAYOUT_ADVICE = "Give the separator (--sep), or the number of lines above the header (--skip-rows)."
+_QUOTE_ADVICE = "Remove the quote, or pass --no-quotes if quotes in this file are ordinary characters."
+_SPACES = r"\s+"
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": _SPACES, " ": _SPACES}
+
+
+def parquet(path: Path) -> pd.DataFrame:
+    try:
+        frame = pd.read_parquet(path)
+    except ValueError as error:
+        raise ValueError(f"{path.name} is not Parquet, or is cut short. Copy or export it again. ({error})") from None
+    return frame.reset_index() if any(frame.index.names) else frame
+
+
+class Sheet:
+    def __init__(self, path: Path, layout: Layout) -> None:
+        try:
+            self._book = pd.ExcelFile(path, engine="calamine")
+            names = self._book.sheet_names
+            self._name = layout.sheet or names[0]
+            if self._name not in names:
+                raise ValueError(f"--sheet: {path.name} has no sheet {self._name!r}. It has {listing(names)}.")
+            others = [] if layout.sheet else names[1:]
+            if filled := [name for name in others if self._book.book.get_sheet_by_name(name).height]:
+                warn(
+                    f"Only the first sheet of {path.name}, {self._name!r}, was read, and not {listing(filled)}. "
+                    "Name the one that you mean (--sheet), or put all the rows on one."
+                )
+        except CalamineError as error:
+            raise ValueError(
+                f"{path.name} is not an {path.suffix[1:]} workbook, or is damaged or locked ({error}). "
+                "Save it as one, or as CSV."
+            ) from None
+
+    def read(self, **options: Any) -> pd.DataFrame:
+        return pd.read_excel(self._book, self._name, **options)
+
+    def check(self, frame: pd.DataFrame, markers: list[str]) -> None:
+        """Cells in a grid cannot slip into another row or column."""
+
+    def close(self) -> None:
+        self._book.close()
+
+
+class Text:
+    def __init__(self, path: Path, layout: Layout) -> None:
+        tabbed = path.suffix.lower() == ".txt" or {".tsv", ".tab"} & {suffix.lower() for suffix in path.suffixes[-2:]}
+        usual = "\t" if tabbed and path.suffix.lower() != ".csv" else ","
+        self._path, self._layout = path, layout
+        self._quoting: Any = csv.QUOTE_NONE if layout.no_quotes else csv.QUOTE_MINIMAL
+        self._separator = _SEPARATORS.get(layout.sep or "", layout.sep or usual)
+
+    def read(self, **options: Any) -> pd.DataFrame:
+        name, encoding = self._path.name, self._layout.encoding
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("error", pd.errors.ParserWarning)
+                return pd.read_csv(
+                    self._path,
+                    sep=self._separator,
+                    encoding=encoding,
+                    index_col=False,
+                    skipinitialspace=True,
+                    quoting=self._quoting,
+                    low_memory=False,
+                    **options,
+                )
+        except UnicodeError:
+            raise ValueError(f"{name} is not {encoding} text. Give its --encoding, such as cp1252 or utf-16.") from None
+        except LookupError:
+            raise ValueError(f"--encoding: {encoding!r} is not a known encoding.") from None
+        except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
+            detail = str(error).strip().removeprefix("Error tokenizing data. C error: ")
+            if "out of memory" in detail:
+                raise MemoryError from None
+            if "EOF inside string" in detail:
+                raise ValueError(f"{name} has a quote that is never closed: {detail}. {_QUOTE_ADVICE}") from None
+            detail = "The rows have more fields than the first line" if isinstance(error, Warning) else detail
+            raise ValueError(
+                f"{name} does not split into equal rows at {self._separator!r}. {detail}. {LAYOUT_ADVICE} "
+                "Decimal commas also need --decimal."
+            ) from None
+        except pd.errors.EmptyDataError:
+            raise ValueError(f"{name} holds no table. Check the file, and --skip-rows.") from None
+        except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError) as error:
+            raise ValueError(
+                f"{name} is cut short, damaged, or not compressed as its name says ({error}). Copy it again."
+            ) from None
+
+    def check(self, frame: pd.DataFrame, markers: list[str]) -> None:
+        """Refuse what pandas lets pass. `frame` is what it read, less the rows and columns that hold only markers."""
+        self._refuse_swallowed_rows(frame)
+        if frame.iloc[:, -1].hasnans:  # pandas pads a short row in silence
+            self._refuse_short_rows(frame, set(markers))
+
+    def _refuse_short_rows(self, frame: pd.DataFrame, markers: set[str]) -> None:
+        layout, spaced = self._layout, self._separator == _SPACES
+        csv.field_size_limit(2**31 - 1)
+        with get_handle(self._path, "r", encoding=layout.encoding, compression="infer") as file:
+            lines = (line.strip().replace("\t", " ") for line in file.handle) if spaced else file.handle
+            reader = csv.reader(
+                lines, delimiter=" " if spaced else self._separator, skipinitialspace=True, quoting=self._quoting
+            )
+            filled = (
+                row for row in islice(reader, layout.skip_rows, None) if not markers.issuperset(map(str.strip, row))
+            )
+            first = 0 if layout.no_header or layout.names else 1
+            rows = [(len(row), reader.line_num) for row in islice(filled, first, first + len(frame))]
+        width = max(frame.shape[1], median_low([count for count, _ in rows] or [0]))  # rows may end in a separator
+        padded = frame.iloc[:, -1].isna()
+        if short := [row for row, blank in zip(rows, padded, strict=False) if blank and row[0] < width]:
+            raise ValueError(
+                f"{self._path.name} has too few fields in {len(short)} row{'s' * (len(short) > 1)}: line {short[0][1]} "
+                f"has {short[0][0]}, not {width}. Its cells may be in the wrong columns, or the file cut short. "
+                "Complete it with separators, or skip lines below the table (--skip-footer)."
+            )
+
+    def _refuse_swallowed_rows(self, frame: pd.DataFrame) -> None:
+        """Between two stray quotes, whole rows become one cell: it has a row's separators for each line break."""
+        separator = r"[ \t]+" if self._separator == _SPACES else f"[{self._separator}]"
+        for name, column in frame.select_dtypes(exclude="number").items():
+            cells = column.dropna().astype(str)
+            cells = cells[cells.str.contains("[\r\n]")]
+            breaks = cells.str.count("[\r\n]+")
+            if len(wrong := breaks[cells.str.count(separator) >= breaks * (frame.shape[1] - 1)]):
+                raise ValueError(
+                    f"A stray quote in row {wrong.index[0] + 1} of {self._path.name}, column {name!r}, joins "
+                    f"{wrong.iloc[0] + 1} rows into one. {_QUOTE_ADVICE}"
+                )
+
+    def close(self) -> None:
+        """Each reading opens and closes the file itself."""

@@ -1,0 +1,70 @@
+"""Numbers in a table that are no measurements: codes for missing, and a row of totals."""
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+
+import numpy as np
+
+from kcipt_ci._utils.types import Array
+from kcipt_ci._utils.validation import listing
+
+_CODE = re.compile(r"-9|-?(99+[78]?(\.9+)?|999+\.25|7777+|8888+|3276[78]|65535|214748364[78]|4294967295)")
+_ABSURD = 1e12  # times the range of the rest: beyond any heavy tail, and short of the fill values 1e20 and 9.97e36
+_ENDS = 3  # distinct values to examine at each end, since one column may use several codes
+_ROUNDING = 0.005  # how far a printed total may be from the sum of the printed cells
+
+
+def notes(columns: dict[Hashable, Array], rows: Sequence[Hashable]) -> Iterator[str]:
+    """`columns` are the numeric ones, and `rows` the labels of the rows."""
+    coded: dict[float, list[Hashable]] = {}
+    for name, values in columns.items():
+        for code in _codes(values):
+            coded.setdefault(code, []).append(name)
+    for code, names in coded.items():
+        yield (
+            f"The value {_spelled(code)} lies far outside the others in {listing(names)}, and can add or hide edges. "
+            "If it is a code for no value, mark it as missing (NaN)."
+        )
+    for row in (0, -1):
+        ratios = {name: ratio for name, values in columns.items() if (ratio := _total(values, row))}
+        # One column can match by chance, but hardly with a value that dwarfs the rest.
+        if len(ratios) > 1 or max(ratios.values(), default=0) > 3:
+            yield (
+                f"The {'last' if row else 'first'} row, {rows[row]}, looks like a row of totals: it holds the sum of "
+                f"the others in {listing(ratios)}, which can add edges. Remove that row."
+            )
+
+
+def _spelled(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def _codes(values: Array) -> list[float]:
+    levels = np.unique(values[~np.isnan(values)])
+    if len(levels) < 3:
+        return []
+    ends = np.union1d(levels[:_ENDS], levels[-_ENDS:])
+    usual = np.quantile(np.abs(levels[levels != 0]), 0.5, method="lower")
+    nines = [value for value in ends if _CODE.fullmatch(f"{value:.{10 if value % 1 == 0 else 7}g}")]
+    # The floor spares columns such as p-values, which span hundreds of orders of magnitude.
+    suspects = sorted({*nines, *ends[np.abs(ends) / _ABSURD > max(usual, 1e-6)]})
+    rest = np.setdiff1d(levels, suspects, assume_unique=True)
+    if len(rest) < 2:
+        return []
+    found, span = [], rest[-1] - rest[0]
+    for value in suspects:
+        gap = max(rest[0] - value, value - rest[-1])
+        only_negative = value <= -99 and rest[0] >= 0
+        if (gap > span or only_negative) if value in nines else gap / _ABSURD > span:
+            found.append(float(value))
+    return found
+
+
+def _total(values: Array, row: int) -> float:
+    """If the row holds the sum of the others and exceeds them all, return by what factor. Otherwise return 0."""
+    others = np.nan_to_num(np.delete(values, row))
+    largest = np.abs(others).max()
+    if not abs(values[row]) > largest or np.count_nonzero(others) < 5:
+        return 0.0
+    ratio = float(values[row]) / float(largest)
+    return abs(ratio) if abs((others / largest).sum() / ratio - 1) <= _ROUNDING else 0.0
