@@ -36,10 +36,18 @@ SEARCHES = {
     "odd names": lambda: discover(named(("z", 2), 1, "1", "\x00\r"), required=[(1, "1")], bootstrap=2),
     "numbered": lambda: discover(TABLE.to_numpy(), algorithm="fci", tiers=[np.arange(2), {2, 3}]),
     "no edges": lambda: discover(TABLE[["a", "=b"]], kernel=np.inner),
+    "experiments": lambda: discover(
+        TABLE.assign(a=TABLE.a + 3 * (TABLE.index % 2), arm=TABLE.index % 2),
+        context="arm",
+        interventions={1: ["a"]},
+        groups={"pair": ["c", "größe"]},
+    ),
+    "drift": lambda: discover(TABLE.assign(a=TABLE.a + 0.6 * (TABLE.index > 75)), algorithm="cdnod"),
     "series": lambda: discover(datasets.henon_network(200, 2).data, lags=[2], mask=np.arange(200) < 150),
 }
 
 
+@pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")  # some give notes, which must come back too
 @pytest.mark.parametrize("search", SEARCHES.values(), ids=SEARCHES)
 def test_a_result_comes_back_whole(search, tmp_path):
     found = search()
@@ -50,6 +58,8 @@ def test_a_result_comes_back_whole(search, tmp_path):
         else:
             assert getattr(again, name) == getattr(found, name)
     assert again._about == found._about and str(again) == str(found) and again.compare(found.edges).shd == 0
+    found.save(tmp_path / "g.html")
+    assert (tmp_path / "g.html").read_text("utf-8").count('<section id="edge') == len(found.edges)
     with pytest.raises(ValueError, match="holds no data"):
         again.with_alpha(0.01)
 

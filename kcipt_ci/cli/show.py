@@ -34,7 +34,8 @@ def run(flags: argparse.Namespace) -> None:
 def _truth(path: Path, found: Discovery) -> pd.DataFrame:
     """A file spells every name as text, though the result's may be numbers."""
     if path.suffix.lower() == ".json":
-        return load(path).edges
+        other = load(path)
+        return other.edges if other._about.max_lag else other.edges.drop(columns="lag")
     table = formats.Text(path, Layout()).read(dtype={"source": str, "target": str}, keep_default_na=False)
     if not {"source", "target"} <= set(table.columns):
         raise ValueError(f"--truth: {path.name} needs a header with the columns source and target, between commas.")

@@ -26,10 +26,7 @@ def render(found: "Discovery", picture: str) -> bytes:
     evidence = drawn.join(found.evidence.drop(columns=drawn.columns, errors="ignore"))
     edges = evidence.drop(columns=[] if about.max_lag else "lag").dropna(axis=1, how="all") if len(drawn) else drawn
     page = Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
-        summary=_text(
-            f"{about.algorithm.upper()} at alpha {found.alpha:g}: {len(drawn):,} edges among {len(label):,} variables, "
-            f"from {len(found.tests):,} tests on {about.rows:,} rows."
-        ),
+        summary=_text(repr(found).partition("\n")[0]),
         warnings="".join(f"<li>{_text(note)}</li>" for note in found.notes) or '<li class="none">None.</li>',
         picture=picture[picture.index("<svg") :],
         header="".join(f'<th scope="col"><button>{_text(name)}</button></th>' for name in edges.columns),
@@ -79,7 +76,7 @@ def _plots(found: "Discovery", label: Mapping[Hashable, str]) -> Iterator[str]:
         into = [each for each in edges if each["target"] == edge["target"] and marks_of(each["kind"])[1] is ARROW]
         others = [(each["source"], each["lag"]) for each in into if each is not edge]
         x, y = values(*source), values(*target)
-        panels = [(scatter.svg(x, y), "As tested")]
+        panels = [(scatter.svg(x, y), "Unadjusted")]
         if left := scatter.adjusted(x, y, [values(*other) for other in others]):
             panels.append((scatter.svg(*left), "Less the fit on " + ", ".join(named(*other) for other in others)))
         yield (
