@@ -3,15 +3,14 @@
 tigramite is licensed under the GPL. This module holds none of its code, and nothing else in kcipt_ci imports it.
 """
 
-import math
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci.adapters import needs
 from kcipt_ci.adapters.doubts import Doubts
+from kcipt_ci.citest import strength
 from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import SMALLEST_PVALUE, Result
 from kcipt_ci.data.table import Table
@@ -27,8 +26,8 @@ __all__ = ["KCIPT"]
 class KCIPT(CondIndTest):
     """Pass an instance as `cond_ind_test`.
 
-    Its value is the normal score of the p-value over √n: zero or more, and for a weak linear link about the partial
-    correlation. The MMD itself would not rank parents, since its size under independence varies with the columns.
+    Its value is the strength of the dependence, from 0 to 1: for a linear link, the size of the partial correlation.
+    The MMD itself would not rank parents, since its size under independence varies with the columns.
 
     Parameters
     ----------
@@ -94,7 +93,12 @@ class KCIPT(CondIndTest):
         return (0.0, result.pvalue, True)[: 2 + (alpha_or_thres is not None)]
 
     def get_dependence_measure(self, array: Array, xyz: Array, data_type: Array | None = None) -> float:
-        return abs(float(ndtri(self._test(array, xyz, data_type).pvalue / 2))) / math.sqrt(array.shape[1])
+        if self._test(array, xyz, data_type).flag in ("determined", "too few rows"):
+            return 0.0
+        discrete = np.array(_discrete(array, data_type))[np.argsort(xyz, kind="stable")]
+        x, y, z = (array[xyz == role] for role in range(3))
+        found = strength.measure(x, y, z, discrete.tolist(), self._options.rng)
+        return float(np.nan_to_num(found.strength))
 
     def get_shuffle_significance(
         self, array: Array, xyz: Array, value: float, data_type: Array | None = None, return_null_dist: bool = False
@@ -114,11 +118,14 @@ class KCIPT(CondIndTest):
             raise ValueError("The data hold NaN or infinite values. Give missing cells tigramite's missing_flag.")
         if self.mask_type and array.shape[1] < least_kept(int((xyz == 2).sum())):
             return self._too_few(array.shape[1])
-        discrete = (False,) * len(array) if data_type is None else tuple(bool(row.all()) for row in data_type)
-        table = Table(tuple(range(len(array))), np.array(array, float), discrete)
+        table = Table(tuple(range(len(array))), np.array(array, float), _discrete(array, data_type))
         self._engine = engine = self._engine.on(table) if self._engine else Engine(table, self._options)
         return engine.result(Query(*(tuple(np.flatnonzero(xyz == role).tolist()) for role in range(3))))
 
     def _too_few(self, rows: int) -> Result:
         self._doubts("rows", f"The mask leaves too few rows for some tests, such as {rows}. Their links are kept.")
         return Result(0.0, SMALLEST_PVALUE, 0.0, rows, "too few rows")
+
+
+def _discrete(array: Array, data_type: Array | None) -> tuple[bool, ...]:
+    return (False,) * len(array) if data_type is None else tuple(bool(row.all()) for row in data_type)

@@ -7,12 +7,13 @@ from typing import Any
 
 from kcipt_ci.api.discover import ALGORITHMS
 from kcipt_ci.citest.options import CHOICES
-from kcipt_ci.cli import commands, demo, graphs, inputs, outputs
+from kcipt_ci.cli import commands, demo, graphs, inputs, outputs, show
 
 # The library words its remedies for Python. These phrases of its messages stand for these flags.
 _REMEDIES = {
     "Leave it out": "--drop",
     "Leave out": "--drop",
+    "The last row": "--skip-footer",
     "as missing": "--missing",
     "decimal mark or thousands separator": "--decimal, --thousands",
     "pandas.to_datetime": "--time-format",
@@ -68,6 +69,7 @@ def build() -> argparse.ArgumentParser:
     inputs.add_flags(checked)
     _add_check_flags(checked)
     _add_test_flags(checked)
+    show.add_flags(command("show", show.run, "print or export a saved result"))
     compared = command("compare", graphs.run_compare, "score a saved result against a known graph")
     adjusted = command("adjust", graphs.run_adjust, "list what to adjust for, to estimate an effect")
     matrix = command("matrix", graphs.run_matrix, "print a saved result's adjacency matrix, comma-separated")

@@ -147,7 +147,7 @@ class Discovery:
         return plot.draw(self._names, self._drawn, self._about.lags if unrolled else (), ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the graph in the format of the path's suffix: .csv, .json, .graphml, .dot, .png, .svg or .pdf."""
+        """Write the graph in the format of the path's suffix: .csv, .json, .html, .graphml, .dot, .png, .svg, .pdf."""
         export.save(self, Path(path))
 
     def to_dag(self) -> nx.DiGraph:

@@ -129,3 +129,12 @@ def test_pgmpy_takes_arrays_and_scores_a_dag(need, fork):
     metric = FisherC(ci_test=KCIPT(fork), show_progress=False)
     right, wrong = (metric(fork, DAG(list(map(tuple, arcs.split())))) for arcs in ("ac bc cd", "ac bc ad"))
     assert wrong < 0.01 < right
+
+
+@pytest.mark.parametrize("correlation", [0.5, 0.8, 0.99])
+def test_tigramites_value_does_not_saturate(series, rng, correlation):
+    from kcipt_ci.adapters.tigramite import KCIPT
+
+    x, noise, z = rng.normal(size=(3, 8000, 1))
+    y = correlation * x + (1 - correlation**2) ** 0.5 * noise
+    assert KCIPT().run_test_raw(x + z, y - z, z)[0] == pytest.approx(correlation, abs=0.03)
