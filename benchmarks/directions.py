@@ -16,7 +16,8 @@ from benchmarks.trials import command_line, print_table, timed, trials
 from kcipt_ci import discover
 
 OURS, PEERS = ("hybrid", "pc"), ("flop", "boss", "lingam", "fisherz")
-SIZES = [(200, 3, 5), (1000, 2, 5), (1000, 6, 2), (20_000, 3, 1)]  # rows, degree and graphs
+COMPARED = ("hybrid", *PEERS)
+SIZES = [(200, 3, 5), (1000, 2, 5), (1000, 6, 1), (20_000, 3, 1)]  # rows, degree and graphs
 VIOLATIONS = ("none", "hidden causes", "measurement error", "unfaithful")
 
 
@@ -111,9 +112,9 @@ def main():
         return "{:.2f} / {:.2f}".format(*mean(function, arguments, count))
 
     for names in (worlds.DEVELOPED, worlds.FURTHER):
-        rows = [(w, *(cell(graph_scores, (m, w, 1000, 3), 5) for m in OURS + PEERS)) for w in names]
-        errors = (np.mean([mean(graph_scores, (m, w, 1000, 3), 5)[2] for w in names]) for m in OURS + PEERS)
-        print_table(("World", *OURS, *PEERS), [*rows, ("Mean errors", *(f"{each:.2f}" for each in errors))])
+        rows = [(w, *(cell(graph_scores, (m, w, 1000, 3), 5) for m in COMPARED)) for w in names]
+        errors = (np.mean([mean(graph_scores, (m, w, 1000, 3), 5)[2] for w in names]) for m in COMPARED)
+        print_table(("World", *COMPARED), [*rows, ("Mean errors", *(f"{each:.2f}" for each in errors))])
     methods = ("hybrid", "flop", "lingam")
     rows = [
         (w, n, degree, count, *(cell(graph_scores, (m, w, n, degree), count) for m in methods))

@@ -13,8 +13,8 @@ nothing but lines and Gaussian noise it is −(n/2) log(1 − R²) − log n a p
 A child with few values has the likelihood of `discrete`, and a group of columns a Gaussian one.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -26,22 +26,23 @@ from kcipt_ci.search.score.terms import WARP_CURVES, Terms, negentropy
 
 # log s is fitted to log(|residual| + offset), which a residual near 0 cannot upset. The slope undoes the damping.
 _SPREAD_OFFSET, _SPREAD_SLOPE = 0.2, 1.3
-_WORTH_TRYING = 0.8  # share of an edge's penalty that a score test must show, since it sees only part of the gain
+# A score test sees only part of a parent's gain, so it needs this share of the penalty, beyond chance.
+_WORTH_TRYING = 0.5
 
 
 @dataclass(frozen=True)
 class Fit:
-    """`noise` is that of the best model. For a child with a density, there are more.
+    """`noise` is that of the best model.
 
-    `additive_noise` is that of the best model with a constant spread, and `linear_noise` that of a line on the columns'
-    own scales. `linear` says that the line is the best of all.
+    For a child with a density, `plainer` has the noise of three ever wider models with a constant spread: a line on the
+    columns' own scales, a curve on the child's own scale, and a curve on its best scale. `form` is the first of them
+    that is the best model, or else the last.
     """
 
     score: float
     noise: Array
-    additive_noise: Array = field(default_factory=lambda: np.empty(0))
-    linear_noise: Array = field(default_factory=lambda: np.empty(0))
-    linear: bool = False
+    plainer: tuple[Array, ...] = ()
+    form: int = 2
 
 
 def edge_penalty(n: int, child_width: int, parent_width: int) -> float:
@@ -75,7 +76,7 @@ class FlexibleScore:
             gain = -0.5 * self.n * float(np.linalg.slogdet(covariance)[1]) - cost
         return Fit(gain - penalty, residuals)
 
-    def gains(self, child: int, parents: Sequence[int], others: Iterable[int]) -> dict[int, float]:
+    def gains(self, child: int, parents: Sequence[int], others: Sequence[int]) -> dict[int, float]:
         """Return a positive number for each other node that a score test of the noise shows worth trying as a parent.
 
         The node may act on the child alone, jointly with one parent, or on its spread.
@@ -84,7 +85,9 @@ class FlexibleScore:
         probes = np.vstack([noise, *(noise * self.terms[p].factors[0] for p in parents), standardise(np.abs(noise))])
         for node in others:
             by_degree = ((probes @ self.terms[node].factors.T) ** 2 / (2 * self.n) - TERM).cumsum(1)
-            gains[node] = float(np.maximum(by_degree.max(1), 0).sum() - _WORTH_TRYING * np.log(self.n))
+            gains[node] = float(
+                np.maximum(by_degree.max(1), 0).sum() - _WORTH_TRYING * np.log(self.n) - np.log(len(others))
+            )
         return gains
 
 
@@ -96,16 +99,17 @@ def _fit_density(target: Terms, learned: Array, design: Design, straight: Design
     residuals = np.vstack([scales - fitted, scales[:1] - straight.select(scales[:1])[0]])
     base = -np.append(costs + marginals, target.negentropy[0]) - penalty
     scores = base + _log_likelihood(residuals)
-    best = int(scores.argmax())
-    additive = residuals[None, best]
+    plain = [len(scores) - 1, 0, int(scores.argmax())]
+    plainer = tuple(residuals[plain])
     sizes = np.log(np.abs(residuals) + _SPREAD_OFFSET * residuals.std(1, keepdims=True) + 1e-12)
     spreads, costs = design.select(sizes - sizes.mean(1, keepdims=True), free_lines=False)
-    if (varying := costs > 0).any():
+    # A learned scale with a varying spread would fit almost any pair both ways round, and so direct none.
+    if (varying := (costs > 0) & (np.arange(len(costs)) != len(scales) - 1)).any():
         scaled = residuals[varying] * np.exp(-_SPREAD_SLOPE * spreads[varying])
         others = (base - costs)[varying] + _log_likelihood(scaled)
-        if others.max() > scores[best]:
-            return Fit(float(others.max()), scaled[None, others.argmax()], additive, residuals[-1:])
-    return Fit(float(scores[best]), additive, additive, residuals[-1:], bool(scores[-1] > scores[best] - 1e-6))
+        if others.max() > scores.max():
+            return Fit(float(others.max()), scaled[None, others.argmax()], plainer)
+    return Fit(float(scores.max()), plainer[-1][None], plainer, int((scores[plain] > scores.max() - 1e-6).argmax()))
 
 
 def _log_likelihood(noises: Array) -> Array:
