@@ -27,7 +27,7 @@ def to_networkx(names: list[Any], edges: pd.DataFrame, lagged: bool) -> nx.DiGra
     return graph
 
 
-def to_dag(names: list[Any], edges: pd.DataFrame) -> tuple[nx.DiGraph, list[Hashable]]:
+def to_dag(names: list[Any], edges: pd.DataFrame) -> tuple[nx.DiGraph, list[Any]]:
     """Direct the undirected edges without a cycle or a new collider, by removing sinks (Dor and Tarsi 1992).
 
     Return the DAG, and the nodes at which a new collider could not be avoided.

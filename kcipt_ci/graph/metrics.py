@@ -79,10 +79,10 @@ def _misfits(found: Links, true: Links, shared: Links) -> int:
         into[link[end]] += [(link, end)] * (end == 1 or not link[2])
     wrong = set()
     for heads in into.values():
-        for ends in combinations(heads, 2):
-            (a, lag), (b, later) = sorted(((link[1 - end], link[2]) for link, end in ends), key=lambda node: -node[1])
+        for both in combinations(heads, 2):
+            (a, lag), (b, later) = sorted(((link[1 - end], link[2]) for link, end in both), key=lambda node: -node[1])
             if (a, b, lag - later) not in true and (lag > later or (b, a, 0) not in true):
-                wrong |= {link for link, _ in set(ends) - fixed}
+                wrong |= {link for link, _ in set(both) - fixed}
     for link, ends in common.items():
         free = shared[link] == (TAIL, TAIL)
         if not free and any(mark not in (CIRCLE, drawn) for mark, drawn in zip(shared[link], ends, strict=True)):
