@@ -111,6 +111,7 @@ def discover(
 
     Examples
     --------
+    >>> import numpy as np
     >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
     >>> found = discover({"a": a, "b": b, "c": a + b**2 + noise})
     >>> list(found.graph.edges)
