@@ -15,7 +15,8 @@ from kcipt_ci.citest.options import Options
 from kcipt_ci.regression import adaptive, basis, network, refit, smoother, weights
 from kcipt_ci.regression.columns import Column
 
-ALPHA, DRAWS = 0.05, 60  # draws under each hypothesis, in each family
+ALPHA = 0.05
+DRAWS, PAIRED_DRAWS = 100, 20  # under each hypothesis, in each family: for the whole method, and without each part
 
 
 def constant(value):
@@ -116,25 +117,35 @@ def worst(losses):
     return f"{list(FAMILIES)[at]} {100 * means[at]:.0f}" if means[at] > 3 * errors[at] else ""
 
 
+def whole(family, dependent, seed):
+    """Return the whole method's p-value and flag, and the number of rows."""
+    columns = [[Column(*column) for column in variable] for variable in draw(family, dependent, seed)]
+    result = dispatch.run(*columns, None, Options(), lambda kind, key, build: build())
+    return result.pvalue, result.flag == "misfit", result.n_samples
+
+
 def main():
     options = command_line(__doc__).parse_args()
-    count = 2 if options.quick else DRAWS
-    run = partial(trials, without_each_part, count=count, jobs=options.jobs)
-    results = np.array([[run((family, dependent)) for family in FAMILIES] for dependent in (0, 1)], float)
-    pvalues, flagged, refitted = np.moveaxis(results, -1, 0)  # each is hypothesis × family × draw × variant
-    null, alternative = rejected = (pvalues < ALPHA).astype(float)
+
+    def run(function, count):
+        """Return arrays by hypothesis, family and draw."""
+        each = partial(trials, function, count=2 if options.quick else count, jobs=options.jobs)
+        return np.moveaxis(np.array([[each((family, k)) for family in FAMILIES] for k in (0, 1)], float), -1, 0)
+
+    pvalues, flagged, sizes = run(whole, DRAWS)
 
     def summary(chosen):
-        false = null[..., 0][chosen[0]] > 0
-        share = f"{flagged[0, ..., 0][chosen[0]][false].mean():.2f}" if false.any() else ""
-        return false.size, float(false.mean()), share, float(alternative[..., 0][chosen[1]].mean())
+        false = pvalues[0][chosen[0]] < ALPHA
+        share = f"{flagged[0][chosen[0]][false].mean():.2f}" if false.any() else ""
+        return false.size, float(false.mean()), share, float(np.mean(pvalues[1][chosen[1]] < ALPHA))
 
     header = "Null draws", "Type I", "Flagged", "Power"
     rows = [(name, *summary((i, i))) for i, name in enumerate(FAMILIES)]
     print_table(("Family", *header), [*rows, ("All", *summary((..., ...)))])
-    sizes = np.array([[[len(draw(f, k, s)[0][0][0]) for s in range(count)] for f in FAMILIES] for k in (0, 1)])
     print_table(("n", *header), [(n, *summary(sizes == n)) for n in SIZES if (sizes == n).any((1, 2)).all()])
 
+    pvalues, _, refitted = run(without_each_part, PAIRED_DRAWS)
+    rejected = (pvalues < ALPHA).astype(float)
     rows = []
     for j, name in enumerate(NAMES, 1):
         error, power = rejected[..., j] - rejected[..., 0]

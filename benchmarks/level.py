@@ -10,7 +10,7 @@ from benchmarks.trials import command_line, print_table, trials
 from kcipt_ci import KCIPTWarning, kcipt
 
 SUBSET = ("linear1", "smooth3", "wiggly1", "square2")  # for the peers that take seconds a test
-DRAWS = 200  # under the null, at n = 400
+DRAWS = 200  # under the null, at n = 400. KCIPT has twice as many in the standard scenarios
 SIZES = [(50, 100), (100, 100), (2000, 25)]  # rows and draws
 
 
@@ -39,7 +39,8 @@ class Study:
 
     def rates(self, test, scenario, count=None):
         """Return type I error at 0.05 and 0.01, and power at the threshold that holds the true error to 0.05."""
-        count = count or (100 if test == "kci" and "henon" in scenario else DRAWS)
+        more = test == "kcipt" and scenario in STANDARD
+        count = count or (2 * DRAWS if more else 100 if test == "kci" and "henon" in scenario else DRAWS)
         null, alternative = (self.run(test, scenario, 400, k, count // (1 + k))[:, 0] for k in (0, 1))
         return np.mean(null < 0.05), np.mean(null < 0.01), np.mean(alternative < min(0.05, np.quantile(null, 0.05)))
 

@@ -11,7 +11,7 @@ from benchmarks.trials import command_line, print_table, trials
 from kcipt_ci import KCIPTWarning, discover, kcipt
 
 ALPHA = 0.05
-NETWORKS = {"asia": 5, "sachs": 3, "child": 2, "alarm": 3, "insurance": 1}  # samples of 2,000 rows from each
+NETWORKS = {"asia": 5, "sachs": 2, "child": 1, "alarm": 3, "insurance": 1}  # samples of 2,000 rows from each
 
 
 def quiet(function):
@@ -81,8 +81,8 @@ def main():
         return np.mean(pvalues <= ALPHA, 0)
 
     def cluster_cell(*setting):
-        error, power = (rate(run(with_clusters, count, *setting, k)) for k, count in ((0, 300), (1, 100)))
-        return f"{error:.3f} / {power:.2f} / {rate(run(one_row_each, 100, *setting)):.2f}"
+        error, power = (rate(run(with_clusters, count, *setting, k)) for k, count in ((0, 250), (1, 60)))
+        return f"{error:.3f} / {power:.2f} / {rate(run(one_row_each, 60, *setting)):.2f}"
 
     def unlabelled_cell(*setting):
         pvalues, warned = run(without_labels, 100, *setting).T
@@ -96,8 +96,8 @@ def main():
     print_table(("x", "Edge stays, of 5"), [(name, run(derived_edge_stays, 5, name).sum()) for name in rows.DERIVED])
     lines = []
     for name in networks.TABLES:
-        powers = ("{:.2f} / {:.2f}".format(*rate(run(beside_the_g_test, 200, name, shared, 1))) for shared in (0, 1))
-        lines.append((name, rate(run(beside_the_g_test, 600, name, 0, 0))[0], *powers))
+        powers = ("{:.2f} / {:.2f}".format(*rate(run(beside_the_g_test, 150, name, shared, 1))) for shared in (0, 1))
+        lines.append((name, rate(run(beside_the_g_test, 500, name, 0, 0))[0], *powers))
     print_table(("Tables", "Type I", "Power / G-test's, varying", "Power / G-test's, shared"), lines)
     scores = [(name, count, *run(adjacency_f1, count, name).mean(0)) for name, count in NETWORKS.items()]
     print_table(("Network", "Samples", "discover", "PC with chi-square"), scores)

@@ -120,7 +120,7 @@ def allowance(before: Pair, after: Pair) -> float:
 
 def _shared_roughness(a: LackOfFit, b: LackOfFit) -> float:
     contrast = min(abs(float(a.contrast @ b.contrast)), _MOST_CONTRAST)
-    return float(max(abs(a.interaction @ b.interaction), _RESET_SCALE * abs(a.reset @ b.reset), contrast))
+    return max(abs(float(a.interaction @ b.interaction)), _RESET_SCALE * abs(float(a.reset @ b.reset)), contrast)
 
 
 def _aligned_roughness(a: LackOfFit, b: LackOfFit) -> tuple[float, float]:
