@@ -11,7 +11,7 @@ from kcipt_ci import KCIPTWarning, kcipt
 
 SUBSET = ("linear1", "smooth3", "wiggly1", "square2")  # for the peers that take seconds a test
 DRAWS = 200  # under the null, at n = 400. KCIPT has twice as many in the standard scenarios
-SIZES = [(50, 100), (100, 100), (2000, 25)]  # rows and draws
+SIZES = [(50, 100), (100, 100)]  # rows and draws
 
 
 def pvalue(test, scenario, n, dependent, seed):
@@ -82,7 +82,7 @@ def main():
         rows.append((n, count, np.median(list(errors.values())), np.mean(list(errors.values())), failures))
     print_table(("n", "Draws", "Median type I", "Mean", "Over 2.5 standard errors above 0.05"), rows)
 
-    sizes = [*SIZES[:2], (400, DRAWS)]
+    sizes = [*SIZES, (400, DRAWS)]
     names = dict.fromkeys([*failing[50], *failing[100], *HOSTILE])
     rows = [(name, *(study.flagged([name], *size) for size in sizes)) for name in names]
     rows.append(("All of these", *(study.flagged(names, *size) for size in sizes)))

@@ -77,6 +77,11 @@ def test_a_derived_column_keeps_its_edge(name):
         assert {"x", "y"} in skeleton(discover(rows.derived(name, 0)))
 
 
+def test_a_misfit_does_not_hide_that_a_column_is_derived():
+    table = pd.DataFrame(rows.derived("norm", 4))
+    assert kcipt(table.x, table.y, table[["a", "b", "c"]]).flag == "determined"
+
+
 def test_an_id_with_many_levels_determines_its_attributes(rng):
     g = np.repeat(np.arange(100), 6)
     t = g % 2

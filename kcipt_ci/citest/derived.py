@@ -55,8 +55,11 @@ def _spread(residuals: Array) -> float:
 
 
 def flag_if_blind(x: Features, y: Features, result: Result) -> Result:
-    """Flag a test that finds nothing, and could not have found a direct effect of a nearly determined variable."""
-    if result.flag or result.pvalue < _SETTLED:
+    """Flag a test that finds nothing, and could not have found a direct effect of a nearly determined variable.
+
+    This overrules a misfit, which would not stop a search from removing the edge.
+    """
+    if result.pvalue < _SETTLED:
         return result
     for one, other in ((x, y), (y, x)):
         if not one.nearly_determined:
