@@ -71,21 +71,31 @@ def experiment_scores(method, told, seed):
 
 
 def violated_scores(method, violation, seed):
-    """Gaussian-process mechanisms from the `causally` generator (Montagna et al. 2023), with one assumption broken."""
+    """Gaussian-process mechanisms from the `causally` generator (Montagna et al. 2023), with one assumption broken.
+
+    In its version 0.1.0 the hidden causes come out as pure noise, the measurement error is looked up under another
+    name, and the cancelling paths pass a vector for a matrix. The lines below allow for each.
+    """
     from causally.graph.random_graph import ErdosRenyi
     from causally.scm import causal_mechanism, context, noise, scm
 
-    broken = context.SCMContext()
-    if violation == "hidden causes":
-        broken.confounded_model(0.1)
-    elif violation == "measurement error":
+    class Process(causal_mechanism.GaussianProcessMechanism):
+        def predict(self, X):
+            return super().predict(X.reshape(len(X), -1))
+
+    broken, hidden, rng = context.SCMContext(), 3 * (violation == "hidden causes"), np.random.default_rng(seed)
+    if violation == "measurement error":
         broken.measure_err_model(0.4)
+        broken.assumptions.append(violation)
     elif violation == "unfaithful":
         broken.unfaithful_model(0.5)
-    graph, mechanism = ErdosRenyi(10, expected_degree=2), causal_mechanism.GaussianProcessMechanism()
-    model = scm.AdditiveNoiseModel(1000, graph, noise.Normal(), mechanism, broken, seed)
-    data, edges = model.sample()
-    return worlds.scores(*search(method, pd.DataFrame(data)), set(map(tuple, np.argwhere(edges).tolist())))
+    random.seed(seed)
+    model = scm.AdditiveNoiseModel(1000, ErdosRenyi(10, expected_degree=1), noise.Normal(), Process(), broken, seed)
+    edges, model.adjacency = model.adjacency, np.pad(model.adjacency, (0, hidden))
+    for cause in range(10, 10 + hidden):
+        model.adjacency[cause, rng.choice(10, 2, replace=False)] = 1
+    table = pd.DataFrame(model.sample()[0][:, :10])
+    return worlds.scores(*search(method, table), set(map(tuple, np.argwhere(edges).tolist())))
 
 
 def speed():

@@ -162,5 +162,6 @@ def test_user_errors(run, clean, arguments, message):
 
 
 def test_demo(run, tmp_path):
-    status, out, _ = run("demo")
+    status, out, err = run("demo")
+    assert not err and "heat --> pests" in out and "by shape" in out
     assert status == 0 and "Precision 1.00, recall 1.00" in out and (tmp_path / "kcipt_demo.png").stat().st_size

@@ -1,6 +1,6 @@
 """`discover`: from a user's table to a prepared search."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from numbers import Real
 from types import SimpleNamespace
 from typing import Any
@@ -123,6 +123,7 @@ def discover(
 def prepare(arguments: dict[str, Any]) -> Study:
     """Check the `arguments` of `discover`, of which those left out take their defaults, and read the table."""
     arguments = {**(discover.__kwdefaults__ or {}), **arguments}
+    arguments |= {name: list(value) for name, value in arguments.items() if isinstance(value, Iterator)}  # read twice
     a = SimpleNamespace(**arguments)
     series = Series.of(a.max_lag, a.lags, a.same_time, a.time, a.runs, a.trend, a.season, a.mask)
     _check_arguments(a.algorithm, series is not None, a.context, a.interventions, a.cluster)

@@ -30,6 +30,7 @@ def of(outcome: Outcome) -> Iterator[str]:
         return {link for (link, _), result in results.items() if result.flag == flag and link in graph.links}
 
     misfits = {link for link, test in outcome.deciding.items() if results[test].flag == "misfit"}
+    misfits = {link for link in misfits if link[0] not in outcome.skeleton.exact}  # no parent of those can be spared
     disputed = {pair(*end) for end in graph.disputed}
     messages = [
         (misfits, "Confounding too rough for these rows (a misfit) may be all that keeps these edges: {}."),

@@ -13,7 +13,7 @@ from kcipt_ci.graph.marks import MarkedGraph
 from kcipt_ci.graph.nodes import Pair, name_order
 from kcipt_ci.search import fdr
 from kcipt_ci.search.log import Given, Test
-from kcipt_ci.search.orient.colliders import _MAJORITY
+from kcipt_ci.search.orient.colliders import MAJORITY
 from kcipt_ci.search.problem import Outcome
 
 _EDGE = ["source", "target", "kind", "lag"]
@@ -47,7 +47,7 @@ def passes(tests: pd.DataFrame, alpha: float) -> Passes:
     for x, y, given in zip(separating["x"], separating["y"], separating["given"], strict=True):
         sets[frozenset((x, y))].append(given)
     return lambda a, b, c: (
-        sum(b in given for given in sets[frozenset((a, c))]) > _MAJORITY * len(sets[frozenset((a, c))])
+        sum(b in given for given in sets[frozenset((a, c))]) > MAJORITY * len(sets[frozenset((a, c))])
     )
 
 

@@ -106,7 +106,9 @@ class Problem:
             candidates = frozenset(link for link in candidates if self.target in map(nodes.variable, link))
         results = {log.as_run(test): result for test, result in log.results.items() if test[0][0] != test[0][1]}
         sets = {link: {log.as_run((link, given))[1] for given in each} for link, each in skeleton.separators.items()}
-        return Outcome(log.alpha, graph, Skeleton(skeleton.links, sets), results, log.notes, candidates, others)
+        return Outcome(
+            log.alpha, graph, Skeleton(skeleton.links, sets, skeleton.exact), results, log.notes, candidates, others
+        )
 
     def _orient(self, graph: MarkedGraph, skeleton: Skeleton, log: Log) -> None:
         separators = colliders.Separators(graph, skeleton, log, self.variables)

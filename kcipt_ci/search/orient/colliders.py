@@ -15,7 +15,7 @@ from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 Triple = tuple[int, int, int]
 
 # Among many sets, unanimity fails by chance and loses arrows. A bare majority reverses two thirds more of them.
-_MAJORITY = 0.75
+MAJORITY = 0.75
 _MOST_SETS = 200  # of one size for a pair that is separated already: around a hub, more would take hours
 
 
@@ -53,7 +53,7 @@ class Separators:
         link, node = pair(a - shift, c - shift), node - shift
         votes = [node in given for given in self._skeleton.separators.get(link, ())]
         tried = link in self.surveyed and self._graph.nodes.has_columns(node)
-        if not tried or max(votes.count(True), votes.count(False)) <= _MAJORITY * len(votes):
+        if not tried or max(votes.count(True), votes.count(False)) <= MAJORITY * len(votes):
             return None
         return votes.count(True) > votes.count(False)
 

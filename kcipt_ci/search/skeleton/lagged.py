@@ -45,7 +45,7 @@ def search(log: Log, knowledge: Knowledge, variables: list[int], same_time: bool
     past = [nodes.at(variable, lag) for lag in nodes.lags for variable in variables]
     growths = [Growth(log, target, past, knowledge, hints.guesses.get(target, ())) for target in variables]
     _run_together(log, growths)
-    skeleton = Skeleton(set(knowledge.required_pairs))
+    skeleton = Skeleton(set(knowledge.required_pairs), exact={growth.target for growth in growths if growth.exact})
     for growth in growths:
         kept = {*growth.parents, *growth.untestable}.intersection(growth.candidates)
         skeleton.links.update(pair(growth.target, source) for source in kept)

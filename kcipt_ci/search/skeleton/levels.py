@@ -31,10 +31,14 @@ class Sets(NamedTuple):
 
 @dataclass
 class Skeleton:
-    """The links that remain, and the sets that separated other pairs. A pair in neither was never separated."""
+    """The links that remain, and the sets that separated other pairs. A pair in neither was never separated.
+
+    `exact` are the series that their lagged parents determine.
+    """
 
     links: set[Pair]
     separators: dict[Pair, set[Given]] = field(default_factory=dict)
+    exact: set[int] = field(default_factory=set)
 
     def separate(self, link: Pair, given: Given) -> None:
         self.links.discard(link)
