@@ -11,7 +11,7 @@ from benchmarks.trials import command_line, print_table, trials
 from kcipt_ci import KCIPTWarning, discover, kcipt
 
 ALPHA = 0.05
-NETWORKS = {"asia": 5, "sachs": 2, "child": 1, "alarm": 3, "insurance": 1}  # samples of 2,000 rows from each
+NETWORKS = {"asia": 5, "sachs": 2, "child": 1, "alarm": 3}  # samples of 2,000 rows from each
 
 
 def quiet(function):

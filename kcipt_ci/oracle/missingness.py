@@ -12,7 +12,9 @@ from dataclasses import replace
 import numpy as np
 
 from kcipt_ci._utils.validation import listing
+from kcipt_ci.citest.options import Options
 from kcipt_ci.data.table import LEAST_ROWS, Table
+from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.protocol import Query, Tester
 
 _FALSE_ALARMS = 0.01  # chance of any warning when cells are missing completely at random. More finds weaker causes
@@ -82,10 +84,11 @@ def _test_indicators(
     return pvalues
 
 
-def of_one_test(table: Table, tester_on: Callable[[Table], Tester], query: Query, checks: int = 1) -> list[str]:
+def of_one_test(table: Table, options: Options, query: Query, checks: int) -> list[str]:
     """Return a warning if deleting rows may have made the dependence that one test found, among so many `checks`.
 
-    Given the rest of the set, an indicator must depend on each side that is not its own column.
+    Given the rest of the set, an indicator must depend on each side that is not its own column. That is tested
+    by the default method, whatever the `options`, since the others may not hold their level.
     """
     used = [*query.x, *query.y, *query.z]
     for j in used:
@@ -100,7 +103,8 @@ def of_one_test(table: Table, tester_on: Callable[[Table], Tester], query: Query
         )
         sides = [side for side in (query.x, query.y) if j not in side]
         given = [used.index(k) for k in query.z if k != j]
-        answers = tester_on(small).answer(Query.of(map(used.index, side), [len(used)], given) for side in sides)
+        engine = Engine(small, Options(serial=options.serial, rng=options.rng))
+        answers = engine.answer(Query.of(map(used.index, side), [len(used)], given) for side in sides)
         if all(not result.flag and result.pvalue < _FALSE_ALARMS / checks for _, result in answers):
             x, y = (listing(table.names[k] for k in side) for side in (query.x, query.y))
             causes = listing(table.names[k] for side in sides for k in side)

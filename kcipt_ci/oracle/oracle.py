@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -127,14 +126,13 @@ def kcipt(
             raise ValueError(f"{owners[j]} is also a column of z. Remove it from the conditioning set.")
     if query.z and distance == "random":
         warn(RANDOM_CONTROL)
-    engine = Engine(table, settings)
-    result = engine.result(query)
+    result = Engine(table, settings).result(query)
     if result.flag == "too few rows":
         few = "rows" if codes is None else "rows or clusters"
         raise ValueError(f"Too few {few}: only {result.n_samples} rows have no missing cell. Fill in or drop a column.")
     messages = [] if settings.serial else screen_rows(table)
     if result.pvalue < _DEPENDENT and result.n_samples < lengths["x"]:
-        messages += missingness.of_one_test(table, engine.on, query)
+        messages += missingness.of_one_test(table, settings, query, len(names) ** 2)
     for message in messages:
         warn(message)
     return result
@@ -240,8 +238,7 @@ class Oracle:
         table, pair = self._engine.table, query._replace(z=())
         if pair not in self._checked:
             self._checked.add(pair)
-            tester_on = partial(Engine, options=self._engine.options)
-            for message in missingness.of_one_test(table, tester_on, query, len(table.names) ** 2):
+            for message in missingness.of_one_test(table, self._engine.options, query, len(table.names) ** 2):
                 warn(message)
 
     def _position(self, name: Any, argument: str) -> int:
