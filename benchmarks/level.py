@@ -72,7 +72,7 @@ def main():
     print_table(("Scenario", *tests), [(name, *(study.cell(test, name) for test in tests)) for name in compared])
     slow = ("kcipt",) if options.alone else ("kcipt", "fastkci", "cmiknn")
     print_table(("Scenario", *slow), [(name, *(study.cell(test, name, 30) for test in slow)) for name in SUBSET])
-    print_table(("Scenario", "kcipt"), [(name, study.cell("kcipt", name)) for name in CONTRASTS])
+    print_table(("Scenario", "Type I"), [(name, study.level("kcipt", name, 400, DRAWS)) for name in CONTRASTS])
 
     rows, failing = [], {}
     for n, count in SIZES:
