@@ -189,3 +189,15 @@ def test_workers_give_the_serial_result(fork, tmp_path):
     for options in ({"bootstrap": 2}, {"max_lag": 1, "same_time": True}):
         serial, parallel = discover(fork, **options), discover(fork, n_jobs=2, cache_path=tmp_path / "saved", **options)
         assert serial.edges.equals(parallel.edges) and serial.tests.equals(parallel.tests)
+
+
+@pytest.mark.parametrize("algorithm", ["pc", "hybrid"])
+def test_clusters_make_no_false_edge_and_are_subsampled_whole(rng, algorithm):
+    school = np.repeat(np.arange(30), 12)
+    a, b, c = rng.normal(size=(3, 360)) + 2 * rng.normal(size=(3, 30))[:, school]
+    table = pd.DataFrame({"a": a, "b": b, "c": c, "d": c + rng.normal(size=360)})
+    with pytest.warns(KCIPTWarning) as caught:
+        assert len(discover(table, algorithm=algorithm).edges) > 1
+    assert "cluster=" in str(caught[0].message)
+    found = discover(table.assign(school=school), algorithm=algorithm, cluster="school", bootstrap=2)
+    assert skeleton(found) == {frozenset("cd")} and found.edges.frequency.tolist() == [1]

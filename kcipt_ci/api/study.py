@@ -12,6 +12,7 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.warnings import warn
 from kcipt_ci.api import strengths
 from kcipt_ci.api.lagged_tester import LaggedTester
+from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import Result
 from kcipt_ci.data.table import LEAST_CLUSTERS
 from kcipt_ci.graph.experiments import Experiments
@@ -79,7 +80,10 @@ class Study:
     def _missingness(self, outcome: Outcome) -> list[str]:
         nodes = outcome.graph.nodes
         pairs = (columns for a, b in outcome.graph.links for columns in product(nodes.columns(a), nodes.columns(b)))
-        return [] if nodes.max_lag else missingness.edges_at_risk(self.engine.table, self.engine.on, pairs)
+        engine = self.engine
+        if engine.options.method == "split":  # it does not hold its level on a rare indicator
+            engine = Engine(engine.table, Options(rng=engine.options.rng), engine.cache_bytes)
+        return [] if nodes.max_lag else missingness.edges_at_risk(engine.table, engine.on, pairs)
 
     def check_level(self, alpha: float, occasion: str = "") -> None:
         options = self.engine.options

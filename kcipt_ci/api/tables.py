@@ -10,7 +10,7 @@ import pandas as pd
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import as_list, listing, position
-from kcipt_ci.data import clusters, timeline
+from kcipt_ci.data import clusters
 from kcipt_ci.data.encoding import as_frame, as_table
 from kcipt_ci.data.screening import screen
 from kcipt_ci.data.table import Table
@@ -56,8 +56,6 @@ def prepare(
     marked = [name for name in categorical if name in frame.columns] + [context] * (interventions is not None)
     table = replace(as_table(frame, marked), clusters=codes)
     empty, notes = screen(table, exempt, ordered=serial)
-    if not serial and codes is None:
-        notes += timeline.autocorrelation_notes(table, exempt)
 
     signs = _signs(frame, table)
     nodes = Nodes.of(table, groups, 0)

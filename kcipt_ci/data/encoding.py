@@ -124,5 +124,5 @@ def _numbers_in_text(column: pd.Series, label: str) -> pd.Series | None:
         remedy = "Read it with its decimal mark or thousands separator, or write it like -1234.5"
     raise ValueError(
         f"{label} looks numeric but holds {strays.iloc[0]!r}, first in row {strays.index[0]}. {remedy}. "
-        "If its values are categories, say so (categorical=)."
+        "If its values are categories, say so (categorical=), and if they label groups of rows, pass cluster=."
     )

@@ -7,16 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api import types
-from scipy.ndimage import uniform_filter1d
 
 from kcipt_ci._utils.types import Array
-from kcipt_ci._utils.validation import listing, position
+from kcipt_ci._utils.validation import position
 from kcipt_ci.data import calendar, order
 from kcipt_ci.data.encoding import as_frame
-from kcipt_ci.data.table import Table, check_size
+from kcipt_ci.data.table import check_size
 
-_AUTOCORRELATED = 0.5
-_DRIFT_ROWS = 25
 _LEAST_ROWS_A_LEVEL = 3  # on average: with fewer, the levels would take most of what the series hold
 
 
@@ -173,24 +170,3 @@ def _count_rows(index: pd.Index, run: Array) -> tuple[calendar.Grid, list[str]]:
             "If they are in that order, reset the index."
         )
     return calendar.Grid(steps, steps, np.zeros(len(run), bool)), notes
-
-
-def autocorrelation_notes(table: Table, context: int | None) -> list[str]:
-    """Warn of rows that look like a time series. A column that is merely sorted does no harm, nor does a slow drift
-    if there is a `context` column to explain it.
-    """
-    names = []
-    for j, column in enumerate(table.values):
-        values = column[~np.isnan(column)]
-        steps = np.diff(values)
-        if j != context and not table.categorical[j] and (steps > 0).any() and (steps < 0).any():
-            ranks = pd.Series(values).rank().to_numpy()
-            ranks = ranks - (ranks.mean() if context is None else uniform_filter1d(ranks, _DRIFT_ROWS))
-            if abs(ranks[1:] @ ranks[:-1]) > (ranks @ ranks) * max(_AUTOCORRELATED, 4 / len(ranks) ** 0.5):
-                names.append(table.names[j])
-    advice = (
-        f"Strongly autocorrelated from row to row: {listing(names)}. If the rows are a time series, pass max_lag= "
-        "or serial=True, or p-values will be too small. If they come in groups, such as schools or families, name "
-        "that column with cluster=. If they are only sorted, ignore this."
-    )
-    return [advice] if names else []
