@@ -23,6 +23,7 @@ def search(table, interventions, **options):
     return discover(table, context="condition", interventions=interventions, **{"alpha": 0.01, **options})
 
 
+@pytest.mark.filterwarnings("ignore:.*a misfit")  # a replaced mechanism is a jump in the regression on the context
 @pytest.mark.parametrize("replace", [False, True])
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_targets_direct_their_edges_and_pooling_adds_none(algorithm, replace):

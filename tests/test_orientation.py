@@ -22,8 +22,9 @@ def search(arcs, algorithm="pc", max_lag=0, **knowledge):
 
 
 def edges(*arguments, **options):
-    table = evidence.tables(search(*arguments, **options), [])["edges"]
-    return {f"{row.source}{row.lag or ''} {row.kind} {row.target}" for row in table.itertuples()}
+    graph = search(*arguments, **options).graph
+    named = (evidence._edge(graph, link) for link in graph.links)
+    return {f"{source}{lag or ''} {kind} {target}" for source, target, kind, lag in named}
 
 
 def test_the_perfect_test_agrees_with_networkx(rng):

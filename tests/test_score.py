@@ -35,7 +35,9 @@ def test_on_linear_gaussian_data_the_score_is_bic(rng):
         assert np.ptp(totals) < 1e-3
 
 
-@pytest.mark.parametrize(("law", "nats"), [("normal", 0), ("exponential", 0.419), ("gumbel", 0.091)])
+@pytest.mark.parametrize(
+    ("law", "nats"), [("normal", 0), ("exponential", 0.419), ("gumbel", 0.091), ("uniform", 0.176)]
+)
 @pytest.mark.parametrize("n", [2000, 20_000])
 def test_negentropy_is_the_known_one(rng, law, nats, n):
     assert negentropy(getattr(rng, law)(size=(20, n))).mean() / n == pytest.approx(nats, rel=0.12, abs=2e-4)

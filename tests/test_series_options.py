@@ -52,6 +52,7 @@ def test_one_lag_too_many_keeps_the_links_of_a_flow():
     assert len(found ^ chosen) <= 2
 
 
+@pytest.mark.filterwarnings("ignore:Chance alone")
 def test_long_lags_cost_a_few_sweeps(rng):
     found = discover(autoregressive(rng, 300, [0.5] * 2), max_lag=24, alpha=0.1)
     assert len(found.tests) < 4 * 2 * 48

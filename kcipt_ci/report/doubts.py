@@ -40,8 +40,8 @@ def of(outcome: Outcome) -> Iterator[str]:
         ),
         (
             set() if graph.nodes.max_lag else flagged("determined"),
-            "Some columns are exact functions of others or nearly so, or constant where others are present, so some tests of these "
-            "edges could not tell, and they were kept: {}. Leave out derived columns.",
+            "Some columns are exact functions of others or nearly so, or constant where others are present, so "
+            "some tests of these edges could not tell, and they were kept: {}. Leave out derived columns.",
         ),
         (disputed, "The tests disagree on the direction of these edges, so it is left open: {}."),
         (graph.contradicted, "Some tests contradict the marks of these edges, whose basis came first: {}."),

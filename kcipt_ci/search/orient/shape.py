@@ -16,9 +16,9 @@ _SHAPE_LEVEL = (
     0.05  # a change of shape is all that a hidden cause leaves in a flexible model's noise, and is hard to see
 )
 # Where both models are wrong, as under a hidden cause, their log-likelihoods differ by chance on the order of √n (Vuong
-# 1989). The plainer forms of a model need only a share of that margin, since they are less apt to fit by chance.
-_MARGIN_PER_ROOT_ROW = 0.4
-_SHARES = 0.5, 0.75, 1.0
+# 1989). Each form of a model needs a share of that margin: the plainer, the less apt it is to fit by chance.
+_MARGIN_PER_ROOT_ROW = 0.5
+_SHARES = 0.35, 0.85, 1.15
 _SCORE_CLIP = 2.5
 
 

@@ -13,7 +13,7 @@ from kcipt_ci.regression.transforms import cosines, normal_scores, standardise
 
 _LARGEST_ATOM = 0.1  # with a larger share of the rows on one value, as in small counts, a column has no density
 _MOST_LEVELS, _ROWS_PER_LEVEL = 30, 20  # rarer levels of a category are pooled
-_CHANCE_NEGENTROPY = 2.0  # times ∜n: about 2.5 standard deviations of the estimate for a Gaussian sample
+_CHANCE_SCALE, _CHANCE_POWER = 1.3, 0.35  # of n: 2.5 standard deviations of a Gaussian sample's negentropy
 _BANDS = (2, 5, 7, 10, 15, 22)  # where a column's curves, smoothest first, end a block
 WARP_CURVES = _BANDS[1]  # of which a learned transformation is made
 _WARP_KNOTS = np.linspace(-3, 3, 25)  # normal scores between which a transformation's slope is taken
@@ -23,20 +23,24 @@ _ROWS_PER_CURVE = 7  # times the square of their number
 def negentropy(samples: Array) -> Array:
     """Return the log-likelihood by which each sample's own density beats a Gaussian, less what chance gives.
 
-    That is n (H(Gaussian) − H(sample)) at equal variance, with H = mean log(x₍ᵢ₊ₘ₎ − x₍ᵢ₎) + constant (Vasicek 1976).
+    That is n (H(Gaussian) − H(sample)) at equal variance, with n H = Σ log(x₍ᵢ₊ₘ₎ − x₍ᵢ₋ₘ₎) + constant (Vasicek 1976).
+    The windows are cut short at the ends, which must count: a sharp edge is most of a uniform law's shape.
     """
     n = samples.shape[1]
-    m, gaussian = _gaussian_entropy(n)
+    low, high, gaussian = _windows(n)
     ascending = np.sort(samples)
-    entropy = np.log(ascending[:, m:] - ascending[:, :-m] + 1e-12).mean(1) - 0.5 * np.log(samples.var(1) + 1e-24)
-    return np.asarray(np.maximum(n * (gaussian - entropy) - _CHANCE_NEGENTROPY * n**0.25, 0))
+    spacings = ascending.take(high, 1) - ascending.take(low, 1)
+    entropy = np.log(spacings + 1e-12).sum(1) - 0.5 * n * np.log(samples.var(1) + 1e-24)
+    return np.asarray(np.maximum(gaussian - entropy - _CHANCE_SCALE * n**_CHANCE_POWER, 0))
 
 
 @lru_cache(maxsize=4)
-def _gaussian_entropy(n: int) -> tuple[int, float]:
-    """Return m, and the estimate's mean for a Gaussian sample. A random spacing has E log = log E + ψ(m) − log m."""
-    m, quantiles = int(n**0.5), ndtri((np.arange(n) + 0.5) / n)
-    return m, float(np.log(quantiles[m:] - quantiles[:-m]).mean() - np.log(quantiles.std()) + digamma(m) - np.log(m))
+def _windows(n: int) -> tuple[Array, Array, float]:
+    """Return their ends, and the sum's mean for a Gaussian sample. A spacing of k has E log = log E + ψ(k) − log k."""
+    m, ranks = int(n**0.5 / 2), np.arange(n)
+    low, high, quantiles = np.maximum(ranks - m, 0), np.minimum(ranks + m, n - 1), ndtri((ranks + 0.5) / n)
+    logs = np.log((quantiles[high] - quantiles[low]) / quantiles.std()) + digamma(high - low) - np.log(high - low)
+    return low, high, float(logs.sum())
 
 
 class Levels(NamedTuple):
