@@ -16,7 +16,9 @@ Triple = tuple[int, int, int]
 
 # Among many sets, unanimity fails by chance and loses arrows. A bare majority reverses two thirds more of them.
 MAJORITY = 0.75
-_MOST_SETS = 200  # of one size for a pair that is separated already: around a hub, more would take hours
+# For a pair that is separated already: how much larger sets are tried, and how many of one size. More would take hours
+# around a hub, and have little power.
+_LARGER_BY, _MOST_SETS = 2, 200
 
 
 class Separators:
@@ -27,14 +29,18 @@ class Separators:
         self.surveyed: set[Pair] = set()
 
     def survey(self, pairs: Iterable[tuple[int, int]]) -> None:
-        """Test each pair given every subset of either end's neighbours."""
+        """Test each pair given the subsets of either end's neighbours."""
         nodes, known = self._graph.nodes, self._skeleton.separators
         links = {pair(*nodes.latest(*ends)) for ends in pairs if self._variables.issuperset(map(nodes.variable, ends))}
         links = {link for link in links if nodes.has_columns(link[1])}
         sets = {link: self._sets(link) for link in links - self.surveyed}
         self.surveyed |= links
+
+        def is_near(link: Pair, depth: int) -> bool:
+            return depth <= min(map(len, known[link])) + _LARGER_BY and sets[link].size(link, depth) <= _MOST_SETS
+
         for depth in self._log.depths():
-            sets = {link: s for link, s in sets.items() if link not in known or s.size(link, depth) <= _MOST_SETS}
+            sets = {link: s for link, s in sets.items() if link not in known or is_near(link, depth)}
             if not self._skeleton.prune(self._log, sets, depth, "colliders, depth"):
                 break
 
