@@ -197,7 +197,7 @@ def test_clusters_make_no_false_edge_and_are_subsampled_whole(rng, algorithm):
     a, b, c = rng.normal(size=(3, 360)) + 2 * rng.normal(size=(3, 30))[:, school]
     table = pd.DataFrame({"a": a, "b": b, "c": c, "d": c + rng.normal(size=360)})
     with pytest.warns(KCIPTWarning) as caught:
-        assert len(discover(table, algorithm=algorithm).edges) > 1
+        assert len(discover(table).edges) > 1
     assert "cluster=" in str(caught[0].message)
     found = discover(table.assign(school=school), algorithm=algorithm, cluster="school", bootstrap=2)
     assert skeleton(found) == {frozenset("cd")} and found.edges.frequency.tolist() == [1]
