@@ -31,7 +31,7 @@ def search(method, table, **options):
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
         if method in OURS:
             return split(discover(table, algorithm=method, **options).edges)
-        arrows, lines = _peer(method, worlds.standardise(table.fillna(table.mean()).to_numpy()))
+        arrows, lines = _peer(method, worlds.standardise(table.to_numpy()))
     return tuple({(table.columns[i], table.columns[j]) for i, j in np.argwhere(m)} for m in (arrows, np.triu(lines)))
 
 
@@ -121,7 +121,7 @@ def main():
     def cell(function, arguments, count):
         return "{:.2f} / {:.2f}".format(*mean(function, arguments, count))
 
-    for names in (worlds.DEVELOPED, worlds.FURTHER):
+    for names in (worlds.DEVELOPED, [name for name in worlds.FURTHER if name != "gappy"]):  # no peer takes gaps
         rows = [(w, *(cell(graph_scores, (m, w, 1000, 3), 5) for m in COMPARED)) for w in names]
         errors = (np.mean([mean(graph_scores, (m, w, 1000, 3), 5)[2] for w in names]) for m in COMPARED)
         print_table(("World", *COMPARED), [*rows, ("Mean errors", *(f"{each:.2f}" for each in errors))])
@@ -129,7 +129,7 @@ def main():
     rows = [
         (w, n, degree, count, *(cell(graph_scores, (m, w, n, degree), count) for m in methods))
         for n, degree, count in SIZES
-        for w in ("gaussian", "skewed", "additive")
+        for w in ("gaussian", "skewed", "additive")[: 2 if n > 1000 else 3]
     ]
     print_table(("World", "Rows", "Degree", "Graphs", *methods), rows)
     names = [name for name in worlds.DEVELOPED if name != "mixed"]
