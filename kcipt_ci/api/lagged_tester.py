@@ -20,7 +20,7 @@ class LaggedTester:
     """Drops the allowance for a series against its own last value, and for a source that whitens the target."""
 
     def __init__(self, engine: Engine, workers: Workers, nodes: Nodes) -> None:
-        plain = Engine(engine.table, replace(engine.options, serial=False), engine.cache_bytes, rows=engine.rows)
+        plain = Engine(engine.table, replace(engine.options, serial=False, shortcut=False), engine.cache_bytes, rows=engine.rows)
         plain.work, plain.store = engine.work, engine.store  # their keys tell the two kinds of test apart
         self._engine, self._width = engine, nodes.width
         self._testers = {False: workers.tester(engine), True: workers.tester(plain)}

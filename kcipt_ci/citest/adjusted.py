@@ -108,8 +108,7 @@ def permutations(
 ) -> Permutations:
     """Learn the permutations for one conditioning set."""
     if options.kernel_z == "auto" and options.width_z is None:
-        points = standardise(z.stack(column.uniform for column in z.numeric))
-        kernel = Kernel(points, "gaussian", None, 0, z.stack(column.values for column in z.categorical))
+        kernel = Kernel.on_ranks(z)
     else:
         kernel = Kernel.on(z, options.kernel_z, options.width_z, options.degree)
     count = _permutation_count(z)
@@ -117,7 +116,7 @@ def permutations(
     metric = distortion.metric(z, kernel, targets, options)
     partners, distorted = permutation.learn(metric, count, z.generator(options.rng), times, window, clusters)
     if options.distance != "rkhs":
-        distorted = distortion.mean_distortion(kernel, np.tile(np.arange(z.n), count), partners.ravel())
+        distorted = kernel.paired_distances(np.tile(np.arange(z.n), count), partners.ravel()).mean()
     return Permutations.of(partners, float(distorted), clusters)
 
 

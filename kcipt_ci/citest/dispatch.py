@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kcipt_ci._utils.types import Array, Memo
-from kcipt_ci.citest import adjusted, confounding, null, split, stratified
+from kcipt_ci.citest import adjusted, confounding, null, shortcut, split, stratified
 from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import Result
 from kcipt_ci.data.table import LEAST_ROWS
@@ -39,8 +39,11 @@ def run(
     first, second = sorted((first, second), key=lambda variable: (variable.rank_hash, variable.key))
     if options.method == "split":
         return split.test(first, second, given, options, memo)
-    if times is None and clusters is None and stratified.suits(first, second, given, options):
-        return _of_discrete(first, second, given, options, memo)
+    if times is None and clusters is None and options.has_default_kernels:
+        if options.shortcut and (settled := shortcut.test(first, second, given, options.rng, memo)):
+            return settled
+        if stratified.suits(first, second, given):
+            return _of_discrete(first, second, given, options, memo)
     return adjusted.test(first, second, given, times, options, memo, clusters)
 
 

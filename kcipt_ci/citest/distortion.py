@@ -56,13 +56,6 @@ def metric(z: Variable, kernel: kernels.Kernel, targets: list[Variable], options
     return Metric(lambda rows: scipy.spatial.distance.cdist(fit[:, rows].T, fit[:, rows].T), fit, kernel.codes)
 
 
-def mean_distortion(kernel: kernels.Kernel, rows: Array, partners: Array) -> float:
-    """Return the mean RKHS distance between each row and its partner."""
-    total = 0.0
-    for start in range(0, len(rows), 32):
-        a, b = rows[start : start + 32], partners[start : start + 32]
-        total += kernel.distances(np.concatenate([a, b])).diagonal(len(a)).sum()
-    return float(total) / len(rows)
 
 
 def _design(variable: Variable) -> Array:

@@ -6,7 +6,7 @@ import scipy
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array, Pairwise
 from kcipt_ci.regression.columns import Variable
-from kcipt_ci.regression.transforms import landmarks
+from kcipt_ci.regression.transforms import landmarks, standardise
 
 # Rows behind a Nyström expansion, and behind a median width where speed matters. More are more exact, and slower.
 _LANDMARKS = 64
@@ -72,6 +72,12 @@ class Kernel:
         codes = variable.stack(column.values for column in variable.categorical)
         return cls(points, kind, width, degree, codes, median_rows)
 
+    @classmethod
+    def on_ranks(cls, z: Variable) -> "Kernel":
+        """Return the default method's kernel: Gaussian, on the columns' smoothed ranks."""
+        points = standardise(z.stack(column.uniform for column in z.numeric))
+        return cls(points, "gaussian", None, 0, z.stack(column.values for column in z.categorical))
+
     def _median_distance(self, rows: int) -> float:
         """Leave out tied pairs, which would give a width of 0."""
         distances = np.sqrt(_squared_distances(self.points[landmarks(len(self.points), rows)]))
@@ -103,6 +109,17 @@ class Kernel:
         gram = self(rows, rows)
         norms = gram.diagonal()
         return np.asarray(np.sqrt(np.maximum(norms[:, None] + norms - 2 * gram, 0)))
+
+    def paired_distances(self, rows: Array, partners: Array) -> Array:
+        """Return the RKHS distance between each row and its partner."""
+        if self.kind not in ("auto", "gaussian"):
+            pairs = ((rows[at : at + 32], partners[at : at + 32]) for at in range(0, len(rows), 32))
+            return np.concatenate([self.distances(np.concatenate([a, b])).diagonal(len(a)) for a, b in pairs])
+        offsets = self.points.take(rows, 0) - self.points.take(partners, 0)
+        similar = np.exp(np.einsum("ij,ij->i", offsets, offsets) * (-0.5 / self.width**2))
+        for code in self.codes:
+            similar *= code[rows] == code[partners]
+        return np.asarray(np.sqrt(2 - 2 * similar))
 
     def features(self, count: int) -> Array:
         """Return up to `count` leading principal components of the feature map, by Nyström's method."""

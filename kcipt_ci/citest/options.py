@@ -2,6 +2,7 @@
 
 import difflib
 from dataclasses import dataclass, fields
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -11,7 +12,7 @@ from kcipt_ci._utils.types import Pairwise
 from kcipt_ci._utils.validation import check_integer
 
 # Saved p-values are keyed on this. Raise it with any change that alters a p-value.
-ALGORITHM_VERSION = 6
+ALGORITHM_VERSION = 7
 
 KERNELS = ("auto", "gaussian", "linear", "polynomial")
 CHOICES = {
@@ -37,6 +38,7 @@ class Options:
     width_z: float | None = None
     degree: int = 2
     serial: bool = False
+    shortcut: bool = True
     B: int = 25
     b: int = 10_000
     M: int = 10_000
@@ -71,14 +73,21 @@ class Options:
                 raise ValueError(f"{name} must be a positive number, or None for the default; got {width!r}.")
             if width is not None and kernel not in ("auto", "gaussian"):
                 raise ValueError(f"{name} belongs to the Gaussian kernel. Drop it, or drop the {kernel!r} kernel.")
-        if not isinstance(self.serial, bool):
-            raise ValueError(f"serial must be True or False; got {self.serial!r}.")
+        for name in ("serial", "shortcut"):
+            if not isinstance(getattr(self, name), bool):
+                raise ValueError(f"{name} must be True or False; got {getattr(self, name)!r}.")
         if self.method == "split" and self.serial:
             raise ValueError("method='split' has no null for serial dependence. Use method='adjusted'.")
         for name in _SPLIT_ONLY:
             if self.method != "split" and getattr(self, name) != getattr(Options, name):
                 raise ValueError(f"{name} is an option of method='split'. Drop it, or choose that method.")
 
-    @property
+    @cached_property
+    def has_default_kernels(self) -> bool:
+        """A kernel or a distance of the user's choice is honoured, so the methods that need none stand back."""
+        chosen = self.kernel, self.width, self.kernel_z, self.width_z, self.distance
+        return chosen == ("auto", None, "auto", None, "rkhs")
+
+    @cached_property
     def has_callable(self) -> bool:
         return any(callable(getattr(self, name)) for name in _MAY_BE_CALLABLE)

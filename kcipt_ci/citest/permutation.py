@@ -1,8 +1,8 @@
 """Learn permutations without fixed points that minimise Tr(PD), in time and memory linear in n."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,9 +10,9 @@ from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 from kcipt_ci.citest.assignment import BLOCK, successive_assignments
 from kcipt_ci.citest.distortion import Metric
+from kcipt_ci.citest.partition import CATEGORY_SCALE, partition
 from kcipt_ci.regression.clusters import Clusters
 
-_CATEGORY_SCALE = 1e6  # wider than any coordinate, so that blocks part categories first
 _LEAST_BLOCK = BLOCK // 8  # a smaller block keeps more ties together, and must reuse its pairs
 _CROWD = BLOCK // 8  # rows of one cluster in a block. More pair nearer rows, and each cluster with fewer others
 
@@ -90,8 +90,8 @@ def learn(
     n = metric.points.shape[1]
     partners, total = np.empty((count, n), np.int32), 0.0
     # The shuffle breaks ties blind to the order of the rows.
-    points = np.ascontiguousarray(np.vstack([metric.codes * _CATEGORY_SCALE, metric.points]), float)
-    blocks = list(_blocks(points, rng.permutation(n)))
+    points = np.ascontiguousarray(np.vstack([metric.codes * CATEGORY_SCALE, metric.points]), float)
+    blocks = _blocks(points, rng.permutation(n))
     for rows in _uncrowded(blocks, points, clusters, rng) if clusters else blocks:
         avoid = np.zeros((len(rows), len(rows)) if len(metric.codes) or times is not None or clusters else (0, 0))
         for code in metric.codes:
@@ -106,34 +106,8 @@ def learn(
     return partners, total / partners.size
 
 
-@compiled("f8[:, :], i8[:]")
-def _widest(points: Array, rows: Array) -> Array:
-    """Return the rows' values of the coordinate in which they vary most."""
-    values, most = np.zeros(len(rows)), 0.0
-    for coordinate in points:
-        total = squares = 0.0
-        for row in rows:
-            total += coordinate[row] - coordinate[rows[0]]
-            squares += (coordinate[row] - coordinate[rows[0]]) ** 2
-        if squares - total**2 / len(rows) > most:
-            most = squares - total**2 / len(rows)
-            for i in range(len(rows)):
-                values[i] = coordinate[rows[i]]
-    return values
-
-
-def _blocks(points: Array, rows: Array) -> Iterator[Array]:
-    """Halve the rows along their widest coordinate until they fit a block."""
-    if len(rows) <= BLOCK:
-        yield rows
-        return
-    values, cut = _widest(points, rows), len(rows) // 2
-    order = values.argsort()
-    rows, values = rows[order], values[order]
-    if values[cut - 1] == values[cut]:
-        cut = _between_ties(values, cut)
-    yield from _blocks(points, rows[:cut])
-    yield from _blocks(points, rows[cut:])
+def _blocks(points: Array, rows: Array) -> list[Array]:
+    return [rows[start:end] for start, end in pairwise(partition(points, rows, BLOCK, _LEAST_BLOCK).tolist())]
 
 
 def _uncrowded(blocks: list[Array], points: Array, clusters: Clusters, rng: np.random.Generator) -> list[Array]:
@@ -150,10 +124,3 @@ def _uncrowded(blocks: list[Array], points: Array, clusters: Clusters, rng: np.r
     rows = rows[clusters.codes[rows].argsort(kind="stable")]
     layers = max(min(math.ceil((1 + clusters.mates) / _CROWD), n // BLOCK), 1)
     return [block for layer in range(layers) for block in _blocks(points, rng.permutation(rows[layer::layers]))]
-
-
-def _between_ties(ascending: Array, cut: int) -> int:
-    """Move a cut to the nearer end of its run of equal values, unless that leaves too small a block."""
-    ends = [int(ascending.searchsorted(ascending[cut], side)) for side in ("left", "right")]
-    usable = [end for end in ends if _LEAST_BLOCK <= end <= len(ascending) - _LEAST_BLOCK]
-    return min(usable, key=lambda end: abs(end - cut), default=cut)

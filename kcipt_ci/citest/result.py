@@ -5,6 +5,7 @@ from typing import Literal
 
 Flag = Literal["", "misfit", "determined", "too few rows"]
 
+UNINFORMATIVE = "determined", "too few rows"  # the flags with which a p-value is no evidence either way
 SMALLEST_PVALUE = 1e-300
 
 
@@ -24,13 +25,16 @@ class Result:
         Tr(PD)/n under the RKHS distance on Z, averaged over the permutations. It is 0 when they
         only swap rows with equal Z.
     n_samples
-        The rows used.
+        The rows that are complete in the columns tested.
     flag
         Empty, or why the p-value needs care. "misfit": confounding survived both the regression
         and the permutations, so a small p-value may be false. "determined": X or Y is a function of
         Z, or constant on the complete rows, so p = 1 whatever the graph; or it is so nearly one that
         a large p-value says nothing. "too few rows": missing cells left nothing to test, and the p-value
         is the smallest there is, so that a search keeps the edge.
+    shortcut_rows
+        0 if the full test ran. Otherwise the dependence was overwhelming, and the shortcut settled it on
+        so many of the rows. The other figures are then the shortcut's, and the p-value is at most 10⁻⁶.
     """
 
     statistic: float
@@ -38,3 +42,4 @@ class Result:
     distortion: float
     n_samples: int
     flag: Flag = ""
+    shortcut_rows: int = 0

@@ -22,7 +22,6 @@ from scipy.special import gammaln
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 from kcipt_ci.citest import null
-from kcipt_ci.citest.options import Options
 from kcipt_ci.regression import cells
 from kcipt_ci.regression.columns import Variable
 from kcipt_ci.regression.transforms import rank_features, standardise
@@ -40,11 +39,8 @@ _MOST_CELLS = 200_000  # in the strata's tables together, which bounds a test's 
 _TIE = 1e-9  # relative: a draw this close to the statistic equals it
 
 
-def suits(x: Variable, y: Variable, z: Variable, options: Options) -> bool:
-    """A kernel or a distance of the user's choice is honoured, so only the defaults come here."""
-    chosen = options.kernel, options.width, options.kernel_z, options.width_z, options.distance
-    discrete = all(map(cells.is_discrete, x.columns + y.columns + z.columns))
-    return discrete and len(x) == len(y) == 1 and chosen == ("auto", None, "auto", None, "rkhs")
+def suits(x: Variable, y: Variable, z: Variable) -> bool:
+    return len(x) == len(y) == 1 and all(map(cells.is_discrete, x.columns + y.columns + z.columns))
 
 
 class Tables:

@@ -8,7 +8,6 @@ import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +24,7 @@ CREATE TABLE IF NOT EXISTS results (
 ) WITHOUT ROWID;
 COMMIT;
 """
+_SHORTCUT = "shortcut "  # and its rows, in place of the flag, which such a result never has
 _PATIENCE = 60  # seconds to wait for another writer
 _REMEDIES = {
     sqlite3.SQLITE_BUSY: "Another process is using it: wait for that one, or choose another path.",
@@ -75,10 +75,17 @@ class Store:
             row = self._db.execute("SELECT * FROM results WHERE key = ?", (key,)).fetchone()
             if row is not None and row[-1] != _checksum(*row[:-1]):
                 raise sqlite3.DatabaseError("it is damaged")
-        return None if row is None else Result(*row[1:-1])
+        if row is None:
+            return None
+        *figures, flag = row[1:-1]
+        marks = ("", int(flag.removeprefix(_SHORTCUT))) if flag.startswith(_SHORTCUT) else (flag, 0)
+        return Result(*figures, *marks)
 
     def put(self, results: dict[bytes, Result]) -> None:
-        rows: list[tuple[Any, ...]] = [(key, *astuple(result)) for key, result in results.items()]
+        rows = [
+            (key, r.statistic, r.pvalue, r.distortion, r.n_samples, r.flag or _shortcut(r.shortcut_rows))
+            for key, r in results.items()
+        ]
         with self._guard(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             self._db.executemany(
@@ -97,6 +104,10 @@ class Store:
                 f"cache_path {str(self.path)!r} cannot serve as a kcipt_ci cache: {error}. "
                 f"It was left as it is. {remedy}"
             ) from None
+
+
+def _shortcut(rows: int) -> str:
+    return f"{_SHORTCUT}{rows}" if rows else ""
 
 
 def _checksum(key: bytes, statistic: float, pvalue: float, distortion: float, n_samples: int, flag: Any) -> int:

@@ -9,20 +9,18 @@ little variance count as further columns.
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
-from kcipt_ci.regression.transforms import cosines, standardise
+from kcipt_ci.regression.transforms import cosines
 
-# Sizes up to `_GROWTH_FROM` observations. Larger ones leave less bias, and cost time by their square.
-_COSINES_EACH, _LEAST_COSINES, _COSINES_IN_ALL = 38, 3, 114
-_PRODUCTS = 70
-_INDICATORS = 60
+_LEAST_COSINES = 3
 _GROWTH_FROM, _GROWTH_POWER, _MOST_GROWTH = 1000, 0.35, 2  # a series estimator's size grows about as the cube root of n
 _ROWS_PER_FUNCTION = 3  # of one column's cosines, and of the products, so that a small sample is not interpolated
 _MOST_QUADRATIC = 6  # columns up to which every quadratic is in the basis. Their number grows with the square
@@ -36,60 +34,138 @@ _LINEAR_SCALE, _QUADRATIC_SCALE, _PRODUCT_SCALE, _PRODUCT_INDICATOR_SCALE = 3, 0
 _FACTORS, _FACTORS_OF_SEVERAL, _FACTORS_OF_MANY, _MANY_COLUMNS = 14, 7, 2, 8
 _FURTHER_LEVELS, _MOST_WITH_TRIPLES = 7, 5
 _LEVEL_ROUGHNESS = 0.25  # added for each rarer level. Less spends more of the products on categories
-_FINE = 0.67  # functions past this share of the finest of their kind feed the misfit flag. Lower raises it more often
-_MINOR_VARIANCE = 0.1  # a principal component with less gets its own cosines. Higher variances the cosines more thinly
+_MINOR_VARIANCE = 0.1  # a principal component with less gets its own cosines. Higher spreads the cosines more thinly
 _ROTATING_VARIANCE = 0.02  # with less, products of the columns cannot resolve it, so they are taken of the components
+_CHUNK = 2048  # observations that are made, and summed in single precision, at a time
+_MOST_KEPT = 2**25  # values. A larger basis is made anew for each use, which takes about twice as long
 
 
-class Basis(NamedTuple):
-    """Centred functions, each one's group (0 is linear), and which are at the limit of the basis' resolution.
+class Resolution(NamedTuple):
+    """The most functions of each kind. More leave less bias, and cost time by their square."""
 
-    The last `products` of them are products of several columns' functions.
-    """
+    cosines_each: float
+    cosines_in_all: float
+    products: float
+    indicators: float
 
-    functions: Array
+    @classmethod
+    def full(cls, n: int) -> "Resolution":
+        growth = min(max((n / _GROWTH_FROM) ** _GROWTH_POWER, 1), _MOST_GROWTH)
+        return cls(38 * growth, 114 * growth, 70 * growth, 60 * growth)
+
+
+class _Plan(NamedTuple):
+    """Each function is its `scale` times the product of three rows of a table, of which row 0 is all ones."""
+
+    members: Array
+    scales: Array
     groups: Array
-    fine: Array
+    fineness: Array
     products: int
 
 
-def build(z: Variable) -> Basis:
-    n, linear = z.n, z.stack(column.winsorised for column in z.numeric)
-    growth = float(np.clip((n / _GROWTH_FROM) ** _GROWTH_POWER, 1, _MOST_GROWTH))
-    variances, components = _principal_components(linear)
-    minor = [component for variance, component in zip(variances, components, strict=True) if variance < _MINOR_VARIANCE]
-    smooth = [column for column in z.numeric if column.levels > 2] + minor
-    most = n / _ROWS_PER_FUNCTION
-    each = int(max(_LEAST_COSINES, min(_COSINES_EACH * growth, most, _COSINES_IN_ALL * growth / max(len(smooth), 1))))
-    factors = (components if min(variances, default=1) < _ROTATING_VARIANCE else z.numeric) + z.categorical
+class Basis:
+    """The centred functions B.
 
-    def groups() -> Iterator[tuple[Array, Array]]:
-        """Yield each group, with its functions' fineness as a share of the finest of their kind."""
-        coarse = [_LINEAR_SCALE * z.stack([*linear, *(component.winsorised for component in minor)])]
-        coarse += [
-            _LINEAR_SCALE * column.indicators(min(column.levels, int(_INDICATORS * growth))) for column in z.categorical
-        ]
-        if 0 < len(linear) <= _MOST_QUADRATIC:
-            pairs = itertools.combinations_with_replacement(linear, 2)
-            coarse.append(np.array([_QUADRATIC_SCALE * a * b for a, b in pairs]))
-        yield from ((group, np.zeros(len(group))) for group in coarse)
-        for column in smooth:
-            count = min(each, column.levels - 1)
-            fineness = np.arange(1, count + 1) / each * (count < column.levels - 1)
-            yield from zip(
-                np.split(decaying_cosines(column.uniform, count), _BANDS), np.split(fineness, _BANDS), strict=True
-            )
+    Attributes
+    ----------
+    groups
+        Each function's group. Group 0 is linear.
+    fineness
+        Its roughness as a share of the roughest of its kind, or 0 if the kind is complete.
+    products
+        So many functions, the last, are products of several columns' functions.
+    """
 
-    pieces = [piece for piece in groups() if len(piece[0])]
-    singles = sum(len(group) for group, _ in pieces)
-    pieces += _products(factors, int(min(most, _PRODUCTS * growth)))
-    sizes, fine = [len(group) for group, _ in pieces], np.concatenate([fineness for _, fineness in pieces]) > _FINE
-    basis = np.empty((sum(sizes), n), np.float32)
-    for end in np.cumsum(sizes)[::-1]:
-        group = pieces.pop()[0]  # freed one by one, so that a million observations never hold the basis twice
-        basis[end - len(group) : end] = group
-    basis -= basis.sum(1, keepdims=True) / n
-    return Basis(basis, np.repeat(np.arange(len(sizes)), sizes), fine, len(basis) - singles)
+    def __init__(self, z: Variable, resolution: Resolution) -> None:
+        self.n, most = z.n, z.n / _ROWS_PER_FUNCTION
+        variances, components = _principal_components(z)
+        minor = [each for variance, each in zip(variances, components, strict=True) if variance < _MINOR_VARIANCE]
+        self._linear = z.numeric + minor
+        smooth = [column for column in self._linear if column.levels > 2]
+        each = int(max(_LEAST_COSINES, min(resolution.cosines_each, most, resolution.cosines_in_all / (len(smooth) or 1))))
+        factors = (components if min(variances, default=1) < _ROTATING_VARIANCE else z.numeric) + z.categorical
+        self._categories = [(column, min(column.levels, int(resolution.indicators))) for column in z.categorical]
+        self._smooth = [(column, min(each, column.levels - 1)) for column in smooth]
+        self._factors = [(column, min(column.levels - 1, _FACTORS)) for column in factors if len(factors) > 1]
+        self._plan = _plan(
+            (len(z.numeric), len(minor)),
+            tuple(count for _, count in self._categories),
+            tuple((count, count < column.levels - 1) for column, count in self._smooth),
+            tuple((count, column.categorical) for column, count in self._factors),
+            int(min(most, resolution.products)),
+        )
+        _, _, self.groups, self.fineness, self.products = self._plan
+        self._kept: tuple[Array, ...] = ()
+        self._means = np.zeros(len(self), np.float32)
+        if len(self) * self.n <= _MOST_KEPT:
+            self._kept = tuple(chunk for _, chunk in self.chunks())
+        self._means = (sum(_sums(chunk) for _, chunk in self.chunks()) / self.n).astype(np.float32)
+        for chunk in self._kept:
+            chunk -= self._means[:, None]
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    def chunks(self) -> Iterator[tuple[slice, Array]]:
+        """Yield runs of observations, each with its part of B."""
+        for k, start in enumerate(range(0, self.n, _CHUNK)):
+            rows = slice(start, min(start + _CHUNK, self.n))
+            yield rows, self._kept[k] if self._kept else _multiply(self._table(rows), *self._plan[:2], self._means)
+
+    def gram(self) -> Array:
+        """Return BBᵀ."""
+        total = np.zeros((len(self), len(self)))
+        for _, chunk in self.chunks():
+            total += chunk @ chunk.T
+        return total
+
+    def inner(self, features: Array) -> Array:
+        """Return features × Bᵀ in double precision."""
+        total = np.zeros((len(features), len(self)))
+        for rows, chunk in self.chunks():
+            total += (chunk @ features[:, rows].T).T  # BLAS is quicker with the smaller matrix on the right
+        return total
+
+    def residuals(self, features: Array, coefficients: Array) -> Array:
+        """Return features − coefficients × B."""
+        left, coefficients = np.empty_like(features), np.asarray(coefficients, np.float32)
+        for rows, chunk in self.chunks():
+            np.subtract(features[:, rows], coefficients @ chunk, out=left[:, rows])
+        return left
+
+    def _table(self, rows: slice) -> Array:
+        """Return the factors of all functions, in the order that `_plan` numbers them."""
+        counted = self._categories + self._smooth + self._factors
+        at = 1 + len(self._linear)
+        table = np.empty((at + sum(count for _, count in counted), rows.stop - rows.start), np.float32)
+        table[0] = 1
+        for j, column in enumerate(self._linear, 1):
+            table[j] = column.winsorised[rows]
+        for j, (column, count) in enumerate(counted):
+            part, at = table[at : at + count], at + count
+            if not column.categorical:
+                cosines(column.uniform[rows], count, part)
+                continue
+            part[:] = column.values[rows] == np.arange(count)[:, None]
+            if j >= len(self._categories):  # a factor is standardised
+                shares = column.shares[:count, None]
+                part[:] = (part - shares) * (_PRODUCT_INDICATOR_SCALE / np.sqrt(shares * (1 - shares)))
+        return table
+
+
+@compiled("f4[:, :], i8[:, :], f4[:], f4[:]")
+def _multiply(table: Array, members: Array, scales: Array, means: Array) -> Array:
+    functions = np.empty((len(members), table.shape[1]), np.float32)
+    for j in range(len(members)):
+        a, b, c, scale, mean = table[members[j, 0]], table[members[j, 1]], table[members[j, 2]], scales[j], means[j]
+        for i in range(table.shape[1]):
+            functions[j, i] = scale * a[i] * b[i] * c[i] - mean
+    return functions
+
+
+def _sums(chunk: Array) -> Array:
+    return (chunk @ np.ones(chunk.shape[1], np.float32)).astype(float)
 
 
 def decaying_cosines(uniform: Array, count: int) -> Array:
@@ -112,43 +188,60 @@ def contrasts(z: Variable) -> Array:
     return np.asarray((axes[:, minor] / np.sqrt(z.n * variances[minor])).T.astype(np.float32) @ scores)
 
 
-def _principal_components(linear: Array) -> tuple[list[float], list[Column]]:
+def _principal_components(z: Variable) -> tuple[list[float], list[Column]]:
     """Return the variances and principal components of Z's numbers, if the columns are nearly collinear."""
-    if len(linear) < 2:
+    if len(z.numeric) < 2:
         return [], []
-    linear = linear.astype(float)
-    variances, axes = np.linalg.eigh(linear @ linear.T / linear.shape[1])
+    linear = np.array([column.winsorised for column in z.numeric], float)
+    variances, axes = np.linalg.eigh(linear @ linear.T / z.n)
     real = np.flatnonzero(variances > 1e-10)
     if variances[real].min(initial=1) >= _MINOR_VARIANCE:
         return [], []
     return variances[real].tolist(), [Column(axes[:, j] @ linear) for j in real]
 
 
-def _products(columns: list[Column], budget: int) -> Iterator[tuple[Array, Array]]:
-    """Yield the smoothest products of two or three columns' functions, by order and roughness."""
-    shape = tuple((min(column.levels - 1, _FACTORS), column.categorical) for column in columns)
-    plan = _plan(shape, budget)
-    if not plan:
-        return
-    tables = [
-        _PRODUCT_INDICATOR_SCALE * standardise(column.indicators(count))
-        if categorical
-        else cosines(column.uniform, count)
-        for column, (count, categorical) in zip(columns, shape, strict=True)
-    ]
-    table = np.vstack(tables)
-    for members, scales, fineness in plan:
-        product = table[members[0]] * scales[:, None]
-        for factor in members[1:]:
-            product *= table[factor]
-        yield product, fineness
+_Function = tuple[Sequence[int], float, float]  # its factors' rows in the table, its scale and its fineness
 
 
 @lru_cache(maxsize=256)
-def _plan(shape: tuple[tuple[int, bool], ...], budget: int) -> list[tuple[Array, Array, Array]]:
-    """Return, for each group, which of the stacked functions to multiply, and the products' scales and fineness."""
+def _plan(
+    linear: tuple[int, int],
+    categories: tuple[int, ...],
+    smooth: tuple[tuple[int, bool], ...],
+    factors: tuple[tuple[int, bool], ...],
+    budget: int,
+) -> _Plan:
+    """List the functions, from how many the columns give.
+
+    `linear` counts Z's numbers and its minor components. With each count, `smooth` says whether the column has finer
+    functions still, and `factors` whether it is a category. `budget` is the most products.
+    """
+    row = itertools.count(1)
+    groups: list[list[_Function]] = [
+        [([next(row)], _LINEAR_SCALE, 0) for _ in range(count)] for count in (sum(linear), *categories)
+    ]
+    if linear[0] <= _MOST_QUADRATIC:
+        pairs = itertools.combinations_with_replacement(range(1, 1 + linear[0]), 2)
+        groups.append([(pair, _QUADRATIC_SCALE, 0) for pair in pairs])
+    for count, truncated in smooth:
+        waves: list[_Function] = [([next(row)], 1 / k, k / count * truncated) for k in range(1, count + 1)]
+        groups += [waves[low:high] for low, high in itertools.pairwise((0, *_BANDS, None))]
+    products = _products(factors, next(row), budget)
+    groups = [group for group in groups + products if group]
+    members, scales, fineness = zip(*itertools.chain(*groups), strict=True)
+    return _Plan(
+        np.array([[*each, 0, 0][:3] for each in members], np.int64),
+        np.array(scales, np.float32),
+        np.repeat(np.arange(len(groups)), list(map(len, groups))),
+        np.array(fineness, float),
+        sum(map(len, products)),
+    )
+
+
+def _products(shape: tuple[tuple[int, bool], ...], first: int, budget: int) -> list[list[_Function]]:
+    """Return the smoothest products of two or three columns' functions, grouped by order and roughness."""
     d = len(shape)
-    starts = np.cumsum([0] + [count for count, _ in shape])
+    starts = itertools.accumulate((count for count, _ in shape), initial=first)
     highest = _FACTORS if d == 2 else _FACTORS_OF_SEVERAL if d < _MANY_COLUMNS else _FACTORS_OF_MANY
     # A level of a category is as smooth as the slowest cosine; rarer levels come later.
     choices = [
@@ -164,13 +257,9 @@ def _plan(shape: tuple[tuple[int, bool], ...], budget: int) -> list[tuple[Array,
         for subset in itertools.combinations(choices, order)
         for chosen in itertools.product(*subset)
     )
-    groups: dict[tuple[int, int], list[tuple[list[int], float, float]]] = {}
+    groups: dict[tuple[int, int], list[_Function]] = {}
     for rank, (roughness, members) in enumerate(candidates[:budget]):
         band = sum(roughness > edge for edge in _PRODUCT_BANDS)
         fineness = (rank + 1) / budget * (len(candidates) > budget)
         groups.setdefault((len(members), band), []).append((members, _PRODUCT_SCALE / roughness**0.5, fineness))
-    unzipped = (zip(*group, strict=True) for group in groups.values())
-    return [
-        (np.array(members).T, np.array(scales, np.float32), np.array(fineness))
-        for members, scales, fineness in unzipped
-    ]
+    return list(groups.values())

@@ -18,7 +18,7 @@ import numpy as np
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.basis import Basis
 from kcipt_ci.regression.clusters import Clusters
-from kcipt_ci.regression.ridge import LEAST_NOISE, Extension, Ridge, RidgeFit, inner
+from kcipt_ci.regression.ridge import LEAST_NOISE, Extension, Ridge, RidgeFit
 
 # σ² and ρ start as the target's own, and are estimated again from each fit's residuals while σ² falls below this share
 # of its last value, up to so many fits. More follow a target with little noise further, and cost time.
@@ -27,9 +27,9 @@ _NOISE_DROP, _MOST_FITS = 0.8, 5
 
 class ClusteredRidge(Ridge):
     def __init__(self, basis: Basis, clusters: Clusters) -> None:
-        super().__init__(*basis)
+        super().__init__(basis)
         self.clusters = clusters
-        sums = clusters.sums(self.basis)
+        sums = sum(clusters.sums(chunk, rows) for rows, chunk in basis.chunks())
         between = self.inverse @ (sums @ sums.T)
         # The pilot's coefficients have the weights a = (inverse) B. Each group's κ is pooled over its functions.
         of_clusters, of_rows = (
@@ -47,7 +47,7 @@ class ClusteredRidge(Ridge):
     ) -> RidgeFit:
         """`noise` plays no part: the pilot follows the clusters' effects, so no estimate from it can be trusted."""
         targets = np.ascontiguousarray(targets, np.float32)
-        cross = inner(targets, self.basis) if cross is None else cross
+        cross = self.basis.inner(targets) if cross is None else cross
         pilot, mates, total = cross @ self.inverse, self.mates, np.square(targets).mean(1)
         if extension:
             own = extension.regressors

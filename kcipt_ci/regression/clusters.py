@@ -30,9 +30,9 @@ class Clusters:
     def __len__(self) -> int:
         return len(self.sizes)
 
-    def sums(self, features: Array) -> Array:
-        """Return each feature's sum in each cluster."""
-        return np.array([np.bincount(self.codes, each, len(self)) for each in features]).reshape(-1, len(self))
+    def sums(self, features: Array, rows: slice = slice(None)) -> Array:
+        """Return each feature's sum in each cluster. The features may be of some `rows` only."""
+        return np.array([np.bincount(self.codes[rows], each, len(self)) for each in features]).reshape(-1, len(self))
 
     def correlation(self, features: Array) -> Array:
         """Return each centred feature's intraclass correlation, in [0, 1]: that of two rows of one cluster.

@@ -1,6 +1,7 @@
 """Columns, and the canonical form that makes a p-value depend on their content alone."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
@@ -62,6 +63,11 @@ class Column:
             self.scores = transforms.normal_scores(self.ranks)
             self.log_jacobian = transforms.log_jacobian(self.winsorised, self.scores, self.order)
 
+    @cached_property
+    def shares(self) -> Array:
+        """The share of the rows at each level: of a category, by its code."""
+        return np.bincount(self.values.astype(np.intp) if self.categorical else self.level) / len(self.values)
+
     def indicators(self, count: int) -> Array:
         """Return a 0/1 feature for each of a categorical column's `count` commonest levels."""
         return np.asarray(self.values == np.arange(count)[:, None], np.float32)
@@ -84,19 +90,13 @@ class Variable:
         if not as_given or all(column.levels == 1 for column in self.columns):
             varying = {column.key: column for column in self.columns if column.levels > 1}
             self.columns = sorted(varying.values(), key=lambda column: (column.rank_hash, column.key))
+        self.numeric = [column for column in self.columns if not column.categorical]
+        self.categorical = [column for column in self.columns if column.categorical]
         self.key = b"".join(column.key for column in self.columns)
         self.rank_hash = b"".join(column.rank_hash for column in self.columns)
 
     def __len__(self) -> int:
         return len(self.columns)
-
-    @property
-    def numeric(self) -> list[Column]:
-        return [column for column in self.columns if not column.categorical]
-
-    @property
-    def categorical(self) -> list[Column]:
-        return [column for column in self.columns if column.categorical]
 
     def stack(self, features: Iterable[Array]) -> Array:
         """Return the features as a matrix, which keeps its shape when there are none."""

@@ -53,8 +53,7 @@ def is_lookup(column: Column, z: Variable, clusters: Clusters | None) -> bool:
     """
     if all(column.levels >= each.levels for each in z.numeric) and not any(map(_is_tied, z.columns)):
         return False
-    shares = np.bincount(column.level) / z.n
-    surprise = -math.log(shares @ shares)
+    surprise = -math.log(column.shares @ column.shares)
     for each in z.numeric:
         if column.levels < each.levels and (each.levels - column.levels) * surprise > _SURPRISE:
             changes = np.count_nonzero(np.diff(column.level[each.order]))

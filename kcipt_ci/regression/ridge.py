@@ -15,13 +15,15 @@ the group, and a common τ adds (τ/τ₀) tr(M²). Solving for τ, with a soft 
 where u ramps up to the caller's undersmoothing factor as S becomes significant. A group with τ = 0 drops out.
 """
 
-from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
+from kcipt_ci.regression.basis import Basis
 
 _PILOT_VARIANCE = 0.3  # τ₀. More lets the pilot follow a rougher target, and makes the sums of squares noisier
 _LEAST_LINEAR_VARIANCE = 1e-3  # keeps the linear group, so that a fit is never empty
@@ -33,22 +35,21 @@ _MOST_DOF = 0.5  # share of the observations that a fit may use up, so that the 
 _PENALTY_STEP = 4  # by which penalties grow until that holds. Less overshoots less, and takes more factorisations
 JITTER = 1e-5  # added to the Gram matrix's diagonal, as a share of it, to outweigh single-precision rounding
 LEAST_NOISE = 1e-6  # share of a target's variance below which single precision cannot tell the noise's
-_IN_CACHE = 256  # observations whose basis fits the processor's cache
+_FINE = 0.67  # functions past this share of the finest of their kind feed the misfit flag. Lower raises it more often
+_DIRECTIONS = 32  # onto which a leverage is projected. Its relative error is under √(2 / this), and more cost time
 _CHUNK = 8192  # observations summed in single precision
+_SINGULAR = "The regression on Z is numerically singular. Please report this, with the data."
 
 
 def inner(a: Array, b: Array) -> Array:
-    """Return a bᵀ in double precision. BLAS is quicker with the smaller matrix on the right."""
-    if len(a) < len(b):
-        return np.ascontiguousarray(inner(b, a).T)
+    """Return a bᵀ in double precision."""
     total: Array = (a[:, :_CHUNK] @ b[:, :_CHUNK].T).astype(float)
     for start in range(_CHUNK, a.shape[1], _CHUNK):
         total += a[:, start : start + _CHUNK] @ b[:, start : start + _CHUNK].T
     return total
 
 
-@dataclass(frozen=True)
-class RidgeFit:
+class RidgeFit(NamedTuple):
     """Residuals and the degrees of freedom spent; and the finest functions' part of those, for the first target."""
 
     residuals: Array
@@ -57,55 +58,59 @@ class RidgeFit:
     fine_dof: float
 
 
-@dataclass(frozen=True)
-class Extension:
-    """Centred regressors that serve one target, and the Gram matrix of the basis extended by them."""
+class Extension(NamedTuple):
+    """Centred regressors that serve one target, and the rows that they add to the Gram matrix."""
 
     regressors: Array
-    gram: Array
+    border: Array
+
+
+def inverse_root(gram: Array, penalty: float) -> Array:
+    """Return the inverse of the lower Cholesky factor of gram + penalty × I."""
+    penalised = gram.copy()
+    penalised.flat[:: len(gram) + 1] = gram.diagonal() * (1 + JITTER) + penalty
+    factor, failed = lapack.dpotrf(penalised.T, lower=1, overwrite_a=1)
+    if failed:
+        raise np.linalg.LinAlgError(_SINGULAR)
+    return np.asarray(lapack.dtrtri(factor, lower=1, overwrite_c=1)[0])
+
+
+@lru_cache(maxsize=64)
+def _directions(size: int) -> Array:
+    """Return orthonormal directions, the same in every run. A vector's length along them is in proportion to its own."""
+    return np.linalg.qr(np.random.default_rng(0).standard_normal((size, _DIRECTIONS)))[0].T
 
 
 class Ridge:
     """A basis with all that its fits share: the Gram matrix BBᵀ and the pilot fit."""
 
-    def __init__(self, basis: Array, groups: Array, fine: Array, products: int) -> None:
-        self.basis, self.groups, self.fine = basis, groups, fine
-        size, self.n = basis.shape
-        self.gram = inner(basis, basis)
-        factor = _cholesky(self.gram, np.arange(size), np.full(size, 1 / _PILOT_VARIANCE))
-        root, _ = lapack.dtrtri(factor, lower=1, overwrite_c=1)
-        self.to_products = root[size - products :].copy()  # from Bt to what the product terms add, orthonormalised
+    def __init__(self, basis: Basis) -> None:
+        self.basis, self.groups, self.fine = basis, basis.groups, basis.fineness > _FINE
+        size, self.n = len(basis), basis.n
+        self.gram = basis.gram()
+        root = inverse_root(self.gram, 1 / _PILOT_VARIANCE)
+        self.to_products = root[size - basis.products :].copy()  # from Bt to what the products add, orthonormalised
         self.inverse = root.T @ root
-        shrink = self.inverse / -_PILOT_VARIANCE  # becomes M
-        shrink.flat[:: size + 1] += 1
-        member = (groups == np.arange(groups[-1] + 1)[:, None]).astype(float)
-        trace = member @ shrink.diagonal()
-        squares = member @ np.square(shrink, out=shrink) @ member.T
-        slope = squares.sum(1) + 1e-30
-        null_mean = np.maximum(trace - slope, 1e-12)
-        null_sd = np.sqrt(2 * squares.diagonal()) * null_mean / (trace + 1e-30) + 1e-12
-        self.law_of_squares = np.array([null_mean, null_sd, slope])
-        self.pilot_residual_dof = max(self.n - 1 - float(trace.sum()), 1.0)
-        root, leverage = root.astype(np.float32), np.empty(self.n, np.float32)
-        for start in range(0, self.n, _IN_CACHE):
-            whitened = blas.strmm(1.0, root, basis[:, start : start + _IN_CACHE].T, side=1, lower=1, trans_a=1)
-            leverage[start : start + _IN_CACHE] = np.einsum("ij,ij->i", whitened, whitened)
+        self.law_of_squares, trace = _law_of_squares(self.inverse, self.groups)
+        self.pilot_residual_dof = max(self.n - 1 - trace, 1.0)
+        # hᵢ = ‖root × bᵢ‖²
+        projection, leverage = (_directions(size) @ root).astype(np.float32), np.empty(self.n, np.float32)
+        for rows, chunk in basis.chunks():
+            whitened = projection @ chunk
+            leverage[rows] = np.einsum("ij,ij->j", whitened, whitened)
         self.leverage_share = leverage / leverage.sum()
 
     def extend(self, regressors: Array) -> Extension:
-        regressors = regressors - regressors.sum(1, keepdims=True) / self.n
-        size = len(self.gram)
-        gram = np.empty((size + len(regressors),) * 2)  # only the lower triangle is read
-        gram[:size, :size], gram[size:, size:] = self.gram, inner(regressors, regressors)
-        gram[size:, :size] = inner(regressors, self.basis)
-        return Extension(regressors, gram)
+        """The regressors are centred in place."""
+        regressors -= regressors.sum(1, keepdims=True) / self.n
+        return Extension(regressors, np.concatenate([self.basis.inner(regressors), inner(regressors, regressors)], 1))
 
     def cross_products(self, target: Array) -> Array:
         """Return Bt."""
-        return np.asarray(inner(target[None], self.basis)[0])
+        return np.asarray(self.basis.inner(target[None])[0])
 
     def pilot_residual(self, target: Array, cross: Array) -> Array:
-        return np.asarray(target - (cross @ self.inverse).astype(np.float32) @ self.basis)
+        return np.asarray(self.basis.residuals(target[None], (cross @ self.inverse)[None])[0])
 
     def pilot_error(self, total: float, cross: Array) -> float:
         """Return the pilot's residual sum of squares, from tᵀt and Bt."""
@@ -125,7 +130,7 @@ class Ridge:
         the noise that they absorb only costs degrees of freedom. `noise` is σ², if better known than from the pilot.
         """
         targets = np.ascontiguousarray(targets, np.float32)
-        cross = inner(targets, self.basis) if cross is None else cross
+        cross = self.basis.inner(targets) if cross is None else cross
         prior = self.variance_components(targets, cross, cross @ self.inverse, noise, undersmoothing)
         return self.solve(targets, cross, prior, extension)
 
@@ -142,34 +147,40 @@ class Ridge:
 
         `costs` are the degrees of freedom that the mean and then each function take up, if not 1.
         """
-        size, gram = len(self.gram), self.gram
+        size, border = len(self.gram), self.gram[:0]
         if extension:
-            cross = np.hstack([cross, inner(targets, extension.regressors)])
-            prior, gram = np.concatenate([prior, np.full(len(extension.regressors), _PILOT_VARIANCE)]), extension.gram
-            if costs is not None:  # these priors are fixed, and not estimated against the noise
-                prior[size:] /= costs[1 + size :]
-        kept = np.flatnonzero(prior)
-        # One cluster may hold most of the rows, so the mean's cost is bounded to leave room for the rest.
-        of_mean = 1.0 if costs is None else min(float(costs[0]), _MOST_DOF * self.n / 2)
-        penalty = 1 / prior[kept]
-        while True:
-            factor = _cholesky(gram, kept, penalty)
-            # A close upper bound on the hat matrix's trace that needs no inverse.
-            pivots = factor.diagonal() ** 2
-            spent = 1 - penalty / pivots
-            dof = of_mean + float(spent.sum() if costs is None else spent @ costs[1 + kept])
-            if dof <= _MOST_DOF * self.n:
-                break
-            penalty *= _PENALTY_STEP
-        coefficients = np.zeros(cross.shape, np.float32)
-        coefficients[:, kept] = lapack.dpotrs(factor, cross[:, kept].T, lower=1)[0].T
-        residuals = targets - coefficients[:, :size] @ self.basis
+            cross, border = np.concatenate([cross, inner(targets, extension.regressors)], 1), extension.border
+        costs = np.ones(1 + cross.shape[1]) if costs is None else costs
+        coefficients, dof, *fine = _posterior(self.gram, border, cross, prior, costs, self.fine, _MOST_DOF * self.n)
+        if not dof >= 0:
+            raise np.linalg.LinAlgError(_SINGULAR)
+        residuals = self.basis.residuals(targets, coefficients[:, :size])
         if extension:
             residuals -= coefficients[:, size:] @ extension.regressors
-        fine = np.flatnonzero(self.fine[kept[kept < size]])
-        return RidgeFit(
-            residuals, dof, float(coefficients[0, kept[fine]] ** 2 @ pivots[fine]), float(spent[fine].sum())
-        )
+        return RidgeFit(residuals, dof, *fine)
+
+
+@compiled("f8[:, :], i8[:]")
+def _law_of_squares(inverse: Array, groups: Array) -> tuple[Array, float]:
+    """Return each group's null mean and null SD of S, and its tr(M²); and tr(M)."""
+    size, count = len(groups), groups[-1] + 1
+    trace, within, slope, law = np.zeros(count), np.zeros(count), np.zeros(count), np.empty((3, count))
+    for j in range(size):
+        whole = own = 0.0
+        for k in range(size):
+            square = ((j == k) - inverse[j, k] * (1 / _PILOT_VARIANCE)) ** 2
+            whole += square
+            own += square * (groups[j] == groups[k])
+        trace[groups[j]] += 1 - inverse[j, j] / _PILOT_VARIANCE
+        within[groups[j]] += own
+        slope[groups[j]] += whole
+    total = 0.0
+    for g in range(count):
+        law[0, g] = max(trace[g] - slope[g], 1e-12)
+        law[1, g] = (2 * within[g]) ** 0.5 * law[0, g] / (trace[g] + 1e-30) + 1e-12
+        law[2, g] = slope[g] + 1e-30
+        total += trace[g]
+    return law, total
 
 
 @compiled("f8, f8[:], f8[:]")
@@ -212,19 +223,51 @@ def _variance_components(
     return variances
 
 
-@compiled("f8[:, :], i8[:], f8[:]")
-def _penalised(gram: Array, kept: Array, penalty: Array) -> Array:
-    """Return the lower triangle of the kept rows and columns plus diag(penalty), in LAPACK's order."""
-    upper = np.zeros((len(kept), len(kept)))
-    for a in range(len(kept)):
-        for b in range(a):
-            upper[b, a] = gram[kept[a], kept[b]]
-        upper[a, a] = gram[kept[a], kept[a]] * (1 + JITTER) + penalty[a]
-    return upper.T
+@compiled("f8[:], f8[:], i8")
+def _dot(a: Array, b: Array, count: int) -> float:
+    total = 0.0
+    for k in range(count):
+        total += a[k] * b[k]
+    return total
 
 
-def _cholesky(gram: Array, kept: Array, penalty: Array) -> Array:
-    factor, failed = lapack.dpotrf(_penalised(gram, kept, penalty), lower=1, clean=0, overwrite_a=1)
-    if failed:
-        raise np.linalg.LinAlgError("The regression on Z is numerically singular. Please report this, with the data.")
-    return np.asarray(factor)
+@compiled("f8[:, :], f8[:, :], f8[:, :], f8[:], f8[:], b1[:], f8")
+def _posterior(
+    gram: Array, border: Array, cross: Array, prior: Array, costs: Array, fine: Array, most_dof: float
+) -> tuple[Array, float, float, float]:
+    """Return β for each target, by Cholesky's method, and then the rest of a `RidgeFit`. A failure gives NaN."""
+    size, kept, penalty, count = len(gram), np.empty(cross.shape[1], np.int64), np.empty(cross.shape[1]), 0
+    for j in range(cross.shape[1]):
+        # An extension's priors are fixed, and not estimated against the noise, so its costs scale them.
+        variance = prior[j] if j < size else _PILOT_VARIANCE / costs[1 + j]
+        if variance:
+            kept[count], penalty[count] = j, 1 / variance
+            count += 1
+    factor, spent, solution = np.empty((count, count)), np.empty(count), np.empty(count)
+    while True:
+        dof = min(costs[0], most_dof / 2)  # one cluster may hold most of the rows, and must leave room for the rest
+        for a in range(count):
+            entries, row = gram[kept[a]] if kept[a] < size else border[kept[a] - size], factor[a]
+            for b in range(a):
+                row[b] = (entries[kept[b]] - _dot(row, factor[b], b)) * factor[b, b]
+            pivot = entries[kept[a]] * (1 + JITTER) + penalty[a] - _dot(row, row, a)
+            row[a] = 1 / np.sqrt(pivot)  # the diagonal is held inverted
+            spent[a] = 1 - penalty[a] * row[a] ** 2  # sums to a close upper bound on the hat matrix's trace
+            dof += spent[a] * costs[1 + kept[a]]
+        if not dof > most_dof:
+            break
+        for a in range(count):
+            penalty[a] *= _PENALTY_STEP
+    coefficients, fine_squares, fine_dof = np.zeros(cross.shape, np.float32), 0.0, 0.0
+    for t in range(len(cross)):
+        for a in range(count):
+            solution[a] = (cross[t, kept[a]] - _dot(factor[a], solution, a)) * factor[a, a]
+        for a in range(count - 1, -1, -1):
+            coefficients[t, kept[a]] = value = solution[a] * factor[a, a]
+            for b in range(a):
+                solution[b] -= value * factor[a, b]
+    for a in range(count):
+        if kept[a] < size and fine[kept[a]]:
+            fine_squares += (coefficients[0, kept[a]] / factor[a, a]) ** 2
+            fine_dof += spent[a]
+    return coefficients, dof, fine_squares, fine_dof

@@ -11,7 +11,6 @@ does not need the model to be true: it needs what two such fits both miss to be 
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -65,7 +64,8 @@ class Regression:
 
     def __init__(self, z: Variable, rng: np.random.Generator, clusters: Clusters | None = None) -> None:
         self.n, self.clusters = z.n, clusters
-        self.ridge = ClusteredRidge(basis.build(z), clusters) if clusters else Ridge(*basis.build(z))
+        functions = basis.Basis(z, basis.Resolution.full(z.n))
+        self.ridge = ClusteredRidge(functions, clusters) if clusters else Ridge(functions)
         # Tied observations are put in a random order, because their order in the table may follow X or Y.
         self.shuffle = rng.permutation(z.n)
         self.adaptive = AdaptiveRegressors(z, self.shuffle)
@@ -75,11 +75,11 @@ class Regression:
     def target(self, column: Column) -> tuple[Array, Array]:
         """Return t, the column or its normal scores, whichever has the likelier pilot fit, and Bt."""
         targets = [column.winsorised] if column.levels <= FEW_LEVELS else [column.winsorised, column.scores]
-        cross = [self.ridge.cross_products(target) for target in targets]
+        cross = self.ridge.basis.inner(np.array(targets))
         if len(targets) == 1:
             return targets[0], cross[0]
         errors = [self.ridge.pilot_error(self.n, each) for each in cross]
-        choice = int(column.log_jacobian - 0.5 * math.log(errors[1] / errors[0]) > _SCORES_MARGIN)
+        choice = int(prefers_scores(column, *errors))
         return targets[choice], cross[choice]
 
     def fit(self, column: Column) -> ColumnFit:
@@ -133,16 +133,19 @@ class Regression:
         """
         grown = int(_RESET_COSINES * max(self.n / _RESET_ROWS, 1) ** _RESET_GROWTH)
         count = min(grown, int(self.n / design_effect / ROWS_PER_COSINE), _MOST_RESET_COSINES)
-        place = np.empty(self.n, np.intp)
+        place = np.empty(self.n, np.float32)
         place[self.shuffle[np.rint(fitted[self.shuffle] * _FITTED_RESOLUTION).argsort()]] = np.arange(self.n)
-        return _orthonormal_cosines(self.n, count).take(place, axis=1)
+        functions = np.empty((1 + count, self.n), np.float32)
+        functions[0] = 0.5**0.5
+        cosines((place + 0.5) / self.n, count, functions[1:])
+        functions *= (2 / self.n) ** 0.5
+        return functions
+
+
+def prefers_scores(column: Column, error: float, error_of_scores: float) -> bool:
+    """Return whether the normal scores are the likelier target, given the two sums of squares."""
+    return column.log_jacobian - 0.5 * math.log((error_of_scores + 1e-30) / (error + 1e-30)) > _SCORES_MARGIN
 
 
 def _project_out(features: Array, orthonormal: Array) -> Array:
     return np.asarray(features - (features @ orthonormal.T) @ orthonormal)
-
-
-@lru_cache(maxsize=2)
-def _orthonormal_cosines(n: int, count: int) -> Array:
-    functions = np.vstack([np.full(n, 0.5**0.5), cosines((np.arange(n) + 0.5) / n, count)], dtype=np.float32)
-    return np.asarray(functions * (2 / n) ** 0.5)

@@ -19,6 +19,7 @@ _LEAST_KNOTS = 4  # with fewer, ties hide the column's spread, and the knots com
 _ROWS_PER_GAP, _LEAST_GAPS, _MOST_GAPS = 10, 5, 40
 # Where the normal score is clipped, alone and for its square. Wider is more efficient, and worsens the null's fit.
 _SCORE_CLIP, _SQUARE_CLIP = 2.5, 2.2
+_BLOCK = 1024  # observations whose temporaries stay in the processor's cache
 
 
 def standardise(a: Array) -> Array:
@@ -88,9 +89,10 @@ def smoothed_cdf(values: Array, ascending: Array) -> Array:
     if len(knots) < _LEAST_KNOTS:
         distinct = np.unique(ascending)
         knots = np.unique(distinct[(_CDF_QUANTILES * len(distinct)).astype(int)])
-    widths = _CDF_BANDWIDTH * np.gradient(knots)
-    scaled = np.clip((values - knots[:, None]) / widths[:, None], -1e9, 1e9)
-    return to_unit(np.arctan(scaled.astype(np.float32)).sum(0))
+    total = np.zeros(len(values), np.float32)
+    for knot, width in zip(knots, _CDF_BANDWIDTH * np.gradient(knots), strict=True):
+        total += np.arctan(((values - knot) / width).clip(-1e9, 1e9), dtype=np.float32)
+    return to_unit(total)
 
 
 def to_unit(values: Array) -> Array:
@@ -98,10 +100,26 @@ def to_unit(values: Array) -> Array:
     return np.asarray((values - low) / (values.max() - low or 1), np.float32)
 
 
-def cosines(uniform: Array, count: int) -> Array:
+def cosines(uniform: Array, count: int, out: Array | None = None) -> Array:
     """Return cos(πku) for k = 1 ... count."""
-    angles = np.arange(1, count + 1, dtype=np.float32)[:, None] * (np.float32(np.pi) * uniform)
-    return np.cos(angles, out=angles)
+    out = np.empty((count, len(uniform)), np.float32) if out is None else out
+    _chebyshev(np.cos(np.multiply(uniform, np.pi, dtype=np.float32)), out)
+    return out
+
+
+@compiled("f4[:], f4[:, :]")
+def _chebyshev(first: Array, out: Array) -> None:
+    """cos (k + 1)θ = 2 cos θ cos kθ − cos (k − 1)θ, in double precision so that errors do not build up."""
+    before, now = np.empty(_BLOCK), np.empty(_BLOCK)
+    for start in range(0, len(first), _BLOCK):
+        part = first[start : start + _BLOCK]
+        for i in range(len(part)):
+            before[i], now[i] = 1.0, part[i]
+        for k in range(len(out)):
+            row = out[k, start:]
+            for i in range(len(part)):
+                row[i] = now[i]
+                before[i], now[i] = now[i], 2.0 * part[i] * now[i] - before[i]
 
 
 def midranks(values: Array, order: Array) -> Array:

@@ -17,7 +17,7 @@ from kcipt_ci.search.orient.colliders import MAJORITY
 from kcipt_ci.search.problem import Outcome
 
 _EDGE = ["source", "target", "kind", "lag"]
-_RESULT = ["pvalue", "statistic", "distortion", "n_samples", "flag"]
+_RESULT = ["pvalue", "statistic", "distortion", "n_samples", "flag", "shortcut_rows"]
 _FLOATS = ("pvalue", "statistic", "distortion", "frequency", "direction_frequency", "strength", "qvalue")
 
 Measure = Callable[[Pair, Given], tuple[Strength, int]]  # a link's strength given a set, and the complete rows
@@ -62,7 +62,7 @@ def _edge(graph: MarkedGraph, link: Pair) -> tuple[Hashable, Hashable, str | Non
 def _frame(rows: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
     """The first four columns identify a row."""
     rows.sort(key=lambda row: [name_order(cell) for cell in row[:4]])
-    kinds = dict.fromkeys(("lag", "n_samples", "sign"), int) | dict.fromkeys(_FLOATS, float)
+    kinds = dict.fromkeys(("lag", "n_samples", "shortcut_rows", "sign"), int) | dict.fromkeys(_FLOATS, float)
     return pd.DataFrame(rows, columns=columns).astype({name: kinds[name] for name in columns if name in kinds})
 
 

@@ -85,7 +85,7 @@ class Neighbourhood:
             for marks in [{graph.mark(b, end) for end in explored.intersection(ends)}]
             if TAIL not in marks and marks != {ARROW}
         ]
-        separators.survey((a, c) for a, _, c in triples)
+        separators.survey(triples)
         colliders = [(a, b, c) for a, b, c in triples if separators.hold(a, c, b) is False]
         # If c is not adjacent to b after all, b → a is still ruled out provided that c depends on b given the same set.
         witnesses = {(a, b, c): test_of(b, c, self._best_set(a, c, b)) for a, b, c in colliders if c not in explored}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from tqdm.auto import tqdm
 
-from kcipt_ci.citest.result import Result
+from kcipt_ci.citest.result import UNINFORMATIVE, Result
 from kcipt_ci.graph.experiments import Experiments
 from kcipt_ci.graph.nodes import Nodes, Pair, pair
 from kcipt_ci.oracle.protocol import Query, Tester
@@ -52,9 +52,11 @@ class Log:
         if pending:
             with self.bar(stage, len(pending), "test") as bar:
                 for done, (query, result) in enumerate(self.tester.answer(pending), 1):
-                    self.known.update(dict.fromkeys(pending[query], result))
-                    bar.set_postfix_str(f"{len(pending) - done} tests left", refresh=False)
-                    bar.update()
+                    for test in pending[query]:
+                        self.known[test] = result
+                    if not bar.disable:
+                        bar.set_postfix_str(f"{len(pending) - done} tests left", refresh=False)
+                        bar.update()
         self.results.update((test, self.known[test]) for test in tests)
 
     def bar(self, stage: str, total: int, unit: str) -> tqdm:
@@ -75,7 +77,7 @@ class Log:
         return result.pvalue > self.alpha and result.flag != "determined"
 
     def tells(self, test: Test) -> bool:
-        return self.results[test].flag not in ("determined", "too few rows")
+        return self.results[test].flag not in UNINFORMATIVE
 
     def joins(self, test: Test) -> bool:
         return self.tells(test) and self.results[test].pvalue <= self.alpha

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from kcipt_ci._utils.validation import listing
-from kcipt_ci.citest.result import Result
+from kcipt_ci.citest.result import UNINFORMATIVE, Result
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import TAIL, MarkedGraph, directed
 from kcipt_ci.graph.nodes import Pair, pair
@@ -42,9 +42,7 @@ class Outcome:
         kept = [
             test
             for test, result in self.results.items()
-            if test[0] in self.graph.links
-            and result.flag not in ("determined", "too few rows")
-            and result.pvalue <= self.alpha
+            if test[0] in self.graph.links and result.flag not in UNINFORMATIVE and result.pvalue <= self.alpha
         ]
         return {test[0]: test for test in sorted(kept, key=lambda test: self.results[test].pvalue)}
 

@@ -9,7 +9,7 @@ from itertools import combinations
 
 from kcipt_ci.graph.marks import ARROW, TAIL, MarkedGraph, arrowheads
 from kcipt_ci.graph.nodes import Pair, pair
-from kcipt_ci.search.log import Log
+from kcipt_ci.search.log import Log, test_of
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
 Triple = tuple[int, int, int]
@@ -27,12 +27,17 @@ class Separators:
     def __init__(self, graph: MarkedGraph, skeleton: Skeleton, log: Log, variables: Iterable[int]) -> None:
         self._graph, self._skeleton, self._log, self._variables = graph, skeleton, log, set(variables)
         self.surveyed: set[Pair] = set()
+        self._settled: set[tuple[Pair, int]] = set()
 
-    def survey(self, pairs: Iterable[tuple[int, int]]) -> None:
-        """Test each pair given the subsets of either end's neighbours."""
+    def survey(self, triples: Iterable[Triple]) -> None:
+        """Learn whether the sets that separate each a and c hold b.
+
+        Unless one contrast settles that, the pair is tested given the subsets of either end's neighbours.
+        """
         nodes, known = self._graph.nodes, self._skeleton.separators
-        links = {pair(*nodes.latest(*ends)) for ends in pairs if self._variables.issuperset(map(nodes.variable, ends))}
-        links = {link for link in links if nodes.has_columns(link[1])}
+        triples = [(a, b, c) for a, b, c in triples if self._variables.issuperset(map(nodes.variable, (a, c)))]
+        doubtful = triples if nodes.max_lag else self._contrast(triples)
+        links = {link for a, _, c in doubtful if nodes.has_columns((link := pair(*nodes.latest(a, c)))[1])}
         sets = {link: self._sets(link) for link in links - self.surveyed}
         self.surveyed |= links
 
@@ -43,6 +48,22 @@ class Separators:
             sets = {link: s for link, s in sets.items() if link not in known or is_near(link, depth)}
             if not self._skeleton.prune(self._log, sets, depth, "colliders, depth"):
                 break
+
+    def _contrast(self, triples: list[Triple]) -> list[Triple]:
+        """Add b to the best set that separates a and c, or take it out. Return the triples that this leaves in doubt."""
+        import os
+        log, known, flipped = self._log, self._skeleton.separators, {}
+        for a, b, c in triples:
+            if (link := pair(a, c)) in known and link not in self.surveyed:
+                best = max(sorted(known[link]), key=lambda given: log.results[link, given].pvalue)
+                if len(given := set(best) ^ {b}) in log.depths():
+                    flipped[a, b, c] = test_of(a, c, given)
+        self._skeleton.run(log, flipped.values(), "colliders")
+        for (a, b, c), test in flipped.items():
+            result = log.results[test]
+            if not result.flag and result.pvalue <= min(float(os.environ.get("CLEAR",1e-4)), log.alpha):
+                self._settled.add((pair(a, c), b))
+        return [(a, b, c) for a, b, c in triples if (pair(a, c), b) not in self._settled]
 
     def _sets(self, link: Pair) -> Sets:
         """Without hidden causes the lagged parents can stay in every set, where they calm the series (Runge 2020)."""
@@ -58,7 +79,7 @@ class Separators:
         shift = a - self._graph.nodes.latest(a, c)[0]
         link, node = pair(a - shift, c - shift), node - shift
         votes = [node in given for given in self._skeleton.separators.get(link, ())]
-        tried = link in self.surveyed and self._graph.nodes.has_columns(node)
+        tried = (link in self.surveyed or (link, node) in self._settled) and self._graph.nodes.has_columns(node)
         if not tried or max(votes.count(True), votes.count(False)) <= MAJORITY * len(votes):
             return None
         return votes.count(True) > votes.count(False)
@@ -72,7 +93,7 @@ class Separators:
 
 def orient(graph: MarkedGraph, separators: Separators) -> None:
     triples = list(_undecided(graph))
-    separators.survey((a, c) for a, _, c in triples)
+    separators.survey(triples)
     graph.settle((arrowheads(b, a, c) for a, b, c in triples if separators.hold(a, c, b) is False), "collider")
 
 

@@ -58,7 +58,7 @@ def _rule_4(graph: MarkedGraph, separators: Separators) -> Iterator[Claim]:
         if CIRCLE in (graph.mark(b, c), graph.mark(b, a))
         for d in _discriminating_starts(graph, a, b, c)
     ]
-    separators.survey((d, c) for d, _, _, c in paths)
+    separators.survey((d, b, c) for d, _, b, c in paths)
     for d, a, b, c in paths:
         if (held := separators.hold(d, c, b)) is not None:
             yield directed(b, c) if held else arrowheads(b, a, c) | arrowheads(c, b)

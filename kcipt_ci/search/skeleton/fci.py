@@ -13,6 +13,7 @@ _MOST_UNASKED = 20_000  # tests in a level, when the user set no depth
 
 
 def prune(log: Log, knowledge: Knowledge, skeleton: Skeleton, sets: Mapping[Pair, Sets]) -> None:
+    step = skeleton.prune if log.nodes.max_lag else skeleton.prune_lazily
     for depth in log.depths():
         left = {link: sets[link] for link in skeleton.links - knowledge.required_pairs}
         if log.max_depth is None and level_size(left.items(), depth) > _MOST_UNASKED:
@@ -21,7 +22,7 @@ def prune(log: Log, knowledge: Knowledge, skeleton: Skeleton, sets: Mapping[Pair
                 "so some edges may be extra. Set max_depth to go further, or to accept this."
             )
             return
-        if not skeleton.prune(log, left, depth, "second stage, depth"):
+        if not step(log, left, depth, "second stage, depth"):
             return
 
 

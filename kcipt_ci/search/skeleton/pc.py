@@ -13,6 +13,7 @@ def search(log: Log, knowledge: Knowledge, variables: list[int]) -> Skeleton:
     skeleton = Skeleton({(a, b) for a, b in combinations(variables, 2) if not knowledge.excludes(a, b)} | required)
     for depth in log.depths():
         around = log.nodes.neighbours(skeleton.links if depth else ())
-        if not skeleton.prune(log, {(a, b): Sets([around[a], around[b]]) for a, b in skeleton.links - required}, depth):
+        sets = {(a, b): Sets([around[a], around[b]]) for a, b in skeleton.links - required}
+        if not skeleton.prune_lazily(log, sets, depth):
             break
     return skeleton

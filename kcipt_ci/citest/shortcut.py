@@ -1,0 +1,220 @@
+"""Settle an overwhelming dependence cheaply. Whatever is in doubt goes on to the full test.
+
+It is the default method in small: a sample of the rows, a coarse basis, one unweighted regression, and only the one-way
+blocks. With g one side's residual, and f the combination of the other's features that follows g best, both of unit
+variance,
+
+    ρ = Σᵢ fᵢgᵢ / n,    (Σᵢ fᵢgᵢ)² / Σᵢ fᵢ²gᵢ² ≤ χ²(features) under the null.
+
+A coarse regression often leaves confounding, so a small p-value is not enough. The rows are divided into cells that are
+alike in Z, and ν is what ρ becomes, on average, when g is permuted within cells. A true dependence leaves ν near 0, and
+confounding does not. No one division shows every shape, so there are several:
+
+    neighbours in all of Z       the leaves of a k-d tree
+    in each column               for steps and ripples in one column among many
+    in the fitted values         of the whole regression and of its linear part, for oblique and radial shapes
+
+Each shows only a part of the confounding, so ρ must be many times the sum of their ν.
+"""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from kcipt_ci._utils.jit import compiled
+from kcipt_ci._utils.types import Array, Memo
+from kcipt_ci.citest.kernels import Kernel
+from kcipt_ci.citest.partition import CATEGORY_SCALE, partition
+from kcipt_ci.citest.result import SMALLEST_PVALUE, Result
+from kcipt_ci.regression.basis import Basis, Resolution
+from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
+from kcipt_ci.regression.ridge import inverse_root
+from kcipt_ci.regression.smoother import prefers_scores
+from kcipt_ci.regression.transforms import orthonormalise, rank_features, standardise
+
+LEVEL = 1e-6  # the largest p-value that it returns. Higher settles more tests, and comes near the levels in use
+_LEAST_ROWS = 500  # with fewer, the cells are too wide to show confounding
+_SAMPLES = 1000, 4000, 16_000  # rows, tried in turn. Each serves a table of under twice as many whole
+_PROMISING = 0.1  # the p-value from which a sample of over a quarter of the rows is not worth its time
+_RESOLUTION, _PENALTY = Resolution(cosines_each=16, cosines_in_all=36, products=20, indicators=8), 0.3
+_MOST_COLUMNS, _FEATURES = 8, 6
+_LEAST_LEFT = 0.3  # share of a column's standard deviation. With less left, a regression's error may be most of it
+_WHITENING_FLOOR = 0.02  # a feature with less variance left is mostly regression error, and is not scaled up
+_LEAF, _COLUMN_CELLS, _FITTED_CELLS = 4, 60, 40  # rows in a leaf, and cells. Finer cells see more, with more noise
+_MARGIN, _COLUMN_MARGIN = 8, 4  # the weights of the ν. Lower settles more tests, and some false dependences
+
+
+class _Side(NamedTuple):
+    """Orthonormal features, the residual first, and each row's cells in the two fitted values."""
+
+    features: Array
+    cells: Array
+
+
+class _Given:
+    """All that depends on Z alone: the orthonormalised basis, and each row's leaf and its cell in each column."""
+
+    def __init__(self, z: Variable, seed: int) -> None:
+        basis = Basis(z, _RESOLUTION)
+        root = inverse_root(basis.gram(), _PENALTY).astype(np.float32)
+        self.basis = np.concatenate([root @ chunk for _, chunk in basis.chunks()], 1)
+        self.linear = basis.groups == 0
+        kernel, rows = Kernel.on_ranks(z), _shuffle(z.n, seed).copy()
+        bounds = partition(np.concatenate([kernel.codes * CATEGORY_SCALE, kernel.points.T]), rows, _LEAF, 2)
+        continuous = [column.uniform for column in z.numeric if column.levels > FEW_LEVELS]
+        self.cells = np.empty((1 + len(continuous), z.n), np.uint16)
+        self.cells[0, rows] = np.repeat(np.arange(len(bounds) - 1), bounds[1:] - bounds[:-1])
+        self.cells[1:] = z.stack(continuous) * _COLUMN_CELLS
+        following = np.arange(1, z.n + 1)
+        following[bounds[1:] - 1] = bounds[:-1]
+        self.distortion = float(kernel.paired_distances(rows, rows[following]).mean())
+
+    def side(self, column: Column, features: Array) -> _Side | None:
+        """Return None if Z leaves too little of the column."""
+        coordinates = features @ self.basis.T
+        left = features - coordinates @ self.basis
+        # A continuous column comes on two scales, of which one is kept.
+        at = int(len(left) > _FEATURES and prefers_scores(column, left[0] @ left[0], left[1] @ left[1]))
+        spread = math.sqrt(left[at] @ left[at] / left.shape[1])
+        if spread < _LEAST_LEFT:
+            return None
+        cells = _cells_of(np.array([coordinates[at], coordinates[at] * self.linear]) @ self.basis)
+        kept = left[-_FEATURES:]
+        kept[0] = left[at] / spread
+        return _Side(orthonormalise(kept, _WHITENING_FLOOR), cells)
+
+
+def _suits(x: Variable, y: Variable, z: Variable) -> bool:
+    """With no Z the full test is as quick."""
+    coarse = all(column.levels <= _RESOLUTION.indicators for column in z.categorical)
+    return z.n >= _LEAST_ROWS and len(x) == len(y) == 1 and 0 < len(z) <= _MOST_COLUMNS and coarse
+
+
+def test(x: Variable, y: Variable, z: Variable, seed: int, memo: Memo) -> Result | None:
+    """Return the result if the dependence is beyond doubt."""
+    if not _suits(x, y, z):
+        return None
+    pvalue = 0.0
+    for size in _SAMPLES:
+        size = z.n if z.n < 2 * size else size
+        if 4 * size > z.n and pvalue > _PROMISING:
+            break
+        pvalue, result = _test_sample(x.columns[0], y.columns[0], z, size, seed, memo)
+        if result or size == z.n:
+            return result
+    return None
+
+
+def _test_sample(x: Column, y: Column, z: Variable, size: int, seed: int, memo: Memo) -> tuple[float, Result | None]:
+    def sampled(column: Column) -> Column:
+        def build() -> Column:
+            return Column(column.values[_shuffle(z.n, seed)[:size]], column.categorical)
+
+        return column if size == z.n else memo("samples", (column.key, size), build)
+
+    def prepare() -> _Given | None:
+        part = Variable(map(sampled, z.columns), size)
+        return _Given(part, seed) if len(part) == len(z) else None
+
+    if (given := memo("coarse regressions", (z.key, size), prepare)) is None:
+        return 0.0, None
+
+    def side(column: Column) -> _Side | None:
+        def build() -> _Side | None:
+            part = sampled(column)
+            return given.side(part, memo("raw features", part.key, lambda: _raw(part))) if part.levels > 1 else None
+
+        return memo("coarse features", (column.key, z.key, size), build)
+
+    if (a := side(x)) is None or (b := side(y)) is None:
+        return 1.0, None
+    f, g, count, squared_score = _strongest(a.features, b.features)
+    pvalue = 2 * float(chdtrc(count, squared_score))  # either side may be the residual
+    if not pvalue <= LEVEL:
+        return pvalue, None
+    rho, (in_leaves, *in_columns) = float(f @ g) / size, _permuted(f, g, given.cells).tolist()
+    in_fitted = np.maximum(_permuted(f, g, a.cells), _permuted(f, g, b.cells)).sum()
+    if rho <= _MARGIN * (in_leaves + in_fitted) + _COLUMN_MARGIN * sum(in_columns):
+        return pvalue, None
+    return pvalue, Result((rho - in_leaves) ** 2, max(pvalue, SMALLEST_PVALUE), given.distortion, z.n, "", size)
+
+
+@lru_cache(maxsize=4)
+def _shuffle(n: int, seed: int) -> Array:
+    """Return rows in a random order, since a table may be sorted by X or Y."""
+    return np.random.default_rng([seed, n]).choice(n, min(n, 2 * _SAMPLES[-1]), replace=False)
+
+
+def _raw(column: Column) -> Array:
+    count = min(column.levels - 1, _FEATURES)
+    if column.categorical:
+        return standardise(column.indicators(count))
+    features = standardise(rank_features(column.ranks, count))
+    return features if column.levels <= FEW_LEVELS else np.vstack([column.winsorised, column.scores, features[1:]])
+
+
+@compiled("f4[:, :]")
+def _cells_of(fitted: Array) -> Array:
+    """Cut each centred feature into cells, which widen in its tails."""
+    cells = np.empty(fitted.shape, np.uint16)
+    for k in range(len(fitted)):
+        squares = np.float32(1e-30)
+        for i in range(fitted.shape[1]):
+            squares += fitted[k, i] * fitted[k, i]
+        width = np.float32(2 * (squares / fitted.shape[1]) ** 0.5)
+        for i in range(fitted.shape[1]):
+            cells[k, i] = np.int32(np.float32(_FITTED_CELLS) * (np.float32(1) + fitted[k, i] / (width + abs(fitted[k, i]))))
+    return cells
+
+
+@compiled("f4[:, :], f4[:, :]")
+def _strongest(of_x: Array, of_y: Array) -> tuple[Array, Array, int, float]:
+    """Return f and g with unit variance, the number of features in f, and the squared z-score of their product."""
+    n, weights, squares = of_x.shape[1], np.zeros((2, _FEATURES), np.float32), np.zeros(2)
+    for way, (many, one) in enumerate(((of_x, of_y), (of_y, of_x))):
+        for k in range(len(many)):
+            product = np.float32(0)
+            for i in range(n):
+                product += many[k, i] * one[0, i]
+            weights[way, k] = product / n
+            squares[way] += product * product
+    way, many, one = (0, of_x, of_y) if squares[0] >= squares[1] else (1, of_y, of_x)
+    f, g = np.zeros(n, np.float32), np.empty(n, np.float32)
+    for k in range(len(many)):
+        weight = weights[way, k]
+        for i in range(n):
+            f[i] += weight * many[k, i]
+    of_f = of_g = total = spread = np.float32(1e-30)
+    for i in range(n):
+        of_f += f[i] * f[i]
+        of_g += one[0, i] * one[0, i]
+        total += f[i] * one[0, i]
+        spread += (f[i] * one[0, i]) * (f[i] * one[0, i])
+    of_f, of_g = np.float32((n / of_f) ** 0.5), np.float32((n / of_g) ** 0.5)
+    for i in range(n):
+        f[i], g[i] = f[i] * of_f, one[0, i] * of_g
+    return f, g, len(many), float(total * total / spread)
+
+
+@compiled("f4[:], f4[:], u2[:, :]")
+def _permuted(f: Array, g: Array, divisions: Array) -> Array:
+    """Return each division's ν, or 0 if that is less: Σ_cells (Σf Σg − Σfg) / (rows − 1), over n."""
+    found = np.empty(len(divisions))
+    for k in range(len(divisions)):
+        cells, last = divisions[k], np.uint16(0)
+        for i in range(len(f)):
+            last = max(last, cells[i])
+        sums, total = np.zeros((last + 1, 4), np.float32), 0.0
+        for i in range(len(f)):
+            cell = cells[i]
+            sums[cell, 0] += f[i]
+            sums[cell, 1] += g[i]
+            sums[cell, 2] += f[i] * g[i]
+            sums[cell, 3] += np.float32(1)
+        for cell in range(last + 1):
+            total += (sums[cell, 0] * sums[cell, 1] - sums[cell, 2]) / max(sums[cell, 3] - 1, 1)
+        found[k] = max(total / len(f), 0)
+    return found
