@@ -18,4 +18,4 @@ def of(
     x, y, z = (table.values[part] * np.array([signs.get(j, 1) for j in part])[:, None] for part in parts)
     categorical = [table.categorical[j] and j not in signs for part in parts for j in part]
     rows = int(np.count_nonzero(~np.isnan(np.vstack([x, y, z])).any(0)))
-    return measure(x, y, z, categorical, engine.options.rng), rows
+    return measure(x, y, z, categorical, engine.options.rng, engine.work), rows

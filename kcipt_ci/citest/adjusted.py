@@ -22,6 +22,7 @@ from itertools import product
 import numpy as np
 
 from kcipt_ci._utils.hashing import digest
+from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array, Memo
 from kcipt_ci.citest import clustered, confounding, derived, distortion, features, null, permutation, serial
 from kcipt_ci.citest.features import Features, Layout
@@ -72,7 +73,7 @@ def test(
     apart = None if clusters is None or any(clusters.are_told_by(c.values) for c in z.categorical) else clusters
     given = z.key, apart and apart.key
     pairing = given, None if times is None else digest(times), *(target.key for target in targets)
-    regression = memo("regressions", given, lambda: Regression(z, z.generator(options.rng), apart)) if z else None
+    regression = shared_regression(z, options.rng, apart, memo)
     learned = memo("permutations", pairing, lambda: permutations(z, targets, times, options, apart)) if z else None
 
     def side(variable: Variable, refit: Refit | None = None) -> _Side:
@@ -101,6 +102,11 @@ def test(
     if confounding.is_too_sparse(*before, result):
         result = replace(result, flag="misfit")
     return result if only_exact else derived.flag_if_blind(*before, result)
+
+
+def shared_regression(z: Variable, seed: int, clusters: Clusters | None, memo: Memo) -> Regression | None:
+    key = z.key, clusters and clusters.key
+    return memo("regressions", key, lambda: Regression(z, z.generator(seed), clusters)) if z else None
 
 
 def permutations(
@@ -148,9 +154,14 @@ def _compare(
     n, distorted = a.permuted.shape[1], learned.distortion if learned else 0.0
     if not (a.features.layout.first and b.features.layout.first):
         return Result(0.0, 1.0, distorted, n, "determined")
-    difference = a.features.values @ (b.features.values - b.permuted).T / n
-    correction = allowance * _variance_correction(a, b, learned.squared_norm if learned else 0.0, times)
-    pvalue = _pvalue(a, b, correction, fit.modifiers if fit else np.ones((1, n), np.float32), clusters)
+    difference, correction = _embedding(a.features.values, b.features.values, b.permuted, _VARIANCE_FLOOR)
+    squared_norm, dof = learned.squared_norm if learned else 0.0, min(a.features.dof, b.features.dof)
+    # The variance of summed terms over the sum of their squares: a pair of rows appears in the terms of both, and
+    # residuals that share a fit are correlated.
+    correction *= allowance * (1 + squared_norm) / (1 + squared_norm / 2) * (1 + _DOF_SHARE * dof / (n - dof))
+    if times is not None and a.autocorrelations is not None and b.autocorrelations is not None:
+        correction *= serial.long_run_factors(a.autocorrelations, b.autocorrelations, times)
+    pvalue = _pvalue(a, b, correction, fit.modifiers if fit else _ones(n), clusters)
     result = Result(float(np.vdot(difference, difference)), pvalue, distorted, n)
     if learned is None or pvalue >= confounding.WORTH_CHECKING:
         return result
@@ -158,18 +169,29 @@ def _compare(
     return replace(result, flag="misfit") if suspect else result
 
 
-def _variance_correction(a: _Side, b: _Side, squared_norm: float, times: Array | None) -> Array:
-    """Return, for each pair of features, the variance of their summed terms over the sum of their squares."""
-    f, g = a.features.values, b.features.values
-    n, dof = f.shape[1], min(a.features.dof, b.features.dof)
-    # A pair of rows appears in the terms of both, and residuals that share a fit are correlated.
-    correction = (1 + squared_norm) / (1 + squared_norm / 2) * (1 + _DOF_SHARE * dof / (n - dof))
-    # Two rare events that happen never to meet would show almost no variance. The floor is independence's.
-    f, g = f * f, g * g
-    floor = np.maximum(f.sum(1, keepdims=True) * g.sum(1) * (_VARIANCE_FLOOR / n) / (f @ g.T + 1e-20), 1)
-    if times is not None and a.autocorrelations is not None and b.autocorrelations is not None:
-        floor = floor * serial.long_run_factors(a.autocorrelations, b.autocorrelations, times)
-    return np.asarray(correction * floor, float)
+@lru_cache(maxsize=1)
+def _ones(n: int) -> Array:
+    return np.ones((1, n), np.float32)
+
+
+@compiled("f4[:, :], f4[:, :], f4[:, :], f8")
+def _embedding(f: Array, g: Array, permuted_g: Array, floor: float) -> tuple[Array, Array]:
+    """Return Δ, and the factor that lifts each entry's variance to a `floor` times what independence would give.
+
+    Two rare events that happen never to meet would otherwise show almost no variance.
+    """
+    n, difference, factor = f.shape[1], np.empty((len(f), len(g))), np.empty((len(f), len(g)))
+    for a in range(len(f)):
+        for b in range(len(g)):
+            total = of_f = of_g = of_both = np.float32(0)
+            for i in range(n):
+                x, y = f[a, i], g[b, i]
+                total += x * (y - permuted_g[b, i])
+                of_f += x * x
+                of_g += y * y
+                of_both += (x * x) * (y * y)
+            difference[a, b], factor[a, b] = total / n, max(floor / n * of_f * of_g / (of_both + 1e-20), 1.0)
+    return difference, factor
 
 
 def _pvalue(a: _Side, b: _Side, correction: Array, modifiers: Array, clusters: Clusters | None) -> float:

@@ -107,9 +107,10 @@ def build(
     if not any(len(part.first) for part in parts):
         return Features(np.empty((0, x.n), np.float32), Layout(0, 0, 0), 0.0)
     kinds = zip(*((part.first, part.higher, part.marginal) for part in parts), strict=True)
-    narrowed = [_project(np.concatenate(kind), most, x, options) for kind, most in zip(kinds, _WIDEST, strict=True)]
+    joined = (kind[0] if len(kind) == 1 else np.concatenate(kind) for kind in kinds)
+    narrowed = [_project(kind, most, x, options) for kind, most in zip(joined, _WIDEST, strict=True)]
     return Features(
-        np.ascontiguousarray(np.concatenate(narrowed), np.float32),
+        np.ascontiguousarray(np.concatenate(narrowed, dtype=np.float32)),
         Layout(*map(len, narrowed)),
         max(part.dof for part in parts),
         tuple(each for part in parts for each in part.lack_of_fit),

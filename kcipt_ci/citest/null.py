@@ -12,7 +12,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special.cython_special import chdtrc
 
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
@@ -23,7 +23,7 @@ _RESCALED_FROM = 0.75  # above this, far from any level in use, p-values are spr
 _TAIL_CORRECTION = 1.1  # the combination is exact only far in the tail, and about this much too small near 0.05
 _DEGENERATE = 1e-5  # κ₂/κ₁² that single-precision rounding can give
 _LEAST_SKEW = 1e-3  # a χ² needs a positive skew, and with this little it is a normal law
-_CHUNK = 512  # rows summed in single precision, and kept in the processor's cache
+_CHUNK = 1024  # rows summed in single precision, and kept in the processor's cache
 
 
 @compiled("f4[:, :], f4[:, :], f4[:, :], f4[:, :], f4[:, :], i8[:, :], f8[:, :]")
@@ -40,31 +40,36 @@ def block_cumulants(
     total, covariance, weighted, sixth = np.zeros(size), np.zeros((size, size)), np.zeros((size, size)), 0.0
     terms, norms, half = np.empty((size, _CHUNK), np.float32), np.empty(_CHUNK, np.float32), np.float32(0.5)
     for start in range(0, n, _CHUNK):
-        for i in range(_CHUNK):
+        rows = min(_CHUNK, n - start)
+        for i in range(rows):
             norms[i] = 0
         for e in range(size):
             a, b, term, running = entries[e, 0], entries[e, 1], terms[e], np.float32(0)
             x, near_x, y, near_y = f[a, start:], permuted_f[a, start:], g[b, start:], permuted_g[b, start:]
             weight = weights[entries[e, 2], start:]
-            for i in range(min(_CHUNK, n - start)):
+            for i in range(rows):
                 term[i] = weight[i] * (x[i] * y[i] - half * (x[i] * near_y[i] + near_x[i] * y[i]))
-            for i in range(min(_CHUNK, n - start), _CHUNK):
-                term[i] = 0
-            for i in range(_CHUNK):
+            for i in range(rows):
                 running += term[i]
                 norms[i] += term[i] * term[i]
             total[e] += running
-        for i in range(_CHUNK):
+        for i in range(rows):
             sixth += np.float64(norms[i]) ** 3
         for e in range(size):
-            for d in range(e + 1):
-                plain = heavy = np.float32(0)
-                for i in range(_CHUNK):
-                    product = terms[e, i] * terms[d, i]
-                    plain += product
-                    heavy += product * norms[i]
+            for d in range(0, e + 1, 2):  # two at a time, which shares the loads
+                other = min(d + 1, e)
+                plain = heavy = other_plain = other_heavy = np.float32(0)
+                for i in range(rows):
+                    scaled = terms[e, i] * norms[i]
+                    plain += terms[e, i] * terms[d, i]
+                    heavy += scaled * terms[d, i]
+                    other_plain += terms[e, i] * terms[other, i]
+                    other_heavy += scaled * terms[other, i]
                 covariance[e, d] = covariance[d, e] = covariance[e, d] + plain
                 weighted[e, d] = weighted[d, e] = weighted[e, d] + heavy
+                if other > d:
+                    covariance[e, other] = covariance[other, e] = covariance[e, other] + other_plain
+                    weighted[e, other] = weighted[other, e] = weighted[e, other] + other_heavy
     statistic, mean, variance, third = 0.0, 0.0, 0.0, 16 * sixth
     for e in range(size):
         statistic += total[e] ** 2 / correction[entries[e, 0], entries[e, 1]]
@@ -84,7 +89,7 @@ def tail(statistic: float, mean: float, variance: float, third: float) -> float:
     if variance <= _DEGENERATE * mean**2:  # one row holds all the variance, so the signs cannot matter
         return 1.0
     dof = 8 * variance**3 / max(third, _LEAST_SKEW * variance**1.5) ** 2
-    return float(chdtrc(dof, max((statistic - mean) * math.sqrt(2 * dof / variance) + dof, 0)))
+    return float(chdtrc(dof, max((statistic - mean) * math.sqrt(2 * dof / variance) + dof, 0.0)))
 
 
 def combine(weighted_pvalues: Sequence[tuple[float, float]], exponent: float = _TAIL_CORRECTION) -> float:

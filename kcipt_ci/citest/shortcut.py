@@ -39,7 +39,7 @@ LEVEL = 1e-6  # the largest p-value that it returns. Higher settles more tests, 
 _LEAST_ROWS = 500  # with fewer, the cells are too wide to show confounding
 _SAMPLES = 1000, 4000, 16_000  # rows, tried in turn. Each serves a table of under twice as many whole
 _PROMISING = 0.1  # the p-value from which a sample of over a quarter of the rows is not worth its time
-_RESOLUTION, _PENALTY = Resolution(cosines_each=16, cosines_in_all=36, products=20, indicators=8), 0.3
+RESOLUTION, _PENALTY = Resolution(cosines_each=16, cosines_in_all=36, products=20, indicators=8), 0.3
 _MOST_COLUMNS, _FEATURES = 8, 6
 _LEAST_LEFT = 0.3  # share of a column's standard deviation. With less left, a regression's error may be most of it
 _WHITENING_FLOOR = 0.02  # a feature with less variance left is mostly regression error, and is not scaled up
@@ -58,11 +58,11 @@ class _Given:
     """All that depends on Z alone: the orthonormalised basis, and each row's leaf and its cell in each column."""
 
     def __init__(self, z: Variable, seed: int) -> None:
-        basis = Basis(z, _RESOLUTION)
+        basis = Basis(z, RESOLUTION)
         root = inverse_root(basis.gram(), _PENALTY).astype(np.float32)
         self.basis = np.concatenate([root @ chunk for _, chunk in basis.chunks()], 1)
         self.linear = basis.groups == 0
-        kernel, rows = Kernel.on_ranks(z), _shuffle(z.n, seed).copy()
+        kernel, rows = Kernel.on_ranks(z), shuffle(z.n, seed).copy()
         bounds = partition(np.concatenate([kernel.codes * CATEGORY_SCALE, kernel.points.T]), rows, _LEAF, 2)
         continuous = [column.uniform for column in z.numeric if column.levels > FEW_LEVELS]
         self.cells = np.empty((1 + len(continuous), z.n), np.uint16)
@@ -89,7 +89,7 @@ class _Given:
 
 def _suits(x: Variable, y: Variable, z: Variable) -> bool:
     """With no Z the full test is as quick."""
-    coarse = all(column.levels <= _RESOLUTION.indicators for column in z.categorical)
+    coarse = all(column.levels <= RESOLUTION.indicators for column in z.categorical)
     return z.n >= _LEAST_ROWS and len(x) == len(y) == 1 and 0 < len(z) <= _MOST_COLUMNS and coarse
 
 
@@ -111,7 +111,7 @@ def test(x: Variable, y: Variable, z: Variable, seed: int, memo: Memo) -> Result
 def _test_sample(x: Column, y: Column, z: Variable, size: int, seed: int, memo: Memo) -> tuple[float, Result | None]:
     def sampled(column: Column) -> Column:
         def build() -> Column:
-            return Column(column.values[_shuffle(z.n, seed)[:size]], column.categorical)
+            return Column(column.values[shuffle(z.n, seed)[:size]], column.categorical)
 
         return column if size == z.n else memo("samples", (column.key, size), build)
 
@@ -143,7 +143,7 @@ def _test_sample(x: Column, y: Column, z: Variable, size: int, seed: int, memo: 
 
 
 @lru_cache(maxsize=4)
-def _shuffle(n: int, seed: int) -> Array:
+def shuffle(n: int, seed: int) -> Array:
     """Return rows in a random order, since a table may be sorted by X or Y."""
     return np.random.default_rng([seed, n]).choice(n, min(n, 2 * _SAMPLES[-1]), replace=False)
 

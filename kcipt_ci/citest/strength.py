@@ -14,13 +14,18 @@ largest of several fits would still gain by chance, so in all but the straight l
 
 import math
 from collections.abc import Sequence
+from functools import partial
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
 
+from kcipt_ci._utils.hashing import digest
 from kcipt_ci._utils.threads import one_thread
-from kcipt_ci._utils.types import Array
+from kcipt_ci._utils.types import Array, Memo, forget
+from kcipt_ci.citest import shortcut
+from kcipt_ci.citest.adjusted import shared_regression
 from kcipt_ci.data.table import LEAST_ROWS
 from kcipt_ci.regression.columns import Column, Variable
 from kcipt_ci.regression.determinism import EXACT, is_determined
@@ -33,6 +38,7 @@ _MOST_LEVELS = 30  # the commonest of a category, which get an indicator each
 _MONOTONE = 0.9  # the share of a link's variance that must run one way for it to have a sign
 # A bend must be clear to take a sign away. A slope need not be to give one, if the mean is most of the link.
 _BEND_LEVEL, _SLOPE_LEVEL = 0.01, 0.1
+_ENOUGH_ROWS = 8000  # for an overwhelming dependence, whose strength they give to about 0.01
 _RANK_TOLERANCE = 1e-4  # a direction with a smaller share of the largest singular value is rounding
 
 
@@ -57,27 +63,39 @@ class _Side(NamedTuple):
     ordered: Column | None  # the column, if there is just one and its values have an order
 
 
-def measure(x: Array, y: Array, z: Array | None = None, categorical: Sequence[bool] = (), rng: int = 0) -> Strength:
+def measure(
+    x: Array, y: Array, z: Array | None = None, categorical: Sequence[bool] = (), rng: int = 0, memo: Memo = forget
+) -> Strength:
     """Return the strength and the sign of the dependence of x and y given z.
 
     Each is one column, or a matrix of columns × observations. Observations with a NaN are left out. `categorical` says
     which hold category codes, for the columns of x, y and z in turn. Categories and groups have no sign. The strength
-    is NaN if too few observations are complete, or if x or y is constant or a function of z.
+    is NaN if too few observations are complete, or if x or y is constant or a function of z. `memo` may be that of
+    tests with the same `rng`, whose work is then shared.
     """
     parts = [np.atleast_2d(np.asarray(part, float)) for part in (x, y, z) if part is not None and np.size(part)]
     values = np.vstack(parts)
-    values = values[:, ~np.isnan(values).any(0)]
-    n, ends = values.shape[1], np.cumsum([len(part) for part in parts])
+    values = values.compress(~np.isnan(values).any(0), 1)
+    n, ends = values.shape[1], list(accumulate(map(len, parts)))
     if n < LEAST_ROWS:
         return _UNKNOWN
+
+    def variables(rows: Array) -> list[Variable]:
+        pairs = zip(rows, categorical or [False] * len(rows), strict=True)
+        columns = [memo("columns", (digest(each), kind), partial(Column, each, kind)) for each, kind in pairs]
+        return [Variable(columns[a:b], rows.shape[1]) for a, b in pairwise((0, *ends[:2], None))]
+
     with one_thread():
-        columns = list(map(Column, values, categorical or [False] * len(values)))
-        first, second, given = (Variable(columns[a:b], n) for a, b in zip((0, *ends), (*ends[:2], None), strict=False))
-        regression = Regression(given, given.generator(rng)) if given else None
-        a, b = (_side(variable, given, regression) for variable in (first, second))
-        if a is None or b is None:
+        first, second, given = variables(values)
+        if shortcut.test(first, second, given, rng, memo):  # so a coarse regression leaves next to no confounding
+            if n > _ENOUGH_ROWS:
+                first, second, given = variables(values.take(shortcut.shuffle(n, rng)[:_ENOUGH_ROWS], 1))
+            regression = Regression(given, given.generator(rng), resolution=shortcut.RESOLUTION) if given else None
+        else:
+            regression = shared_regression(given, rng, None, memo)
+        if (a := _side(first, given, regression)) is None or (b := _side(second, given, regression)) is None:
             return _UNKNOWN
-        return _between(a, b, regression.modifiers if regression else np.ones((1, n)))
+        return _between(a, b, regression.modifiers if regression else np.ones((1, given.n)))
 
 
 def _side(variable: Variable, z: Variable, regression: Regression | None) -> _Side | None:

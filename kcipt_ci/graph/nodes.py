@@ -95,6 +95,10 @@ class Nodes:
         """Return the node as users see it: a name, or (name, lag) in a time series."""
         return (self.name(node), self.lag(node)) if self.max_lag else self.name(node)
 
+    def labels(self, nodes: Iterable[int]) -> tuple[Hashable, ...]:
+        """Return the labels of a conditioning set, by name."""
+        return tuple(map(self.label, sorted(nodes, key=lambda node: (name_order(self.name(node)), node))))
+
     def columns(self, *nodes: int) -> list[int]:
         block = (0, *self.lags, *self.spare).index
         return [block(self.lag(node)) * self.width + j for node in nodes for j in self.members[self.variable(node)]]
@@ -118,7 +122,12 @@ class Nodes:
 
     def in_reading_order(self, link: Pair) -> list[int]:
         """Put the earlier node first, and otherwise go by name."""
-        return sorted(link, key=lambda node: (-self.lag(node), name_order(self.name(node))))
+        return sorted(link, key=self._reading_keys.__getitem__)
+
+    @cached_property
+    def _reading_keys(self) -> list[tuple[Any, ...]]:
+        lags = range(max([self.max_lag, *self.spare]) + 1)
+        return [(-lag, name_order(name)) for lag in lags for name in self.names]
 
     def in_table_order(self) -> tuple[Hashable, ...]:
         return tuple(self.names[v] for v in sorted(range(len(self.names)), key=lambda v: min(self.members[v])))

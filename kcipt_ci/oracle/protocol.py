@@ -17,13 +17,13 @@ class Query(NamedTuple):
 
     @classmethod
     def of(cls, x: Iterable[int], y: Iterable[int], z: Iterable[int]) -> "Query":
-        first, second, given = (tuple(sorted(set(part))) for part in (x, y, z))
-        for name, part in (("X", first), ("Y", second), ("The conditioning set", given)):
-            if len(part) > MOST_IN_A_TEST:
-                raise ValueError(
-                    f"{name} has {len(part)} columns, and the limit is {MOST_IN_A_TEST}. "
-                    "Use fewer (max_depth bounds a search's sets), or their leading principal components."
-                )
+        first, second, given = tuple(sorted(set(x))), tuple(sorted(set(y))), tuple(sorted(set(z)))
+        if (width := max(len(first), len(second), len(given))) > MOST_IN_A_TEST:
+            name = "X" if width == len(first) else "Y" if width == len(second) else "The conditioning set"
+            raise ValueError(
+                f"{name} has {width} columns, and the limit is {MOST_IN_A_TEST}. "
+                "Use fewer (max_depth bounds a search's sets), or their leading principal components."
+            )
         return cls(min(first, second), max(first, second), given)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.columns import Variable
 from kcipt_ci.regression.ridge import Ridge
@@ -36,14 +37,31 @@ def inverse_sd_weights(residual: Array, reset_basis: Array, modifiers: Array) ->
     a constant by the James–Stein rule, and leaves each observation out, so that no weight depends on its own residual.
     """
     n = len(residual)
-    squares = residual**2
-    squares = squares * (n / squares.sum()) - 1
     design = np.concatenate([reset_basis[1 : 1 + _VARIANCE_COSINES] * n**0.5, modifiers[1:]])
-    design = orthonormalise(design, _VARIANCE_RIDGE / n)
-    coefficients = design @ squares / n
-    explained, null_mean = coefficients @ coefficients, len(design) * (squares @ squares) / n**2
-    if explained <= null_mean:
-        return np.ones(n, np.float32)
-    leverage = np.einsum("ij,ij->j", design, design) / n
-    left_out = (coefficients @ design - leverage * squares) / (1 - leverage)
-    return np.asarray((1 + (1 - null_mean / explained) * left_out).clip(*_VARIANCE_RANGE) ** -0.5)
+    return _inverse_sd(residual, orthonormalise(design, _VARIANCE_RIDGE / n))
+
+
+@compiled("f4[:], f4[:, :]")
+def _inverse_sd(residual: Array, design: Array) -> Array:
+    n, one, total, null_mean, explained = len(residual), np.float32(1), np.float32(0), np.float32(0), 0.0
+    squares, fitted, leverage = np.empty(n, np.float32), np.zeros(n, np.float32), np.zeros(n, np.float32)
+    for i in range(n):
+        total += residual[i] * residual[i]
+    for i in range(n):
+        squares[i] = residual[i] * residual[i] * np.float32(n / total) - one
+        null_mean += squares[i] * squares[i]
+    for k in range(len(design)):
+        coefficient, share = np.float32(0), np.float32(1 / n)
+        for i in range(n):
+            coefficient += design[k, i] * squares[i]
+        coefficient *= share
+        explained += coefficient * coefficient
+        for i in range(n):
+            fitted[i] += coefficient * design[k, i]
+            leverage[i] += design[k, i] * design[k, i] * share
+    kept = np.float32(max(1 - null_mean * len(design) / n**2 / (explained + 1e-30), 0))
+    low, high = np.float32(_VARIANCE_RANGE[0]), np.float32(_VARIANCE_RANGE[1])
+    for i in range(n):
+        left_out = (fitted[i] - leverage[i] * squares[i]) / (one - leverage[i])
+        fitted[i] = one / np.sqrt(min(max(one + kept * left_out, low), high))
+    return fitted

@@ -1,7 +1,10 @@
 """A search's outcome as tables of names."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from functools import cache, partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -10,7 +13,7 @@ import pandas as pd
 from kcipt_ci.citest.strength import Strength
 from kcipt_ci.graph.adjustment import Passes
 from kcipt_ci.graph.marks import MarkedGraph
-from kcipt_ci.graph.nodes import Pair, name_order
+from kcipt_ci.graph.nodes import Nodes, Pair, name_order
 from kcipt_ci.search import fdr
 from kcipt_ci.search.log import Given, Test
 from kcipt_ci.search.orient.colliders import MAJORITY
@@ -59,9 +62,15 @@ def _edge(graph: MarkedGraph, link: Pair) -> tuple[Hashable, Hashable, str | Non
     return nodes.name(a), nodes.name(b), graph.kind(a, b), nodes.lag(a)
 
 
+def _ends(nodes: Nodes, link: Pair) -> tuple[Hashable, Hashable, int]:
+    a, b = nodes.in_reading_order(link)
+    return nodes.name(a), nodes.name(b), nodes.lag(a)
+
+
 def _frame(rows: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
     """The first four columns identify a row."""
-    rows.sort(key=lambda row: [name_order(cell) for cell in row[:4]])
+    order = cache(name_order)
+    rows.sort(key=lambda row: (*order(row[0]), *order(row[1]), *order(row[2]), *order(row[3])))
     kinds = dict.fromkeys(("lag", "n_samples", "shortcut_rows", "sign"), int) | dict.fromkeys(_FLOATS, float)
     return pd.DataFrame(rows, columns=columns).astype({name: kinds[name] for name in columns if name in kinds})
 
@@ -87,10 +96,9 @@ def _scores(outcome: Outcome, separating: list[Test]) -> pd.DataFrame:
     chosen = {link: (link, given) for link, given in separating if link in outcome.candidates} | outcome.deciding
     rows = []
     for link in chosen.keys() | graph.links:
-        a, b = nodes.in_reading_order(link)
-        source, target = _edge(graph, link)[:2] if link in graph.links else (nodes.name(a), nodes.name(b))
+        source, target, *_, lag = _edge(graph, link) if link in graph.links else _ends(nodes, link)
         pvalue = outcome.results[chosen[link]].pvalue if link in chosen else np.nan
-        rows.append((source, target, nodes.lag(a), pvalue, abs(np.log10(pvalue)), link in graph.links))
+        rows.append((source, target, lag, pvalue, abs(math.log10(pvalue)), link in graph.links))
     table = _frame(rows, ["source", "target", "lag", "pvalue", "score", "kept"]).astype({"score": float, "kept": bool})
     return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
 
@@ -101,9 +109,7 @@ def _frequencies(samples: list[Outcome]) -> pd.DataFrame:
 
 
 def _tests(outcome: Outcome, chosen: Iterable[Test]) -> pd.DataFrame:
-    nodes, rows = outcome.graph.nodes, []
-    for link, given in chosen:
-        (x, y), result = nodes.in_reading_order(link), outcome.results[link, given]
-        labels = tuple(map(nodes.label, sorted(given, key=lambda node: (name_order(nodes.name(node)), node))))
-        rows.append((nodes.name(x), nodes.name(y), nodes.lag(x), labels, *(getattr(result, name) for name in _RESULT)))
+    nodes, figures = outcome.graph.nodes, attrgetter(*_RESULT)
+    ends, labels = cache(partial(_ends, nodes)), cache(nodes.labels)
+    rows = [(*ends(test[0]), labels(test[1]), *figures(outcome.results[test])) for test in chosen]
     return _frame(rows, ["x", "y", "lag", "given", *_RESULT])

@@ -4,6 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 from tqdm.auto import tqdm
 
@@ -44,7 +45,7 @@ class Log:
         return test
 
     def run(self, tests: Iterable[Test], stage: str) -> None:
-        tests, columns, pending = list(tests), self.nodes.columns, defaultdict[Query, list[Test]](list)
+        tests, columns, pending = list(tests), cache(self.nodes.columns), defaultdict[Query, list[Test]](list)
         for test in tests:
             if test not in self.known:
                 (a, b), given = self.as_run(test)
