@@ -9,6 +9,7 @@ import pytest
 from benchmarks.problems import autoregressive, random_dag
 from kcipt_ci import Discovery, KCIPTWarning, Oracle, discover
 from tests.helpers import FORK, edges, skeleton
+from tests.workers import real_workers
 
 
 def test_edges_graph_and_evidence(fork, capsys):
@@ -187,7 +188,9 @@ def test_compare(fork, chain):
 
 def test_workers_give_the_serial_result(fork, tmp_path):
     for options in ({"bootstrap": 2}, {"max_lag": 1, "same_time": True}):
-        serial, parallel = discover(fork, **options), discover(fork, n_jobs=2, cache_path=tmp_path / "saved", **options)
+        serial = discover(fork, **options)
+        with real_workers():
+            parallel = discover(fork, n_jobs=2, cache_path=tmp_path / "saved", **options)
         assert serial.edges.equals(parallel.edges) and serial.tests.equals(parallel.tests)
 
 

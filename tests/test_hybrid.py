@@ -11,6 +11,7 @@ from benchmarks.problems import autoregressive
 from kcipt_ci import KCIPTWarning, discover
 from kcipt_ci.citest import dispatch
 from tests.helpers import FORK, edges, skeleton
+from tests.workers import real_workers
 
 quiet = pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
 
@@ -94,7 +95,8 @@ def test_names_order_and_workers_change_nothing(rng):
     table, _ = worlds.draw("mixed", 1, 300, 6)
     table = table.mask(rng.random(table.shape) < 0.03)
     found, names = hybrid(table), dict(zip(table, "zyxwvu", strict=True))
-    renamed = hybrid(table[rng.permutation(list(table))].rename(columns=names), n_jobs=2)
+    with real_workers():
+        renamed = hybrid(table[rng.permutation(list(table))].rename(columns=names), n_jobs=2)
     assert {(names[a], names[b]): data for (a, b), data in found.graph.edges.items()} == dict(renamed.graph.edges)
 
 
