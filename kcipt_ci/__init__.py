@@ -1,11 +1,12 @@
 """The permutation-based kernel conditional independence test (KCIPT), for causal discovery."""
 
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from kcipt_ci._utils.warnings import KCIPTWarning
 from kcipt_ci.citest.result import Result
-from kcipt_ci.oracle import engine as _engine  # noqa: F401  (the compiled loops load now, not in the first test)
+from kcipt_ci.oracle import engine as _engine  # noqa: F401  (the loops compiled on disk load now, not in the first test)
 
 if TYPE_CHECKING:
     from kcipt_ci import datasets
@@ -52,7 +53,21 @@ def __dir__() -> list[str]:
 
 
 def register() -> str:
-    """Make "kcipt" a test that causal-learn knows in this process, and return that name."""
+    """Make "kcipt" a test that causal-learn knows in this process, and return that name.
+
+    The first call after an install compiles the default test, so that no search is charged for it.
+    """
     from kcipt_ci.adapters import causal_learn
 
+    _rehearse()
     return causal_learn.register()
+
+
+@cache
+def _rehearse() -> None:
+    import numpy as np
+
+    from kcipt_ci.oracle.oracle import kcipt
+
+    x, y, *z = np.random.default_rng(0).normal(size=(4, 300))
+    kcipt(x + z[0], y + z[0], np.transpose(z))
