@@ -103,7 +103,7 @@ class Neighbourhood:
 
     def _best_set(self, a: int, c: int, without: int) -> tuple[int, ...]:
         sets = sorted(given for given in self.skeleton.separators[pair(a, c)] if without not in given)
-        return max(sets, key=lambda given: self.log.results[pair(a, c), given].pvalue)
+        return max(sets, key=lambda given: self.log.pvalue(pair(a, c), given))
 
     def _next(self, graph: MarkedGraph, separators: Separators, target: int) -> int | None:
         """Return the nearest unexplored variable from which a direction could reach the target along open edges.

@@ -72,6 +72,9 @@ class Log:
             postfix=f"{total} tests left" if unit == "test" else None,
         )
 
+    def pvalue(self, link: Pair, given: Given) -> float:
+        return self.results[link, given].pvalue
+
     def separates(self, test: Test) -> bool:
         """A function of the set is independent even of its own effects given it, so such a test is no evidence."""
         result = self.results[test]

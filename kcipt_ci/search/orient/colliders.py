@@ -5,20 +5,23 @@ nearly all do. Otherwise it is ambiguous, and neither it nor any rule through it
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import combinations
+from functools import partial
+from itertools import combinations, takewhile
 
 from kcipt_ci.graph.marks import ARROW, TAIL, MarkedGraph, arrowheads
 from kcipt_ci.graph.nodes import Pair, pair
-from kcipt_ci.search.log import Log, test_of
+from kcipt_ci.search.log import Given, Log, Test, test_of
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
 Triple = tuple[int, int, int]
+Vote = tuple[Pair, int]  # a pair, and the node that its separating sets may hold
 
 # Among many sets, unanimity fails by chance and loses arrows. A bare majority reverses two thirds more of them.
 MAJORITY = 0.75
 # For a pair that is separated already: how much larger sets are tried, and how many of one size. More would take hours
 # around a hub, and have little power.
 _LARGER_BY, _MOST_SETS = 2, 200
+_NEEDED = 1e-3  # the p-value without a node at which a set clearly needs it. Higher saves tests, and takes more on trust
 
 
 class Separators:
@@ -27,43 +30,63 @@ class Separators:
     def __init__(self, graph: MarkedGraph, skeleton: Skeleton, log: Log, variables: Iterable[int]) -> None:
         self._graph, self._skeleton, self._log, self._variables = graph, skeleton, log, set(variables)
         self.surveyed: set[Pair] = set()
-        self._settled: set[tuple[Pair, int]] = set()
+        self._polled: set[Vote] = set()
 
     def survey(self, triples: Iterable[Triple]) -> None:
-        """Learn whether the sets that separate each a and c hold b.
-
-        Unless one contrast settles that, the pair is tested given the subsets of either end's neighbours.
-        """
+        """Learn whether the sets that separate each a and c hold b, among the subsets of either end's neighbours."""
         nodes, known = self._graph.nodes, self._skeleton.separators
         triples = [(a, b, c) for a, b, c in triples if self._variables.issuperset(map(nodes.variable, (a, c)))]
-        doubtful = triples if nodes.max_lag else self._contrast(triples)
-        links = {link for a, _, c in doubtful if nodes.has_columns((link := pair(*nodes.latest(a, c)))[1])}
-        sets = {link: self._sets(link) for link in links - self.surveyed}
-        self.surveyed |= links
-
-        def is_near(link: Pair, depth: int) -> bool:
-            return depth <= min(map(len, known[link])) + _LARGER_BY and sets[link].size(link, depth) <= _MOST_SETS
-
+        links = {link for a, _, c in triples if nodes.has_columns((link := pair(*nodes.latest(a, c)))[1])}
+        votes = {(pair(a, c), b) for a, b, c in triples if not nodes.max_lag and pair(a, c) in known}
+        self._poll(sorted(votes - self._polled))
+        self._polled |= votes
+        sets = {link: self._sets(link) for link in links - self.surveyed - {link for link, _ in votes}}
+        self.surveyed |= sets.keys()
         for depth in self._log.depths():
-            sets = {link: s for link, s in sets.items() if link not in known or is_near(link, depth)}
+            sets = {link: s for link, s in sets.items() if link not in known or self._is_near(link, s, depth)}
             if not self._skeleton.prune(self._log, sets, depth, "colliders, depth"):
                 break
 
-    def _contrast(self, triples: list[Triple]) -> list[Triple]:
-        """Add b to the best set that separates a and c, or take it out. Return the triples that this leaves in doubt."""
-        import os
-        log, known, flipped = self._log, self._skeleton.separators, {}
-        for a, b, c in triples:
-            if (link := pair(a, c)) in known and link not in self.surveyed:
-                best = max(sorted(known[link]), key=lambda given: log.results[link, given].pvalue)
-                if len(given := set(best) ^ {b}) in log.depths():
-                    flipped[a, b, c] = test_of(a, c, given)
-        self._skeleton.run(log, flipped.values(), "colliders")
-        for (a, b, c), test in flipped.items():
-            result = log.results[test]
-            if not result.flag and result.pvalue <= min(float(os.environ.get("CLEAR",1e-4)), log.alpha):
-                self._settled.add((pair(a, c), b))
-        return [(a, b, c) for a, b, c in triples if (pair(a, c), b) not in self._settled]
+    def _poll(self, votes: list[Vote]) -> None:
+        """Test only the sets that could overturn what a pair's best separating set says of the node.
+
+        Most of those find a clear dependence, which is cheap. Sets that agree are tested only to outvote a dissent.
+        """
+        log, skeleton = self._log, self._skeleton
+        best = {link: max(sorted(skeleton.separators[link]), key=partial(log.pvalue, link)) for link, _ in votes}
+        flipped = {(link, b): test_of(*link, set(best[link]) ^ {b}) for link, b in votes}
+        flipped = {vote: test for vote, test in flipped.items() if len(test[1]) in log.depths()}
+        skeleton.run(log, flipped.values(), "colliders")
+
+        def is_settled(link: Pair, b: int) -> bool:
+            """If b can be added or left out at will, the triple is ambiguous. If the set needs it, it is no collider."""
+            test = flipped.get((link, b))
+            return test is not None and (
+                log.separates(test) or (b in best[link] and log.joins(test) and log.pvalue(*test) <= _NEEDED)
+            )
+
+        def tests(link: Pair, b: int, agreeing: bool) -> list[Test]:
+            sets = self._sets(link)
+            depths = takewhile(partial(self._is_near, link, sets), log.depths())
+            every = (test for depth in depths for test in sets.tests(link, depth, log.max_depth))
+            return [test for test in every if ((b in test[1]) == (b in best[link])) == agreeing]
+
+        votes = [vote for vote in votes if not is_settled(*vote)]
+        skeleton.run(log, {test for vote in votes for test in tests(*vote, False)}, "colliders")
+        waiting = {vote: tests(*vote, True) for vote in votes if self._majority(*vote) is not (vote[1] in best[vote[0]])}
+        for size in log.depths():
+            waiting = {vote: each for vote, each in waiting.items() if self._may_outvote(*vote, best[vote[0]], each)}
+            skeleton.run(log, {test for each in waiting.values() for test in each if len(test[1]) == size}, "colliders")
+
+    def _may_outvote(self, link: Pair, b: int, best: Given, tests: list[Test]) -> bool:
+        """Return whether the sets that agree with the `best` lack a majority, and could reach one."""
+        votes = [(b in given) == (b in best) for given in self._skeleton.separators[link]]
+        untried = sum(test not in self._log.results for test in set(tests))
+        return sum(votes) <= MAJORITY * len(votes) and sum(votes) + untried > MAJORITY * (len(votes) + untried)
+
+    def _is_near(self, link: Pair, sets: Sets, depth: int) -> bool:
+        smallest = min(map(len, self._skeleton.separators[link]))
+        return depth <= smallest + _LARGER_BY and sets.size(link, depth) <= _MOST_SETS
 
     def _sets(self, link: Pair) -> Sets:
         """Without hidden causes the lagged parents can stay in every set, where they calm the series (Runge 2020)."""
@@ -78,9 +101,12 @@ class Separators:
         """Return whether the sets that separate a and c hold `node`, or None if they disagree or there are none."""
         shift = a - self._graph.nodes.latest(a, c)[0]
         link, node = pair(a - shift, c - shift), node - shift
+        tried = link in self.surveyed or (link, node) in self._polled
+        return self._majority(link, node) if tried and self._graph.nodes.has_columns(node) else None
+
+    def _majority(self, link: Pair, node: int) -> bool | None:
         votes = [node in given for given in self._skeleton.separators.get(link, ())]
-        tried = (link in self.surveyed or (link, node) in self._settled) and self._graph.nodes.has_columns(node)
-        if not tried or max(votes.count(True), votes.count(False)) <= MAJORITY * len(votes):
+        if max(votes.count(True), votes.count(False)) <= MAJORITY * len(votes):
             return None
         return votes.count(True) > votes.count(False)
 
