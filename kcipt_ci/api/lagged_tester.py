@@ -6,7 +6,6 @@ that is tested, until not even a random walk depends on its own past. Under the 
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from kcipt_ci.citest.result import Result
 from kcipt_ci.data.autoregression import whitens
@@ -20,8 +19,7 @@ class LaggedTester:
     """Drops the allowance for a series against its own last value, and for a source that whitens the target."""
 
     def __init__(self, engine: Engine, workers: Workers, nodes: Nodes) -> None:
-        plain = Engine(engine.table, replace(engine.options, serial=False, shortcut=False), engine.cache_bytes, rows=engine.rows)
-        plain.work, plain.store = engine.work, engine.store  # their keys tell the two kinds of test apart
+        plain = engine.with_options(serial=False, shortcut=False)  # p-values rank the candidates, so all are of one kind
         self._engine, self._width = engine, nodes.width
         self._testers = {False: workers.tester(engine), True: workers.tester(plain)}
         variables = range(len(nodes.names)) if 1 in nodes.lags else ()

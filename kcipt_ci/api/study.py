@@ -12,6 +12,7 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.warnings import warn
 from kcipt_ci.api import strengths
 from kcipt_ci.api.lagged_tester import LaggedTester
+from kcipt_ci.citest import shortcut
 from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import Result
 from kcipt_ci.data.table import LEAST_CLUSTERS
@@ -47,7 +48,7 @@ class Study:
     provenance: dict[str, Any]
     fdr: float | None
     signs: dict[int, int]
-    known: dict[int, dict[Test, Result]] = field(default_factory=dict)
+    known: dict[tuple[int, bool], dict[Test, Result]] = field(default_factory=dict)
 
     def run(self, alpha: float) -> Discovery:
         self.check_level(alpha)
@@ -99,7 +100,9 @@ class Study:
     def log(self, alpha: float, workers: Workers, sample: int = 0, engine: Engine | None = None) -> Log:
         engine = engine or self.engine
         title = f"subsample {sample} of {self.bootstrap}, " if sample else ""
-        nodes, known = self.problem.knowledge.nodes, self.known.setdefault(sample, {})
+        if strict := bool(alpha < shortcut.LEVEL):  # a shortcut's p-value could then remove an edge
+            engine = engine.with_options(shortcut=False)
+        nodes, known = self.problem.knowledge.nodes, self.known.setdefault((sample, strict), {})
         tester = LaggedTester(engine, workers, nodes) if nodes.max_lag else workers.tester(engine)
         return Log(nodes, tester, alpha, self.max_depth, self.progress, title, known, experiments=self.experiments)
 

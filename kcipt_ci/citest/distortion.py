@@ -24,7 +24,7 @@ class Metric:
     Attributes
     ----------
     among
-        Gives the matrix of distances among the rows passed.
+        Takes a matrix of row numbers, and gives the matrix of distances among the rows on each of its lines.
     points
         Coordinates in which near rows are near under `among`.
     codes
@@ -45,17 +45,21 @@ def metric(z: Variable, kernel: kernels.Kernel, targets: list[Variable], options
     """Return the distance that the options ask for. `kernel` is the one on Z."""
     distance, nothing = options.distance, np.empty((0, z.n))
     if not z or distance == "random":
-        return Metric(lambda rows: np.zeros((len(rows), len(rows))), nothing, nothing)
+        return Metric(_each(lambda rows: np.zeros((len(rows), len(rows)))), nothing, nothing)
     if distance == "rkhs":
         return Metric(kernel.distances, kernel.points.T, kernel.codes)
     if callable(distance):
         raw = z.stack(column.values for column in z.columns).T
         pivots = kernels.call("distance", distance, raw[landmarks(z.n, _PIVOTS)], raw)
-        return Metric(lambda rows: kernels.call("distance", distance, raw[rows], raw[rows]), pivots, nothing)
+        return Metric(_each(lambda rows: kernels.call("distance", distance, raw[rows], raw[rows])), pivots, nothing)
     fit = posterior_mean(_design(z), np.vstack([_design(target) for target in targets]))
-    return Metric(lambda rows: scipy.spatial.distance.cdist(fit[:, rows].T, fit[:, rows].T), fit, kernel.codes)
+    return Metric(_each(lambda rows: scipy.spatial.distance.cdist(fit[:, rows].T, fit[:, rows].T)), fit, kernel.codes)
 
 
+
+
+def _each(among: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    return lambda blocks: np.array([among(rows) for rows in blocks])
 
 
 def _design(variable: Variable) -> Array:

@@ -133,12 +133,14 @@ def _of_ranks(column: Column, fit: ColumnFit | None, regression: Regression | No
         scores = np.concatenate([standardise(fit.residual)[None], marginal[1:_OF_RESIDUAL]])
     if column.levels > FEW_LEVELS and rms(fit.residual) < _LEAST_FOR_MARGINAL:
         marginal = marginal[:1]
-    adjusted = regression.adjust(np.concatenate([scores, marginal[1:]]), fit)
-    values, count = adjusted.residuals * fit.leverage_weights, len(scores)
+    values, count = np.concatenate([scores, marginal[1:]]), len(scores)
+    del scores, marginal  # a million rows have no room for them
+    values, dof = regression.adjust(values, fit)[:2]
+    values *= fit.leverage_weights
     values[:count] *= weights.inverse_sd_weights(values[0], fit.reset_basis, regression.modifiers)
     # Z explains most of the smoothest marginal features, yet what is left holds the signal, so they are rescaled.
     white = orthonormalise(np.concatenate([values[:1] / rms(values[0]), values[count:]]), _WHITENING_FLOOR)
-    return _with_spectrum(white[:1], values[1:count], white[1:], max(fit.dof, adjusted.dof), fit.lack_of_fit)
+    return _with_spectrum(white[:1], values[1:count], white[1:], max(fit.dof, dof), fit.lack_of_fit)
 
 
 def _with_spectrum(first: Array, higher: Array, marginal: Array, dof: float, *lack_of_fit: LackOfFit) -> _Part:

@@ -23,26 +23,20 @@ def call(name: str, function: Pairwise, a: Array, b: Array) -> Array:
     return matrix
 
 
-@compiled("f8[:, :]")
-def _squared_distances(points: Array) -> Array:
-    """Return those below the diagonal, row by row."""
-    squares = np.zeros(len(points) * (len(points) - 1) // 2)
-    for i in range(len(points)):
-        for j in range(i):
-            total = 0.0
-            for k in range(points.shape[1]):
-                total += (points[i, k] - points[j, k]) ** 2
-            squares[i * (i - 1) // 2 + j] = total
-    return squares
-
-
-@compiled("f8[:, :], f8")
-def _gaussian_distances(points: Array, width: float) -> Array:
-    distances, squares = np.zeros((len(points), len(points))), _squared_distances(points)
-    for i in range(len(points)):
-        for j in range(i):
-            exponent = squares[i * (i - 1) // 2 + j] * (-0.5 / width**2)
-            distances[i, j] = distances[j, i] = np.sqrt(2 - 2 * np.exp(exponent))
+@compiled("f8[:, :, :], f8")
+def _distances(points: Array, width: float) -> Array:
+    """Return the distances within each block of points: a Gaussian kernel's, or with a width of 0 the plain ones."""
+    blocks, size, dimensions = points.shape
+    distances = np.empty((blocks, size, size))
+    for b in range(blocks):
+        for i in range(size):
+            for j in range(i + 1):
+                squared = 0.0
+                for k in range(dimensions):
+                    squared += (points[b, i, k] - points[b, j, k]) ** 2
+                if width:
+                    squared = 2 - 2 * np.exp(squared * (-0.5 / width**2))
+                distances[b, i, j] = distances[b, j, i] = np.sqrt(squared)
     return distances
 
 
@@ -80,7 +74,7 @@ class Kernel:
 
     def _median_distance(self, rows: int) -> float:
         """Leave out tied pairs, which would give a width of 0."""
-        distances = np.sqrt(_squared_distances(self.points[landmarks(len(self.points), rows)]))
+        distances = _distances(self.points[landmarks(len(self.points), rows)][None], 0.0)
         distances = np.sort(distances[distances > 0])
         return (
             float(distances[(len(distances) - 1) // 2] + distances[len(distances) // 2]) / 2 if len(distances) else 1.0
@@ -102,19 +96,22 @@ class Kernel:
             gram *= code[rows, None] == code[others]
         return gram
 
-    def distances(self, rows: Array) -> Array:
-        """Return the RKHS distances ‖φ(zᵢ) − φ(zⱼ)‖ among `rows`."""
-        if self.kind in ("auto", "gaussian") and not len(self.codes):
-            return _gaussian_distances(self.points[rows], self.width)
-        gram = self(rows, rows)
-        norms = gram.diagonal()
-        return np.asarray(np.sqrt(np.maximum(norms[:, None] + norms - 2 * gram, 0)))
+    def distances(self, blocks: Array) -> Array:
+        """Return the RKHS distances ‖φ(zᵢ) − φ(zⱼ)‖ among the rows of each block."""
+        if self.kind in ("auto", "gaussian"):
+            distances = _distances(self.points.take(blocks, 0), self.width)
+            for code in self.codes[:, blocks]:
+                distances[code[:, :, None] != code[:, None]] = 2**0.5
+            return distances
+        grams = np.array([self(rows, rows) for rows in blocks])
+        norms = grams.diagonal(0, 1, 2)
+        return np.asarray(np.sqrt(np.maximum(norms[:, :, None] + norms[:, None] - 2 * grams, 0)))
 
     def paired_distances(self, rows: Array, partners: Array) -> Array:
         """Return the RKHS distance between each row and its partner."""
         if self.kind not in ("auto", "gaussian"):
             pairs = ((rows[at : at + 32], partners[at : at + 32]) for at in range(0, len(rows), 32))
-            return np.concatenate([self.distances(np.concatenate([a, b])).diagonal(len(a)) for a, b in pairs])
+            return np.concatenate([self.distances(np.concatenate([a, b])[None])[0].diagonal(len(a)) for a, b in pairs])
         offsets = self.points.take(rows, 0) - self.points.take(partners, 0)
         similar = np.exp(np.einsum("ij,ij->i", offsets, offsets) * (-0.5 / self.width**2))
         for code in self.codes:

@@ -45,12 +45,13 @@ def partition(points: Array, rows: Array, most: int, least: int) -> Array:
                 squares += offset * offset
             if squares - total * total / len(own) > spread * _WIDER:
                 widest, spread = j, squares - total * total / len(own)
-        cut = (start + end) // 2
+        needed = (end - start + most - 1) // most
+        cut = start + (end - start) * (needed // 2) // needed  # so that cells end up nearly full
         if widest >= 0:
             for i in range(start, end):
                 values[i] = points[widest, rows[i]]
             low, high = start, end
-            while True:  # Hoare's selection, until [below, above) are the values equal to the median
+            while True:  # Hoare's selection, until [below, above) are the values equal to that at the cut
                 pivot = values[(low + high) // 2]
                 below = _gather(values, rows, low, high, pivot, False)
                 above = below if cut < below else _gather(values, rows, below, high, pivot, True)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -14,6 +13,8 @@ from kcipt_ci.citest.partition import CATEGORY_SCALE, partition
 from kcipt_ci.regression.clusters import Clusters
 
 _LEAST_BLOCK = BLOCK // 8  # a smaller block keeps more ties together, and must reuse its pairs
+_FEW = 5  # permutations for which half a block will do, which takes half the time
+_BATCH = 32  # blocks whose distances are held at once
 _CROWD = BLOCK // 8  # rows of one cluster in a block. More pair nearer rows, and each cluster with fewer others
 
 
@@ -91,36 +92,48 @@ def learn(
     partners, total = np.empty((count, n), np.int32), 0.0
     # The shuffle breaks ties blind to the order of the rows.
     points = np.ascontiguousarray(np.vstack([metric.codes * CATEGORY_SCALE, metric.points]), float)
-    blocks = _blocks(points, rng.permutation(n))
-    for rows in _uncrowded(blocks, points, clusters, rng) if clusters else blocks:
-        avoid = np.zeros((len(rows), len(rows)) if len(metric.codes) or times is not None or clusters else (0, 0))
-        for code in metric.codes:
-            avoid += (code[rows, None] != code[rows]) / len(metric.codes)
-        if times is not None:
-            avoid += np.abs(times[rows, None] - times[rows]) <= window
-        if clusters:
-            avoid += clusters.codes[rows, None] == clusters.codes[rows]
-        found, distance = successive_assignments(np.ascontiguousarray(metric.among(rows)), avoid, count)
-        partners[:, rows] = rows[found]
-        total += distance
+    # A permutation takes two partners from every row. Clusters and times rule out more, so they get the larger block.
+    most = BLOCK // 2 if count <= _FEW and times is None and not clusters else BLOCK
+    rows, bounds = _blocks(points, [rng.permutation(n)], most)
+    if clusters and _is_crowded(rows, bounds, clusters):
+        rows, bounds = _blocks(points, _layers(clusters, rng), most)
+    for first in range(0, len(bounds) - 1, _BATCH):
+        starts, ends = bounds[:-1][first : first + _BATCH, None], bounds[1:][first : first + _BATCH, None]
+        sizes = (ends - starts)[:, 0]
+        blocks = rows[np.minimum(starts + np.arange(sizes.max()), ends - 1)]  # a short block repeats its last row
+        avoid = _avoided(blocks, metric.codes, times, window, clusters)
+        total += successive_assignments(np.ascontiguousarray(metric.among(blocks)), avoid, blocks, sizes, partners)
     return partners, total / partners.size
 
 
-def _blocks(points: Array, rows: Array) -> list[Array]:
-    return [rows[start:end] for start, end in pairwise(partition(points, rows, BLOCK, _LEAST_BLOCK).tolist())]
+def _avoided(blocks: Array, codes: Array, times: Array | None, window: int, clusters: Clusters | None) -> Array:
+    """Return how strongly each pair in each block is to be avoided, or nothing if none is."""
+    a, b = blocks[:, :, None], blocks[:, None]
+    reasons = [(code[a] != code[b]) / len(codes) for code in codes]
+    reasons += [] if times is None else [np.abs(times[a] - times[b]) <= window]
+    reasons += [clusters.codes[a] == clusters.codes[b]] if clusters else []
+    return np.asarray(np.sum(reasons, 0, float)) if reasons else np.empty((0, 0, 0))
 
 
-def _uncrowded(blocks: list[Array], points: Array, clusters: Clusters, rng: np.random.Generator) -> list[Array]:
-    """Return blocks in which rows can find partners in other clusters.
+def _blocks(points: Array, layers: list[Array], most: int) -> tuple[Array, Array]:
+    """Return the rows of all the layers, block after block, and where the blocks start and the last ends."""
+    bounds = [np.zeros(1, np.int64)]
+    for rows in layers:
+        bounds.append(bounds[-1][-1] + partition(points, rows, most, _LEAST_BLOCK)[1:])
+    return np.concatenate(layers), np.concatenate(bounds)
 
-    Where Z is alike within a cluster, its rows fill a block. The rows are then dealt out into layers, each with a few
-    rows of every cluster, and each layer is divided into blocks of its own.
-    """
+
+def _is_crowded(rows: Array, bounds: Array, clusters: Clusters) -> bool:
+    """Where Z is alike within a cluster, its rows fill a block, and find no partners in other clusters."""
+    block = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    together = np.unique(block * len(clusters) + clusters.codes[rows], return_counts=True)[1]
+    return bool(together @ together > _CROWD * len(rows))
+
+
+def _layers(clusters: Clusters, rng: np.random.Generator) -> list[Array]:
+    """Deal the rows out into layers, each with a few rows of every cluster."""
     n = len(clusters.codes)
-    together = sum(np.square(np.unique(clusters.codes[rows], return_counts=True)[1]).sum() for rows in blocks) / n
-    if together <= _CROWD:
-        return blocks
     rows = rng.permutation(n)
     rows = rows[clusters.codes[rows].argsort(kind="stable")]
     layers = max(min(math.ceil((1 + clusters.mates) / _CROWD), n // BLOCK), 1)
-    return [block for layer in range(layers) for block in _blocks(points, rng.permutation(rows[layer::layers]))]
+    return [rng.permutation(rows[layer::layers]) for layer in range(layers)]

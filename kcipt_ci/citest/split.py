@@ -77,7 +77,7 @@ def learn_splits(z: Variable, kernel: Kernel, targets: list[Variable], options: 
     rows = np.array([rng.permutation(z.n)[: 2 * half] for _ in range(options.B)])
     donors = rows.copy()
     for second in donors[:, half:]:
-        cost = metric.among(second)
+        cost = metric.among(second[None])[0]
         cost += (metric.codes[:, second, None] != metric.codes[:, None, second]).sum(0) * half * cost.max()
         second[:] = second[best_permutation(cost if cost.any() else rng.random(cost.shape))]
     return Splits(rows, donors, distortion.mean_distortion(kernel, rows[:, half:].ravel(), donors[:, half:].ravel()))

@@ -3,7 +3,9 @@
 import json
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import groupby, islice
+from operator import attrgetter
 from typing import Any, cast
 
 import numpy as np
@@ -24,6 +26,7 @@ from kcipt_ci.regression.columns import Column
 
 CACHE_BYTES = 2**29
 _RESULTS_SHARE = 8  # results get one part in this many of the cache, so that large arrays never evict them
+_CELLS_IN_A_BATCH = 20_000  # tests × rows between two answers, so that a progress bar and the workers are not kept waiting
 # After deletion a test needs this many rows, and more per conditioning column: with fewer it would find nothing,
 # and so remove true edges.
 _LEAST_KEPT, _LEAST_KEPT_PER_COLUMN = 20, 5
@@ -89,6 +92,12 @@ class Engine:
         other.results, other.work, other.store = self.results, self.work, self.store
         return other
 
+    def with_options(self, **changes: Any) -> "Engine":
+        """Return an engine that shares this one's work and saved results, whose keys tell the two apart."""
+        other = Engine(self.table, replace(self.options, **changes), self.cache_bytes, rows=self.rows)
+        other.work, other.store = self.work, self.store
+        return other
+
     def result(self, query: Query, memo: Memo | None = None) -> Result:
         def build() -> Result:
             result = self.saved(query)
@@ -112,7 +121,11 @@ class Engine:
 
             return self.work(kind, key, recall)
 
-        return ((query, self.result(query, memo)) for query in sorted(queries, key=by_set))
+        for _, group in groupby(sorted(queries, key=by_set), attrgetter("z")):
+            while batch := list(islice(group, max(_CELLS_IN_A_BATCH // len(self.times), 1))):
+                with one_thread():  # setting it for each test would take as long as a quick one
+                    results = [self.result(query, memo) for query in batch]
+                yield from zip(batch, results, strict=True)
 
     def saved(self, query: Query) -> Result | None:
         return self.store.get(self._saved_key(query)) if self.store else None

@@ -78,6 +78,9 @@ def kcipt(
         Of the polynomial kernel, 2 by default.
     serial
         Whether the rows are consecutive in time, and may depend on each other.
+    shortcut
+        Whether a coarse test on some of the rows may settle an overwhelming dependence, with p ≤ 10⁻⁶. It may by
+        default. Turn it off to compare such p-values or their statistics, or to test at a lower level.
     B, b, M, null
         For "split": the number of splits (25), of draws from each split's null (10,000) and of draws from the
         statistic's (10,000); and "resampled", or "gamma" for a fit in place of all the draws.
@@ -85,7 +88,7 @@ def kcipt(
     Returns
     -------
     Result
-        With `statistic`, `pvalue`, `distortion`, `n_samples` and `flag`.
+        With `statistic`, `pvalue`, `distortion`, `n_samples`, `flag` and `shortcut_rows`.
 
     Notes
     -----
@@ -112,13 +115,13 @@ def kcipt(
         raise ValueError(f"x, y and z must have the same number of rows; the lengths are {lengths}.")
     owners = [name for name, columns in frames.items() for _ in columns]
     check_size(lengths["x"], len(owners))
-    encoded = [encode(column, f"Column {column.name!r} of {name}") for name in frames for column in frames[name]]
+    encoded = (encode(column, f"Column {column.name!r} of {name}") for name in frames for column in frames[name])
+    values, kinds = map(np.array, zip(*encoded, strict=True))
     codes = None if cluster is None else clusters.codes(cluster)
     if codes is not None and len(codes) != lengths["x"]:
         raise ValueError(f"cluster must have a label for each of the {lengths['x']} rows; got {len(codes)}.")
-    values, kinds = zip(*encoded, strict=True)
     names = [name if len(frames[name]) == 1 else f"{name}[{column.name}]" for name in frames for column in frames[name]]
-    table = Table(tuple(names), np.array(values), kinds, clusters=codes)
+    table = Table(tuple(names), values, tuple(kinds.tolist()), clusters=codes)
     query = Query.of(*([j for j, owner in enumerate(owners) if owner == name] for name in "xyz"))
     for j in query.x + query.y:
         inside = any(np.array_equal(table.values[j], table.values[k], equal_nan=True) for k in query.z)
@@ -141,7 +144,7 @@ def kcipt(
 def _as_columns(name: str, value: Any) -> list[pd.Series]:
     if np.ndim(value) not in (1, 2):
         raise ValueError(f"{name} must have one or two dimensions, with a row per observation; got {np.ndim(value)}.")
-    frame = pd.DataFrame(value) if np.size(value) or np.ndim(value) == 2 or name != "z" else pd.DataFrame()
+    frame = pd.DataFrame(value, copy=False) if np.size(value) or np.ndim(value) == 2 or name != "z" else pd.DataFrame()
     return [column for _, column in frame.items()]
 
 

@@ -29,9 +29,13 @@ class AdaptiveRegressors:
 
     def __init__(self, z: Variable, shuffle: Array) -> None:
         self.shuffle = shuffle
-        continuous = [column.ranks[shuffle] for column in z.numeric if column.levels > FEW_LEVELS]
-        self.orders = z.stack(shuffle[ranks.argsort()] for ranks in continuous).astype(np.int64)
-        self.linear = z.stack(column.winsorised for column in z.numeric).astype(np.float32)
+        orders = (
+            column.order if column.levels == z.n else shuffle[column.ranks[shuffle].argsort()]
+            for column in z.numeric
+            if column.levels > FEW_LEVELS
+        )
+        self.orders = z.stack(orders).astype(np.int32)
+        self.linear = z.stack(column.winsorised for column in z.numeric).astype(np.float32, copy=False)
         self.to_index = np.linalg.inv(self.linear @ self.linear.T + np.eye(len(self.linear))).astype(np.float32)
 
     def of(self, target: Array, pilot_residual: Array, design_effect: float = 1.0) -> Array:
@@ -40,7 +44,7 @@ class AdaptiveRegressors:
         if (index := self._index(target)) is not None:
             uniform = to_unit(np.arctan(index / (_INDEX_WIDTH * math.sqrt(index @ index / n) or 1)))
             curves.append(decaying_cosines(uniform, min(_INDEX_COSINES, int(n / design_effect / ROWS_PER_COSINE))))
-            orders = np.concatenate([orders, self.shuffle[index[self.shuffle].argsort()][None]])
+            orders = np.concatenate([orders, self.shuffle[index[self.shuffle].argsort()][None]], dtype=np.int32)
         return np.concatenate([*curves, _change_points(pilot_residual, orders, design_effect)])
 
     def _index(self, target: Array) -> Array | None:
@@ -48,17 +52,17 @@ class AdaptiveRegressors:
         return (self.to_index @ (self.linear @ target)) @ self.linear if len(self.linear) > 1 else None
 
 
-@compiled("f4[:], i8[:, :], f8")
+@compiled("f4[:], i4[:, :], f8")
 def _change_points(residual: Array, orders: Array, design_effect: float) -> Array:
     """Return a step function wherever the residual's sums over two adjacent windows differ, along one of the orders."""
     count, n = orders.shape
     half = min(max(_LEAST_WINDOW, int(_WINDOW_SCALE * n**0.5)), _MOST_WINDOW)
-    contrast, sums, squares = np.zeros((count, n)), np.zeros(n + 1), 0.0
+    contrast, sums, squares = np.zeros((count, n), np.float32), np.zeros(n + 1), 0.0
     for i in range(n):
         squares += residual[i] ** 2 * min(design_effect, 2 * half)
     for j in range(count):
         for i in range(n):
-            sums[i + 1] = sums[i] + residual[orders[j, i]]
+            sums[i + 1] = sums[i] + residual[np.uint32(orders[j, i])]
         for i in range(half, n - half + 1):
             contrast[j, i] = abs(sums[i + half] - 2 * sums[i] + sums[i - half])
     # The largest of m standard normals is about √(2 log m), and the first step must beat that.

@@ -148,4 +148,5 @@ def prefers_scores(column: Column, error: float, error_of_scores: float) -> bool
 
 
 def _project_out(features: Array, orthonormal: Array) -> Array:
-    return np.asarray(features - (features @ orthonormal.T) @ orthonormal)
+    along = (features @ orthonormal.T) @ orthonormal
+    return np.asarray(np.subtract(features, along, out=along))

@@ -126,7 +126,7 @@ def midranks(values: Array, order: Array) -> Array:
     """Return ranks from 0, equal values sharing the middle one."""
     n, ascending = len(values), values[order]
     fresh = ascending[1:] != ascending[:-1]
-    ranks = np.empty(n, np.intp)
+    ranks = np.empty(n, np.int32)
     if fresh.all():
         ranks[order] = np.arange(n)
     else:
@@ -166,7 +166,7 @@ def _rank_table(n: int) -> Array:
         score.clip(-_SQUARE_CLIP, _SQUARE_CLIP) ** 2,
         *cosines(uniform, 6)[2:],
     ]
-    return standardise(np.array(features)).astype(np.float32)
+    return np.array([standardise(each.astype(float)).astype(np.float32) for each in features])
 
 
 def landmarks(n: int, count: int) -> Array:
