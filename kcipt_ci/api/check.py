@@ -10,6 +10,7 @@ import pandas as pd
 from kcipt_ci._utils.validation import listing
 from kcipt_ci._utils.warnings import warn
 from kcipt_ci.api import strengths
+from kcipt_ci.api.arguments import Arguments
 from kcipt_ci.api.discover import prepare
 from kcipt_ci.graph import convert
 from kcipt_ci.graph.given import as_edges
@@ -17,6 +18,7 @@ from kcipt_ci.graph.nodes import ROW_NUMBER, Nodes
 from kcipt_ci.oracle.engine import CACHE_BYTES, Path
 from kcipt_ci.oracle.workers import Workers
 from kcipt_ci.report import verdict
+from kcipt_ci.report.load import load
 from kcipt_ci.report.result import Discovery
 from kcipt_ci.search.log import Test, test_of
 
@@ -76,23 +78,39 @@ def check(
     >>> check(table, [("a", "b"), ("b", "c")]).holds, check(table, [("a", "b"), ("a", "c")]).holds
     (True, False)
     """
-    arguments = dict(locals())
+    arguments = Arguments(
+        table,
+        categorical=categorical,
+        groups=groups,
+        cluster=cluster,
+        max_lag=max_lag,
+        lags=lags,
+        time=time,
+        runs=runs,
+        context=context,
+        trend=trend,
+        season=season,
+        mask=mask,
+        n_jobs=n_jobs,
+        progress=progress,
+        cache_path=cache_path,
+        cache_bytes=cache_bytes,
+        options=options,
+    )
     if isinstance(dag, str | os.PathLike):
-        from kcipt_ci.report.load import load
-
         dag = load(dag)
+    elif isinstance(dag, Iterator):
+        dag = list(dag)
+    if not arguments.lagged:
+        arguments.max_lag = longest_lag(dag) or None
     if isinstance(dag, Discovery):
         about = dag._about
         if about.algorithm == "fci" or about.target is not None:
             raise ValueError("dag is a PAG, or one target's edges, and implies no DAG. Pass the edges of a whole DAG.")
-        arguments["algorithm"] = "cdnod" if ROW_NUMBER in about.names else "pc"
-        if about.max_lag and max_lag is None and lags is None:
-            arguments |= {"lags": about.lags} if about.lags else {"max_lag": about.max_lag}
+        arguments.algorithm = "cdnod" if ROW_NUMBER in about.names else "pc"
+        if max_lag is None and lags is None:
+            arguments.lags = about.lags or None
         dag = dag.edges
-    dag = list(dag) if isinstance(dag, Iterator) else dag
-    if arguments["max_lag"] is None and arguments["lags"] is None:
-        arguments["max_lag"] = _longest_lag(dag) or None
-    del arguments["dag"]
     study = prepare(arguments)
     study.check_level(alpha)
     nodes = study.problem.knowledge.nodes
@@ -114,16 +132,17 @@ def check(
     return found
 
 
-def _longest_lag(dag: Any) -> int:
+def longest_lag(dag: Any) -> int:
     """Look for lags before the table is read, since they decide how. `as_edges` refuses those that are no lags."""
-    if isinstance(dag, nx.Graph):
+    lags: list[Any] = []
+    if isinstance(dag, Discovery):
+        lags = [dag._about.max_lag]
+    elif isinstance(dag, nx.Graph):
         lags = [lag for *_, lag in dag.edges(data="lag")]
-    elif isinstance(dag, pd.DataFrame):
-        lags = list(dag["lag"]) if "lag" in dag and "source" in dag else []
-    else:
-        lags = (
-            [e[2] for e in dag if isinstance(e, tuple) and len(e) == 3] if isinstance(dag, list | tuple | set) else []
-        )
+    elif isinstance(dag, pd.DataFrame) and "lag" in dag and "source" in dag:
+        lags = list(dag["lag"])
+    elif isinstance(dag, list | tuple | set):
+        lags = [edge[2] for edge in dag if isinstance(edge, tuple) and len(edge) == 3]
     return int(pd.to_numeric(pd.Series([0, *lags], dtype=object), errors="coerce").max())
 
 

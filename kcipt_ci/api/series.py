@@ -1,6 +1,5 @@
 """From a user's time series to the table that the tests see, and the nodes of its search."""
 
-from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -8,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from kcipt_ci._utils.validation import as_list, check_integer, listing
+from kcipt_ci.api.arguments import Arguments
+from kcipt_ci.api.tables import Prepared
 from kcipt_ci.citest.options import Options
 from kcipt_ci.data import autoregression, components, lagging, stationarity, timeline
 from kcipt_ci.data.encoding import as_table
@@ -20,46 +21,25 @@ _PERSISTENT = 0.9  # the autocorrelation above which a few hundred rows behave l
 
 
 @dataclass(frozen=True)
-class Prepared:
-    """`table` holds every node's columns, and the nuisance columns. `variables` are those with values to test."""
-
-    table: Table
-    nodes: Nodes
-    variables: list[int]
-    hints: Hints
-    notes: list[str]
-
-
-@dataclass(frozen=True)
 class Series:
-    """What `discover` is told of a time series. `lags` are sorted and start above 0."""
+    """The checked arguments of a time series. `lags` are sorted and start above 0."""
 
     lags: tuple[int, ...]
     same_time: bool | None
-    time: Hashable | None
-    runs: Hashable | None
     trend: bool
     periods: tuple[float, ...]
-    mask: Any
 
     @classmethod
-    def of(
-        cls,
-        max_lag: int | None,
-        lags: Any,
-        same_time: bool | None,
-        time: Any,
-        runs: Any,
-        trend: Any,
-        season: Any,
-        mask: Any,
-    ) -> "Series | None":
-        """Check the arguments. Return None if they describe a plain table."""
+    def of(cls, arguments: Arguments) -> "Series | None":
+        """Return None if the arguments describe a plain table."""
+        max_lag, lags, same_time = arguments.max_lag, arguments.lags, arguments.same_time
+        trend, season = arguments.trend, arguments.season
         if not isinstance(trend, bool | np.bool_):
             raise ValueError(f"trend must be True or False; got {trend!r}.")
-        if max_lag is None and lags is None:
-            given = {"time": time, "runs": runs, "same_time": same_time, "trend": trend or None, "season": season}
-            for name, value in (given | {"mask": mask}).items():
+        if not arguments.lagged:
+            given = {"time": arguments.time, "runs": arguments.runs, "same_time": same_time}
+            given |= {"trend": trend or None, "season": season, "mask": arguments.mask}
+            for name, value in given.items():
                 if value is not None:
                     raise ValueError(f"{name} belongs to a time series. Pass max_lag too, or drop it.")
             return None
@@ -71,16 +51,15 @@ class Series:
             if isinstance(period, bool) or not isinstance(period, Real) or not 2 <= float(period) < np.inf:
                 raise ValueError(f"season must be a period of at least 2 steps, or a list of them; got {season!r}.")
         positive, cycles = tuple(filter(None, listed)), tuple(sorted(set(map(float, periods))))
-        return cls(positive, True if 0 in listed else same_time, time, runs, bool(trend), cycles, mask)
+        return cls(positive, True if 0 in listed else same_time, bool(trend), cycles)
 
-    def prepare(
-        self, data: Any, categorical: Any, groups: Mapping[Hashable, Any] | None, context: Any, options: Options
-    ) -> Prepared:
-        frame, line, notes = timeline.read(data, self.time, self.runs, context, self.mask)
-        labels = (self.time, self.runs, context)  # no variables any more, though a user may call them categories
-        columns = as_table(frame, [name for name in as_list(categorical) if name not in labels])
+    def prepare(self, arguments: Arguments, options: Options) -> Prepared:
+        time, runs, context = arguments.time, arguments.runs, arguments.context
+        frame, line, notes = timeline.read(arguments.table, time, runs, context, arguments.mask)
+        labels = (time, runs, context)  # these are no variables, though a user may call them categories
+        columns = as_table(frame, [name for name in as_list(arguments.categorical) if name not in labels])
         lagging.check_width(len(columns.names), len(self.lags))
-        empty, found = screen(columns, ordered=True)
+        blank, found = screen(columns, ordered=True)
         notes += found
         if long := [period for period in self.periods if period > np.ptp(line.clock) + 1]:
             raise ValueError(
@@ -98,8 +77,8 @@ class Series:
         if options.method == "split":
             notes.append("method='split' does not allow for serial dependence, so its p-values may be too small.")
 
-        nodes = Nodes.of(columns, groups, self.lags[-1])
-        variables = [variable for variable, members in enumerate(nodes.members) if set(members) - set(empty)]
+        nodes = Nodes.of(columns, arguments.groups, self.lags[-1])
+        variables = nodes.testable(blank)
         persistent = {v for v in variables if any(_is_persistent(columns, j, line) for j in nodes.members[v])}
         # A link between persistent series may be tested given the source's neighbour in time.
         spare = tuple(k + 1 for k in self.lags if not {k - 1, k + 1} & set(self.lags) and len(persistent) > 1)
@@ -110,7 +89,7 @@ class Series:
             spare=spare,
             nuisance=tuple(range(len(table.names) - len(nuisance.names), len(table.names))),
         )
-        return Prepared(table, nodes, variables, Hints(_guesses(table, nodes, variables), persistent), notes)
+        return Prepared(table, nodes, variables, notes, hints=Hints(_guesses(table, nodes, variables), persistent))
 
 
 def _checked(lags: Any, max_lag: int | None, same_time: bool | None) -> list[int]:

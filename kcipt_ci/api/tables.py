@@ -1,7 +1,7 @@
 """From a user's table, whose rows have no order, to the table that the tests see and the nodes of its search."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
 
@@ -10,58 +10,63 @@ import pandas as pd
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import as_list, listing, position
+from kcipt_ci.api.arguments import Arguments
+from kcipt_ci.citest.options import Options
 from kcipt_ci.data import clusters
 from kcipt_ci.data.encoding import as_frame, as_table
 from kcipt_ci.data.screening import screen
 from kcipt_ci.data.table import Table
 from kcipt_ci.graph.experiments import Experiments
 from kcipt_ci.graph.nodes import ROW_NUMBER, Nodes
+from kcipt_ci.search.skeleton.lagged import NO_HINTS, Hints
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """`variables` are the nodes with values to test, among which edges are sought. `context` is a node's name.
+    """A table or a time series as the search needs it.
 
-    `signs` has the categories whose two levels have an order, as False and True do: 1 if the codes follow it, or −1.
+    Attributes
+    ----------
+    table
+        Every node's columns, and the nuisance columns.
+    variables
+        Those with values to test, among which edges are sought.
+    context
+        The name of the node that nothing causes.
+    signs
+        The categories whose two levels have an order, as False and True do: 1 if the codes follow it, or −1.
     """
 
     table: Table
     nodes: Nodes
     variables: list[int]
     notes: list[str]
-    context: Hashable | None
-    experiments: Experiments | None
-    signs: dict[int, int]
+    context: Hashable | None = None
+    experiments: Experiments | None = None
+    signs: dict[int, int] = field(default_factory=dict)
+    hints: Hints = NO_HINTS
 
 
-def prepare(
-    data: Any,
-    categorical: Any,
-    groups: Mapping[Hashable, Any] | None,
-    context: Hashable | None,
-    interventions: Any,
-    cluster: Hashable | None,
-    cdnod: bool,
-    serial: bool,
-) -> Prepared:
-    frame = as_frame(data)
+def prepare(arguments: Arguments, options: Options) -> Prepared:
+    frame, context, interventions = as_frame(arguments.table), arguments.context, arguments.interventions
+    cdnod = arguments.algorithm == "cdnod"
     if cdnod and context is None:
         frame, context = frame.copy(), ROW_NUMBER
         frame.insert(frame.shape[1], context, np.arange(len(frame)))
     every = tuple(frame.columns)
-    categorical = [every[position(every, name, "categorical")] for name in as_list(categorical)]
+    categorical = [every[position(every, name, "categorical")] for name in as_list(arguments.categorical)]
     context = None if context is None else every[position(every, context, "context")]
-    frame, codes = clusters.split_off(frame, cluster)
+    frame, codes = clusters.split_off(frame, arguments.cluster)
     exempt = None if context is None else position(tuple(frame.columns), context, "context")
     marked = [name for name in categorical if name in frame.columns] + [context] * (interventions is not None)
     table = replace(as_table(frame, marked), clusters=codes)
-    empty, notes = screen(table, exempt, ordered=serial)
+    blank, notes = screen(table, exempt, ordered=options.serial)
 
     signs = _signs(frame, table)
-    nodes = Nodes.of(table, groups, 0)
-    variables = [variable for variable, members in enumerate(nodes.members) if set(members) - set(empty)]
+    nodes = Nodes.of(table, arguments.groups, 0)
+    variables = nodes.testable(blank)
     if context is None or cdnod:
-        return Prepared(table, nodes, variables, notes, context, None, signs)
+        return Prepared(table, nodes, variables, notes, context, signs=signs)
     held = nodes.find(context, "context")
     contrasts = {} if interventions is None else _contrasts(frame[context], interventions, nodes, held)
     if contrasts:

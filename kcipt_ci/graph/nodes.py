@@ -1,6 +1,6 @@
 """The nodes of a search, and the table columns behind each."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral, Real
@@ -69,6 +69,10 @@ class Nodes:
     def lags(self) -> tuple[int, ...]:
         """The lags, from 1 up, at which links are sought."""
         return tuple(lag for lag in range(1, self.max_lag + 1) if lag not in self.skipped)
+
+    def testable(self, blank: Collection[int]) -> list[int]:
+        """Return the variables that have a column which is not `blank`."""
+        return [variable for variable, members in enumerate(self.members) if set(members).difference(blank)]
 
     def has_columns(self, node: int) -> bool:
         return self.lag(node) not in self.skipped
