@@ -81,6 +81,14 @@ def test_the_check_command(fork, tmp_path, capsys):
     assert "fdr 0.05 (alpha 0.05): 1 edges at d" in capsys.readouterr().out
 
 
+def test_the_lags_of_a_dag_make_the_command_read_a_series(rng, tmp_path, capsys):
+    x, noise = rng.normal(size=(2, 200))
+    days = pd.date_range("2024-01-01", periods=200).strftime("%d.%m.%Y")
+    pd.DataFrame({"day": days, "x": x, "y": np.roll(x, 1) + noise}).to_csv(data := tmp_path / "data.csv", index=False)
+    assert main(["check", str(data), "--edge", "x", "y", "1", "--time", "day", "--time-format", "%d.%m.%Y"]) == 0
+    assert "is not rejected" in capsys.readouterr().out
+
+
 def test_the_commands_on_a_saved_result(fork, tmp_path, capsys):
     data, saved, truth = (str(tmp_path / name) for name in ("data.csv", "graph.json", "truth.csv"))
     fork.to_csv(data, index=False)

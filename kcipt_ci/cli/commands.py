@@ -1,4 +1,4 @@
-"""What each command does."""
+"""The commands `test` and `discover`, and what `check` shares with them."""
 
 import argparse
 from collections.abc import Sequence
@@ -16,10 +16,12 @@ from kcipt_ci.citest.options import CHOICES
 from kcipt_ci.cli import inputs, outputs
 from kcipt_ci.oracle.oracle import Oracle
 
-TEST_OPTIONS = (*CHOICES, "width", "width_z", "degree", "serial", "B", "b", "M", "rng", "cache_path", "cluster")
+_TEST_OPTIONS = (*CHOICES, "width", "width_z", "degree", "serial", "B", "b", "M", "rng", "cache_path", "cluster")
+_SERIES_OPTIONS = ("max_lag", "lags", "time", "runs", "trend", "season", "mask")
+_GRAPH_OPTIONS = ("alpha", "categorical", "context", "n_jobs", *_SERIES_OPTIONS, *_TEST_OPTIONS)
 _SEARCH_OPTIONS = (
-    *("algorithm", "alpha", "max_depth", "tiers", "required", "forbidden", "context", "bootstrap", "n_jobs"),
-    *("max_lag", "time", "runs", "same_time", "lags", "trend", "season", "mask", "categorical", "fdr", "target"),
+    *("algorithm", "fdr", "target", "max_depth", "same_time", "bootstrap"),
+    *("tiers", "required", "forbidden"),
 )
 
 
@@ -29,31 +31,40 @@ def run_test(flags: argparse.Namespace) -> None:
     for name in used + flags.categorical:
         position(tuple(frame.columns), name, "test")
     marked = [name for name in flags.categorical if name in used]
-    result = Oracle(frame[used], categorical=marked, **given(flags, TEST_OPTIONS)).test(flags.x, flags.y, flags.given)
+    oracle = Oracle(frame[used], categorical=marked, **_given(flags, _TEST_OPTIONS))
+    result = oracle.test(flags.x, flags.y, flags.given)
     for name, value in asdict(result).items():
         if value != "":
             print(f"{name:12}{value:.4g}" if isinstance(value, float) else f"{name:12}{value}")
 
 
 def run_discover(flags: argparse.Namespace) -> None:
-    outputs.check(flags)
-    frame = read_table(flags)
-    groups = {name: columns for name, *columns in flags.group}
+    outputs.check(flags, is_lagged(flags), {"the input": flags.file, "the cache": flags.cache_path})
+    frame = read_table(flags, is_lagged(flags))
     with ExitStack() as stack:
         if flags.scheduler:
             with needs("dask"):
                 from distributed import Client
             stack.enter_context(Client(flags.scheduler))
             stack.enter_context(parallel_config(backend="dask"))
-        options = given(flags, TEST_OPTIONS + _SEARCH_OPTIONS)
-        found = discover(frame, groups=groups, interventions=_interventions(flags, frame), **options)
+        options = graph_options(flags) | _given(flags, _SEARCH_OPTIONS)
+        found = discover(frame, interventions=_interventions(flags, frame), **options)
     outputs.deliver(found, flags)
 
 
-def read_table(flags: argparse.Namespace) -> pd.DataFrame:
+def is_lagged(flags: argparse.Namespace) -> bool:
+    return flags.max_lag is not None or flags.lags is not None
+
+
+def graph_options(flags: argparse.Namespace) -> dict[str, Any]:
+    """Return the arguments that `discover` and `check` share."""
+    return _given(flags, _GRAPH_OPTIONS) | {"groups": {name: columns for name, *columns in flags.group}}
+
+
+def read_table(flags: argparse.Namespace, lagged: bool) -> pd.DataFrame:
     if flags.columns:
         flags.columns += [name for name in (flags.time, flags.runs, flags.context, flags.mask, flags.cluster) if name]
-    return inputs.read_series(flags) if flags.max_lag is not None or flags.lags else inputs.read(flags)
+    return inputs.read_series(flags) if lagged else inputs.read(flags)
 
 
 def _interventions(flags: argparse.Namespace, frame: pd.DataFrame) -> dict[Any, list[str]] | None:
@@ -66,5 +77,5 @@ def _interventions(flags: argparse.Namespace, frame: pd.DataFrame) -> dict[Any, 
     return found or None
 
 
-def given(flags: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:
+def _given(flags: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:
     return {name: getattr(flags, name) for name in names if getattr(flags, name) is not None}

@@ -49,7 +49,7 @@ def build() -> argparse.ArgumentParser:
     parsers = top.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, run: Callable[[argparse.Namespace], None], text: str) -> argparse.ArgumentParser:
-        added = parsers.add_parser(name, help=text, description=text.capitalize() + ".", allow_abbrev=False)
+        added = parsers.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.", allow_abbrev=False)
         added.set_defaults(run=run)
         return added
 
@@ -76,8 +76,8 @@ def build() -> argparse.ArgumentParser:
     for each in (compared, adjusted, matrix):
         each.add_argument("result", help="a result saved as .json")
     compared.add_argument("truth", help=graphs.FORMS)
-    adjusted.add_argument("treatment")
-    adjusted.add_argument("outcome")
+    adjusted.add_argument("treatment", help="the cause")
+    adjusted.add_argument("outcome", help="the effect")
     return top
 
 
@@ -86,9 +86,8 @@ def _add_check_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the check").add_argument
     add("--edge", nargs="+", action="append", default=[], metavar="NAME", help="a source, a target and any lag; repeat")
     add("--alpha", type=float, help="the chance of rejecting a true graph (default: 0.05)")
-    add("--group", nargs="+", action="append", default=[], metavar="NAME", help="a node's name, then its columns")
     add("--context", metavar="NAME", help="the column of conditions, or of units (lags)")
-    add("--n-jobs", type=int, metavar="N", help="worker processes; -1 for all cores")
+    _add_graph_flags(add)
     _add_series_flags(parser)
 
 
@@ -102,9 +101,9 @@ def _add_search_flags(parser: argparse.ArgumentParser) -> None:
     add("--target", metavar="NAME", help="find only this variable's edges")
     add("--max-depth", type=int, metavar="N", help="the largest conditioning set")
     add("--tier", dest="tiers", nargs="+", action="append", metavar="NAME", help="one tier; repeat, earliest first")
-    add("--require", dest="required", nargs=2, action="append", metavar=("SOURCE", "TARGET"))
-    add("--forbid", dest="forbidden", nargs=2, action="append", metavar=("SOURCE", "TARGET"))
-    add("--group", nargs="+", action="append", default=[], metavar="NAME", help="a node's name, then its columns")
+    arc = "SOURCE", "TARGET"
+    add("--require", dest="required", nargs=2, action="append", metavar=arc, help="an edge to keep; repeat")
+    add("--forbid", dest="forbidden", nargs=2, action="append", metavar=arc, help="an arrow to rule out; repeat")
     add("--context", metavar="NAME", help="the column of conditions; or of the time (cdnod), or of units (lags)")
     add(
         "--intervention",
@@ -115,13 +114,18 @@ def _add_search_flags(parser: argparse.ArgumentParser) -> None:
         help="a level of --context, then the columns that its experiment acted on; repeat for each",
     )
     add("--bootstrap", type=int, metavar="N", help="subsamples for edge frequencies")
-    add("--n-jobs", type=int, metavar="N", help="worker processes; -1 for all cores")
+    _add_graph_flags(add)
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
     _add_series_flags(parser).add_argument(
         "--same-time",
         action=argparse.BooleanOptionalAction,
         help="look for links at lag 0 (default: for fci and hybrid)",
     )
+
+
+def _add_graph_flags(add: Callable[..., Any]) -> None:
+    add("--group", nargs="+", action="append", default=[], metavar="NAME", help="a node's name, then its columns")
+    add("--n-jobs", type=int, metavar="N", help="worker processes; -1 for all cores")
 
 
 def _add_series_flags(parser: argparse.ArgumentParser) -> Any:

@@ -68,8 +68,9 @@ class Sheet:
 
 class Text:
     def __init__(self, path: Path, layout: Layout) -> None:
-        tabbed = path.suffix.lower() == ".txt" or {".tsv", ".tab"} & {suffix.lower() for suffix in path.suffixes[-2:]}
-        usual = "\t" if tabbed and path.suffix.lower() != ".csv" else ","
+        suffix = path.suffix.lower()
+        tabbed = suffix == ".txt" or {".tsv", ".tab"} & {each.lower() for each in path.suffixes[-2:]}
+        usual = "\t" if tabbed and suffix != ".csv" else ","
         self._path, self._layout = path, layout
         self._quoting: Any = csv.QUOTE_NONE if layout.no_quotes else csv.QUOTE_MINIMAL
         self._separator = _SEPARATORS.get(layout.sep or "", layout.sep or usual)

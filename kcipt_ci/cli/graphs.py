@@ -8,12 +8,11 @@ from typing import Any
 import networkx as nx
 import pandas as pd
 
-from kcipt_ci.api.check import check
+from kcipt_ci.api.check import check, longest_lag
 from kcipt_ci.cli import commands
-from kcipt_ci.report.result import Discovery
+from kcipt_ci.report.load import load
 
 FORMS = "a saved .json result, .graphml, or a .csv with the columns source and target or with an adjacency matrix"
-_CHECK_OPTIONS = ("alpha", "categorical", "n_jobs", "max_lag", "lags", "time", "runs", "context", "trend", "season")
 
 
 def run_check(flags: argparse.Namespace) -> None:
@@ -22,20 +21,19 @@ def run_check(flags: argparse.Namespace) -> None:
     if wrong := [edge for edge in flags.edge if len(edge) not in (2, 3) or not all(map(str.isdecimal, edge[2:]))]:
         raise ValueError(f"--edge takes a source, a target and perhaps a lag; got {' '.join(wrong[0])}.")
     dag = _read(flags.dag) if flags.dag else [(a, b, *map(int, lag)) for a, b, *lag in flags.edge]
-    options = commands.given(flags, (*commands.TEST_OPTIONS, *_CHECK_OPTIONS, "mask"))
-    groups = {name: columns for name, *columns in flags.group}
-    print(check(commands.read_table(flags), dag, groups=groups, **options))
+    table = commands.read_table(flags, commands.is_lagged(flags) or longest_lag(dag) > 0)
+    print(check(table, dag, **commands.graph_options(flags)))
 
 
 def run_compare(flags: argparse.Namespace) -> None:
-    found = _load(flags.result)
+    found = load(flags.result)
     score = found.compare(_read(flags.truth, found.graph))
     for name, value in (score._asdict() | vars(score)).items():
         print(f"{name:17}{value:.4g}")
 
 
 def run_adjust(flags: argparse.Namespace) -> None:
-    found = _load(flags.result)
+    found = load(flags.result)
     typed = {str(name): name for name in found.graph}
     names = found.adjustment_set(*(typed.get(text, text) for text in (flags.treatment, flags.outcome)))
     if names is None:
@@ -45,20 +43,14 @@ def run_adjust(flags: argparse.Namespace) -> None:
 
 
 def run_matrix(flags: argparse.Namespace) -> None:
-    print(_load(flags.result).to_matrix().to_csv(lineterminator="\n"), end="")
-
-
-def _load(path: str) -> Discovery:
-    from kcipt_ci.report.load import load
-
-    return load(path)
+    print(load(flags.result).to_matrix().to_csv(lineterminator="\n"), end="")
 
 
 def _read(path: str, names: Iterable[Hashable] = ()) -> Any:
     """A file holds names as text, though the `names` of a saved result may be numbers."""
     suffix, typed = Path(path).suffix.lower(), {str(name): name for name in names}
     if suffix == ".json":
-        return _load(path)
+        return load(path)
     if suffix == ".graphml":
         try:
             return nx.relabel_nodes(nx.read_graphml(path), typed)

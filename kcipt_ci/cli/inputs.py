@@ -24,7 +24,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--sep", help="a character, tab or space (default: tab for .tsv, .tab and .txt, otherwise a comma)")
     add("--decimal", default=".", metavar="MARK", help="the decimal mark")
     add("--thousands", metavar="MARK", help="the thousands separator")
-    add("--encoding", default="utf-8")
+    add("--encoding", default="utf-8", help="of a text file (default: %(default)s)")
     add("--no-quotes", action="store_true", help="quotes are ordinary characters, and enclose nothing")
     add("--sheet", help="the worksheet's name (default: the first)")
     add("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")

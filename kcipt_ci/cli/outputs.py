@@ -2,13 +2,12 @@
 
 import argparse
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from kcipt_ci.report import export
 from kcipt_ci.report.result import Discovery
-
-_KEPT = {"file": "the input", "cache_path": "the cache"}
 
 
 def add_flags(group: Any) -> None:
@@ -17,14 +16,14 @@ def add_flags(group: Any) -> None:
     group.add_argument("--unrolled", action="store_true", help="draw a time series with one box per variable and lag")
 
 
-def check(flags: argparse.Namespace) -> None:
-    """Refuse before the search whatever would lose its result, or another file, after it."""
+def check(flags: argparse.Namespace, lagged: bool, kept: Mapping[str, str | None]) -> None:
+    """Refuse before the search whatever would lose its result after it, or one of the `kept` files."""
     for path in map(Path, flags.output):
-        for flag, role in _KEPT.items():
-            if getattr(flags, flag, None) and _same(path.expanduser(), Path(getattr(flags, flag)).expanduser()):
+        for role, other in kept.items():
+            if other and _same(path.expanduser(), Path(other).expanduser()):
                 raise ValueError(f"--output {path} would overwrite {role}. Choose another name.")
         export.check_path(path)
-    if flags.unrolled and not (flags.max_lag or getattr(flags, "lags", None)):
+    if flags.unrolled and not lagged:
         raise ValueError("--unrolled needs a time series, searched with --max-lag or --lags.")
 
 

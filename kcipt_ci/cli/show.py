@@ -14,7 +14,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     found = load(flags.file)
-    outputs.check(argparse.Namespace(**vars(flags), max_lag=found._about.max_lag))
+    outputs.check(flags, found._about.max_lag > 0, {"the input": flags.file})
     for note in found.notes:
         warn(note)
     outputs.deliver(found, flags)
