@@ -37,16 +37,19 @@ class Grid(NamedTuple):
 
 def parse(index: pd.Index) -> pd.Index | None:
     """Return the index as numbers, dates, periods or durations, or None if it holds none of them."""
-    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex) or types.is_numeric_dtype(index):
-        return index
     if index.nlevels > 1:
         return None
-    index = pd.Index(index.astype(object)).infer_objects()
-    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex) or types.is_numeric_dtype(index):
+    if not _is_parsed(index):
+        index = pd.Index(index.astype(object)).infer_objects()
+    if _is_parsed(index):
         return index
     if not all(isinstance(stamp, str | datetime.date) for stamp in index.dropna()):
         return None
     return to_dates(index, "ISO8601")
+
+
+def _is_parsed(index: pd.Index) -> bool:
+    return isinstance(index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex) or types.is_numeric_dtype(index)
 
 
 def to_dates(stamps: pd.Index, layout: str) -> pd.DatetimeIndex | None:

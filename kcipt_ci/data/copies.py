@@ -10,7 +10,7 @@ import numpy as np
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import listing
-from kcipt_ci.data.table import LEAST_ROWS, Table
+from kcipt_ci.data.table import LEAST_ROWS, Table, some_rows
 
 _GLANCE = 200  # rows compared before a pair of columns is compared in full
 _SAMPLE = 5000  # rows behind the correlations, which bounds the time
@@ -50,7 +50,7 @@ def notes(table: Table, positions: list[int]) -> list[str]:
 
 def functions(table: Table, positions: list[int]) -> Iterator[tuple[int, int, bool]]:
     """Yield a column, a function of it, and whether the two are copies. A function of a number must be monotone."""
-    glance = table.values[:, _spread(table.values.shape[1], _GLANCE)][positions].T
+    glance = table.values[:, some_rows(table.values.shape[1], _GLANCE)][positions].T
     as_codes = np.array([table.categorical[j] for j in positions], bool)
     for at, i in enumerate(positions):
         # Comparisons with a missing cell are false, so they rule nothing out.
@@ -91,7 +91,7 @@ def _collinear(table: Table, positions: list[int]) -> Iterator[list[int]]:
 
     Columns are taken in turn, as in a Cholesky factorisation, and each is regressed on the earlier ones that were kept.
     """
-    values = table.values[:, _spread(table.values.shape[1], _SAMPLE)][positions]
+    values = table.values[:, some_rows(table.values.shape[1], _SAMPLE)][positions]
     present = ~np.isnan(values)
     complete = present.all(0)
     if complete.sum() >= max(_ROWS_PER_COLUMN * len(positions), 2 * LEAST_ROWS):
@@ -141,8 +141,3 @@ def _standardised(values: Array) -> Array:
     values = values / (np.abs(np.nan_to_num(values)).max(1, keepdims=True, initial=0) + 1e-300)
     centred = values - np.nansum(values, 1, keepdims=True) / counts
     return np.asarray(centred / (np.sqrt(np.nansum(centred**2, 1, keepdims=True) / counts) + 1e-300))
-
-
-def _spread(n: int, count: int) -> Array:
-    """Return up to `count` rows from all over the table, in no step with a pattern that repeats down it."""
-    return np.arange(n) if n <= count else np.sort(np.random.default_rng(0).choice(n, count, replace=False))

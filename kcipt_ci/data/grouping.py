@@ -30,7 +30,7 @@ def notes(table: Table, positions: list[int], counters: list[int], by_label: boo
     views = _views(ranks)
     harm = "If rows come in groups, such as the pupils of a school or the visits of a patient, p-values are too small"
     for j in _labels(table, varying) if by_label else []:
-        labels = table.values[j, :_MOST_ROWS]
+        labels = _numbered(table.values[j, :_MOST_ROWS])
         alike = [k for k in views if k != j and any(_alike_by_label(v, labels, table.categorical[j]) for v in views[k])]
         if len(alike) >= 2:
             return [
@@ -86,6 +86,11 @@ def _labels(table: Table, positions: list[int]) -> list[int]:
     return sorted(levels, key=lambda j: (not table.categorical[j], -levels[j]))[:_MOST_TRIED]
 
 
+def _numbered(values: Array) -> Array:
+    """Return each value's place among the distinct values, or −1 for a missing one."""
+    return np.where(np.isnan(values), -1, np.unique(values, return_inverse=True)[1])
+
+
 def _alike_by_label(ranks: Array, labels: Array, categorical: bool) -> bool:
     """Return whether the labels' means vary by more than chance, and by more than a smooth effect of a number would.
 
@@ -93,8 +98,10 @@ def _alike_by_label(ranks: Array, labels: Array, categorical: bool) -> bool:
     with v = 1/nₖ + (1/nₖ₋₁ + 1/nₖ₊₁)/4, and 3τ²/2 more if each label has an effect of its own with the variance τ².
     The median of d² ignores the few jumps that an effect may have.
     """
-    present = ~np.isnan(ranks + labels)
-    ranks, (_, level, sizes) = ranks[present], np.unique(labels[present], return_inverse=True, return_counts=True)
+    present = ~np.isnan(ranks) & (labels >= 0)
+    ranks, labels = ranks[present], labels[present]
+    sizes = np.bincount(labels)
+    level, sizes = (np.cumsum(sizes > 0) - 1)[labels], sizes[sizes > 0]
     if len(sizes) < LEAST_CLUSTERS or len(ranks) - len(sizes) < _LEAST_LABELS:
         return False
     means = np.bincount(level, ranks) / sizes
@@ -103,11 +110,8 @@ def _alike_by_label(ranks: Array, labels: Array, categorical: bool) -> bool:
     chance = noise * (1 / sizes[1:-1] + (1 / sizes[:-2] + 1 / sizes[2:]) / 4) + 1e-12
     # Neighbouring d share their means, which about halves their degrees of freedom.
     pvalue = scipy.special.fdtrc(len(squares) / 2, len(ranks) - len(sizes), np.mean(squares / chance))
-    typical = (
-        np.mean(squares / (chance + 1.5 * _ALIKE))
-        if categorical
-        else np.median(squares / (chance + 1.5 * _ALIKE)) / _CHI2_MEDIAN
-    )
+    relative = squares / (chance + 1.5 * _ALIKE)
+    typical = np.mean(relative) if categorical else np.median(relative) / _CHI2_MEDIAN
     return bool(pvalue < scipy.special.ndtr(-_SIGNIFICANT) and typical > 1)
 
 

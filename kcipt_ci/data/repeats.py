@@ -65,9 +65,8 @@ def notes(table: Table, positions: list[int]) -> list[str]:
 
 def _hash(values: Array, salt: int) -> Array:
     """Mix each value's bits, by SplitMix64's finaliser. The sum over columns then identifies a row."""
-    bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64) + np.uint64(
-        (salt + 2) * 0x9E3779B97F4A7C15 % 2**64
-    )
+    offset = np.uint64((salt + 2) * 0x9E3779B97F4A7C15 % 2**64)
+    bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64) + offset
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
     return np.asarray(bits ^ (bits >> np.uint64(31)))
@@ -99,9 +98,8 @@ def _match_only_at_ties(values: Array, rest: Array) -> bool:
     at = cells % width
     same = np.bincount(at, counts * (counts - 1), len(sizes)) / np.maximum(sizes * (sizes - 1), 1)
     touching = np.flatnonzero(np.diff(cells) == 1)
-    near = np.bincount(at[touching], counts[touching] * counts[touching + 1], len(sizes))[:-1] / (
-        sizes[:-1] * sizes[1:]
-    )
+    pairs = np.bincount(at[touching], counts[touching] * counts[touching + 1], len(sizes))
+    near = pairs[:-1] / (sizes[:-1] * sizes[1:])
     differences = (same[:-1] - near)[sizes[:-1] > 1]
     # Where the other columns follow this one closely, equal values do match somewhat more often than neighbours.
     strong = differences.sum() > _LEAST_GAIN * same[:-1].sum()

@@ -83,11 +83,9 @@ def _series(table: Table, j: int, timeline: Timeline) -> _Series | None:
     sources = np.array([timeline.earlier(lag) for lag in range(_ORDER + 1)])
     window = np.where(sources >= 0, values[sources], np.nan)
     rows = np.flatnonzero(np.isfinite(window).all(0))
-    return (
-        _Series(window[0, rows], window[1:, rows], rows)
-        if len(rows) >= _LEAST_ROWS and np.ptp(window[0, rows])
-        else None
-    )
+    if len(rows) < _LEAST_ROWS or not np.ptp(window[0, rows]):
+        return None
+    return _Series(window[0, rows], window[1:, rows], rows)
 
 
 def _squares(values: Array, regressors: Array) -> float:
@@ -106,7 +104,7 @@ def _offset_pvalue(series: _Series, timeline: Timeline) -> float:
         return 1.0
     pooled, within = _squares(series.now, series.past), centred(np.vstack([series.now, series.past]), run)
     between = max(pooled / _squares(within[0], within[1:]) - 1, 0) * free / (count - 1)
-    lags, oldest = series.past[:_ORDER], pd.Series(series.past[_ORDER - 1]).groupby(run)
+    lags, oldest = series.past, pd.Series(series.past[-1]).groupby(run)
     so_far = (oldest.cumsum() / (oldest.cumcount() + 1)).to_numpy()
     gain = max(_squares(series.now, lags) / _squares(series.now, np.vstack([lags, so_far])) - 1, 0) * (n - _ORDER - 2)
     return float(max(scipy.special.fdtrc(count - 1, free, between), scipy.special.chdtrc(1, gain)))

@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+import numpy as np
+
 from kcipt_ci._utils.types import Array
 
 LEAST_ROWS = 10
@@ -23,6 +25,11 @@ class Table:
     categorical: tuple[bool, ...]
     notes: tuple[str, ...] = ()
     clusters: Array | None = None
+
+
+def some_rows(n: int, most: int) -> Array:
+    """Return up to `most` of n rows, the same each time, in no step with a pattern that repeats down the table."""
+    return np.arange(n) if n <= most else np.sort(np.random.default_rng(0).choice(n, most, replace=False))
 
 
 def check_size(rows: int, columns: int) -> None:

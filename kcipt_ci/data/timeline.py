@@ -55,7 +55,8 @@ def read(
     check_size(len(frame), 1)
     dated = [name for name, column in frame.items() if _holds_dates(column) and name not in (runs, context)]
     named = {"time": dated[0] if time is None and len(dated) == 1 else time, "runs": runs, "context": context}
-    named["mask"] = mask if np.ndim(mask if not isinstance(mask, list | tuple) else [0]) == 0 else None
+    if not isinstance(mask, list | tuple) and np.ndim(mask) == 0:  # a column's name, rather than the booleans
+        named["mask"] = mask
     keys = {role: names[position(names, name, role)] for role, name in named.items() if name is not None}
     run = np.repeat(np.arange(len(frames)), list(map(len, frames)))
     if "runs" in keys:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from kcipt_ci._utils.types import Array
-from kcipt_ci.data.table import LEAST_ROWS
+from kcipt_ci.data.table import LEAST_ROWS, some_rows
 
 Column = tuple[Array, bool]  # values, and whether they are category codes
 
@@ -19,7 +19,7 @@ _LEFT, _WIDTH, _TOP, _HEIGHT = 54, 190, 6, 140
 def adjusted(x: Column, y: Column, others: Sequence[Column]) -> tuple[Column, Column] | None:
     """Return x and y less additive fits on the others: an added-variable plot. Categories are left as they are."""
     rows = np.flatnonzero(np.isfinite([values for values, _ in (x, y, *others)]).all(0))
-    rows = rows[_sample(len(rows), _MOST_FITTED)]
+    rows = rows[some_rows(len(rows), _MOST_FITTED)]
     if y[1] or not others or len(rows) < LEAST_ROWS:
         return None
     terms = [np.ones(len(rows))]
@@ -46,7 +46,7 @@ def svg(x: Column, y: Column) -> str:
     across, up = x[0][complete], y[0][complete]
     (u, x_ends), (v, y_ends) = _axis(across, x[1]), _axis(up, y[1])
     u, v = _LEFT + _WIDTH * u, _TOP + _HEIGHT * (1 - v)
-    shown = _sample(len(u), _MOST_POINTS)
+    shown = some_rows(len(u), _MOST_POINTS)
     jitter = np.random.default_rng(0).uniform(-0.04, 0.04, (2, len(shown))) * [[_WIDTH * x[1]], [_HEIGHT * y[1]]]
     points = "".join(f"M{a:.0f} {b:.0f}h.1" for a, b in zip(u[shown] + jitter[0], v[shown] + jitter[1], strict=True))
     count = int(np.clip(len(u) // 25, 2, _MOST_BINS))
@@ -63,10 +63,6 @@ def svg(x: Column, y: Column) -> str:
         f'<text x="{_LEFT - 4}" y="{bottom}">{y_ends[0]}</text>'
         f'<text x="{_LEFT - 4}" y="{_TOP + 9}">{y_ends[1]}</text></g></svg>'
     )
-
-
-def _sample(count: int, most: int) -> Array:
-    return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
 
 
 def _axis(values: Array, categorical: bool) -> tuple[Array, tuple[str, str]]:
