@@ -68,6 +68,9 @@ def test_filtered_edges_keep_their_own_evidence(tmp_path):
     found = discover(TABLE)
     again = reopened(replace(found, edges=found.edges[2:]), tmp_path)
     assert again._drawn.basis.tolist() == ["rule"]
+    none = replace(found, edges=found.edges[:0])
+    assert "0 edges" in str(none) and "nan" not in str(none)
+    none.save(tmp_path / "none.html")
 
 
 def test_a_file_records_how_it_was_made(tmp_path):

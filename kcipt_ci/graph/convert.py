@@ -64,21 +64,24 @@ def to_matrix(names: Sequence[Any], edges: pd.DataFrame, lags: Sequence[int], is
     return pd.DataFrame(matrix, labels, labels)
 
 
+def causal_learn_name(name: Hashable, lag: int) -> str:
+    return f"{name}(t-{lag})" if lag else str(name)
+
+
 def to_causal_learn(names: Sequence[Any], edges: pd.DataFrame, max_lag: int, is_pag: bool) -> Any:
     """Return a GeneralGraph with a node for each variable at each lag, and each edge wherever it fits."""
-    from causallearn.graph.Endpoint import Endpoint
     from causallearn.graph.GeneralGraph import GeneralGraph
     from causallearn.graph.GraphNode import GraphNode
 
     place = {node: i for i, node in enumerate((name, lag) for lag in range(max_lag + 1) for name in names)}
-    graph = GeneralGraph([GraphNode(f"{name}(t-{lag})" if lag else str(name)) for name, lag in place])
+    graph = GeneralGraph([GraphNode(causal_learn_name(*node)) for node in place])
     graph.graph = np.zeros((len(place), len(place)), int)
     for row in edges.to_dict("records"):
         for shift in range(max_lag + 1 - row["lag"]):
             a, b = place[row["source"], row["lag"] + shift], place[row["target"], shift]
-            graph.graph[a, b], graph.graph[b, a] = (Endpoint[mark.name].value for mark in marks_of(row["kind"]))
+            graph.graph[a, b], graph.graph[b, a] = (_CODES[mark] for mark in marks_of(row["kind"]))
     # dpath[b, a] says that a is an ancestor of b. causal-learn's own update takes minutes on a long window.
-    arcs = (graph.graph == Endpoint.TAIL.value) & (Endpoint.ARROW.value == graph.graph.T)
+    arcs = (graph.graph == _CODES[TAIL]) & (graph.graph == _CODES[ARROW]).T
     graph.dpath = np.isfinite(shortest_path(csr_array(arcs.T), unweighted=True)).astype(int)
     graph.set_pag(is_pag)
     return graph

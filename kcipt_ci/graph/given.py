@@ -11,6 +11,7 @@ from scipy.sparse import issparse
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import as_list, listing
+from kcipt_ci.graph.convert import causal_learn_name
 from kcipt_ci.graph.nodes import ROW_NUMBER, name_order
 
 _KINDS = {f"{left}-{right}" for left in "-<o" for right in "->o"}
@@ -114,7 +115,7 @@ def _of_frame(frame: pd.DataFrame, names: Sequence[Hashable], argument: str) -> 
 def _of_causal_learn(graph: Any, names: Sequence[Hashable], argument: str) -> pd.DataFrame:
     """Its nodes are named as `to_causal_learn` does, or else X1, X2, ... in the table's order."""
     texts = graph.get_node_names()
-    known = {f"{name}(t-{lag})" if lag else str(name): (name, lag) for name in names for lag in range(len(texts))}
+    known = {causal_learn_name(name, lag): (name, lag) for name in names for lag in range(len(texts))}
     if not known.keys() >= set(texts) and texts == [f"X{j + 1}" for j in range(len(texts))]:
         labels = [(name, 0) for name in _by_position(len(texts), names, argument)]
     else:

@@ -102,7 +102,8 @@ def _links(edges: pd.DataFrame, summary: bool) -> Links:
         if summary:
             source, target = (target, source) if row["kind"] in ("<--", "<-o") else (source, target)
             for a, b in [(source, target), (target, source)][: 1 + (not lag and ends[0] is ends[1])]:
-                links |= {(a, b, 0): marks_of("-->")} if a != b else {}
+                if a != b:
+                    links[a, b, 0] = TAIL, ARROW
             continue
         if not lag and name_order(source) > name_order(target):
             source, target, ends = target, source, ends[::-1]

@@ -23,8 +23,7 @@ def render(found: "Discovery", picture: str) -> bytes:
     """`picture` is the graph as an SVG document."""
     about, drawn = found._about, found._drawn
     label = {name: _text(text) for name, text in labels(about.names).items()}
-    evidence = drawn.join(found.evidence.drop(columns=drawn.columns, errors="ignore"))
-    edges = evidence.drop(columns=[] if about.max_lag else "lag").dropna(axis=1, how="all") if len(drawn) else drawn
+    edges = drawn.drop(columns=[] if about.max_lag else "lag").dropna(axis=1, how="all") if len(drawn) else drawn
     page = Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
         summary=_text(repr(found).partition("\n")[0]),
         warnings="".join(f"<li>{_text(note)}</li>" for note in found.notes) or '<li class="none">None.</li>',

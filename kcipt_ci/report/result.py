@@ -94,7 +94,7 @@ class Discovery:
     @property
     def _drawn(self) -> pd.DataFrame:
         """The edges, which a user may have filtered, with the rest of their evidence."""
-        return self.edges.assign(**{name: self.evidence[name] for name in self.evidence if name not in self.edges})
+        return self.edges.join(self.evidence.drop(columns=self.edges.columns, errors="ignore"))
 
     def with_alpha(self, alpha: float) -> "Discovery":
         """Search again at another level, reusing every test already done."""
@@ -110,10 +110,8 @@ class Discovery:
         about = self._about
         if isinstance(truth, Discovery):
             truth = truth.edges if truth._about.max_lag else truth.edges.drop(columns="lag")
-        known, shared = (
-            as_edges(truth, about.names, "truth"),
-            partial(pattern.of, hidden_causes=about.algorithm == "fci"),
-        )
+        known = as_edges(truth, about.names, "truth")
+        shared = partial(pattern.of, hidden_causes=about.algorithm == "fci")
         return metrics.compare(self.edges, known, bool(about.max_lag), shared, about.target)
 
     def adjustment_set(self, treatment: Hashable, outcome: Hashable) -> list[Hashable] | None:
@@ -160,12 +158,11 @@ class Discovery:
             raise ValueError("to_dag needs the whole graph, and this one has only a target's edges. Drop target=.")
         dag, colliders = convert.to_dag(self._names, self.edges)
         if picked := [f"{a!r} → {b!r}" for a, b in dag.edges if self.graph.has_edge(b, a)]:
+            misfit = f" No DAG fits the graph exactly: this one adds a collider at {listing(colliders)}."
             warn(
                 f"The data do not decide these directions, so to_dag picked them arbitrarily: "
                 f"{listing(picked, quote=False)}. Effects estimated from this DAG may be wrong; adjustment_set "
-                "allows for every direction."
-                + f" No DAG fits the graph exactly: this one adds a collider at {listing(colliders)}."
-                * bool(colliders)
+                f"allows for every direction.{misfit if colliders else ''}"
             )
         ordered = nx.DiGraph()
         ordered.add_nodes_from(self._about.names)
@@ -179,8 +176,7 @@ class Discovery:
         With lags, the labels are (name, lag), and every edge ends at lag 0.
         """
         about = self._about
-        lags = about.lags or range(1, about.max_lag + 1)
-        return convert.to_matrix(about.names, self.edges, lags, is_pag=about.algorithm == "fci")
+        return convert.to_matrix(about.names, self.edges, about.lags, is_pag=about.algorithm == "fci")
 
     def to_causal_learn(self) -> Any:
         """Return causal-learn's GeneralGraph, its nodes in the table's order. A lagged node is named like "x(t-1)"."""

@@ -66,14 +66,14 @@ def of(nodes: Nodes, results: Mapping[Test, Result], alpha: float, measure: Call
     products = np.array([pvalues[test] for test in order]) * np.arange(len(order), 0, -1)
     adjusted = dict(zip(order, np.maximum.accumulate(products).clip(max=1), strict=True))
     failed = [test for test in order if adjusted[test] <= alpha]
+    untold = [test for test in results if test not in pvalues]
     sizes, rows = dict(zip(failed, map(measure, failed), strict=True)), []
-    for test in [*order, *(test for test in results if test not in pvalues)]:
+    for test in [*order, *untold]:
         (x, y), result = nodes.in_reading_order(test[0]), results[test]
         given = tuple(map(nodes.label, sorted(test[1], key=lambda node: (name_order(nodes.name(node)), node))))
         numbers = pvalues.get(test, np.nan), adjusted.get(test, np.nan), test in sizes, *sizes.get(test, [np.nan] * 2)
         rows.append((nodes.name(x), nodes.name(y), nodes.lag(x), given, *numbers, result.n_samples, result.flag))
     tests = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
-    untold = [test for test in results if test not in pvalues]
     return Verdict(not failed, float(alpha), tests, list(_doubts(nodes, results, failed, untold)))
 
 
