@@ -1,6 +1,6 @@
 """The hybrid's score and its search over orders, against direct computation."""
 
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
 
 import networkx as nx
 import numpy as np
@@ -15,6 +15,7 @@ from kcipt_ci.graph.marks import CIRCLE
 from kcipt_ci.regression.columns import Column
 from kcipt_ci.search.orient.shape import shape_pvalue
 from kcipt_ci.search.score import imputation
+from kcipt_ci.search.score.design import _products
 from kcipt_ci.search.score.linear import LinearScore
 from kcipt_ci.search.score.local import FlexibleScore
 from kcipt_ci.search.score.orders import OrderSearch
@@ -41,6 +42,13 @@ def test_on_linear_gaussian_data_the_score_is_bic(rng):
 @pytest.mark.parametrize("n", [2000, 20_000])
 def test_negentropy_is_the_known_one(rng, law, nats, n):
     assert negentropy(getattr(rng, law)(size=(20, n))).mean() / n == pytest.approx(nats, rel=0.12, abs=2e-4)
+
+
+def test_products_are_those_of_one_total_degree(rng):
+    for first, second, degree in product((1, 2, 3), (1, 2, 3), range(4)):
+        a, b = rng.normal(size=(first, 5)), rng.normal(size=(second, 5))
+        wanted = [(a[i] * b[j]).tolist() for i, j in product(range(first), range(second)) if i + j == degree]
+        assert _products(a, b, degree).tolist() == wanted
 
 
 def test_rounding_is_no_shape(rng):

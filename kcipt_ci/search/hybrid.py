@@ -30,14 +30,14 @@ class Hybrid:
         # The score may let the context act on any variable, so that an unlisted target makes no false edge.
         context = {experiments.context} if experiments else set()
         causes = self._variables | context
-        scored = causes | {source for source, _ in past}
+        self._drawn = self._variables | {source for source, _ in past}
+        scored = self._drawn | context
         around = {node: near & scored for node, near in nodes.neighbours(skeleton.links).items() if node in scored}
 
         def may_cause(a: int, b: int) -> bool:
             return a in causes and b in self._variables and not knowledge.forbids(a, b)
 
         self._dag = Dag(sample.terms(around, set(contrasts)), required, may_cause, sample.rng)
-        self._drawn = self._variables | {source for source, _ in past}
         conflicts = {} if nodes.max_lag else _conflicts(nodes, skeleton)
         if nodes.max_lag:
             self._dag.fit(skeleton.links)
@@ -87,7 +87,7 @@ class Hybrid:
         while failed := [
             link
             for link, test in self._test_implied(self._links() - skeleton.links).items()
-            if not log.joins(test) or self._dag.is_exact(self._dag.later(*link))
+            if not log.joins(test) or self._dag.family(self._dag.later(*link)).is_exact
         ]:
             self._dag.drop(failed)
         links = self._links()

@@ -12,9 +12,8 @@ from kcipt_ci.search.score.dag import MARGIN, Arc, Dag, Rival
 from kcipt_ci.search.score.sample import Sample
 
 _LEVEL = 0.01
-_SHAPE_LEVEL = (
-    0.05  # a change of shape is all that a hidden cause leaves in a flexible model's noise, and is hard to see
-)
+# A change of shape is all that a hidden cause leaves in a flexible model's noise, and is hard to see.
+_SHAPE_LEVEL = 0.05
 # Where both models are wrong, as under a hidden cause, their log-likelihoods differ by chance on the order of √n (Vuong
 # 1989). Each form of a model needs a share of that margin: the plainer, the less apt it is to fit by chance.
 _MARGIN_PER_ROOT_ROW = 0.5
@@ -30,10 +29,10 @@ def claims(graph: MarkedGraph, dag: Dag, firm: dict[Arc, Rival], sample: Sample)
 def _is_confirmed(cause: int, effect: int, rival: Rival, dag: Dag, sample: Sample) -> bool:
     """A child with few values has no noise to test, and some curve always fits it."""
     terms = dag.score.terms
-    if not (terms[cause].warps and terms[effect].warps) or dag.is_exact(effect):
+    if not (terms[cause].warps and terms[effect].warps):
         return False
-    forward = dag.score.fit(effect, dag.parents(effect))
-    if rival.margin < (2 * MARGIN + _MARGIN_PER_ROOT_ROW * dag.score.n**0.5) * _SHARES[forward.form]:
+    forward, margin = dag.family(effect), 2 * MARGIN + _MARGIN_PER_ROOT_ROW * dag.score.n**0.5
+    if forward.is_exact or rival.margin < margin * _SHARES[forward.form]:
         return False
     both = sample.measured(cause, effect)
     if not (

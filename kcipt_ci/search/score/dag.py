@@ -10,10 +10,9 @@ import numpy as np
 from kcipt_ci._utils.threads import one_thread
 from kcipt_ci.graph import equivalence
 from kcipt_ci.graph.nodes import Pair, pair
-from kcipt_ci.regression.determinism import EXACT
 from kcipt_ci.search.log import Log
 from kcipt_ci.search.score.linear import LinearScore
-from kcipt_ci.search.score.local import FlexibleScore
+from kcipt_ci.search.score.local import Fit, FlexibleScore
 from kcipt_ci.search.score.orders import Order, OrderSearch, Score, mask_of
 from kcipt_ci.search.score.terms import Terms
 
@@ -52,9 +51,10 @@ class Dag:
     def arcs(self) -> set[Arc]:
         return self._search.arcs(self._order)
 
-    def is_exact(self, node: int) -> bool:
-        """Return whether its parents leave the node no noise. It could then be solved for any of them instead."""
-        return bool(self.score.fit(node, self.parents(node)).noise.std() < EXACT)
+    @one_thread()
+    def family(self, node: int) -> Fit:
+        """Return the fit of the node on its parents."""
+        return self.score.fit(node, self.parents(node))
 
     def later(self, a: int, b: int) -> int:
         """Return one of the two that is no ancestor of the other. A node without parents counts as the earliest."""

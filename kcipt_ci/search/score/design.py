@@ -22,16 +22,18 @@ def nonlinear_blocks(parents: Sequence[Terms]) -> Iterator[Array]:
         yield from (parent.curves[band] for parent in parents if band < len(parent.curves))
     products, factors = 0, [parent.factors for parent in parents]
     for degree in range(4):
-        blocks = [
-            np.array(rows)
-            for a, b in combinations(factors, 2)
-            if (rows := [a[i] * b[degree - i] for i in range(len(a)) if 0 <= degree - i < len(b)])
-        ]
+        blocks = [block for a, b in combinations(factors, 2) if len(block := _products(a, b, degree))]
         if degree == 1:
             blocks += [a[:1] * b[:1] * c[:1] for a, b, c in combinations(factors, 3)]
         if (products := products + sum(map(len, blocks))) > _MOST_PRODUCTS:
             return
         yield from blocks
+
+
+def _products(a: Array, b: Array, degree: int) -> Array:
+    """Return each a[i] · b[j] with i + j = `degree`."""
+    low, high = max(degree + 1 - len(b), 0), min(degree + 1, len(a))
+    return np.asarray(a[low:high] * b[degree + 1 - high : degree + 1 - low][::-1])
 
 
 class Design:
@@ -53,15 +55,15 @@ class Design:
 
     def select(self, targets: Array, free_lines: bool = True) -> tuple[Array, Array]:
         """Return each centred target's fit on the blocks that pay for it, and their cost."""
-        effects = blas.dtrsm(1.0, self._root, self._terms @ targets.T, lower=1)
+        effects = self._effects(targets)
         variances = (np.einsum("ij,ij->i", targets, targets) - (effects**2).sum(0)) / self._dof
         kept, costs = self._paying(effects**2 / np.maximum(variances, LEAST_VARIANCE), 1, free_lines)
         return self._fitted(self._root, effects * kept), costs
 
     def select_jointly(self, targets: Array) -> tuple[Array, float]:
         """The same for whitened targets that keep or drop a block together."""
-        effects = blas.dtrsm(1.0, self._root, self._terms @ targets.T, lower=1)
-        covariance = self.residual_covariance(targets)
+        effects = self._effects(targets)
+        covariance = self._covariance(effects)
         squares = (effects * np.linalg.solve(covariance, effects.T).T).sum(1, keepdims=True)
         kept, costs = self._paying(np.abs(squares), len(targets))
         return self._fitted(self._root, effects * kept), float(costs[0])
@@ -76,8 +78,14 @@ class Design:
 
     def residual_covariance(self, targets: Array) -> Array:
         """Return what all the terms together leave of the covariance of whitened targets."""
-        effects = blas.dtrsm(1.0, self._root, self._terms @ targets.T, lower=1)
-        return np.asarray(((1 + LEAST_VARIANCE) * self.n * np.eye(len(targets)) - effects.T @ effects) / self._dof)
+        return self._covariance(self._effects(targets))
+
+    def _effects(self, targets: Array) -> Array:
+        return np.asarray(blas.dtrsm(1.0, self._root, self._terms @ targets.T, lower=1))
+
+    def _covariance(self, effects: Array) -> Array:
+        total = (1 + LEAST_VARIANCE) * self.n * np.eye(effects.shape[1])
+        return np.asarray((total - effects.T @ effects) / self._dof)
 
     def _factorise(self, terms: Array) -> Array:
         gram = terms @ terms.T

@@ -19,6 +19,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kcipt_ci._utils.types import Array
+from kcipt_ci.regression.determinism import EXACT
 from kcipt_ci.regression.transforms import standardise
 from kcipt_ci.search.score import discrete, transformation
 from kcipt_ci.search.score.design import BLOCK, LEAST_VARIANCE, TERM, Design, nonlinear_blocks
@@ -44,6 +45,11 @@ class Fit:
     plainer: tuple[Array, ...] = ()
     form: int = 2
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether the parents leave the child no noise. It could then be solved for any of them instead."""
+        return bool(self.noise.std() < EXACT)
+
 
 def edge_penalty(n: int, child_width: int, parent_width: int) -> float:
     return float(np.log(n)) + TERM * (child_width * parent_width - 1)
@@ -53,11 +59,18 @@ class FlexibleScore:
     def __init__(self, terms: Mapping[int, Terms]) -> None:
         self.terms = terms
         self.n = next(iter(terms.values())).scales[0].shape[1]
+        self._latest: dict[int, tuple[tuple[int, ...], Fit]] = {}
 
     def __call__(self, child: int, parents: Sequence[int]) -> float:
-        return self.fit(child, parents).score
+        return self._fit(child, parents).score
 
     def fit(self, child: int, parents: Sequence[int]) -> Fit:
+        """Each child's latest fit is kept, since the best DAG's families are asked for again and again."""
+        if child not in self._latest or self._latest[child][0] != tuple(parents):
+            self._latest[child] = tuple(parents), self._fit(child, parents)
+        return self._latest[child][1]
+
+    def _fit(self, child: int, parents: Sequence[int]) -> Fit:
         target, given = self.terms[child], [self.terms[parent] for parent in parents]
         if not given:
             return Fit(0.0, target.scales[0])
@@ -98,20 +111,21 @@ def _fit_density(target: Terms, learned: Array, design: Design, straight: Design
     fitted, costs = design.select(scales)
     residuals = np.vstack([scales - fitted, scales[:1] - straight.select(scales[:1])[0]])
     base = -np.append(costs + marginals, target.negentropy[0]) - penalty
-    scores = base + _log_likelihood(residuals)
+    variances = residuals.var(1)
+    scores = base + _log_likelihood(residuals, variances)
     plain = [len(scores) - 1, 0, int(scores.argmax())]
     plainer = tuple(residuals[plain])
-    sizes = np.log(np.abs(residuals) + _SPREAD_OFFSET * residuals.std(1, keepdims=True) + 1e-12)
+    sizes = np.log(np.abs(residuals) + _SPREAD_OFFSET * np.sqrt(variances)[:, None] + 1e-12)
     spreads, costs = design.select(sizes - sizes.mean(1, keepdims=True), free_lines=False)
     # A learned scale with a varying spread would fit almost any pair both ways round, and so direct none.
     if (varying := (costs > 0) & (np.arange(len(costs)) != len(scales) - 1)).any():
         scaled = residuals[varying] * np.exp(-_SPREAD_SLOPE * spreads[varying])
-        others = (base - costs)[varying] + _log_likelihood(scaled)
+        others = (base - costs)[varying] + _log_likelihood(scaled, scaled.var(1))
         if others.max() > scores.max():
             return Fit(float(others.max()), scaled[None, others.argmax()], plainer)
     return Fit(float(scores.max()), plainer[-1][None], plainer, int((scores[plain] > scores.max() - 1e-6).argmax()))
 
 
-def _log_likelihood(noises: Array) -> Array:
+def _log_likelihood(noises: Array, variances: Array) -> Array:
     """Return that of each sample under its own density, less that of a standard Gaussian sample."""
-    return np.asarray(-0.5 * noises.shape[1] * np.log(noises.var(1) + LEAST_VARIANCE) + negentropy(noises))
+    return np.asarray(-0.5 * noises.shape[1] * np.log(variances + LEAST_VARIANCE) + negentropy(noises, variances))

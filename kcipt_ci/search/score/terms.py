@@ -20,17 +20,19 @@ _WARP_KNOTS = np.linspace(-3, 3, 25)  # normal scores between which a transforma
 _ROWS_PER_CURVE = 7  # times the square of their number
 
 
-def negentropy(samples: Array) -> Array:
+def negentropy(samples: Array, variances: Array | None = None) -> Array:
     """Return the log-likelihood by which each sample's own density beats a Gaussian, less what chance gives.
 
     That is n (H(Gaussian) − H(sample)) at equal variance, with n H = Σ log(x₍ᵢ₊ₘ₎ − x₍ᵢ₋ₘ₎) + constant (Vasicek 1976).
     The windows are cut short at the ends, which must count: a sharp edge is most of a uniform law's shape.
+    A caller that knows the `variances` saves a pass over the samples.
     """
     n = samples.shape[1]
     low, high, gaussian = _windows(n)
     ascending = np.sort(samples)
     spacings = ascending.take(high, 1) - ascending.take(low, 1)
-    entropy = np.log(spacings + 1e-12).sum(1) - 0.5 * n * np.log(samples.var(1) + 1e-24)
+    variances = samples.var(1) if variances is None else variances
+    entropy = np.log(spacings + 1e-12).sum(1) - 0.5 * n * np.log(variances + 1e-24)
     return np.asarray(np.maximum(gaussian - entropy - _CHANCE_SCALE * n**_CHANCE_POWER, 0))
 
 
@@ -148,7 +150,10 @@ def _untied(column: Column, rng: np.random.Generator) -> Array:
 
 
 def _whiten(rows: Array) -> Array:
-    """Gram–Schmidt to unit variance, leaving out each row that those before it span."""
+    """Gram–Schmidt to unit variance, leaving out each row that those before it span.
+
+    `transforms.orthonormalise` will not do: it keeps such rows, and in single precision equivalent DAGs do not tie.
+    """
     kept = np.empty((0, rows.shape[1]))
     for row in standardise(rows):
         row = row - (kept @ row / len(row)) @ kept
