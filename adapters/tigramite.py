@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from kcipt_ci._utils.types import Array
+from kcipt_ci._utils.types import Array, forget
 from kcipt_ci.adapters import needs
 from kcipt_ci.adapters.doubts import Doubts
 from kcipt_ci.citest import strength
 from kcipt_ci.citest.options import Options
-from kcipt_ci.citest.result import SMALLEST_PVALUE, Result
+from kcipt_ci.citest.result import SMALLEST_PVALUE, UNINFORMATIVE, Result
 from kcipt_ci.data.table import Table
 from kcipt_ci.oracle.engine import Engine, least_kept
 from kcipt_ci.oracle.protocol import Query
@@ -93,11 +93,13 @@ class KCIPT(CondIndTest):
         return (0.0, result.pvalue, True)[: 2 + (alpha_or_thres is not None)]
 
     def get_dependence_measure(self, array: Array, xyz: Array, data_type: Array | None = None) -> float:
-        if self._test(array, xyz, data_type).flag in ("determined", "too few rows"):
+        if self._test(array, xyz, data_type).flag in UNINFORMATIVE:
             return 0.0
         discrete = np.array(_discrete(array, data_type))[np.argsort(xyz, kind="stable")]
         x, y, z = (array[xyz == role] for role in range(3))
-        found = strength.measure(x, y, z, discrete.tolist(), self._options.rng)
+        found = strength.measure(
+            x, y, z, discrete.tolist(), self._options.rng, self._engine.work if self._engine else forget
+        )
         return float(np.nan_to_num(found.strength))
 
     def get_shuffle_significance(

@@ -8,6 +8,7 @@ import numpy as np
 from benchmarks.problems import random_dag
 from benchmarks.trials import command_line, print_table, trials
 from kcipt_ci import check, discover
+from kcipt_ci.api.arguments import Arguments
 from kcipt_ci.api.discover import prepare
 
 _TARGETS = range(0, 100, 5)
@@ -34,7 +35,7 @@ def false_shares(algorithm, seed):
 def target_costs(seed):
     """Return, for twenty targets among 100 variables, the share of the tests, and the faults of both searches."""
     data, edges = random_dag(seed, 500, 100, 2.0)
-    study = prepare({"table": data, "options": {}})  # its searches share their tests, which saves this script time
+    study = prepare(Arguments(data))  # its searches share their tests, which saves this script time
     whole, rows = study.run(0.05), []
     for target in _TARGETS:
         problem = replace(study.problem, target=study.problem.knowledge.nodes.names.index(target))

@@ -21,6 +21,13 @@ def learn(z, times=None, **options):
     return adjusted.permutations(z, [], times, Options(**options))
 
 
+def assign(distances, count):
+    n = len(distances)
+    partners = np.empty((count, n), np.int32)
+    blocks, sizes = np.arange(n)[None], np.array([n])
+    return partners, successive_assignments(distances[None], np.empty((0, 0, 0)), blocks, sizes, partners)
+
+
 def gaussian(a):
     return np.exp(-cdist(a, a, "sqeuclidean") / 2)
 
@@ -30,7 +37,7 @@ def test_both_solvers_match_brute_force(seed, n):
     z = np.random.default_rng(seed).normal(size=(n, 2))
     distances, rows = np.sqrt(2 - 2 * gaussian(z)), np.arange(n)
     best = min(distances[rows, p].sum() for p in permutations(rows) if (rows != p).all())
-    for found in (split.best_permutation(distances), successive_assignments(distances, np.zeros((0, 0)), 1)[0][0]):
+    for found in (split.best_permutation(distances), assign(distances, 1)[0][0]):
         assert sorted(found) == list(rows) and (found != rows).all()
         assert distances[rows, found].sum() == pytest.approx(best, abs=1e-3)
 
@@ -39,7 +46,7 @@ def test_both_solvers_match_brute_force(seed, n):
 def test_each_later_permutation_is_optimal_given_those_before(seed, n, tied):
     z = np.random.default_rng(seed).normal(size=(n, 2))
     distances, rows = cdist(z.round(), z.round()) if tied else cdist(z, z), np.arange(n)
-    found, total = successive_assignments(distances, np.zeros((0, 0)), 8)
+    found, total = assign(distances, 8)
     assert total == pytest.approx(distances[rows, found].sum())
     cost = distances + np.diag(np.full(n, 1e6))
     for partner in found:
@@ -51,7 +58,7 @@ def test_each_later_permutation_is_optimal_given_those_before(seed, n, tied):
 def test_blocks_give_derangements_near_the_global_optimum(rng):
     z = variable(rng.normal(size=(600, 2)))
     learned, rows = learn(z, kernel_z="gaussian"), np.arange(600)
-    distances = Kernel.on(z, "gaussian", None, 0).distances(rows)
+    distances = Kernel.on(z, "gaussian", None, 0).distances(rows[None])[0]
     assert (np.sort(learned.partners) == rows).all() and (learned.partners != rows).all()
     assert learned.distortion == pytest.approx(distances[rows, learned.partners].mean())
     assert distances[rows, learned.partners[0]].sum() < 1.2 * distances[rows, split.best_permutation(distances)].sum()

@@ -19,7 +19,9 @@ class LaggedTester:
     """Drops the allowance for a series against its own last value, and for a source that whitens the target."""
 
     def __init__(self, engine: Engine, workers: Workers, nodes: Nodes) -> None:
-        plain = engine.with_options(serial=False, shortcut=False)  # p-values rank the candidates, so all are of one kind
+        plain = engine.with_options(
+            serial=False, shortcut=False
+        )  # p-values rank the candidates, so all are of one kind
         self._engine, self._width = engine, nodes.width
         self._testers = {False: workers.tester(engine), True: workers.tester(plain)}
         variables = range(len(nodes.names)) if 1 in nodes.lags else ()

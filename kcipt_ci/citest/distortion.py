@@ -56,8 +56,6 @@ def metric(z: Variable, kernel: kernels.Kernel, targets: list[Variable], options
     return Metric(_each(lambda rows: scipy.spatial.distance.cdist(fit[:, rows].T, fit[:, rows].T)), fit, kernel.codes)
 
 
-
-
 def _each(among: Callable[[Array], Array]) -> Callable[[Array], Array]:
     return lambda blocks: np.array([among(rows) for rows in blocks])
 

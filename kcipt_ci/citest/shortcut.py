@@ -33,7 +33,7 @@ from kcipt_ci.regression.basis import Basis, Resolution
 from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
 from kcipt_ci.regression.ridge import inverse_root
 from kcipt_ci.regression.smoother import prefers_scores
-from kcipt_ci.regression.transforms import orthonormalise, rank_features, standardise
+from kcipt_ci.regression.transforms import landmarks, orthonormalise, rank_features, standardise
 
 LEVEL = 1e-6  # the largest p-value that it returns. Higher settles more tests, and comes near the levels in use
 _LEAST_ROWS = 500  # with fewer, the cells are too wide to show confounding
@@ -44,7 +44,10 @@ _MOST_COLUMNS, _FEATURES = 8, 6
 _LEAST_LEFT = 0.3  # share of a column's standard deviation. With less left, a regression's error may be most of it
 _WHITENING_FLOOR = 0.02  # a feature with less variance left is mostly regression error, and is not scaled up
 _LEAF, _COLUMN_CELLS, _FITTED_CELLS = 4, 60, 40  # rows in a leaf, and cells. Finer cells see more, with more noise
-_MARGIN, _COLUMN_MARGIN = 8, 4  # the weights of the ν. Lower settles more tests, and some false dependences
+# ρ must exceed the ν by this factor from so many columns on, and by less with fewer, where the cells are finer. Lower
+# settles more tests, and some false dependences. A column's cells show all that lies along it, and so weigh less.
+_MARGIN, _SPARSE_COLUMNS, _COLUMN_WEIGHT = 8, 3, 0.5
+_MEASURED_LEAVES = 128  # behind the distortion, which only describes the test
 
 
 class _Side(NamedTuple):
@@ -55,36 +58,35 @@ class _Side(NamedTuple):
 
 
 class _Given:
-    """All that depends on Z alone: the orthonormalised basis, and each row's leaf and its cell in each column."""
+    """All that depends on Z alone: the basis, and each row's leaf and its cell in each column."""
 
     def __init__(self, z: Variable, seed: int) -> None:
-        basis = Basis(z, RESOLUTION)
-        root = inverse_root(basis.gram(), _PENALTY).astype(np.float32)
-        self.basis = np.concatenate([root @ chunk for _, chunk in basis.chunks()], 1)
-        self.linear = basis.groups == 0
+        self.basis = Basis(z, RESOLUTION)
+        root = inverse_root(self.basis.gram(), _PENALTY)
+        linear = root[self.basis.groups == 0]  # they come first, so these rows are the root of their own Gram matrix
+        self.inverse, self.inverse_of_linear = root.T @ root, linear.T @ linear
         kernel, rows = Kernel.on_ranks(z), shuffle(z.n, seed).copy()
         bounds = partition(np.concatenate([kernel.codes * CATEGORY_SCALE, kernel.points.T]), rows, _LEAF, 2)
         continuous = [column.uniform for column in z.numeric if column.levels > FEW_LEVELS]
         self.cells = np.empty((1 + len(continuous), z.n), np.uint16)
         self.cells[0, rows] = np.repeat(np.arange(len(bounds) - 1), bounds[1:] - bounds[:-1])
         self.cells[1:] = z.stack(continuous) * _COLUMN_CELLS
-        following = np.arange(1, z.n + 1)
-        following[bounds[1:] - 1] = bounds[:-1]
-        self.distortion = float(kernel.paired_distances(rows, rows[following]).mean())
+        starts = bounds[landmarks(len(bounds) - 1, _MEASURED_LEAVES)]
+        self.distortion = float(kernel.paired_distances(rows[starts], rows[starts + 1]).sum()) / len(starts)
 
     def side(self, column: Column, features: Array) -> _Side | None:
         """Return None if Z leaves too little of the column."""
-        coordinates = features @ self.basis.T
-        left = features - coordinates @ self.basis
+        cross = self.basis.inner(features)
+        fitted = self.basis.combine(np.concatenate([cross[:1] @ self.inverse_of_linear, cross @ self.inverse]))
+        left = features - fitted[1:]
+        errors = np.einsum("ij,ij->i", left[:2], left[:2]).tolist()
         # A continuous column comes on two scales, of which one is kept.
-        at = int(len(left) > _FEATURES and prefers_scores(column, left[0] @ left[0], left[1] @ left[1]))
-        spread = math.sqrt(left[at] @ left[at] / left.shape[1])
-        if spread < _LEAST_LEFT:
+        at = int(len(left) > _FEATURES and prefers_scores(column, *errors))
+        if (spread := math.sqrt(errors[at] / self.basis.n)) < _LEAST_LEFT:
             return None
-        cells = _cells_of(np.array([coordinates[at], coordinates[at] * self.linear]) @ self.basis)
-        kept = left[-_FEATURES:]
-        kept[0] = left[at] / spread
-        return _Side(orthonormalise(kept, _WHITENING_FLOOR), cells)
+        kept, fitted[1] = left[-_FEATURES:], fitted[1 + at]
+        np.multiply(left[at], 1 / spread, out=kept[0])
+        return _Side(orthonormalise(kept, _WHITENING_FLOOR), _cells_of(fitted[:2]))
 
 
 def _suits(x: Variable, y: Variable, z: Variable) -> bool:
@@ -136,8 +138,10 @@ def _test_sample(x: Column, y: Column, z: Variable, size: int, seed: int, memo: 
     if not pvalue <= LEVEL:
         return pvalue, None
     rho, (in_leaves, *in_columns) = float(f @ g) / size, _permuted(f, g, given.cells).tolist()
-    in_fitted = np.maximum(_permuted(f, g, a.cells), _permuted(f, g, b.cells)).sum()
-    if rho <= _MARGIN * (in_leaves + in_fitted) + _COLUMN_MARGIN * sum(in_columns):
+    in_fitted = map(max, _permuted(f, g, a.cells).tolist(), _permuted(f, g, b.cells).tolist())
+    in_leaves += rho * len(given.basis) / size / 2  # the regression makes neighbours' residuals unlike by about this
+    shown = sum(max(nu, 0) for nu in (in_leaves, *in_fitted)) + _COLUMN_WEIGHT * sum(max(nu, 0) for nu in in_columns)
+    if rho <= _MARGIN * min(len(z) / _SPARSE_COLUMNS, 1) * shown:
         return pvalue, None
     return pvalue, Result((rho - in_leaves) ** 2, max(pvalue, SMALLEST_PVALUE), given.distortion, z.n, "", size)
 
@@ -166,7 +170,9 @@ def _cells_of(fitted: Array) -> Array:
             squares += fitted[k, i] * fitted[k, i]
         width = np.float32(2 * (squares / fitted.shape[1]) ** 0.5)
         for i in range(fitted.shape[1]):
-            cells[k, i] = np.int32(np.float32(_FITTED_CELLS) * (np.float32(1) + fitted[k, i] / (width + abs(fitted[k, i]))))
+            cells[k, i] = np.int32(
+                np.float32(_FITTED_CELLS) * (np.float32(1) + fitted[k, i] / (width + abs(fitted[k, i])))
+            )
     return cells
 
 
@@ -201,7 +207,7 @@ def _strongest(of_x: Array, of_y: Array) -> tuple[Array, Array, int, float]:
 
 @compiled("f4[:], f4[:], u2[:, :]")
 def _permuted(f: Array, g: Array, divisions: Array) -> Array:
-    """Return each division's ν, or 0 if that is less: Σ_cells (Σf Σg − Σfg) / (rows − 1), over n."""
+    """Return each division's ν: Σ_cells (Σf Σg − Σfg) / (rows − 1), over n."""
     found = np.empty(len(divisions))
     for k in range(len(divisions)):
         cells, last = divisions[k], np.uint16(0)
@@ -216,5 +222,5 @@ def _permuted(f: Array, g: Array, divisions: Array) -> Array:
             sums[cell, 3] += np.float32(1)
         for cell in range(last + 1):
             total += (sums[cell, 0] * sums[cell, 1] - sums[cell, 2]) / max(sums[cell, 3] - 1, 1)
-        found[k] = max(total / len(f), 0)
+        found[k] = total / len(f)
     return found

@@ -78,7 +78,7 @@ class Tables:
         logarithms = _logarithms(int(of_x.sum(1).max()).bit_length())
         start = int(Variable([first, second], n).generator(seed).integers(2**63))
         for draws in (_FIRST_DRAWS, min(max(_WORK // counts.size, _LEAST_DRAWS), _MOST_DRAWS)):
-            entropies, pooled = _draw(counts, u, v, *logarithms, draws, start)
+            entropies, pooled = _draw(counts, of_x, of_y, u, v, *logarithms, draws, start)
             pooled -= mean
             squares = pooled**2 / (np.square(pooled[1:]).mean(0) + _TIE)
             blocks = [(share, entropies), (1 - share, squares.sum((1, 2)))]
@@ -146,21 +146,32 @@ def _hypergeometric(good: int, total: int, taken: int, uniform: float, log_facto
     return found
 
 
-@compiled("i8[:, :, :], f8[:, :], f8[:, :], f8[:], f8[:], i8, i8")
+@compiled("i8[:, :, :], i8[:, :], i8[:, :], f8[:, :], f8[:, :], f8[:], f8[:], i8, i8")
 def _draw(
-    counts: Array, u: Array, v: Array, log_factorial: Array, k_log_k: Array, draws: int, seed: int
+    counts: Array,
+    of_x: Array,
+    of_y: Array,
+    u: Array,
+    v: Array,
+    log_factorial: Array,
+    k_log_k: Array,
+    draws: int,
+    seed: int,
 ) -> tuple[Array, Array]:
-    """Return Σ N log N, which is G/2 plus a constant, and U (Σ N) Vᵀ: for the sample, then for each permuted copy."""
+    """Return Σ N log N, which is G/2 plus a constant, and U (Σ N) Vᵀ: for the sample, then for each permuted copy.
+
+    `of_x` and `of_y` are the margins of the `counts`.
+    """
     strata, rows, columns = counts.shape
-    of_x, of_y = counts.sum(2), counts.sum(1)
-    sizes, left, summed = of_x.sum(1), np.empty(columns, np.int64), np.empty((rows, columns))
+    left, summed = np.empty(columns, np.int64), np.empty((rows, columns))
     entropies, pooled, state = np.zeros(draws + 1), np.zeros((draws + 1, len(u), len(v))), np.uint64(seed)
     for draw in range(draws + 1):
         summed[:] = 0
         for s in range(strata):
+            remaining = 0
             for b in range(columns):
                 left[b] = of_y[s, b]
-            remaining = sizes[s]
+                remaining += left[b]
             for a in range(rows):
                 wanted, pool = of_x[s, a], remaining
                 remaining -= wanted

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.interpolate import BSpline
+import scipy
 
 from kcipt_ci._utils.hashing import digest
 from kcipt_ci._utils.types import Array
@@ -64,7 +64,8 @@ def splines(clock: Array) -> Array:
     """Return cubic B-splines with about n^(1/3) even intervals, and no more than one for every four time steps."""
     count = int(np.clip(min(len(clock) ** (1 / 3), len(np.unique(clock)) / 4), 1, _MOST_KNOTS))
     knots = np.r_[0, 0, 0, np.linspace(0, 1, count + 1), 1, 1, 1]
-    return np.asarray(BSpline.design_matrix((clock - clock.min()) / (np.ptp(clock) or 1), knots, 3).toarray().T)
+    splines = scipy.interpolate.BSpline.design_matrix((clock - clock.min()) / (np.ptp(clock) or 1), knots, 3)
+    return np.asarray(splines.toarray().T)
 
 
 def waves(clock: Array, periods: Sequence[float]) -> Array:

@@ -63,7 +63,12 @@ class Cache:
 
 
 def _array_bytes(value: Any) -> int:
-    if isinstance(value, np.ndarray):
-        return value.nbytes
-    parts = value if type(value) is tuple else getattr(value, "__dict__", {}).values()
-    return sum(map(_array_bytes, parts))
+    total, waiting = 0, [value]
+    for part in waiting:
+        if isinstance(part, np.ndarray):
+            total += part.nbytes
+        elif isinstance(part, tuple):
+            waiting += part
+        elif hasattr(part, "__dict__"):
+            waiting += part.__dict__.values()
+    return total

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
 from itertools import groupby, islice
 from operator import attrgetter
@@ -26,7 +27,9 @@ from kcipt_ci.regression.columns import Column
 
 CACHE_BYTES = 2**29
 _RESULTS_SHARE = 8  # results get one part in this many of the cache, so that large arrays never evict them
-_CELLS_IN_A_BATCH = 20_000  # tests × rows between two answers, so that a progress bar and the workers are not kept waiting
+_CELLS_IN_A_BATCH = (
+    20_000  # tests × rows between two answers, so that a progress bar and the workers are not kept waiting
+)
 # After deletion a test needs this many rows, and more per conditioning column: with fewer it would find nothing,
 # and so remove true edges.
 _LEAST_KEPT, _LEAST_KEPT_PER_COLUMN = 20, 5
@@ -98,15 +101,19 @@ class Engine:
         other.work, other.store = self.work, self.store
         return other
 
-    def result(self, query: Query, memo: Memo | None = None) -> Result:
+    def result(self, query: Query) -> Result:
+        return self._result(query, self.work, one_thread)
+
+    def _result(self, query: Query, memo: Memo, limit: Callable[[], AbstractContextManager[None]]) -> Result:
         def build() -> Result:
             result = self.saved(query)
             if result is None:
-                result = self._compute(query, memo or self.work)
+                with limit():
+                    result = self._compute(query, memo)
                 self.save({query: result})
             return result
 
-        return self.results("results", tuple(tuple(map(self._content, part)) for part in query), build)
+        return self.results("results", tuple([tuple(map(self._content, part)) for part in query]), build)
 
     def answer(self, queries: Iterable[Query]) -> Iterator[tuple[Query, Result]]:
         """Answer queries set by set, holding on to a set's work even if the cache cannot."""
@@ -124,7 +131,7 @@ class Engine:
         for _, group in groupby(sorted(queries, key=by_set), attrgetter("z")):
             while batch := list(islice(group, max(_CELLS_IN_A_BATCH // len(self.times), 1))):
                 with one_thread():  # setting it for each test would take as long as a quick one
-                    results = [self.result(query, memo) for query in batch]
+                    results = [self._result(query, memo, nullcontext) for query in batch]
                 yield from zip(batch, results, strict=True)
 
     def saved(self, query: Query) -> Result | None:
@@ -163,10 +170,9 @@ class Engine:
                 "columns", (self._content(j), subset), lambda: Column(values[j, kept], self.table.categorical[j])
             )
 
-        with one_thread():
-            x, y, z = ([column(j) for j in part] for part in query)
-            if subset and any(all(column.levels == 1 for column in part) for part in (x, y)):
-                return Result(0.0, 1.0, 0.0, len(kept), "determined")  # the rows that vary may be the deleted ones
-            if clusters and clusters.mates:  # any dependence within a cluster is allowed for, so a serial one is too
-                return dispatch.run(x, y, z, None, self.options, memo, clusters)
-            return dispatch.run(x, y, z, kept if self.options.serial else None, self.options, memo)
+        x, y, z = ([column(j) for j in part] for part in query)
+        if subset and any(all(column.levels == 1 for column in part) for part in (x, y)):
+            return Result(0.0, 1.0, 0.0, len(kept), "determined")  # the rows that vary may be the deleted ones
+        if clusters and clusters.mates:  # any dependence within a cluster is allowed for, so a serial one is too
+            return dispatch.run(x, y, z, None, self.options, memo, clusters)
+        return dispatch.run(x, y, z, kept if self.options.serial else None, self.options, memo)

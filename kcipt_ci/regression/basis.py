@@ -83,7 +83,9 @@ class Basis:
         minor = [each for variance, each in zip(variances, components, strict=True) if variance < _MINOR_VARIANCE]
         self._linear = z.numeric + minor
         smooth = [column for column in self._linear if column.levels > 2]
-        each = int(max(_LEAST_COSINES, min(resolution.cosines_each, most, resolution.cosines_in_all / (len(smooth) or 1))))
+        each = int(
+            max(_LEAST_COSINES, min(resolution.cosines_each, most, resolution.cosines_in_all / (len(smooth) or 1)))
+        )
         factors = (components if min(variances, default=1) < _ROTATING_VARIANCE else z.numeric) + z.categorical
         self._categories = [(column, min(column.levels, int(resolution.indicators))) for column in z.categorical]
         self._smooth = [(column, min(each, column.levels - 1)) for column in smooth]
@@ -127,12 +129,12 @@ class Basis:
             total += (chunk @ features[:, rows].T).T  # BLAS is quicker with the smaller matrix on the right
         return total
 
-    def residuals(self, features: Array, coefficients: Array) -> Array:
-        """Return features − coefficients × B."""
-        left, coefficients = np.empty_like(features), np.asarray(coefficients, np.float32)
+    def combine(self, coefficients: Array) -> Array:
+        """Return coefficients × B."""
+        fitted, coefficients = np.empty((len(coefficients), self.n), np.float32), np.asarray(coefficients, np.float32)
         for rows, chunk in self.chunks():
-            np.subtract(features[:, rows], coefficients @ chunk, out=left[:, rows])
-        return left
+            np.matmul(coefficients, chunk, out=fitted[:, rows])
+        return fitted
 
     def _table(self, rows: slice) -> Array:
         """Return the factors of all functions, in the order that `_plan` numbers them."""

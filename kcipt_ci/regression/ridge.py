@@ -110,7 +110,7 @@ class Ridge:
         return np.asarray(self.basis.inner(target[None])[0])
 
     def pilot_residual(self, target: Array, cross: Array) -> Array:
-        return np.asarray(self.basis.residuals(target[None], (cross @ self.inverse)[None])[0])
+        return np.asarray(target - self.basis.combine((cross @ self.inverse)[None])[0])
 
     def pilot_error(self, total: float, cross: Array) -> float:
         """Return the pilot's residual sum of squares, from tᵀt and Bt."""
@@ -154,10 +154,10 @@ class Ridge:
         coefficients, dof, *fine = _posterior(self.gram, border, cross, prior, costs, self.fine, _MOST_DOF * self.n)
         if not dof >= 0:
             raise np.linalg.LinAlgError(_SINGULAR)
-        residuals = self.basis.residuals(targets, coefficients[:, :size])
+        fitted = self.basis.combine(coefficients[:, :size])
         if extension:
-            residuals -= coefficients[:, size:] @ extension.regressors
-        return RidgeFit(residuals, dof, *fine)
+            fitted += coefficients[:, size:] @ extension.regressors
+        return RidgeFit(np.subtract(targets, fitted, out=fitted), dof, *fine)
 
 
 @compiled("f8[:, :], i8[:]")

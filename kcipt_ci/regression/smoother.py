@@ -62,7 +62,13 @@ class ColumnFit:
 class Regression:
     """All of the regression that depends on Z alone."""
 
-    def __init__(self, z: Variable, rng: np.random.Generator, clusters: Clusters | None = None, resolution: basis.Resolution | None = None) -> None:
+    def __init__(
+        self,
+        z: Variable,
+        rng: np.random.Generator,
+        clusters: Clusters | None = None,
+        resolution: basis.Resolution | None = None,
+    ) -> None:
         self.n, self.clusters = z.n, clusters
         functions = basis.Basis(z, resolution or basis.Resolution.full(z.n))
         self.ridge = ClusteredRidge(functions, clusters) if clusters else Ridge(functions)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from kcipt_ci._utils.validation import listing
-from kcipt_ci.citest.result import Result
+from kcipt_ci.citest.result import UNINFORMATIVE, Result
 from kcipt_ci.citest.strength import Strength
-from kcipt_ci.graph.nodes import Nodes, name_order
+from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.search.log import Test
 
 _SHOWN = 30  # contradicted pairs in the repr
@@ -61,7 +61,7 @@ class Verdict:
 
 def of(nodes: Nodes, results: Mapping[Test, Result], alpha: float, measure: Callable[[Test], Strength]) -> Verdict:
     """Holm's adjusted p-value is the largest (m − j + 1) p₍ⱼ₎ over j ≤ i."""
-    pvalues = {test: r.pvalue for test, r in results.items() if r.flag not in ("determined", "too few rows")}
+    pvalues = {test: r.pvalue for test, r in results.items() if r.flag not in UNINFORMATIVE}
     order = sorted(pvalues, key=pvalues.__getitem__)
     products = np.array([pvalues[test] for test in order]) * np.arange(len(order), 0, -1)
     adjusted = dict(zip(order, np.maximum.accumulate(products).clip(max=1), strict=True))
@@ -70,7 +70,7 @@ def of(nodes: Nodes, results: Mapping[Test, Result], alpha: float, measure: Call
     sizes, rows = dict(zip(failed, map(measure, failed), strict=True)), []
     for test in [*order, *untold]:
         (x, y), result = nodes.in_reading_order(test[0]), results[test]
-        given = tuple(map(nodes.label, sorted(test[1], key=lambda node: (name_order(nodes.name(node)), node))))
+        given = nodes.labels(test[1])
         numbers = pvalues.get(test, np.nan), adjusted.get(test, np.nan), test in sizes, *sizes.get(test, [np.nan] * 2)
         rows.append((nodes.name(x), nodes.name(y), nodes.lag(x), given, *numbers, result.n_samples, result.flag))
     tests = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)

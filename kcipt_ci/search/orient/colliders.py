@@ -6,22 +6,25 @@ nearly all do. Otherwise it is ambiguous, and neither it nor any rule through it
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import combinations, takewhile
+from itertools import combinations
 
 from kcipt_ci.graph.marks import ARROW, TAIL, MarkedGraph, arrowheads
 from kcipt_ci.graph.nodes import Pair, pair
-from kcipt_ci.search.log import Given, Log, Test, test_of
+from kcipt_ci.search.log import Given, Log, test_of
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
 Triple = tuple[int, int, int]
 Vote = tuple[Pair, int]  # a pair, and the node that its separating sets may hold
 
-# Among many sets, unanimity fails by chance and loses arrows. A bare majority reverses two thirds more of them.
+# Among many sets, unanimity fails by chance and loses arrows, and a bare majority reverses more of them.
 MAJORITY = 0.75
 # For a pair that is separated already: how much larger sets are tried, and how many of one size. More would take hours
 # around a hub, and have little power.
 _LARGER_BY, _MOST_SETS = 2, 200
-_NEEDED = 1e-3  # the p-value without a node at which a set clearly needs it. Higher saves tests, and takes more on trust
+_PATH_LENGTH = 2  # edges. With 1 the arrows are less accurate, and more only cost time
+_NEEDED = (
+    1e-3  # the p-value without a node at which a set clearly needs it. Higher saves tests, and takes more on trust
+)
 
 
 class Separators:
@@ -48,41 +51,46 @@ class Separators:
                 break
 
     def _poll(self, votes: list[Vote]) -> None:
-        """Test only the sets that could overturn what a pair's best separating set says of the node.
+        """Test only the sets that could overturn what a pair's best separating set says of b, until one does.
 
-        Most of those find a clear dependence, which is cheap. Sets that agree are tested only to outvote a dissent.
+        The first is that set with b added or left out. Most of them find a clear dependence, which is cheap.
         """
         log, skeleton = self._log, self._skeleton
         best = {link: max(sorted(skeleton.separators[link]), key=partial(log.pvalue, link)) for link, _ in votes}
         flipped = {(link, b): test_of(*link, set(best[link]) ^ {b}) for link, b in votes}
         flipped = {vote: test for vote, test in flipped.items() if len(test[1]) in log.depths()}
         skeleton.run(log, flipped.values(), "colliders")
+        needed = {
+            (link, b)
+            for (link, b), test in flipped.items()
+            if b in best[link] and log.joins(test) and log.pvalue(*test) <= _NEEDED
+        }
+        pools = {(link, b): self._nearby(link, b, best[link]) for link, b in votes if (link, b) not in needed}
+        for depth in log.depths():
+            pools = {
+                (link, b): sets
+                for (link, b), sets in pools.items()
+                if self._majority(link, b) is (b in best[link]) and self._is_near(link, sets, depth)
+            }
+            opposing = {
+                test
+                for (link, b), sets in pools.items()
+                for test in sets.tests(link, depth, log.max_depth)
+                if (b in test[1]) != (b in best[link])
+            }
+            skeleton.run(log, opposing, f"colliders, depth {depth}")
+            if not pools:
+                break
 
-        def is_settled(link: Pair, b: int) -> bool:
-            """If b can be added or left out at will, the triple is ambiguous. If the set needs it, it is no collider."""
-            test = flipped.get((link, b))
-            return test is not None and (
-                log.separates(test) or (b in best[link] and log.joins(test) and log.pvalue(*test) <= _NEEDED)
-            )
-
-        def tests(link: Pair, b: int, agreeing: bool) -> list[Test]:
-            sets = self._sets(link)
-            depths = takewhile(partial(self._is_near, link, sets), log.depths())
-            every = (test for depth in depths for test in sets.tests(link, depth, log.max_depth))
-            return [test for test in every if ((b in test[1]) == (b in best[link])) == agreeing]
-
-        votes = [vote for vote in votes if not is_settled(*vote)]
-        skeleton.run(log, {test for vote in votes for test in tests(*vote, False)}, "colliders")
-        waiting = {vote: tests(*vote, True) for vote in votes if self._majority(*vote) is not (vote[1] in best[vote[0]])}
-        for size in log.depths():
-            waiting = {vote: each for vote, each in waiting.items() if self._may_outvote(*vote, best[vote[0]], each)}
-            skeleton.run(log, {test for each in waiting.values() for test in each if len(test[1]) == size}, "colliders")
-
-    def _may_outvote(self, link: Pair, b: int, best: Given, tests: list[Test]) -> bool:
-        """Return whether the sets that agree with the `best` lack a majority, and could reach one."""
-        votes = [(b in given) == (b in best) for given in self._skeleton.separators[link]]
-        untried = sum(test not in self._log.results for test in set(tests))
-        return sum(votes) <= MAJORITY * len(votes) and sum(votes) + untried > MAJORITY * (len(votes) + untried)
+    def _nearby(self, link: Pair, b: int, best: Given) -> Sets:
+        """A neighbour of one end can matter only if a path leads from it to b or the other end. Long ones are weak."""
+        around, pools = self._graph.around, []
+        for end, other in (link, link[::-1]):
+            reached = {b, other}
+            for _ in range(_PATH_LENGTH):
+                reached = reached.union(*(around[node] for node in reached)) - {end}
+            pools.append(around[end] & reached.union(best))
+        return Sets(pools)
 
     def _is_near(self, link: Pair, sets: Sets, depth: int) -> bool:
         smallest = min(map(len, self._skeleton.separators[link]))

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Mapping
 
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.stats import rankdata
+import scipy
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.transforms import normal_scores, standardise
@@ -31,12 +30,12 @@ def fill(
         known, targets = design[:, seen], _features(values[j], categorical[j])[:, seen]
         fitted = design.T @ np.linalg.solve(known @ known.T + _RIDGE * np.eye(len(known)), known @ targets.T)
         fitted += 1e-6 * rng.standard_normal(fitted.shape)  # rows with equal predictions get different donors
-        values[j, missing[j]] = values[j, seen][KDTree(fitted[seen]).query(fitted[missing[j]])[1]]
+        values[j, missing[j]] = values[j, seen][scipy.spatial.KDTree(fitted[seen]).query(fitted[missing[j]])[1]]
 
 
 def _features(column: Array, categorical: bool) -> Array:
     if categorical:
         levels, counts = np.unique(column, return_counts=True)
         return standardise((column == levels[np.argsort(-counts, kind="stable")[:_LEVELS], None]).astype(float))
-    scores = normal_scores(rankdata(column) - 1).astype(float)
+    scores = normal_scores(scipy.stats.rankdata(column) - 1).astype(float)
     return standardise(np.array([scores, np.abs(scores)]))
