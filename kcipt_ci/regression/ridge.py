@@ -77,7 +77,7 @@ def inverse_root(gram: Array, penalty: float) -> Array:
 
 @lru_cache(maxsize=64)
 def _directions(size: int) -> Array:
-    """Return orthonormal directions, the same in every run. A vector's length along them is in proportion to its own."""
+    """Return fixed random directions. A vector's length along them is about in proportion to its own."""
     return np.linalg.qr(np.random.default_rng(0).standard_normal((size, _DIRECTIONS)))[0].T
 
 

@@ -7,22 +7,23 @@ import networkx as nx
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.nodes import Nodes, Pair, pair
 from kcipt_ci.search.log import Log
+from kcipt_ci.search.skeleton import lazy
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton, level_size
 
 _MOST_UNASKED = 20_000  # tests in a level, when the user set no depth
 
 
 def prune(log: Log, knowledge: Knowledge, skeleton: Skeleton, sets: Mapping[Pair, Sets]) -> None:
-    step = skeleton.prune if log.nodes.max_lag else skeleton.prune_lazily
+    step = Skeleton.prune if log.nodes.max_lag else lazy.prune
     for depth in log.depths():
         left = {link: sets[link] for link in skeleton.links - knowledge.required_pairs}
-        if log.max_depth is None and level_size(left.items(), depth) > _MOST_UNASKED:
+        if log.max_depth is None and level_size(left, depth) > _MOST_UNASKED:
             log.notes.append(
                 f"FCI's second stage stopped before sets of {depth} columns, which need over {_MOST_UNASKED:,} tests, "
                 "so some edges may be extra. Set max_depth to go further, or to accept this."
             )
             return
-        if not step(log, left, depth, "second stage, depth"):
+        if not step(skeleton, log, left, depth, "second stage, depth"):
             return
 
 

@@ -4,6 +4,7 @@ from itertools import combinations
 
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.search.log import Log
+from kcipt_ci.search.skeleton import lazy
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
 
@@ -14,6 +15,6 @@ def search(log: Log, knowledge: Knowledge, variables: list[int]) -> Skeleton:
     for depth in log.depths():
         around = log.nodes.neighbours(skeleton.links if depth else ())
         sets = {(a, b): Sets([around[a], around[b]]) for a, b in skeleton.links - required}
-        if not skeleton.prune_lazily(log, sets, depth):
+        if not lazy.prune(skeleton, log, sets, depth):
             break
     return skeleton
