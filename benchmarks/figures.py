@@ -49,7 +49,7 @@ def first_column_distortion(distance, n, d, seed):
     options = Options(method="split", distance=distance, B=1, rng=seed)
     of_z, of_first = (Kernel.on(variable, "gaussian", None, 0, n) for variable in (z, first))
     learned = split.learn_splits(z, of_z, distortion.targets_of(x, y, options), options)
-    return distortion.mean_distortion(of_first, learned.rows[0, n // 2 :], learned.donors[0, n // 2 :])
+    return float(of_first.paired_distances(learned.rows[0, n // 2 :], learned.donors[0, n // 2 :]).mean())
 
 
 def draw_cdfs(dataset, pvalues, path):

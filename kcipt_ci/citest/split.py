@@ -80,7 +80,7 @@ def learn_splits(z: Variable, kernel: Kernel, targets: list[Variable], options: 
         cost = metric.among(second[None])[0]
         cost += (metric.codes[:, second, None] != metric.codes[:, None, second]).sum(0) * half * cost.max()
         second[:] = second[best_permutation(cost if cost.any() else rng.random(cost.shape))]
-    return Splits(rows, donors, distortion.mean_distortion(kernel, rows[:, half:].ravel(), donors[:, half:].ravel()))
+    return Splits(rows, donors, float(kernel.paired_distances(rows[:, half:].ravel(), donors[:, half:].ravel()).mean()))
 
 
 def best_permutation(distances: Array) -> Array:

@@ -6,7 +6,7 @@ given a. So S is tried only if S and b hang together by pairs that neither of th
 with a and b exchanged. Around a hub, that leaves few of the subsets of its neighbours.
 
 The argument takes earlier tests on trust, and an edge that chance has made needs many tests to go. So only a pair that
-is overwhelmingly dependent in all its tests so far is spared any.
+is overwhelmingly dependent in all its tests so far is spared any, and only in a search that is long enough to need it.
 """
 
 import math
@@ -16,16 +16,18 @@ from itertools import combinations
 
 from kcipt_ci.graph.nodes import Pair, pair
 from kcipt_ci.search.log import Log, Test
-from kcipt_ci.search.skeleton.levels import Sets, Skeleton, level_tests
+from kcipt_ci.search.skeleton.levels import Sets, Skeleton, level_size, level_tests
 
 _TURNS = 0, 1, 3, 9  # where a pair's batches of sets start. More batches run fewer tests, and share less of their work
+LONG_SEARCH = 500  # tests so far and in this level. A shorter search tries every set, as PC was published
 _OVERWHELMING = 1e-4  # of alpha. Higher spares more tests, and in a wide table keeps edges that chance made
 
 
 def prune(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], depth: int, stage: str = "depth") -> bool:
     """Remove the pairs that a set of one size separates. Return whether any pair has a set so large."""
     # In pooled conditions, pairs are not all tested on the same rows, nor given the same context.
-    clear = sets.keys() - skeleton.doubtful if depth and not log.experiments else set()
+    sparing = depth and not log.experiments and len(log.results) + level_size(sets, depth) > LONG_SEARCH
+    clear = sets.keys() - skeleton.doubtful if sparing else set()
     narrowed = {link: Sets([_relevant(skeleton, link, pool) for pool in sets[link].pools]) for link in clear}
     level = level_tests(log, {**sets, **narrowed}, depth)
     for link, tests in level.items() if depth else ():
