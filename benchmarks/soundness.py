@@ -1,6 +1,7 @@
 """The searches under a perfect test, on random graphs: wrong marks, and marks that brute force finds and they miss."""
 
 from itertools import product
+from unittest import mock
 
 import networkx as nx
 import numpy as np
@@ -13,6 +14,7 @@ from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.oracle.separation import DSeparation
 from kcipt_ci.search.log import Log
 from kcipt_ci.search.problem import Problem
+from kcipt_ci.search.skeleton import lazy
 
 FAULTS = ("Wrong adjacencies", "Wrong marks", "Missed marks", "Marks lost to knowledge", "Warnings")
 _HISTORY = 12  # steps unrolled beyond the window
@@ -23,7 +25,8 @@ def search(dag, names, algorithm, max_lag=0, skipped=(), **knowledge):
     nodes = Nodes(tuple(names), tuple((j,) for j in range(len(names))), len(names), max_lag, frozenset(skipped))
     problem = Problem(Knowledge(nodes, **knowledge, hidden_causes=algorithm == "fci"), list(range(len(names))), True)
     columns = [nodes.label(node) for node in range(len(nodes)) if nodes.has_columns(node)]
-    return problem.solve(Log(nodes, DSeparation(dag, columns), 0.05))
+    with mock.patch.object(lazy, "LONG_SEARCH", 0):  # so that small graphs check what a long search spares
+        return problem.solve(Log(nodes, DSeparation(dag, columns), 0.05))
 
 
 def marks(outcome):

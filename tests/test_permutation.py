@@ -1,4 +1,4 @@
-from itertools import permutations
+from itertools import combinations, permutations
 
 import numpy as np
 import pytest
@@ -11,6 +11,7 @@ from kcipt_ci.citest import adjusted, split
 from kcipt_ci.citest.assignment import successive_assignments
 from kcipt_ci.citest.kernels import Kernel
 from kcipt_ci.citest.options import Options
+from kcipt_ci.citest.partition import partition
 from kcipt_ci.regression.columns import Column, Variable
 from tests.helpers import variable
 
@@ -100,3 +101,13 @@ def test_distortion_bounds_the_mmd(seed, n):
     learned = learn(given, kernel_z="gaussian")
     mmds = [np.sqrt(((of_y + of_y[p][:, p] - 2 * of_y[p]) * of_z).mean()) for p in learned.partners]
     assert 0 < np.mean(mmds) <= learned.distortion
+
+
+@given(SEEDS, st.integers(1, 300), st.integers(4, 64), st.booleans())
+def test_cells_are_boxes_that_hold_every_row_once(seed, n, most, tied):
+    points, rows = np.random.default_rng(seed).normal(size=(2, n)), np.arange(n)
+    points = points.round() if tied else points
+    cells = np.split(rows, partition(points, rows, most, 2)[1:-1])
+    assert sorted(rows) == list(range(n)) and all(min(n, 2) <= len(cell) <= most for cell in cells)
+    for a, b in combinations([points[:, cell] for cell in cells], 2):
+        assert (a.max(1) <= b.min(1)).any() or (b.max(1) <= a.min(1)).any()

@@ -37,6 +37,8 @@ def cases():
     for options in OPTIONS:
         yield str(options), draw("linear1", 120, 1, 2), options
     rng = np.random.default_rng(0)
+    z, a, b = np.random.default_rng(1).normal(size=(3, 3000))
+    yield "shortcut", (z + a, z + 0.25 * a + b, z), {}
     yield "no z", rng.normal(size=(2, 200)), {}
     yield "serial", autoregressive(rng, 400, [0.8, 0.7, 0.6]).T, {"serial": True}
     yield "categories", [pd.Categorical(rng.integers(levels, size=400)) for levels in (3, 20, 5)], {}
@@ -50,7 +52,7 @@ def pvalues():
 def test_pvalues_move_only_with_the_version():
     pinned = json.loads(PINS.read_text())
     assert pinned["version"] == ALGORITHM_VERSION, "Pin the new version's p-values: python -m tests.test_pinned"
-    assert pvalues() == pytest.approx(pinned["pvalues"], rel=0.01), "The method changed: raise ALGORITHM_VERSION"
+    assert pvalues() == pytest.approx(pinned["pvalues"], rel=0.01, abs=0), "The method changed: raise ALGORITHM_VERSION"
 
 
 if __name__ == "__main__":

@@ -109,8 +109,9 @@ def test_permuted_tables_have_the_law_of_brute_force():
     x, y = np.array([0, 0, 0, 1, 1, 2, 2]), np.array([0, 0, 1, 1, 1, 1, 2])
     tables = np.array([np.bincount(3 * x + each, minlength=9) for each in permutations(y)])
     exact, identity = xlogy(tables, tables).sum(1), np.eye(3)
+    counts = tables[0].reshape(1, 3, 3)
     drawn, summed = stratified._draw(
-        tables[0].reshape(1, 3, 3), identity, identity, *stratified._logarithms(3), 20_000, 1
+        counts, counts.sum(2), counts.sum(1), identity, identity, *stratified._logarithms(3), 20_000, 1
     )
     assert drawn[0] == pytest.approx(exact[0]) and summed[1:].mean(0).ravel() == pytest.approx(tables.mean(0), abs=0.02)
     for value in np.unique(exact.round(6)):

@@ -40,7 +40,9 @@ def test_a_flag_in_the_cache_survives(tmp_path):
 
 def read_json(path):
     document = json.loads(path.read_text("utf-8"))
-    fields = [list(document[name][0]) for name in ("edges", "separations", "tests")]
+    fields = [
+        [key for key in document[name][0] if key != "shortcut_rows"] for name in ("edges", "separations", "tests")
+    ]
     edges = [[edge[name] for name in ("source", "target", "kind", "lag")] for edge in document["edges"]]
     return [document[name] for name in ("format_version", "algorithm", "alpha", "notes", "nodes")], fields, edges
 

@@ -5,8 +5,13 @@ import numpy as np
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 
-CATEGORY_SCALE = 1e6  # wider than any coordinate, so that cells part categories first
+_CATEGORY_SCALE = 1e6  # wider than any coordinate, so that cells part categories first
 _WIDER = 1.0001  # a coordinate must beat an earlier one by this factor, so that rounding never chooses between them
+
+
+def coordinates(points: Array, codes: Array) -> Array:
+    """Return the numbers and the categories' codes as `partition` takes them."""
+    return np.ascontiguousarray(np.concatenate([codes * _CATEGORY_SCALE, points]), float)
 
 
 @compiled("f8[:], i8[:], i8, i8, f8, b1")

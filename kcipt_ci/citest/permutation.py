@@ -9,7 +9,7 @@ from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 from kcipt_ci.citest.assignment import BLOCK, successive_assignments
 from kcipt_ci.citest.distortion import Metric
-from kcipt_ci.citest.partition import CATEGORY_SCALE, partition
+from kcipt_ci.citest.partition import coordinates, partition
 from kcipt_ci.regression.clusters import Clusters
 
 _LEAST_BLOCK = BLOCK // 8  # a smaller block keeps more ties together, and must reuse its pairs
@@ -90,11 +90,10 @@ def learn(
     """
     n = metric.points.shape[1]
     partners, total = np.empty((count, n), np.int32), 0.0
-    # The shuffle breaks ties blind to the order of the rows.
-    points = np.ascontiguousarray(np.vstack([metric.codes * CATEGORY_SCALE, metric.points]), float)
+    points = coordinates(metric.points, metric.codes)
     # A permutation takes two partners from every row. Clusters and times rule out more, so they get the larger block.
     most = BLOCK // 2 if count <= _FEW and times is None and not clusters else BLOCK
-    rows, bounds = _blocks(points, [rng.permutation(n)], most)
+    rows, bounds = _blocks(points, [rng.permutation(n)], most)  # the shuffle breaks ties blind to the table's order
     if clusters and _is_crowded(rows, bounds, clusters):
         rows, bounds = _blocks(points, _layers(clusters, rng), most)
     for first in range(0, len(bounds) - 1, _BATCH):

@@ -14,7 +14,8 @@ confounding does not. No one division shows every shape, so there are several:
     in each column               for steps and ripples in one column among many
     in the fitted values         of the whole regression and of its linear part, for oblique and radial shapes
 
-Each shows only a part of the confounding, so ρ must be many times the sum of their ν.
+Each shows only a part of the confounding, so ρ must be many times the sum of their ν. A number with many repeated
+values may be an id, whose effect no neighbour shares, so rows with equal values are compared as well.
 """
 
 import math
@@ -27,7 +28,7 @@ from scipy.special import chdtrc
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array, Memo
 from kcipt_ci.citest.kernels import Kernel
-from kcipt_ci.citest.partition import CATEGORY_SCALE, partition
+from kcipt_ci.citest.partition import coordinates, partition
 from kcipt_ci.citest.result import SMALLEST_PVALUE, Result
 from kcipt_ci.regression.basis import Basis, Resolution
 from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
@@ -47,6 +48,7 @@ _LEAF, _COLUMN_CELLS, _FITTED_CELLS = 4, 60, 40  # rows in a leaf, and cells. Fi
 # ρ must exceed the ν by this factor from so many columns on, and by less with fewer, where the cells are finer. Lower
 # settles more tests, and some false dependences. A column's cells show all that lies along it, and so weigh less.
 _MARGIN, _SPARSE_COLUMNS, _COLUMN_WEIGHT = 8, 3, 0.5
+_REPEATS_MARGIN, _LEAST_REPEATS = 3, 0.1  # likewise for equal values, and the share of a sample that must repeat one
 _MEASURED_LEAVES = 128  # behind the distortion, which only describes the test
 
 
@@ -58,19 +60,20 @@ class _Side(NamedTuple):
 
 
 class _Given:
-    """All that depends on Z alone: the basis, and each row's leaf and its cell in each column."""
+    """All that depends on Z alone: the basis, and each row's leaf, cell in each column, and `repeating` values."""
 
-    def __init__(self, z: Variable, seed: int) -> None:
+    def __init__(self, z: Variable, repeating: list[Column], seed: int) -> None:
         self.basis = Basis(z, RESOLUTION)
         root = inverse_root(self.basis.gram(), _PENALTY)
         linear = root[self.basis.groups == 0]  # they come first, so these rows are the root of their own Gram matrix
         self.inverse, self.inverse_of_linear = root.T @ root, linear.T @ linear
         kernel, rows = Kernel.on_ranks(z), shuffle(z.n, seed).copy()
-        bounds = partition(np.concatenate([kernel.codes * CATEGORY_SCALE, kernel.points.T]), rows, _LEAF, 2)
+        bounds = partition(coordinates(kernel.points.T, kernel.codes), rows, _LEAF, 2)
         continuous = [column.uniform for column in z.numeric if column.levels > FEW_LEVELS]
         self.cells = np.empty((1 + len(continuous), z.n), np.uint16)
         self.cells[0, rows] = np.repeat(np.arange(len(bounds) - 1), bounds[1:] - bounds[:-1])
         self.cells[1:] = z.stack(continuous) * _COLUMN_CELLS
+        self.repeats = z.stack(column.level for column in repeating).astype(np.uint16)
         starts = bounds[landmarks(len(bounds) - 1, _MEASURED_LEAVES)]
         self.distortion = float(kernel.paired_distances(rows[starts], rows[starts + 1]).sum()) / len(starts)
 
@@ -119,7 +122,9 @@ def _test_sample(x: Column, y: Column, z: Variable, size: int, seed: int, memo: 
 
     def prepare() -> _Given | None:
         part = Variable(map(sampled, z.columns), size)
-        return _Given(part, seed) if len(part) == len(z) else None
+        repeating = [sampled(column) for column in z.numeric if _COLUMN_CELLS < column.levels <= z.n / 2]
+        shown = len(part) == len(z) and all(column.levels <= (1 - _LEAST_REPEATS) * size for column in repeating)
+        return _Given(part, repeating, seed) if shown else None
 
     if (given := memo("coarse regressions", (z.key, size), prepare)) is None:
         return 0.0, None
@@ -141,7 +146,8 @@ def _test_sample(x: Column, y: Column, z: Variable, size: int, seed: int, memo: 
     in_fitted = map(max, _permuted(f, g, a.cells).tolist(), _permuted(f, g, b.cells).tolist())
     in_leaves += rho * len(given.basis) / size / 2  # the regression makes neighbours' residuals unlike by about this
     shown = sum(max(nu, 0) for nu in (in_leaves, *in_fitted)) + _COLUMN_WEIGHT * sum(max(nu, 0) for nu in in_columns)
-    if rho <= _MARGIN * min(len(z) / _SPARSE_COLUMNS, 1) * shown:
+    in_repeats = max(_permuted(f, g, given.repeats).tolist(), default=0)
+    if rho <= max(_MARGIN * min(len(z) / _SPARSE_COLUMNS, 1) * shown, _REPEATS_MARGIN * in_repeats):
         return pvalue, None
     return pvalue, Result((rho - in_leaves) ** 2, max(pvalue, SMALLEST_PVALUE), given.distortion, z.n, "", size)
 
@@ -207,13 +213,13 @@ def _strongest(of_x: Array, of_y: Array) -> tuple[Array, Array, int, float]:
 
 @compiled("f4[:], f4[:], u2[:, :]")
 def _permuted(f: Array, g: Array, divisions: Array) -> Array:
-    """Return each division's ν: Σ_cells (Σf Σg − Σfg) / (rows − 1), over n."""
+    """Return each division's ν: Σ_cells (Σf Σg − Σfg) / (rows − 1), over the rows that share a cell."""
     found = np.empty(len(divisions))
     for k in range(len(divisions)):
         cells, last = divisions[k], np.uint16(0)
         for i in range(len(f)):
             last = max(last, cells[i])
-        sums, total = np.zeros((last + 1, 4), np.float32), 0.0
+        sums, total, paired = np.zeros((last + 1, 4), np.float32), 0.0, 1e-30
         for i in range(len(f)):
             cell = cells[i]
             sums[cell, 0] += f[i]
@@ -222,5 +228,6 @@ def _permuted(f: Array, g: Array, divisions: Array) -> Array:
             sums[cell, 3] += np.float32(1)
         for cell in range(last + 1):
             total += (sums[cell, 0] * sums[cell, 1] - sums[cell, 2]) / max(sums[cell, 3] - 1, 1)
-        found[k] = total / len(f)
+            paired += sums[cell, 3] * (sums[cell, 3] > 1)
+        found[k] = total / paired
     return found

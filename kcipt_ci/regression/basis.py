@@ -102,7 +102,8 @@ class Basis:
         self._means = np.zeros(len(self), np.float32)
         if len(self) * self.n <= _MOST_KEPT:
             self._kept = tuple(chunk for _, chunk in self.chunks())
-        self._means = (sum(_sums(chunk) for _, chunk in self.chunks()) / self.n).astype(np.float32)
+        sums = [chunk @ np.ones(chunk.shape[1], np.float32) for _, chunk in self.chunks()]
+        self._means = (np.sum(sums, 0, float) / self.n).astype(np.float32)
         for chunk in self._kept:
             chunk -= self._means[:, None]
 
@@ -164,10 +165,6 @@ def _multiply(table: Array, members: Array, scales: Array, means: Array) -> Arra
         for i in range(table.shape[1]):
             functions[j, i] = scale * a[i] * b[i] * c[i] - mean
     return functions
-
-
-def _sums(chunk: Array) -> Array:
-    return (chunk @ np.ones(chunk.shape[1], np.float32)).astype(float)
 
 
 def decaying_cosines(uniform: Array, count: int) -> Array:

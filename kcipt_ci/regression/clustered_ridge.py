@@ -13,6 +13,8 @@ The loss stays least squares. Generalised least squares would estimate the mean 
 not the mean given the row's (Pepe and Anderson 1994).
 """
 
+from functools import reduce
+
 import numpy as np
 
 from kcipt_ci._utils.types import Array
@@ -29,7 +31,7 @@ class ClusteredRidge(Ridge):
     def __init__(self, basis: Basis, clusters: Clusters) -> None:
         super().__init__(basis)
         self.clusters = clusters
-        sums = sum(clusters.sums(chunk, rows) for rows, chunk in basis.chunks())
+        sums = reduce(np.add, (clusters.sums(chunk, rows) for rows, chunk in basis.chunks()))
         between = self.inverse @ (sums @ sums.T)
         # The pilot's coefficients have the weights a = (inverse) B. Each group's κ is pooled over its functions.
         of_clusters, of_rows = (

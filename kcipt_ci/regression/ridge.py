@@ -24,6 +24,7 @@ from scipy.linalg import lapack
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.basis import Basis
+from kcipt_ci.regression.transforms import subtract_product
 
 _PILOT_VARIANCE = 0.3  # τ₀. More lets the pilot follow a rougher target, and makes the sums of squares noisier
 _LEAST_LINEAR_VARIANCE = 1e-3  # keeps the linear group, so that a fit is never empty
@@ -155,9 +156,10 @@ class Ridge:
         if not dof >= 0:
             raise np.linalg.LinAlgError(_SINGULAR)
         fitted = self.basis.combine(coefficients[:, :size])
+        residuals = np.subtract(targets, fitted, out=fitted)
         if extension:
-            fitted += coefficients[:, size:] @ extension.regressors
-        return RidgeFit(np.subtract(targets, fitted, out=fitted), dof, *fine)
+            residuals = subtract_product(residuals, coefficients[:, size:], extension.regressors)
+        return RidgeFit(residuals, dof, *fine)
 
 
 @compiled("f8[:, :], i8[:]")

@@ -22,7 +22,7 @@ from kcipt_ci.regression.clusters import Clusters
 from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
 from kcipt_ci.regression.diagnostics import LackOfFit, diagnose
 from kcipt_ci.regression.ridge import LEAST_NOISE, Extension, Ridge, RidgeFit
-from kcipt_ci.regression.transforms import ROWS_PER_COSINE, cosines
+from kcipt_ci.regression.transforms import ROWS_PER_COSINE, cosines, subtract_product
 
 _UNDERSMOOTHING = (
     8.0  # factor on the prior variances of a column's own regression: more lowers the bias and costs power
@@ -116,7 +116,10 @@ class Regression:
         return ColumnFit(residual, fit.dof, leverage_weights, reset_basis, extension, lack_of_fit)
 
     def adjust(self, features: Array, fit: ColumnFit | None = None) -> RidgeFit:
-        """Remove from a column's features what Z explains. `fit` is the column's own regression, if it has one."""
+        """Remove from a column's features what Z explains.
+
+        `fit` is the column's own regression, if it has one. The features are then overwritten.
+        """
         if fit is None:
             return self.ridge.fit(features, _UNDERSMOOTHING)
         # Features of a column vary fastest along its own regression function, so that goes first.
@@ -154,5 +157,4 @@ def prefers_scores(column: Column, error: float, error_of_scores: float) -> bool
 
 
 def _project_out(features: Array, orthonormal: Array) -> Array:
-    along = (features @ orthonormal.T) @ orthonormal
-    return np.asarray(np.subtract(features, along, out=along))
+    return subtract_product(features, features @ orthonormal.T, orthonormal)

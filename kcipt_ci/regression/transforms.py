@@ -4,6 +4,7 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from scipy.linalg.blas import sgemm
 from scipy.special import ndtri
 
 from kcipt_ci._utils.jit import compiled
@@ -32,6 +33,11 @@ def standardise(a: Array) -> Array:
 def rms(a: Array) -> float:
     """Return the root mean square, which is never quite zero."""
     return math.sqrt(np.vdot(a, a) / a.size) or 1e-30
+
+
+def subtract_product(features: Array, coefficients: Array, functions: Array) -> Array:
+    """Return features − coefficients × functions, overwriting the features."""
+    return np.asarray(sgemm(-1.0, functions.T, coefficients.T, 1.0, features.T, overwrite_c=True).T)
 
 
 @compiled("f4[:, :], f8")

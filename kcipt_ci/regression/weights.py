@@ -43,7 +43,7 @@ def inverse_sd_weights(residual: Array, reset_basis: Array, modifiers: Array) ->
 
 @compiled("f4[:], f4[:, :]")
 def _inverse_sd(residual: Array, design: Array) -> Array:
-    n, one, total, null_mean, explained = len(residual), np.float32(1), np.float32(0), np.float32(0), 0.0
+    n, one, total, null_mean, explained = len(residual), np.float32(1), np.float32(0), np.float32(0), np.float32(0)
     squares, fitted, leverage = np.empty(n, np.float32), np.zeros(n, np.float32), np.zeros(n, np.float32)
     for i in range(n):
         total += residual[i] * residual[i]
@@ -59,7 +59,7 @@ def _inverse_sd(residual: Array, design: Array) -> Array:
         for i in range(n):
             fitted[i] += coefficient * design[k, i]
             leverage[i] += design[k, i] * design[k, i] * share
-    kept = np.float32(max(1 - null_mean * len(design) / n**2 / (explained + 1e-30), 0))
+    kept = np.float32(1 - min(float(null_mean) * len(design) / n**2 / (float(explained) + 1e-30), 1.0))
     low, high = np.float32(_VARIANCE_RANGE[0]), np.float32(_VARIANCE_RANGE[1])
     for i in range(n):
         left_out = (fitted[i] - leverage[i] * squares[i]) / (one - leverage[i])

@@ -37,7 +37,7 @@ def tables(outcome: Outcome, samples: list[Outcome], measure: Measure) -> dict[s
         "edges": evidence[[*_EDGE, "pvalue", *["frequency"] * bool(samples)]].copy(),
         "evidence": evidence,
         "tests": _tests(outcome, outcome.results),
-        "separations": _tests(outcome, separating),
+        "separations": _tests(outcome, separating).drop(columns="shortcut_rows"),  # a shortcut never separates
         "scores": _scores(outcome, separating),
         "frequencies": _frequencies(samples),
     }
