@@ -10,6 +10,7 @@ import numpy as np
 
 from benchmarks.families import FAMILIES, SIZES, draw
 from benchmarks.trials import command_line, print_table, trials
+from kcipt_ci._utils.types import forget
 from kcipt_ci.citest import adjusted, confounding, dispatch, features
 from kcipt_ci.citest.options import Options
 from kcipt_ci.regression import adaptive, basis, network, refit, smoother, weights
@@ -92,7 +93,7 @@ def without_each_part(family, dependent, seed):
 
         # `_blocks` reads the shares, so its cache would outlive a change to them.
         adjusted._blocks.cache_clear()
-        result = dispatch.run(*columns, None, Options(), memo)
+        result = dispatch.run(*columns, None, Options(shortcut=False), memo)
         return result.pvalue, result.flag == "misfit", asked.count("features") > 2
 
     with mock.patch.object(network, "fit", train_once):
@@ -120,7 +121,7 @@ def worst(losses):
 def whole(family, dependent, seed):
     """Return the whole method's p-value and flag, and the number of rows."""
     columns = [[Column(*column) for column in variable] for variable in draw(family, dependent, seed)]
-    result = dispatch.run(*columns, None, Options(), lambda kind, key, build: build())
+    result = dispatch.run(*columns, None, Options(), forget)
     return result.pvalue, result.flag == "misfit", result.n_samples
 
 

@@ -1,55 +1,84 @@
-"""Time and peak memory against rows, variables and workers. Nothing else should run meanwhile."""
+"""Time and peak memory beside the first release, and with two workers. Nothing else should run meanwhile."""
 
-import multiprocessing
-import resource
-import warnings
-from concurrent.futures import ProcessPoolExecutor
+import io
+import json
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
 
-from joblib.externals.loky import get_reusable_executor
+import numpy as np
 
-from benchmarks.problems import draw, random_dag
-from benchmarks.trials import command_line, print_table, timed
-from kcipt_ci import discover, kcipt
+from benchmarks.trials import CACHE, command_line, print_table
 
-
-def peak_gib():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # Linux counts KiB
-
-
-def one_test(n):
-    kcipt(*draw("smooth3", 100, 0, 0))
-    seconds, result = timed(kcipt, *draw("smooth3", n, 0, 0))
-    return f"One test, 3 conditioning columns, {n:,} rows", seconds, peak_gib(), f"p = {result.pvalue:.2f}"
-
-
-def search(variables, n, n_jobs, warm=False):
-    """Unless `warm`, the time includes starting the workers. The memory is that of the main process."""
-    data, edges = random_dag(0, n, variables)
-    warnings.simplefilter("ignore")
-    discover(data[:500, :20], n_jobs=n_jobs if warm else 1, max_depth=1)
-    seconds, found = timed(discover, data, n_jobs=n_jobs)
-    get_reusable_executor().shutdown()  # idle workers would keep this process alive
-    score = found.compare(zip(*edges.nonzero(), strict=True)).f1
-    outcome = f"{len(found.tests):,} tests, F1 {score:.2f}"
-    workers = f"{n_jobs} worker{'s' * (n_jobs > 1)}{', already started' * warm}"
-    return f"PC, {variables} variables, {n:,} rows, {workers}", seconds, peak_gib(), outcome
+ROOT, RELEASE = Path(__file__).parents[1], "e6dafef"
+# World, rows, columns, degree, graphs and algorithm.
+SEARCHES = [
+    ("additive", 1000, 15, 3, 5, "pc"),
+    ("additive", 20_000, 15, 3, 2, "pc"),
+    ("additive", 1000, 150, 3, 1, "pc"),
+    ("mixed", 25_000, 20, 2, 1, "fci"),
+]
+BEYOND_THE_RELEASE = [("additive", 1000, 1000, 3, 1, "pc"), ("additive", 100_000, 15, 3, 1, "pc")]
+SHARED = [("additive", 1000, 15, 3, 1, "pc"), ("additive", 3000, 30, 3, 1, "pc"), ("additive", 10_000, 80, 3, 1, "pc")]
 
 
-def in_fresh_process(job):
-    """So that the peak is the job's own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(*job).result()
+def released():
+    """Return a folder that holds the release's package, taken from git."""
+    if not (folder := CACHE / RELEASE).exists():
+        archive = subprocess.check_output(["git", "archive", RELEASE, "kcipt_ci", "adapters"], cwd=ROOT)
+        tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder, filter="data")
+    return folder
+
+
+def run(version, *job, **environment):
+    """Return seconds, tests and the peak GiB of a job's main process. `version` is the folder with the package."""
+    environment |= {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    command = [sys.executable, "-m", "benchmarks.jobs", json.dumps(job)]
+    return json.loads(subprocess.check_output(command, cwd=version, env=os.environ | environment))
+
+
+def first_run(version):
+    with tempfile.TemporaryDirectory() as empty:
+        return run(version, "first_answer", NUMBA_CACHE_DIR=empty)
+
+
+def describe(world, n, d, degree, graphs, algorithm):
+    return f"{algorithm.upper()}, `{world}`, {n:,} × {d:,}, degree {degree}" + f", {graphs} graphs" * (graphs > 1)
+
+
+def row(name, now, before=None):
+    old = (
+        (f"{before[0]:.3g}", f"{before[0] / now[0]:.1f}", f"{before[1]:,}", f"{before[2]:.2f}") if before else [""] * 4
+    )
+    print(name, now, before, file=sys.stderr)
+    return name, f"{now[0]:.3g}", *old[:2], f"{now[1]:,}", old[2], f"{now[2]:.2f}", old[3]
 
 
 def main():
-    shrink, repeats = (20, 1) if command_line(__doc__).parse_args().quick else (1, 3)
-    rows = [in_fresh_process((one_test, n // shrink)) for n in (20_000, 200_000, 1_000_000)]
-    # These are compared with each other, so they take turns and a slow spell of the machine touches them alike.
-    compared = [(search, 30, 3000 // shrink, *workers) for workers in ((1,), (2,), (2, True))]
-    for runs in zip(*([in_fresh_process(job) for job in compared] for _ in range(repeats)), strict=True):
-        rows.append(sorted(runs)[repeats // 2])
-    rows += [in_fresh_process((search, *job)) for job in ((100, 1000 // shrink, 2), (10, 100_000 // shrink, 1))]
-    print_table(("Job", "Seconds", "Peak GiB", "Outcome"), rows)
+    quick, versions = command_line(__doc__).parse_args().quick, (ROOT, released())
+
+    def sized(jobs):
+        return [(world, max(n // 50, 200), min(d, 12), *rest) for world, n, d, *rest in jobs] if quick else jobs
+
+    rows = [row("First answer, with compiling", *map(first_run, versions))]
+    for version in versions:  # fills the cache of machine code
+        run(version, "first_answer")
+    rows.append(row("First answer in a later process", *(run(version, "first_answer") for version in versions)))
+    rows += [row(describe(*job), *(run(v, "search", *job, 1) for v in versions)) for job in sized(SEARCHES)]
+    rows += [row(describe(*job), run(ROOT, "search", *job, 1)) for job in sized(BEYOND_THE_RELEASE)]
+    n = 20_000 if quick else 1_000_000
+    rows.append(row(f"One test, 3 conditioning columns, {n:,} rows", *(run(v, "one_test", n) for v in versions)))
+    print_table(("Job", "Seconds", "Release", "Speed-up", "Tests", "Release", "Peak GiB", "Release"), rows)
+
+    rows = []
+    for job in sized(SHARED):  # they take turns, so that a slow spell of the machine touches both alike
+        turns = [[run(ROOT, "search", *job, n_jobs)[0] for n_jobs in (1, 2)] for _ in range(1 if quick else 3)]
+        one, two = np.median(turns, 0)
+        rows.append((describe(*job), f"{one:.3g}", f"{two:.3g}", f"{one / two:.2f}"))
+    print_table(("Job", "One worker", "Two, from a cold start", "Speed-up"), rows)
 
 
 if __name__ == "__main__":

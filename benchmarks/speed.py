@@ -1,5 +1,7 @@
 """Time beside the peers, in one run on one thread. Nothing else should run meanwhile."""
 
+import warnings
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -7,10 +9,12 @@ from benchmarks.graphs import run_pc
 from benchmarks.peers import PEERS
 from benchmarks.problems import draw, random_dag
 from benchmarks.trials import CACHE, PICTURES, command_line, print_table, timed
-from kcipt_ci import kcipt
+from kcipt_ci import discover, kcipt
 from kcipt_ci.citest import split
 
 LARGEST = {"kcipt": 64_000, "fisherz": 64_000, "rcit": 64_000, "kci": 2000, "fastkci": 1000, "cmiknn": 1000}
+ROWS, COLUMNS = (250, 500, 1000, 4000, 16_000, 100_000), (5, 10, 20, 40, 80, 160)
+PATIENCE = 8  # seconds
 
 
 def whole_search(n, graphs):
@@ -18,7 +22,7 @@ def whole_search(n, graphs):
     quick = ("kcipt", "rcit", "fisherz")
     tests = (*quick, "kci")
     for test in tests:
-        run_pc(random_dag(graphs, 100, 4)[0], test)  # leaves imports out of the timing
+        run_pc(random_dag(graphs, 500, 4)[0], test)  # leaves imports out of the timing
 
     def on(data):
         turns = [[timed(run_pc, data, test)[0] for test in quick] for _ in range(5)]
@@ -29,19 +33,34 @@ def whole_search(n, graphs):
     print_table((f"PC, 10 variables, n = {n:,}", "Seconds a graph", "Over KCIPT's"), rows)
 
 
-def single_test(sizes, path):
-    figure, rows = Figure((6, 4), layout="constrained"), []
-    ax = figure.add_subplot(xscale="log", yscale="log", xlabel="n", ylabel="seconds for one test, nothing cached")
+def growth(rows, columns, path):
+    """Plot causal-learn's PC with each test, and `discover`. A line ends at its first search of over `PATIENCE`."""
+    figure = Figure((9, 4), layout="constrained")
+    axes = figure.subplots(1, 2, sharey=True)
+    panels = {"rows (10 columns)": [(n, n, 10) for n in rows], "columns (1,000 rows)": [(d, 1000, d) for d in columns]}
+    for ax, (label, sizes) in zip(axes, panels.items(), strict=True):
+        for test in ("discover", "kcipt", "fisherz", "rcit", "kci"):
+            seconds = []
+            for _, n, d in sizes:
+                if max(seconds, default=0) <= PATIENCE:
+                    data = random_dag(0, n, d)[0]
+                    seconds.append((timed(discover, data) if test == "discover" else timed(run_pc, data, test))[0])
+            ax.loglog([size for size, *_ in sizes[: len(seconds)]], seconds, marker="o", label=test)
+        ax.set_xlabel(label)
+    axes[0].set_ylabel("seconds for one graph")
+    axes[0].legend()
+    figure.savefig(path, dpi=100)
+
+
+def single_test(sizes):
+    rows = []
     for name, largest in LARGEST.items():
         test, within = PEERS.get(name, kcipt), [n for n in sizes if n <= largest]
         test(*draw("smooth3", 100, 0, 0))  # leaves imports and compilation out of the timing
         seconds = [
             min(timed(test, *draw("smooth3", n, 0, k))[0] for k in range(3 if largest > 2000 else 1)) for n in within
         ]
-        ax.plot(within, seconds, marker="o", label=name)
         rows.append((name, *seconds, *[""] * (len(sizes) - len(within))))
-    ax.legend()
-    figure.savefig(path, dpi=100)
     print_table(("Seconds for one test", *sizes), rows)
 
 
@@ -69,10 +88,12 @@ def inner_null(n, draws):
 
 def main():
     quick = command_line(__doc__).parse_args().quick
+    warnings.simplefilter("ignore")
     folder = CACHE if quick else PICTURES
     folder.mkdir(parents=True, exist_ok=True)
     whole_search(*((200, 1) if quick else (1000, 3)))
-    single_test((250,) if quick else (250, 1000, 2000, 8000, 64_000), folder / "time.png")
+    single_test((250,) if quick else (250, 1000, 2000, 8000, 64_000))
+    growth(*(((100, 200), (3,)) if quick else (ROWS, COLUMNS)), folder / "time.png")
     inner_null(400, 100 if quick else 10_000)
 
 

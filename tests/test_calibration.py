@@ -8,6 +8,7 @@ from scipy.stats import kstest
 from benchmarks import ablation, families, figures
 from benchmarks.problems import autoregressive, draw
 from kcipt_ci import KCIPTWarning, kcipt
+from kcipt_ci._utils.types import forget
 from kcipt_ci.citest import adjusted, dispatch
 from kcipt_ci.citest.options import Options
 from kcipt_ci.regression.columns import Column
@@ -127,7 +128,7 @@ def test_an_ablation_equals_the_method_run_without_that_part(monkeypatch):
             with monkeypatch.context() as patch:
                 patch.setattr(*replacement)
                 patch.setattr(adjusted, "_blocks", adjusted._blocks.__wrapped__)
-                expected.append(dispatch.run(*columns, None, Options(), lambda kind, key, build: build()).pvalue)
+                expected.append(dispatch.run(*columns, None, Options(shortcut=False), forget).pvalue)
     assert [pvalue for pvalue, *_ in ablation.without_each_part("correlated", 0, 0)[1:]] == expected
     assert len(set(expected)) > len(expected) / 2
 

@@ -32,12 +32,7 @@ def test_imports_point_up_the_layers():
                 for name in (f"{getattr(node, 'module', '')}.{alias.name}".strip(".") for alias in node.names):
                     package, layer, *_ = [*name.split("."), ""]
                     assert package != "kcipt_ci" or layer in LAYERS[: own + 1], (path, name)
-                    assert LAYERS[own] not in ON_ARRAYS or package not in (
-                        "pandas",
-                        "causallearn",
-                        "sqlite3",
-                        "pathlib",
-                    ), (path, name)
+                    assert LAYERS[own] not in ON_ARRAYS or package not in NOT_FOR_ARRAYS, (path, name)
 
 
 def test_import_loads_no_host_and_a_missing_one_gets_a_hint():

@@ -67,6 +67,7 @@ NUISANCES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Confounding too rough.*'x'–'x' at lag 1.$")  # a flag that chance raises
 @pytest.mark.parametrize("name", NUISANCES)
 def test_a_shared_component_is_warned_of_and_its_option_removes_it(rng, name):
     component, options, advice = NUISANCES[name]

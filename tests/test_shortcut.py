@@ -6,9 +6,10 @@ import pytest
 
 from benchmarks.problems import HOSTILE, ROUGH, draw, random_dag
 from kcipt_ci import Oracle, discover, kcipt
+from kcipt_ci._utils.types import forget
 from kcipt_ci.citest import shortcut
 from kcipt_ci.citest.strength import measure
-from tests.helpers import edges, skeleton
+from tests.helpers import edges, skeleton, variable
 
 
 def linked(n, slope, seed=0):
@@ -29,8 +30,8 @@ def test_it_takes_the_rows_that_the_dependence_needs(n, slope, rows):
 @pytest.mark.parametrize("name", [*ROUGH, *HOSTILE, "wiggly1", "wiggly2", "ratio4", "smooth3"])
 def test_confounding_that_the_coarse_regression_misses_is_not_settled(name):
     for seed in range(3):
-        x, y, z = (shortcut.Variable(map(shortcut.Column, part.T), 1000) for part in draw(name, 1000, 0, seed))
-        assert shortcut.test(x, y, z, 0, lambda kind, key, build: build()) is None
+        x, y, z = (variable(part) for part in draw(name, 1000, 0, seed))
+        assert shortcut.test(x, y, z, 0, forget) is None
 
 
 @pytest.mark.parametrize(("ids", "each"), [(150, 6), (3000, 4)])
