@@ -29,7 +29,8 @@ def released():
     """Return a folder that holds the release's package, taken from git."""
     if not (folder := CACHE / RELEASE).exists():
         archive = subprocess.check_output(["git", "archive", RELEASE, "kcipt_ci", "adapters"], cwd=ROOT)
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder, filter="data")
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(folder, filter="data")
     return folder
 
 

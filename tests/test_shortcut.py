@@ -9,6 +9,7 @@ from kcipt_ci import Oracle, discover, kcipt
 from kcipt_ci._utils.types import forget
 from kcipt_ci.citest import shortcut
 from kcipt_ci.citest.strength import measure
+from kcipt_ci.cli import main
 from tests.helpers import edges, skeleton, variable
 
 
@@ -90,3 +91,10 @@ def test_a_saved_result_keeps_its_rows(data, tmp_path):
 @pytest.mark.parametrize("n", [1000, 20_000])
 def test_the_coarse_strength_is_the_partial_correlation(n):
     assert measure(*linked(n, 0.75)) == pytest.approx((0.6, 1), abs=0.04)
+
+
+def test_the_command_says_when_it_was_taken(tmp_path, capsys):
+    pd.DataFrame(dict(zip("xyz", linked(600, 1), strict=True))).to_csv(path := tmp_path / "t.csv", index=False)
+    for flags, taken in (([], True), (["--no-shortcut"], False)):
+        assert main(["test", str(path), "x", "y", "--given", "z", *flags]) == 0
+        assert ("shortcut_rows 600" in capsys.readouterr().out) == taken

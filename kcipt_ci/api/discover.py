@@ -77,7 +77,7 @@ def discover(
         (source, target) pairs, or (source, target, lag). Without a lag, a time series' link is required at lag 1 or
         forbidden at every lag.
     n_jobs
-        Worker processes, or -1 for all cores. Under joblib's Dask backend the whole cluster is used.
+        Processes, this one included, or -1 for all cores. Under joblib's Dask backend the whole cluster is used.
     cache_path, categorical, cache_bytes
         As for `Oracle`.
     groups

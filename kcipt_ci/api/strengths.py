@@ -1,21 +1,40 @@
-"""The strength of a link between nodes, on the table that the tests saw."""
+"""The strength of links between nodes, on the table that the tests saw."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import cast
 
-import numpy as np
-
-from kcipt_ci.citest.strength import Strength, measure
-from kcipt_ci.graph.nodes import Nodes, Pair
+from kcipt_ci.citest.strength import Strength
+from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.oracle.engine import Engine
+from kcipt_ci.oracle.measurer import Measurer
+from kcipt_ci.oracle.protocol import Query, Tester
+from kcipt_ci.search.log import Test
 
 
 def of(
-    engine: Engine, nodes: Nodes, signs: Mapping[int, int], link: Pair, given: Iterable[int]
-) -> tuple[Strength, int]:
-    """Return the strength, and the rows that are complete for it. `signs` order the codes of two-level columns."""
-    table = engine.table
-    parts = nodes.columns(link[0]), nodes.columns(link[1]), [*nodes.columns(*given), *nodes.nuisance]
-    x, y, z = (table.values[part] * np.array([signs.get(j, 1) for j in part])[:, None] for part in parts)
-    categorical = [table.categorical[j] and j not in signs for part in parts for j in part]
-    rows = int(np.count_nonzero(~np.isnan(np.vstack([x, y, z])).any(0)))
-    return measure(x, y, z, categorical, engine.options.rng, engine.work), rows
+    engine: Engine,
+    nodes: Nodes,
+    signs: Mapping[int, int],
+    tests: Iterable[Test],
+    spread: Callable[[Engine], Tester] = lambda engine: engine,
+) -> dict[Test, tuple[Strength, int]]:
+    """Return each link's strength given its set, and the rows that are complete for that.
+
+    `signs` order the codes of two-level columns, which then count as numbers. `spread` may share out the work.
+    """
+
+    def columns(*members: int) -> tuple[int, ...]:
+        return tuple(nodes.columns(*members))
+
+    categorical = tuple(kind and j not in signs for j, kind in enumerate(engine.table.categorical))
+    measurer = Measurer(replace(engine.table, categorical=categorical), engine.options, engine.cache_bytes)
+    measurer.work = engine.work
+    asked = {((a, b), z): Query(columns(a), columns(b), columns(*z) + nodes.nuisance) for (a, b), z in tests}
+    found = cast(dict[Query, tuple[Strength, int]], dict(spread(measurer).answer(set(asked.values()))))
+    return {
+        test: (Strength(size, sign * math.prod(signs.get(j, 1) for j in query.x + query.y)), rows)
+        for test, query in asked.items()
+        for (size, sign), rows in [found[query]]
+    }

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import product
 from typing import Any
 
@@ -54,11 +53,13 @@ class Study:
         self.check_level(alpha)
         with Workers(self.engine.table, self.n_jobs) as workers:
             outcome, *samples = [self._search(alpha, workers, sample) for sample in range(self.bootstrap + 1)]
+            nodes = outcome.graph.nodes
+            links = [(link, outcome.others[link]) for link in outcome.graph.links]
+            sizes = strengths.of(self.engine, nodes, self.signs, links, workers.tester)
         notes = [*outcome.notes, *doubts.of(outcome), *self._missingness(outcome)]
         notes += doubts.by_chance(outcome) if self.fdr is None else []
         for message in notes:
             warn(message)
-        nodes = outcome.graph.nodes
         contrasts = set(map(nodes.name, self.experiments.contrasts if self.experiments else ()))
         names = tuple(name for name in nodes.in_table_order() if name not in contrasts)
         target = None if self.problem.target is None else nodes.name(self.problem.target)
@@ -66,7 +67,7 @@ class Study:
         return Discovery(
             alpha=float(outcome.alpha),
             notes=self.notes + notes,
-            **evidence.tables(outcome, samples, partial(strengths.of, self.engine, nodes, self.signs)),
+            **evidence.tables(outcome, samples, sizes),
             _about=About(self.algorithm, names, nodes.max_lag, rows, nodes.lags, self.provenance, target, self.fdr),
             _values=self._values,
             _search_at=self.run,

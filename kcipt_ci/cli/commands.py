@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 import pandas as pd
@@ -12,11 +12,11 @@ from joblib import parallel_config
 from kcipt_ci._utils.validation import position
 from kcipt_ci.adapters import needs
 from kcipt_ci.api.discover import discover
-from kcipt_ci.citest.options import CHOICES
+from kcipt_ci.citest.options import Options
 from kcipt_ci.cli import inputs, outputs
 from kcipt_ci.oracle.oracle import Oracle
 
-_TEST_OPTIONS = (*CHOICES, "width", "width_z", "degree", "serial", "B", "b", "M", "rng", "cache_path", "cluster")
+_TEST_OPTIONS = (*(field.name for field in fields(Options)), "cache_path", "cluster")
 _SERIES_OPTIONS = ("max_lag", "lags", "time", "runs", "trend", "season", "mask")
 _GRAPH_OPTIONS = ("alpha", "categorical", "context", "n_jobs", *_SERIES_OPTIONS, *_TEST_OPTIONS)
 _SEARCH_OPTIONS = (
@@ -34,8 +34,8 @@ def run_test(flags: argparse.Namespace) -> None:
     oracle = Oracle(frame[used], categorical=marked, **_given(flags, _TEST_OPTIONS))
     result = oracle.test(flags.x, flags.y, flags.given)
     for name, value in asdict(result).items():
-        if value != "":
-            print(f"{name:12}{value:.4g}" if isinstance(value, float) else f"{name:12}{value}")
+        if value or name not in ("flag", "shortcut_rows"):
+            print(f"{name:11} {value:.4g}" if isinstance(value, float) else f"{name:11} {value}")
 
 
 def run_discover(flags: argparse.Namespace) -> None:

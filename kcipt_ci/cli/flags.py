@@ -150,6 +150,7 @@ def _add_test_flags(parser: argparse.ArgumentParser) -> None:
     add("--width-z", type=float, help="of the Gaussian kernel on Z")
     add("--degree", type=int, help="of the polynomial kernel")
     add("--cluster", metavar="NAME", help="the column of clusters: rows are independent only between them")
+    add("--no-shortcut", dest="shortcut", action="store_false", default=None, help="always run the full test")
     add("--serial", action="store_true", default=None, help="rows are consecutive in time")
     add("-B", type=int, help="for split: the number of splits")
     add("-b", type=int, metavar="b", help="for split: draws from each split's null")

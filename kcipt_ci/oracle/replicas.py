@@ -21,6 +21,7 @@ _lock = threading.Lock()
 class Recipe:
     """All of an engine but the table's values, which travel apart, and `cache_path`, which only the caller writes."""
 
+    kind: type[Engine]
     token: bytes
     categorical: tuple[bool, ...]
     clusters: Array | None
@@ -32,7 +33,9 @@ class Recipe:
     def of(cls, engine: Engine, cache_bytes: int) -> "Recipe":
         least = _LEAST_BYTES + _LEAST_BYTES_PER_ROW * len(engine.times)
         table, cache_bytes = engine.table, min(engine.cache_bytes, max(cache_bytes, least))
-        return cls(engine.token, table.categorical, table.clusters, engine.rows, engine.options, cache_bytes)
+        return cls(
+            type(engine), engine.token, table.categorical, table.clusters, engine.rows, engine.options, cache_bytes
+        )
 
 
 def find(token: bytes) -> Engine | None:
@@ -43,7 +46,7 @@ def build(recipe: Recipe, values: Array) -> Engine:
     """Make an engine, and keep it in place of the oldest."""
     clusters, rows = (None if part is None else np.array(part) for part in (recipe.clusters, recipe.rows))  # unmapped
     table = Table(tuple(range(len(values))), values, recipe.categorical, clusters=clusters)
-    engine = Engine(table, recipe.options, recipe.cache_bytes, rows=rows)
+    engine = recipe.kind(table, recipe.options, recipe.cache_bytes, rows=rows)
     with _lock:
         _engines[recipe.token] = engine
         if len(_engines) > KEPT:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cache, partial
 from operator import attrgetter
 from typing import Any
@@ -15,7 +15,7 @@ from kcipt_ci.graph.adjustment import Passes
 from kcipt_ci.graph.marks import MarkedGraph
 from kcipt_ci.graph.nodes import Nodes, Pair, name_order
 from kcipt_ci.search import fdr
-from kcipt_ci.search.log import Given, Test
+from kcipt_ci.search.log import Test
 from kcipt_ci.search.orient.colliders import MAJORITY
 from kcipt_ci.search.problem import Outcome
 
@@ -23,12 +23,12 @@ _EDGE = ["source", "target", "kind", "lag"]
 _RESULT = ["pvalue", "statistic", "distortion", "n_samples", "flag", "shortcut_rows"]
 _FLOATS = ("pvalue", "statistic", "distortion", "frequency", "direction_frequency", "strength", "qvalue")
 
-Measure = Callable[[Pair, Given], tuple[Strength, int]]  # a link's strength given a set, and the complete rows
+Sizes = Mapping[Test, tuple[Strength, int]]  # a link's strength given a set, and the complete rows
 
 
-def tables(outcome: Outcome, samples: list[Outcome], measure: Measure) -> dict[str, pd.DataFrame]:
+def tables(outcome: Outcome, samples: list[Outcome], sizes: Sizes) -> dict[str, pd.DataFrame]:
     """Return the tables of a `Discovery`, from the search of the whole table and those of its subsamples."""
-    evidence = _evidence(outcome, samples, measure)
+    evidence = _evidence(outcome, samples, sizes)
     separating = [
         max(((link, given) for given in sorted(sets)), key=lambda test: outcome.results[test].pvalue)
         for link, sets in outcome.skeleton.separators.items()
@@ -75,10 +75,10 @@ def _frame(rows: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns).astype({name: kinds[name] for name in columns if name in kinds})
 
 
-def _evidence(outcome: Outcome, samples: list[Outcome], measure: Measure) -> pd.DataFrame:
+def _evidence(outcome: Outcome, samples: list[Outcome], sizes: Sizes) -> pd.DataFrame:
     graph, qvalues, rows = outcome.graph, fdr.qvalues(outcome), []
     for link in graph.links:
-        edge, (size, complete) = _edge(graph, link), measure(link, outcome.others[link])
+        edge, (size, complete) = _edge(graph, link), sizes[link, outcome.others[link]]
         result = outcome.results[outcome.deciding[link]] if link in outcome.deciding else None
         pvalue, count = (result.pvalue, result.n_samples) if result else (np.nan, complete)
         row = [*edge, pvalue, graph.basis(link), *size, qvalues.get(link, np.nan), count]

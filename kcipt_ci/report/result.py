@@ -55,10 +55,11 @@ class Discovery:
     evidence
         The rows of `edges`, with `basis`: why the marks were set, or "" for an open edge; `strength`, from 0 to 1, and
         `sign`, given the effect's other possible causes; `qvalue`, the false discovery rate at which the edge would
-        stay; and `n_samples`, the rows behind `pvalue`. With `bootstrap`, `direction_frequency` is the share of
+        stay; and `n_samples`, the rows complete for `pvalue`. With `bootstrap`, `direction_frequency` is the share of
         subsamples that gave the edge these very marks.
     tests
-        Every test: `x` at `lag` against `y`, `given`, and the fields of its result.
+        Every test: `x` at `lag` against `y`, `given`, and the fields of its `Result`, of which `shortcut_rows` says
+        whether the full test ran.
     separations
         For each pair that a test separated, the row of `tests` that does so with the largest p-value.
     scores
