@@ -9,8 +9,6 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.trials import CACHE, command_line, print_table
 
 ROOT, RELEASE = Path(__file__).parents[1], "e6dafef"
@@ -22,7 +20,7 @@ SEARCHES = [
     ("mixed", 25_000, 20, 2, 1, "fci"),
 ]
 BEYOND_THE_RELEASE = [("additive", 1000, 1000, 3, 1, "pc"), ("additive", 100_000, 15, 3, 1, "pc")]
-SHARED = [("additive", 1000, 15, 3, 1, "pc"), ("additive", 3000, 30, 3, 1, "pc"), ("additive", 10_000, 80, 3, 1, "pc")]
+SHARED = [("additive", 1000, 15, 3, 1, "pc"), ("additive", 3000, 30, 3, 1, "pc"), ("additive", 3000, 150, 3, 1, "pc")]
 
 
 def released():
@@ -75,9 +73,8 @@ def main():
     print_table(("Job", "Seconds", "Release", "Speed-up", "Tests", "Release", "Peak GiB", "Release"), rows)
 
     rows = []
-    for job in sized(SHARED):  # they take turns, so that a slow spell of the machine touches both alike
-        turns = [[run(ROOT, "search", *job, n_jobs)[0] for n_jobs in (1, 2)] for _ in range(1 if quick else 3)]
-        one, two = np.median(turns, 0)
+    for job in sized(SHARED):
+        one, two = (run(ROOT, "search", *job, n_jobs)[0] for n_jobs in (1, 2))
         rows.append((describe(*job), f"{one:.3g}", f"{two:.3g}", f"{one / two:.2f}"))
     print_table(("Job", "One worker", "Two, from a cold start", "Speed-up"), rows)
 

@@ -14,23 +14,21 @@ from kcipt_ci.citest import split
 
 LARGEST = {"kcipt": 64_000, "fisherz": 64_000, "rcit": 64_000, "kci": 2000, "fastkci": 1000, "cmiknn": 1000}
 ROWS, COLUMNS = (250, 500, 1000, 4000, 16_000, 100_000), (5, 10, 20, 40, 80, 160)
-PATIENCE = 8  # seconds
+PATIENCE = 3  # seconds
 
 
 def whole_search(n, graphs):
-    """The quick tests take turns five times on each graph, since one slow spell would sway their ratio."""
+    """The quick tests take turns on each graph, since one slow spell would sway their ratio. KCI gets the first."""
     quick = ("kcipt", "rcit", "fisherz")
-    tests = (*quick, "kci")
-    for test in tests:
-        run_pc(random_dag(graphs, 500, 4)[0], test)  # leaves imports out of the timing
-
-    def on(data):
-        turns = [[timed(run_pc, data, test)[0] for test in quick] for _ in range(5)]
-        return *np.median(turns, 0), timed(run_pc, data, "kci")[0]
-
-    seconds = np.mean([on(random_dag(seed, n)[0]) for seed in range(graphs)], 0)
-    rows = [(test, taken, f"{taken / seconds[0]:.3g}") for test, taken in zip(tests, seconds, strict=True)]
-    print_table((f"PC, 10 variables, n = {n:,}", "Seconds a graph", "Over KCIPT's"), rows)
+    for test in (*quick, "kci"):
+        run_pc(random_dag(graphs, 500, 3)[0], test)  # leaves imports out of the timing
+    tables = [random_dag(seed, n)[0] for seed in range(graphs)]
+    kci = timed(run_pc, tables[0], "kci")[0]
+    seconds = np.median([[[timed(run_pc, data, test)[0] for test in quick] for _ in range(3)] for data in tables], 1)
+    means = seconds.mean(0)
+    rows = [(test, graphs, taken, f"{taken / means[0]:.3g}") for test, taken in zip(quick, means, strict=True)]
+    rows.append(("kci", 1, kci, f"{kci / seconds[0, 0]:.3g}"))
+    print_table((f"PC, 10 variables, n = {n:,}", "Graphs", "Seconds a graph", "Over KCIPT's"), rows)
 
 
 def growth(rows, columns, path):
