@@ -45,8 +45,10 @@ def growth(rows, columns, path):
                     seconds.append((timed(discover, data) if test == "discover" else timed(run_pc, data, test))[0])
             ax.loglog([size for size, *_ in sizes[: len(seconds)]], seconds, marker="o", label=test)
         ax.set_xlabel(label)
+        ax.set_xticks([size for size, *_ in sizes], [f"{size:,}" for size, *_ in sizes])
+        ax.minorticks_off()
     axes[0].set_ylabel("seconds for one graph")
-    axes[0].legend()
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
     figure.savefig(path, dpi=100)
 
 
