@@ -25,7 +25,7 @@ _MOST_OPEN = 7  # undirected edges or circles: listing the graphs is exponential
 
 def perfect_result(dag, names, algorithm, **knowledge):
     outcome = soundness.search(dag, names, algorithm, **knowledge)
-    tables = evidence.tables(outcome, [], lambda link, given: (Strength(np.nan, 0), 0))
+    tables = evidence.tables(outcome, [], dict.fromkeys(outcome.others.items(), (Strength(np.nan, 0), 0)))
     return Discovery(alpha=0.05, notes=[], **tables, _about=About(algorithm, tuple(names), 0, 0), _search_at=None)
 
 

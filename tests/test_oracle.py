@@ -69,7 +69,7 @@ def test_tasks_hold_every_query_once_and_divide_no_set(rows):
 def test_a_worker_lets_go_of_its_cache_between_tasks(rng, monkeypatch):
     monkeypatch.setattr(backends, "_KEPT_BYTES", 50_000)
     values, query = rng.normal(size=(3, 400)), Query((0,), (1,), (2,))
-    recipe = replicas.Recipe(b"", (False,) * 3, None, None, Options(), 2**24)
+    recipe = replicas.Recipe(Engine, b"", (False,) * 3, None, None, Options(), 2**24)
     assert backends._answer(recipe, [query], values) == {query: kcipt(*values)}
     assert 0 < replicas.find(b"").work.nbytes <= 50_000
 

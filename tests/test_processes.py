@@ -111,3 +111,9 @@ def test_a_failure_surfaces_and_leaves_no_helper(fork, fail, error):
     with real_workers(), pytest.raises(error):
         discover(fork[:60], n_jobs=2, kernel=kernel, **SPLIT)
     assert set(helper._all) == {each for each, _ in helper._idle}
+
+
+def test_a_helper_stops_quietly_with_tasks_still_queued():
+    code = "from kcipt_ci.oracle.helper import Helper; h = Helper(); [h.reset() for _ in range(20)]; h.stop()"
+    ended = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+    assert (ended.returncode, ended.stderr) == (0, "")

@@ -10,6 +10,7 @@ from collections import deque
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
 from functools import cache
+from queue import Empty
 from typing import Any
 from weakref import WeakSet
 
@@ -89,6 +90,9 @@ class Helper:
 
     def stop(self) -> None:
         _all.discard(self)
+        with suppress(Empty):  # loky forgets a killed process's tasks, and then raises on any that are still queued
+            while True:
+                self._executor._work_ids.get_nowait()
         self._executor.shutdown(wait=False, kill_workers=True)
 
 
