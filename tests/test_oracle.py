@@ -14,6 +14,7 @@ from kcipt_ci._utils.threads import one_thread
 from kcipt_ci.citest import permutation, split
 from kcipt_ci.citest.options import Options
 from kcipt_ci.oracle import backends, replicas
+from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.protocol import Query
 
 QUERIES = [(x, y, list(z)) for x, y in combinations("abcd", 2) for z in ("", sorted(set("abcd") - {x, y}))]

@@ -113,7 +113,17 @@ def test_a_failure_surfaces_and_leaves_no_helper(fork, fail, error):
     assert set(helper._all) == {each for each, _ in helper._idle}
 
 
-def test_a_helper_stops_quietly_with_tasks_still_queued():
-    code = "from kcipt_ci.oracle.helper import Helper; h = Helper(); [h.reset() for _ in range(20)]; h.stop()"
+def test_a_helper_stops_quietly_with_a_task_still_queued():
+    """loky's thread is held up, so that it hears of the task and of the stop together."""
+    code = """
+import threading
+from kcipt_ci.oracle.helper import Helper
+helper, held, stopped = Helper(), threading.Event(), threading.Event()
+helper.greeting.add_done_callback(lambda _: (held.set(), stopped.wait()))
+held.wait()
+helper.reset()
+helper.stop()
+stopped.set()
+"""
     ended = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
     assert (ended.returncode, ended.stderr) == (0, "")
