@@ -27,9 +27,7 @@ from kcipt_ci.regression.columns import Column
 
 CACHE_BYTES = 2**29
 _RESULTS_SHARE = 8  # results get one part in this many of the cache, so that large arrays never evict them
-_CELLS_IN_A_BATCH = (
-    20_000  # tests × rows between two answers, so that a progress bar and the workers are not kept waiting
-)
+_CELLS_IN_A_BATCH = 20_000  # tests × rows between two answers. More keep a progress bar and the workers waiting
 # After deletion a test needs this many rows, and more per conditioning column: with fewer it would find nothing,
 # and so remove true edges.
 _LEAST_KEPT, _LEAST_KEPT_PER_COLUMN = 20, 5

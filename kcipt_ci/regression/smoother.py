@@ -24,9 +24,7 @@ from kcipt_ci.regression.diagnostics import LackOfFit, diagnose
 from kcipt_ci.regression.ridge import LEAST_NOISE, Extension, Ridge, RidgeFit
 from kcipt_ci.regression.transforms import ROWS_PER_COSINE, cosines, subtract_product
 
-_UNDERSMOOTHING = (
-    8.0  # factor on the prior variances of a column's own regression: more lowers the bias and costs power
-)
+_UNDERSMOOTHING = 8.0  # factor on the prior variances of a column's own fit: more lowers the bias and costs power
 _SCORES_MARGIN = 0.02  # log-likelihood per observation by which normal scores must win, since they bend a linear signal
 _NOISE_DROP = 0.8  # a fit whose noise variance is below this share of the pilot's is made again. Higher costs time
 # The RESET basis has this many cosines up to so many observations, and then grows by this power up to a limit. More

@@ -22,9 +22,7 @@ MAJORITY = 0.75
 # around a hub, and have little power.
 _LARGER_BY, _MOST_SETS = 2, 200
 _PATH_LENGTH = 2  # edges. With 1 the arrows are less accurate, and more only cost time
-_NEEDED = (
-    1e-3  # the p-value without a node at which a set clearly needs it. Higher saves tests, and takes more on trust
-)
+_NEEDED = 1e-3  # the p-value without a node at which a set clearly needs it. Higher takes more on trust
 
 
 class Separators:
