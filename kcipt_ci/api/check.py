@@ -124,7 +124,7 @@ def check(
         nodes,
         {log.as_run(test): log.results[test] for test in tests},
         alpha,
-        lambda test: strengths.of(study.engine, nodes, study.signs, [test])[test][0],
+        lambda tests: strengths.of(study.engine, nodes, study.signs, tests),
     )
     for message in found.notes:
         warn(message)

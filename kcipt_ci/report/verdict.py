@@ -59,7 +59,12 @@ class Verdict:
         return "\n".join(lines)
 
 
-def of(nodes: Nodes, results: Mapping[Test, Result], alpha: float, measure: Callable[[Test], Strength]) -> Verdict:
+def of(
+    nodes: Nodes,
+    results: Mapping[Test, Result],
+    alpha: float,
+    measure: Callable[[list[Test]], Mapping[Test, tuple[Strength, int]]],
+) -> Verdict:
     """Holm's adjusted p-value is the largest (m − j + 1) p₍ⱼ₎ over j ≤ i."""
     pvalues = {test: r.pvalue for test, r in results.items() if r.flag not in UNINFORMATIVE}
     order = sorted(pvalues, key=pvalues.__getitem__)
@@ -67,7 +72,7 @@ def of(nodes: Nodes, results: Mapping[Test, Result], alpha: float, measure: Call
     adjusted = dict(zip(order, np.maximum.accumulate(products).clip(max=1), strict=True))
     failed = [test for test in order if adjusted[test] <= alpha]
     untold = [test for test in results if test not in pvalues]
-    sizes, rows = dict(zip(failed, map(measure, failed), strict=True)), []
+    sizes, rows = {test: size for test, (size, _) in measure(failed).items()}, []
     for test in [*order, *untold]:
         (x, y), result = nodes.in_reading_order(test[0]), results[test]
         given = nodes.labels(test[1])

@@ -17,7 +17,7 @@ class _Known(colliders.Separators):
     def __init__(self, graph: MarkedGraph, dag: nx.DiGraph) -> None:
         self._graph, self._ancestors = graph, cache(lambda node: nx.ancestors(dag, node))
 
-    def survey(self, triples: Iterable[tuple[int, int, int]]) -> None:
+    def survey(self, triples: Iterable[colliders.Triple]) -> None:
         """No test is needed."""
 
     def hold(self, a: int, c: int, node: int) -> bool:
