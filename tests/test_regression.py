@@ -7,7 +7,7 @@ from benchmarks.problems import draw
 from kcipt_ci import kcipt
 from kcipt_ci.regression import basis, ridge
 from kcipt_ci.regression.columns import Column, Variable
-from kcipt_ci.regression.transforms import cosines
+from kcipt_ci.regression.transforms import cosines, midranks, ordered
 
 
 def test_the_recurrence_gives_cosines(rng):
@@ -44,3 +44,16 @@ def test_a_basis_that_is_not_kept_gives_the_same_test(monkeypatch):
     kept = kcipt(*data)
     monkeypatch.setattr(basis, "_MOST_KEPT", 0)
     assert kcipt(*data).pvalue == pytest.approx(kept.pvalue, abs=0.01)
+
+
+def test_ties_follow_the_shuffle(rng):
+    keys, shuffle = rng.integers(-5, 5, 1000).astype(np.float32), rng.permutation(1000)
+    assert (ordered(keys, shuffle) == shuffle[keys[shuffle].argsort(kind="stable")]).all()
+
+
+def test_rounding_does_not_part_equal_rows(rng):
+    values = rng.integers(12, size=500).astype(float)
+    exact = (values / 4 - rng.integers(3, size=500) / 7).astype(np.float32)
+    rounded = exact + np.float32(2e-7) * rng.integers(2, size=500).astype(np.float32)
+    assert len(np.unique(rounded)) > len(np.unique(exact))
+    assert (Column(values).residual_ranks(rounded) == midranks(exact, exact.argsort())).all()

@@ -10,7 +10,7 @@ from kcipt_ci.citest.result import Result
 from kcipt_ci.data.table import LEAST_ROWS
 from kcipt_ci.regression import cells
 from kcipt_ci.regression.clusters import Clusters
-from kcipt_ci.regression.columns import Column, Variable
+from kcipt_ci.regression.columns import Column, Variable, by_content
 
 # Each stratum spends one row on its mean. Up to this share, the strata alone are tested: more saves time, and loses the
 # power of those rows.
@@ -36,7 +36,7 @@ def run(
     if not first or not second:
         return Result(0.0, 1.0, 0.0, n)
     # Content decides which side is permuted, so that neither argument order nor column order can.
-    first, second = sorted((first, second), key=lambda variable: (variable.rank_hash, variable.key))
+    first, second = sorted((first, second), key=by_content)
     if options.method == "split":
         return split.test(first, second, given, options, memo)
     if times is None and clusters is None and options.has_default_kernels:

@@ -29,7 +29,7 @@ from kcipt_ci.regression.determinism import EXACT, is_determined, is_lookup, is_
 from kcipt_ci.regression.diagnostics import LackOfFit
 from kcipt_ci.regression.refit import Refit
 from kcipt_ci.regression.smoother import ColumnFit, Regression
-from kcipt_ci.regression.transforms import midranks, orthonormalise, rank_features, rms, standardise
+from kcipt_ci.regression.transforms import orthonormalise, rank_features, rms, standardise
 
 # The kernel's spectrum. Flatter weights find finer dependence, and smooth dependence less often.
 _HIGHER_SPECTRUM = np.array([0.8, 0.4], np.float32)
@@ -128,7 +128,7 @@ def _of_ranks(column: Column, fit: ColumnFit | None, regression: Regression | No
         marginal = orthonormalise(marginal, _WHITENING_FLOOR)
         return _with_spectrum(marginal[:1], marginal[1:_OF_RESIDUAL], marginal[1:], 1.0)
     if column.levels > FEW_LEVELS:
-        scores = rank_features(midranks(fit.residual, fit.residual.argsort()), _OF_RESIDUAL)
+        scores = rank_features(column.residual_ranks(fit.residual), _OF_RESIDUAL)
     else:  # the ranks of a coarse column's residuals would mostly reflect Z
         scores = np.concatenate([standardise(fit.residual)[None], marginal[1:_OF_RESIDUAL]])
     if column.levels > FEW_LEVELS and rms(fit.residual) < _LEAST_FOR_MARGINAL:

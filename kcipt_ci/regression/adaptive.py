@@ -12,10 +12,11 @@ from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.basis import decaying_cosines
 from kcipt_ci.regression.columns import FEW_LEVELS, Variable
-from kcipt_ci.regression.transforms import ROWS_PER_COSINE, to_unit
+from kcipt_ci.regression.transforms import ROWS_PER_COSINE, ordered, to_unit
 
 _INDEX_COSINES = 8  # more follow a sharper curve, and are always paid for in degrees of freedom
 _INDEX_WIDTH = 2  # in standard deviations, of the arctan that bounds the index. Wider resolves its centre less
+_INDEX_RESOLUTION = 1e5  # where rows may be equal, indices closer than one over this differ by rounding alone
 # Half a scan window is this × √n observations, within these limits. Wider finds smaller steps, and places them worse.
 _WINDOW_SCALE, _LEAST_WINDOW, _MOST_WINDOW = 0.4, 3, 50
 _SCAN_MULTIPLICITY = 4.0  # times the number of windows. Less finds smaller steps, and spends power on false ones
@@ -28,9 +29,9 @@ class AdaptiveRegressors:
     """What the search for them needs of Z. `shuffle` orders tied observations."""
 
     def __init__(self, z: Variable, shuffle: Array) -> None:
-        self.shuffle = shuffle
+        self.shuffle, self.tied = shuffle, all(column.levels < z.n for column in z.numeric)
         orders = (
-            column.order if column.levels == z.n else shuffle[column.ranks[shuffle].argsort()]
+            column.order if column.levels == z.n else ordered(column.ranks, shuffle)
             for column in z.numeric
             if column.levels > FEW_LEVELS
         )
@@ -44,8 +45,13 @@ class AdaptiveRegressors:
         if (index := self._index(target)) is not None:
             uniform = to_unit(np.arctan(index / (_INDEX_WIDTH * math.sqrt(index @ index / n) or 1)))
             curves.append(decaying_cosines(uniform, min(_INDEX_COSINES, int(n / design_effect / ROWS_PER_COSINE))))
-            orders = np.concatenate([orders, self.shuffle[index[self.shuffle].argsort()][None]], dtype=np.int32)
+            orders = np.concatenate([orders, self._order(index)[None]], dtype=np.int32)
         return np.concatenate([*curves, _change_points(pilot_residual, orders, design_effect)])
+
+    def _order(self, index: Array) -> Array:
+        if self.tied:
+            return ordered(np.rint(index * _INDEX_RESOLUTION), self.shuffle)
+        return np.asarray(self.shuffle[index[self.shuffle].argsort()])
 
     def _index(self, target: Array) -> Array | None:
         """A single column is its own index, and is in the basis."""

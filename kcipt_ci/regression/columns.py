@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from kcipt_ci.regression import transforms
 
 # Up to this many distinct numbers, a column is taken as an evenly spaced scale: its ties are too heavy for ranks.
 FEW_LEVELS = 10
+_ROUNDING = 2e-6  # the most that single precision parts two equal residuals of a standardised column
+
+by_content = attrgetter("rank_hash", "key")  # orders columns, or variables
 
 
 class Column:
@@ -72,6 +76,12 @@ class Column:
         """Return a 0/1 feature for each of a categorical column's `count` commonest levels."""
         return np.asarray(self.values == np.arange(count)[:, None], np.float32)
 
+    def residual_ranks(self, residual: Array) -> Array:
+        """Rows alike in this column and in Z stay tied, though their place in a matrix product sways its rounding."""
+        order = residual.argsort()
+        tolerance = _ROUNDING * (np.diff(self.level[order]) == 0) if self.levels < len(order) else None
+        return transforms.midranks(residual, order, tolerance)
+
     def standardised(self) -> Array:
         """Return z-scores. A constant column's are zero."""
         shifted = self.values - self.values[self.order[len(self.order) // 2]]
@@ -87,13 +97,13 @@ class Variable:
     def __init__(self, columns: Iterable[Column], n: int, as_given: bool = False) -> None:
         self.n = n
         self.columns = list(columns)
-        if not as_given or all(column.levels == 1 for column in self.columns):
-            varying = {column.key: column for column in self.columns if column.levels > 1}
-            self.columns = sorted(varying.values(), key=lambda column: (column.rank_hash, column.key))
+        varying = {column.key: column for column in self.columns if column.levels > 1}
+        if not (as_given and varying):
+            self.columns = sorted(varying.values(), key=by_content)
         self.numeric = [column for column in self.columns if not column.categorical]
         self.categorical = [column for column in self.columns if column.categorical]
-        self.key = b"".join(column.key for column in self.columns)
-        self.rank_hash = b"".join(column.rank_hash for column in self.columns)
+        self.key = b"".join([column.key for column in self.columns])
+        self.rank_hash = b"".join([column.rank_hash for column in self.columns])
 
     def __len__(self) -> int:
         return len(self.columns)

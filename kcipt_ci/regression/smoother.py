@@ -22,7 +22,7 @@ from kcipt_ci.regression.clusters import Clusters
 from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
 from kcipt_ci.regression.diagnostics import LackOfFit, diagnose
 from kcipt_ci.regression.ridge import LEAST_NOISE, Extension, Ridge, RidgeFit
-from kcipt_ci.regression.transforms import ROWS_PER_COSINE, cosines, subtract_product
+from kcipt_ci.regression.transforms import ROWS_PER_COSINE, cosines, ordered, subtract_product
 
 _UNDERSMOOTHING = 8.0  # factor on the prior variances of a column's own fit: more lowers the bias and costs power
 _SCORES_MARGIN = 0.02  # log-likelihood per observation by which normal scores must win, since they bend a linear signal
@@ -141,7 +141,7 @@ class Regression:
         grown = int(_RESET_COSINES * max(self.n / _RESET_ROWS, 1) ** _RESET_GROWTH)
         count = min(grown, int(self.n / design_effect / ROWS_PER_COSINE), _MOST_RESET_COSINES)
         place = np.empty(self.n, np.float32)
-        place[self.shuffle[np.rint(fitted[self.shuffle] * _FITTED_RESOLUTION).argsort()]] = np.arange(self.n)
+        place[ordered(np.rint(fitted * _FITTED_RESOLUTION), self.shuffle)] = np.arange(self.n)
         functions = np.empty((1 + count, self.n), np.float32)
         functions[0] = 0.5**0.5
         cosines((place + 0.5) / self.n, count, functions[1:])

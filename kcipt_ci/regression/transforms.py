@@ -128,10 +128,19 @@ def _chebyshev(first: Array, out: Array) -> None:
                 before[i], now[i] = now[i], 2.0 * part[i] * now[i] - before[i]
 
 
-def midranks(values: Array, order: Array) -> Array:
-    """Return ranks from 0, equal values sharing the middle one."""
+def ordered(keys: Array, shuffle: Array) -> Array:
+    """Return the rows by their whole-number keys, and ties as in `shuffle`.
+
+    NumPy's quick argsort orders ties differently on each kind of processor, and its stable one is several times slower.
+    """
+    n = len(keys)
+    return np.asarray(shuffle[np.sort(keys[shuffle].astype(np.int64) * n + np.arange(n)) % n])
+
+
+def midranks(values: Array, order: Array, tolerance: Array | None = None) -> Array:
+    """Return ranks from 0, equal values sharing the middle one. `tolerance` is the widest tie at each gap."""
     n, ascending = len(values), values[order]
-    fresh = ascending[1:] != ascending[:-1]
+    fresh = ascending[1:] != ascending[:-1] if tolerance is None else np.diff(ascending) > tolerance
     ranks = np.empty(n, np.int32)
     if fresh.all():
         ranks[order] = np.arange(n)
