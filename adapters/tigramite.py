@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from kcipt_ci._utils.types import Array, forget
+from kcipt_ci._utils.types import Array
 from kcipt_ci.adapters import needs
 from kcipt_ci.adapters.doubts import Doubts
-from kcipt_ci.citest import strength
 from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import SMALLEST_PVALUE, UNINFORMATIVE, Result
 from kcipt_ci.data.table import Table
 from kcipt_ci.oracle.engine import Engine, least_kept
+from kcipt_ci.oracle.measurer import strengths
 from kcipt_ci.oracle.protocol import Query
 
 with needs("tigramite"):
@@ -93,13 +93,9 @@ class KCIPT(CondIndTest):
         return (0.0, result.pvalue, True)[: 2 + (alpha_or_thres is not None)]
 
     def get_dependence_measure(self, array: Array, xyz: Array, data_type: Array | None = None) -> float:
-        if self._test(array, xyz, data_type).flag in UNINFORMATIVE:
+        if self._test(array, xyz, data_type).flag in UNINFORMATIVE or self._engine is None:
             return 0.0
-        discrete = np.array(_discrete(array, data_type))[np.argsort(xyz, kind="stable")]
-        x, y, z = (array[xyz == role] for role in range(3))
-        found = strength.measure(
-            x, y, z, discrete.tolist(), self._options.rng, self._engine.work if self._engine else forget
-        )
+        ((found, _),) = strengths(self._engine, self._engine.table, [_query(xyz)]).values()
         return float(np.nan_to_num(found.strength))
 
     def get_shuffle_significance(
@@ -122,11 +118,15 @@ class KCIPT(CondIndTest):
             return self._too_few(array.shape[1])
         table = Table(tuple(range(len(array))), np.array(array, float), _discrete(array, data_type))
         self._engine = engine = self._engine.on(table) if self._engine else Engine(table, self._options)
-        return engine.result(Query(*(tuple(np.flatnonzero(xyz == role).tolist()) for role in range(3))))
+        return engine.result(_query(xyz))
 
     def _too_few(self, rows: int) -> Result:
         self._doubts("rows", f"The mask leaves too few rows for some tests, such as {rows}. Their links are kept.")
         return Result(0.0, SMALLEST_PVALUE, 0.0, rows, "too few rows")
+
+
+def _query(xyz: Array) -> Query:
+    return Query(*(tuple(np.flatnonzero(xyz == role).tolist()) for role in range(3)))
 
 
 def _discrete(array: Array, data_type: Array | None) -> tuple[bool, ...]:

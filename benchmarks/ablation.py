@@ -9,8 +9,7 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.families import FAMILIES, SIZES, draw
-from benchmarks.trials import command_line, print_table, trials
-from kcipt_ci._utils.types import forget
+from benchmarks.trials import command_line, forget, print_table, trials
 from kcipt_ci.citest import adjusted, confounding, dispatch, features
 from kcipt_ci.citest.options import Options
 from kcipt_ci.regression import adaptive, basis, network, refit, smoother, weights

@@ -5,9 +5,8 @@ import warnings
 import numpy as np
 
 from benchmarks import families, problems, worlds
-from benchmarks.trials import command_line, print_table, trials
+from benchmarks.trials import command_line, forget, print_table, trials
 from kcipt_ci import discover
-from kcipt_ci._utils.types import forget
 from kcipt_ci.citest import shortcut
 from kcipt_ci.regression.columns import Column, Variable
 

@@ -32,6 +32,11 @@ def trials(function, arguments, count, jobs=1):
     return np.array(done[:count])
 
 
+def forget(kind, key, build):
+    """The memo that keeps nothing."""
+    return build()
+
+
 def timed(function, *arguments, **keywords):
     """Return the seconds that a call takes, and its result."""
     start = time.perf_counter()

@@ -1,3 +1,10 @@
+import numpy as np
+
+from kcipt_ci.citest.options import Options
+from kcipt_ci.data.table import Table
+from kcipt_ci.oracle.engine import Engine
+from kcipt_ci.oracle.measurer import strengths
+from kcipt_ci.oracle.protocol import Query
 from kcipt_ci.regression.columns import Column, Variable
 
 FORK = {("a", "-->", "c"), ("b", "-->", "c"), ("c", "-->", "d")}
@@ -17,3 +24,10 @@ def lagged(found):
 
 def variable(array):
     return Variable(map(Column, array.reshape(len(array), -1).T), len(array))
+
+
+def measure(x, y, *z):
+    """Return the strength and the sign of a link between numbers."""
+    table = Table(tuple(range(2 + len(z))), np.array([x, y, *z]), (False,) * (2 + len(z)))
+    query = Query.of([0], [1], table.names[2:])
+    return strengths(Engine(table, Options()), table, [query])[query][0]

@@ -7,8 +7,8 @@ from scipy.stats import kstest
 
 from benchmarks import ablation, families, figures
 from benchmarks.problems import autoregressive, draw
+from benchmarks.trials import forget
 from kcipt_ci import KCIPTWarning, kcipt
-from kcipt_ci._utils.types import forget
 from kcipt_ci.citest import adjusted, dispatch
 from kcipt_ci.citest.options import Options
 from kcipt_ci.regression.columns import Column

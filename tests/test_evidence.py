@@ -10,8 +10,7 @@ from scipy.stats import false_discovery_control
 from benchmarks.adjustment import target_faults
 from benchmarks.problems import random_dag
 from kcipt_ci import KCIPTWarning, discover
-from kcipt_ci.citest.strength import measure
-from tests.helpers import FORK, edges
+from tests.helpers import FORK, edges, measure
 
 
 @pytest.mark.parametrize("n", [500, 5000])
@@ -31,7 +30,9 @@ def test_only_a_monotone_link_has_a_sign(rng):
         assert found.sign == sign and found.strength > 0.4
         assert measure(y, -1e6 * x, z) == pytest.approx((found.strength, -sign), abs=0.01)
     assert measure(x + z, e + z, z).strength < 0.08
-    assert np.isnan([measure(x, e, x).strength, measure(x, 0 * x).strength, measure(x[:5], e[:5]).strength]).all()
+    assert np.isnan(
+        [measure(x, e, x).strength, measure(x, 0 * x).strength, measure(np.where(x > 3, x, np.nan), e).strength]
+    ).all()
 
 
 def test_the_sign_is_that_of_the_direct_effect(rng):

@@ -5,12 +5,11 @@ import pandas as pd
 import pytest
 
 from benchmarks.problems import HOSTILE, ROUGH, draw, random_dag
+from benchmarks.trials import forget
 from kcipt_ci import Oracle, discover, kcipt
-from kcipt_ci._utils.types import forget
 from kcipt_ci.citest import shortcut
-from kcipt_ci.citest.strength import measure
 from kcipt_ci.cli import main
-from tests.helpers import edges, skeleton, variable
+from tests.helpers import edges, measure, skeleton, variable
 
 
 def linked(n, slope, seed=0):

@@ -14,8 +14,3 @@ class Memo(Protocol):
     """Return what `build` returns, reusing it if this kind and key were seen before."""
 
     def __call__(self, kind: str, key: Hashable, build: Callable[[], T]) -> T: ...
-
-
-def forget(kind: str, key: Hashable, build: Callable[[], T]) -> T:
-    """The memo that keeps nothing."""
-    return build()

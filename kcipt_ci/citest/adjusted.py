@@ -181,16 +181,23 @@ def _embedding(f: Array, g: Array, permuted_g: Array, floor: float) -> tuple[Arr
     Two rare events that happen never to meet would otherwise show almost no variance.
     """
     n, difference, factor = f.shape[1], np.empty((len(f), len(g))), np.empty((len(f), len(g)))
+    of_f, moved = np.empty(len(f)), np.empty(n, np.float32)
     for a in range(len(f)):
-        for b in range(len(g)):
-            total = of_f = of_g = of_both = np.float32(0)
+        squares = np.float32(0)
+        for i in range(n):
+            squares += f[a, i] * f[a, i]
+        of_f[a] = squares
+    for b in range(len(g)):
+        of_g = np.float32(0)
+        for i in range(n):
+            moved[i] = g[b, i] - permuted_g[b, i]
+            of_g += g[b, i] * g[b, i]
+        for a in range(len(f)):
+            total = of_both = np.float32(0)
             for i in range(n):
-                x, y = f[a, i], g[b, i]
-                total += x * (y - permuted_g[b, i])
-                of_f += x * x
-                of_g += y * y
-                of_both += (x * x) * (y * y)
-            difference[a, b], factor[a, b] = total / n, max(floor / n * of_f * of_g / (of_both + 1e-20), 1.0)
+                total += f[a, i] * moved[i]
+                of_both += (f[a, i] * g[b, i]) * (f[a, i] * g[b, i])
+            difference[a, b], factor[a, b] = total / n, max(floor / n * of_f[a] * of_g / (of_both + 1e-20), 1.0)
     return difference, factor
 
 

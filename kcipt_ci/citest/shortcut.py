@@ -19,7 +19,7 @@ values may be an id, whose effect no neighbour shares, so rows with equal values
 """
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +67,7 @@ class _Given:
         root = inverse_root(self.basis.gram(), _PENALTY)
         linear = root[self.basis.groups == 0]  # they come first, so these rows are the root of their own Gram matrix
         self.inverse, self.inverse_of_linear = root.T @ root, linear.T @ linear
-        kernel, rows = Kernel.on_ranks(z), shuffle(z.n, seed).copy()
+        kernel, rows = Kernel.on_ranks(z), _shuffle(z.n, seed).copy()
         bounds = partition(coordinates(kernel.points.T, kernel.codes), rows, _LEAF, 2)
         continuous = [column.uniform for column in z.numeric if column.levels > FEW_LEVELS]
         self.cells = np.empty((1 + len(continuous), z.n), np.uint16)
@@ -113,12 +113,18 @@ def test(x: Variable, y: Variable, z: Variable, seed: int, memo: Memo) -> Result
     return None
 
 
-def _test_sample(x: Column, y: Column, z: Variable, size: int, seed: int, memo: Memo) -> tuple[float, Result | None]:
-    def sampled(column: Column) -> Column:
-        def build() -> Column:
-            return Column(column.values[shuffle(z.n, seed)[:size]], column.categorical)
+def sample(column: Column, size: int, seed: int, memo: Memo) -> Column:
+    """Return the column on `size` random rows, the same for every column."""
+    n = len(column.values)
 
-        return column if size == z.n else memo("samples", (column.key, size), build)
+    def build() -> Column:
+        return Column(column.values[_shuffle(n, seed)[:size]], column.categorical)
+
+    return column if size == n else memo("samples", (column.key, size), build)
+
+
+def _test_sample(x: Column, y: Column, z: Variable, size: int, seed: int, memo: Memo) -> tuple[float, Result | None]:
+    sampled = partial(sample, size=size, seed=seed, memo=memo)
 
     def prepare() -> _Given | None:
         part = Variable(map(sampled, z.columns), size)
@@ -153,7 +159,7 @@ def _test_sample(x: Column, y: Column, z: Variable, size: int, seed: int, memo: 
 
 
 @lru_cache(maxsize=4)
-def shuffle(n: int, seed: int) -> Array:
+def _shuffle(n: int, seed: int) -> Array:
     """Return rows in a random order, since a table may be sorted by X or Y."""
     return np.random.default_rng([seed, n]).choice(n, min(n, 2 * _SAMPLES[-1]), replace=False)
 

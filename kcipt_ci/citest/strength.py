@@ -14,23 +14,18 @@ largest of several fits would still gain by chance, so in all but the straight l
 
 import math
 from collections.abc import Sequence
-from functools import partial
-from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
 
-from kcipt_ci._utils.hashing import digest
-from kcipt_ci._utils.threads import one_thread
-from kcipt_ci._utils.types import Array, Memo, forget
+from kcipt_ci._utils.types import Array, Memo
 from kcipt_ci.citest import shortcut
 from kcipt_ci.citest.adjusted import shared_regression
-from kcipt_ci.data.table import LEAST_ROWS
 from kcipt_ci.regression.columns import Column, Variable
 from kcipt_ci.regression.determinism import EXACT, is_determined
 from kcipt_ci.regression.smoother import Regression
-from kcipt_ci.regression.transforms import ROWS_PER_COSINE, midranks, normal_scores, rank_features, rms, standardise
+from kcipt_ci.regression.transforms import ROWS_PER_COSINE, normal_scores, rank_features, rms, standardise
 
 _CURVES = 6  # functions of a column's ranks. More follow a rougher link, and add noise to a weak one
 _MARGIN = 2.0  # standard deviations of a χ²: more shrinks weak nonlinear links, and less inflates weak linear ones
@@ -49,7 +44,7 @@ class Strength(NamedTuple):
     sign: int
 
 
-_UNKNOWN = Strength(np.nan, 0)
+UNKNOWN = Strength(np.nan, 0)
 
 
 class _Side(NamedTuple):
@@ -63,39 +58,22 @@ class _Side(NamedTuple):
     ordered: Column | None  # the column, if there is just one and its values have an order
 
 
-def measure(
-    x: Array, y: Array, z: Array | None = None, categorical: Sequence[bool] = (), rng: int = 0, memo: Memo = forget
-) -> Strength:
-    """Return the strength and the sign of the dependence of x and y given z.
+def measure(x: Sequence[Column], y: Sequence[Column], z: Sequence[Column], seed: int, memo: Memo) -> Strength:
+    """Return the strength and the sign of the dependence of X and Y given Z.
 
-    Each is one column, or a matrix of columns × observations. Observations with a NaN are left out. `categorical` says
-    which hold category codes, for the columns of x, y and z in turn. Categories and groups have no sign. The strength
-    is NaN if too few observations are complete, or if x or y is constant or a function of z. `memo` may be that of
-    tests with the same `rng`, whose work is then shared.
+    Categories and groups have no sign. The strength is NaN if X or Y is constant or a function of Z.
     """
-    parts = [np.atleast_2d(np.asarray(part, float)) for part in (x, y, z) if part is not None and np.size(part)]
-    values = np.vstack(parts)
-    values = values.compress(~np.isnan(values).any(0), 1)
-    n, ends = values.shape[1], list(accumulate(map(len, parts)))
-    if n < LEAST_ROWS:
-        return _UNKNOWN
-
-    def variables(rows: Array) -> list[Variable]:
-        pairs = zip(rows, categorical or [False] * len(rows), strict=True)
-        columns = [memo("columns", (digest(each), kind), partial(Column, each, kind)) for each, kind in pairs]
-        return [Variable(columns[a:b], rows.shape[1]) for a, b in pairwise((0, *ends[:2], None))]
-
-    with one_thread():
-        first, second, given = variables(values)
-        if shortcut.test(first, second, given, rng, memo):  # so a coarse regression leaves next to no confounding
-            if n > _ENOUGH_ROWS:
-                first, second, given = variables(values.take(shortcut.shuffle(n, rng)[:_ENOUGH_ROWS], 1))
-            regression = Regression(given, given.generator(rng), resolution=shortcut.RESOLUTION) if given else None
-        else:
-            regression = shared_regression(given, rng, None, memo)
-        if (a := _side(first, given, regression)) is None or (b := _side(second, given, regression)) is None:
-            return _UNKNOWN
-        return _between(a, b, regression.modifiers if regression else np.ones((1, given.n)))
+    n = len(x[0].values)
+    first, second, given = (Variable(part, n) for part in (x, y, z))
+    if shortcut.test(first, second, given, seed, memo):  # so a coarse regression leaves next to no confounding
+        n = min(n, _ENOUGH_ROWS)
+        first, second, given = (Variable((shortcut.sample(c, n, seed, memo) for c in part), n) for part in (x, y, z))
+        regression = Regression(given, given.generator(seed), resolution=shortcut.RESOLUTION) if given else None
+    else:
+        regression = shared_regression(given, seed, None, memo)
+    if (a := _side(first, given, regression)) is None or (b := _side(second, given, regression)) is None:
+        return UNKNOWN
+    return _between(a, b, regression.modifiers if regression else np.ones((1, n)))
 
 
 def _side(variable: Variable, z: Variable, regression: Regression | None) -> _Side | None:
@@ -123,7 +101,7 @@ def _side(variable: Variable, z: Variable, regression: Regression | None) -> _Si
         dof = max(dof, fit.dof if fit else 1.0)
         if column.levels > 2:  # the spread of two values is a function of their mean
             size = np.abs(linear[-1] - np.median(linear[-1]))
-            spread += list(adjusted(normal_scores(midranks(size, size.argsort()))[None]))
+            spread += list(adjusted(normal_scores(column.residual_ranks(size))[None]))
     if not linear:
         return None
     ordered = variable.columns[0] if len(variable) == 1 and variable.numeric else None
@@ -133,14 +111,14 @@ def _side(variable: Variable, z: Variable, regression: Regression | None) -> _Si
 
 def _between(a: _Side, b: _Side, modifiers: Array) -> Strength:
     free = a.linear.shape[1] - max(a.dof, b.dof)
-    means, others = [], []
-    for cause, effect in ((a, b), (b, a)):
-        span, response = _orthonormal(np.vstack([cause.linear, cause.curves])), _orthonormal(effect.linear)
+    means, others, of_a, of_b = [], [], _orthonormal(a.linear), _orthonormal(b.linear)
+    for cause, effect, response in ((a, b, of_b), (b, a, of_a)):
+        span = _orthonormal(np.vstack([cause.linear, cause.curves]))
         means.append(_explained(response, span, free))
         others.append(_explained(_orthonormal(effect.spread), span, free))
         if len(modifiers) > 1 and len(cause.linear) == 1:
             others.append(_explained(response, _orthonormal(cause.linear * modifiers), free))
-    line = _explained(_orthonormal(a.linear), _orthonormal(b.linear), free, margin=0)
+    line = _explained(of_a, of_b, free, margin=0)
     strength = max(0.0, line, *means, *others) ** 0.5
     if a.ordered is None or b.ordered is None:
         return Strength(strength, 0)
@@ -153,9 +131,9 @@ def _between(a: _Side, b: _Side, modifiers: Array) -> Strength:
 
 
 def _orthonormal(features: Array) -> Array:
-    if not len(features):
-        return features
     centred = standardise(features)
+    if len(centred) < 2:
+        return np.asarray(centred / math.sqrt(centred.shape[1]))
     variances, axes = np.linalg.eigh(centred @ centred.T)
     kept = variances > _RANK_TOLERANCE**2 * variances[-1]
     return np.asarray((axes[:, kept] / np.sqrt(variances[kept])).T @ centred)
@@ -167,7 +145,8 @@ def _explained(first: Array, second: Array, free: float, margin: float = _MARGIN
     k = terms + margin * math.sqrt(2 * terms)
     if not (len(first) and len(second)) or free <= k + 1:
         return 0.0
-    squared = min(float(np.linalg.norm(first @ second.T, 2)) ** 2, 1.0)
+    cross = first @ second.T
+    squared = min(float(np.linalg.norm(cross, 2 if min(cross.shape) > 1 else None)) ** 2, 1.0)  # a vector needs no SVD
     return squared - (1 - squared) * k / (free - k)
 
 

@@ -150,26 +150,32 @@ class Engine:
         x, y, z = (digest(*sorted(map(self._content, part))) for part in query)
         return digest(json.dumps([ALGORITHM_VERSION, asdict(self.options)]).encode(), min(x, y), max(x, y), z)
 
+    def _complete(self, query: Query) -> Array | None:
+        """Return which of the rows are complete in the query's columns, or None if these have no gaps."""
+        gappy = [j for part in query for j in part if j in self._incomplete]
+        return np.asarray(~np.isnan(self.table.values[gappy][:, self.times]).any(0)) if gappy else None
+
+    def _columns(self, query: Query, kept: Array) -> list[list[Column]]:
+        table, subset = self.table, digest(kept) if len(kept) < len(self.times) else b""
+
+        def column(j: int) -> Column:
+            key = self._content(j), subset
+            return self.work("columns", key, lambda: Column(table.values[j, kept], table.categorical[j]))
+
+        return [list(map(column, part)) for part in query]
+
     def _compute(self, query: Query, memo: Memo) -> Result:
-        values, kept, subset, clusters = self.table.values, self.times, b"", self._clusters
-        if gappy := [j for part in query for j in part if j in self._incomplete]:
-            complete = ~np.isnan(values[gappy][:, kept]).any(0)
+        kept, clusters = self.times, self._clusters
+        if (complete := self._complete(query)) is not None:
             kept = kept[complete]
-            subset = digest(kept)
             too_few = len(kept) < min(least_kept(len(query.z)), len(self.times))
             if clusters and not too_few:
                 least, clusters = min(LEAST_CLUSTERS, len(clusters)), Clusters(clusters.codes[complete])
                 too_few = len(clusters) < least
             if too_few:
                 return Result(0.0, SMALLEST_PVALUE, 0.0, len(kept), "too few rows")
-
-        def column(j: int) -> Column:
-            return self.work(
-                "columns", (self._content(j), subset), lambda: Column(values[j, kept], self.table.categorical[j])
-            )
-
-        x, y, z = ([column(j) for j in part] for part in query)
-        if subset and any(all(column.levels == 1 for column in part) for part in (x, y)):
+        x, y, z = self._columns(query, kept)
+        if complete is not None and any(all(column.levels == 1 for column in part) for part in (x, y)):
             return Result(0.0, 1.0, 0.0, len(kept), "determined")  # the rows that vary may be the deleted ones
         if clusters and clusters.mates:  # any dependence within a cluster is allowed for, so a serial one is too
             return dispatch.run(x, y, z, None, self.options, memo, clusters)

@@ -1,18 +1,33 @@
 """Strengths in place of p-values, so that they share a search's caches and workers."""
 
-import numpy as np
+from collections.abc import Callable, Iterable
+from typing import cast
 
 from kcipt_ci._utils.types import Memo
-from kcipt_ci.citest.strength import Strength, measure
+from kcipt_ci.citest.strength import UNKNOWN, Strength, measure
+from kcipt_ci.data.table import LEAST_ROWS, Table
 from kcipt_ci.oracle.engine import Engine
-from kcipt_ci.oracle.protocol import Query
+from kcipt_ci.oracle.protocol import Query, Tester
+
+Measured = tuple[Strength, int]  # with the number of complete rows
+Spread = Callable[[Engine], Tester]
 
 
-class Measurer(Engine):
-    """Answers a query with the strength of the dependence, and the number of complete rows. It saves nothing."""
+class _Measurer(Engine):
+    """An engine in all but its answers, since workers know how to copy an engine. It saves nothing."""
 
-    def _compute(self, query: Query, memo: Memo) -> tuple[Strength, int]:  # type: ignore[override]
-        x, y, z = (self.table.values[list(part)] for part in query)
-        categorical = [self.table.categorical[j] for part in query for j in part]
-        rows = int(np.count_nonzero(~np.isnan(np.vstack([x, y, z])).any(0)))
-        return measure(x, y, z, categorical, self.options.rng, memo), rows
+    def _compute(self, query: Query, memo: Memo) -> Measured:  # type: ignore[override]
+        kept = self.times if (complete := self._complete(query)) is None else self.times[complete]
+        if len(kept) < LEAST_ROWS:
+            return UNKNOWN, len(kept)
+        x, y, z = self._columns(query, kept)
+        return measure(x, y, z, self.options.rng, memo), len(kept)
+
+
+def strengths(
+    engine: Engine, table: Table, queries: Iterable[Query], spread: Spread | None = None
+) -> dict[Query, Measured]:
+    """Measure each query on the `table`, reusing the work of the `engine`'s tests. `spread` may share them out."""
+    measurer = _Measurer(table, engine.options, engine.cache_bytes)
+    measurer.work = engine.work
+    return cast(dict[Query, Measured], dict((spread(measurer) if spread else measurer).answer(queries)))

@@ -51,7 +51,10 @@ class Resolution(NamedTuple):
     @classmethod
     def full(cls, n: int) -> "Resolution":
         growth = min(max((n / _GROWTH_FROM) ** _GROWTH_POWER, 1), _MOST_GROWTH)
-        return cls(38 * growth, 114 * growth, 70 * growth, 60 * growth)
+        return cls(*(growth * count for count in _FULL))
+
+
+_FULL = Resolution(cosines_each=38, cosines_in_all=114, products=70, indicators=60)  # up to `_GROWTH_FROM` rows
 
 
 class _Plan(NamedTuple):
@@ -79,17 +82,16 @@ class Basis:
 
     def __init__(self, z: Variable, resolution: Resolution) -> None:
         self.n, most = z.n, z.n / _ROWS_PER_FUNCTION
-        variances, components = _principal_components(z)
-        minor = [each for variance, each in zip(variances, components, strict=True) if variance < _MINOR_VARIANCE]
+        minor, rotated = _principal_components(z)
         self._linear = z.numeric + minor
         smooth = [column for column in self._linear if column.levels > 2]
         each = int(
             max(_LEAST_COSINES, min(resolution.cosines_each, most, resolution.cosines_in_all / (len(smooth) or 1)))
         )
-        factors = (components if min(variances, default=1) < _ROTATING_VARIANCE else z.numeric) + z.categorical
+        factors = (rotated or z.numeric) + z.categorical
         self._categories = [(column, min(column.levels, int(resolution.indicators))) for column in z.categorical]
         self._smooth = [(column, min(each, column.levels - 1)) for column in smooth]
-        self._factors = [(column, min(column.levels - 1, _FACTORS)) for column in factors if len(factors) > 1]
+        self._factors = [(column, _factor_count(column, len(factors))) for column in factors if len(factors) > 1]
         self._plan = _plan(
             (len(z.numeric), len(minor)),
             tuple(count for _, count in self._categories),
@@ -187,16 +189,23 @@ def contrasts(z: Variable) -> Array:
     return np.asarray((axes[:, minor] / np.sqrt(z.n * variances[minor])).T.astype(np.float32) @ scores)
 
 
-def _principal_components(z: Variable) -> tuple[list[float], list[Column]]:
-    """Return the variances and principal components of Z's numbers, if the columns are nearly collinear."""
+def _factor_count(column: Column, columns: int) -> int:
+    """Return how many of the column's functions may enter products, when there are so many `columns`."""
+    highest = _FACTORS if columns == 2 else _FACTORS_OF_SEVERAL if columns < _MANY_COLUMNS else _FACTORS_OF_MANY
+    return min(column.levels - 1, _FACTORS, highest + _FURTHER_LEVELS * column.categorical)
+
+
+def _principal_components(z: Variable) -> tuple[list[Column], list[Column]]:
+    """Return the minor principal components of Z's numbers; and, if the columns are nearly collinear, all of them."""
     if len(z.numeric) < 2:
         return [], []
     linear = np.array([column.winsorised for column in z.numeric], float)
     variances, axes = np.linalg.eigh(linear @ linear.T / z.n)
     real = np.flatnonzero(variances > 1e-10)
-    if variances[real].min(initial=1) >= _MINOR_VARIANCE:
-        return [], []
-    return variances[real].tolist(), [Column(axes[:, j] @ linear) for j in real]
+    rotating = variances[real].min(initial=1) < _ROTATING_VARIANCE
+    components = {j: Column(axes[:, j] @ linear) for j in real if rotating or variances[j] < _MINOR_VARIANCE}
+    minor = [column for j, column in components.items() if variances[j] < _MINOR_VARIANCE]
+    return minor, list(components.values()) if rotating else []
 
 
 _Function = tuple[Sequence[int], float, float]  # its factors' rows in the table, its scale and its fineness
@@ -241,13 +250,9 @@ def _products(shape: tuple[tuple[int, bool], ...], first: int, budget: int) -> l
     """Return the smoothest products of two or three columns' functions, grouped by order and roughness."""
     d = len(shape)
     starts = itertools.accumulate((count for count, _ in shape), initial=first)
-    highest = _FACTORS if d == 2 else _FACTORS_OF_SEVERAL if d < _MANY_COLUMNS else _FACTORS_OF_MANY
     # A level of a category is as smooth as the slowest cosine; rarer levels come later.
     choices = [
-        [
-            (1 + k * _LEVEL_ROUGHNESS if categorical else (k + 1) ** 2, start + k)
-            for k in range(min(count, highest + _FURTHER_LEVELS * categorical))
-        ]
+        [(1 + k * _LEVEL_ROUGHNESS if categorical else (k + 1) ** 2, start + k) for k in range(count)]
         for start, (count, categorical) in zip(starts, shape, strict=False)
     ]
     candidates = sorted(

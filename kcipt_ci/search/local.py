@@ -102,8 +102,8 @@ class Neighbourhood:
         return graph, separators
 
     def _best_set(self, a: int, c: int, without: int) -> tuple[int, ...]:
-        sets = sorted(given for given in self.skeleton.separators[pair(a, c)] if without not in given)
-        return max(sets, key=lambda given: self.log.pvalue(pair(a, c), given))
+        link = pair(a, c)
+        return self.log.best(link, (given for given in self.skeleton.separators[link] if without not in given))
 
     def _next(self, graph: MarkedGraph, separators: Separators, target: int) -> int | None:
         """Return the nearest unexplored variable from which a direction could reach the target along open edges.

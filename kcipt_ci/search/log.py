@@ -4,7 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 
 from tqdm.auto import tqdm
 
@@ -74,6 +74,10 @@ class Log:
 
     def pvalue(self, link: Pair, given: Given) -> float:
         return self.results[link, given].pvalue
+
+    def best(self, link: Pair, sets: Iterable[Given]) -> Given:
+        """Return the set with the largest p-value."""
+        return max(sorted(sets), key=partial(self.pvalue, link))
 
     def separates(self, test: Test) -> bool:
         """A function of the set is independent even of its own effects given it, so such a test is no evidence."""

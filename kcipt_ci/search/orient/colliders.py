@@ -5,7 +5,6 @@ nearly all do. Otherwise it is ambiguous, and neither it nor any rule through it
 """
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import combinations
 
 from kcipt_ci.graph.marks import ARROW, TAIL, MarkedGraph, arrowheads
@@ -54,7 +53,7 @@ class Separators:
         The first is that set with b added or left out. Most of them find a clear dependence, which is cheap.
         """
         log, skeleton = self._log, self._skeleton
-        best = {link: max(sorted(skeleton.separators[link]), key=partial(log.pvalue, link)) for link, _ in votes}
+        best = {link: log.best(link, skeleton.separators[link]) for link, _ in votes}
         flipped = {(link, b): test_of(*link, set(best[link]) ^ {b}) for link, b in votes}
         flipped = {vote: test for vote, test in flipped.items() if len(test[1]) in log.depths()}
         skeleton.run(log, flipped.values(), "colliders")

@@ -37,7 +37,7 @@ def claims(graph: MarkedGraph, log: Log, experiments: Experiments, variables: li
         if votes == {True}:
             found.append(directed(target, other))
         elif votes == {False} and (target, other) not in below:
-            best = max(sorted(moved.separators[link]), key=lambda given: log.results[link, given].pvalue)
+            best = log.best(link, moved.separators[link])
             joining[target, other, contrast] = test_of(*link, (*best, target))
     log.run(joining.values(), "experiments")
     found += [arrowheads(target, other) for (target, other, _), test in joining.items() if log.joins(test)]
