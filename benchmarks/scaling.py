@@ -9,6 +9,8 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.trials import CACHE, command_line, print_table
 
 ROOT, RELEASE = Path(__file__).parents[1], "e6dafef"
@@ -21,6 +23,7 @@ SEARCHES = [
 ]
 BEYOND_THE_RELEASE = [("additive", 1000, 1000, 3, 1, "pc"), ("additive", 100_000, 15, 3, 1, "pc")]
 SHARED = [("additive", 1000, 15, 3, 1, "pc"), ("additive", 3000, 30, 3, 1, "pc"), ("additive", 3000, 150, 3, 1, "pc")]
+TURNS = 3  # of one worker and two, since one slow spell would sway their ratio
 
 
 def released():
@@ -74,7 +77,8 @@ def main():
 
     rows = []
     for job in sized(SHARED):
-        one, two = (run(ROOT, "search", *job, n_jobs)[0] for n_jobs in (1, 2))
+        turns = [[run(ROOT, "search", *job, n_jobs)[0] for n_jobs in (1, 2)] for _ in range(1 if quick else TURNS)]
+        one, two = np.median(turns, 0)
         rows.append((describe(*job), f"{one:.3g}", f"{two:.3g}", f"{one / two:.2f}"))
     print_table(("Job", "One worker", "Two, from a cold start", "Speed-up"), rows)
 

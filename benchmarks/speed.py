@@ -14,7 +14,7 @@ from kcipt_ci.citest import split
 
 LARGEST = {"kcipt": 64_000, "fisherz": 64_000, "rcit": 64_000, "kci": 2000, "fastkci": 1000, "cmiknn": 1000}
 ROWS, COLUMNS = (250, 500, 1000, 4000, 16_000, 100_000), (5, 10, 20, 40, 80, 160)
-PATIENCE = 3  # seconds
+PATIENCE = 6  # seconds
 
 
 def whole_search(n, graphs):
