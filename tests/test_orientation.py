@@ -54,6 +54,11 @@ def test_meeks_rules(arcs, options, expected):
     assert expected in edges(arcs, **options)
 
 
+@pytest.mark.parametrize("knowledge", [{}, {"required": [("b", "a", 0)]}])
+def test_a_lagged_link_through_a_same_time_mediator_goes_even_if_knowledge_settles_every_pair(knowledge):
+    assert edges("ab1 ba", max_lag=1, **knowledge) == {"a1 --> b", "b --> a"}
+
+
 @pytest.mark.parametrize(
     ("arcs", "expected"),
     [

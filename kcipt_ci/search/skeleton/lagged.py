@@ -142,7 +142,8 @@ def _add_same_time_links(
             if depth or len(ends) == 2:
                 always = shared if not depth and sharing >= set(link) else set().union(*(past[end] for end in ends))
                 sets[link] = Sets([around[end] for end in ends], always)
-        if not skeleton.prune(log, sets, depth):
+        # Lagged links join at depth 1, which must run even if knowledge left depth 0 no pair to test.
+        if not skeleton.prune(log, sets, depth) and depth:
             break
 
 
