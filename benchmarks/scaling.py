@@ -22,7 +22,7 @@ SEARCHES = [
     ("mixed", 25_000, 20, 2, 1, "fci"),
 ]
 BEYOND_THE_RELEASE = [("additive", 1000, 1000, 3, 1, "pc"), ("additive", 100_000, 15, 3, 1, "pc")]
-SHARED = [("additive", 1000, 15, 3, 1, "pc"), ("additive", 3000, 30, 3, 1, "pc"), ("additive", 3000, 150, 3, 1, "pc")]
+SHARED = [("additive", n, d, 3, 1, "pc") for n, d in ((1000, 15), (3000, 30), (3000, 150), (10_000, 150))]
 TURNS = 3  # of one worker and two, since one slow spell would sway their ratio
 
 
