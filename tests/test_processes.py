@@ -43,6 +43,14 @@ def gaussian(a, b=None):
     return np.exp(-((a[:, None] - (a if b is None else b)) ** 2).sum(2))
 
 
+@pytest.fixture
+def interruptible():
+    """A shell starts a background job with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def test_workers_end_with_a_killed_parent(tmp_path):
     (script := tmp_path / "script.py").write_text(UNGUARDED)
     with subprocess.Popen([sys.executable, script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
@@ -102,7 +110,7 @@ def test_a_local_function_as_the_kernel(fork):
         (lambda: os.kill(os.getppid(), signal.SIGINT) or signal.pause(), KeyboardInterrupt),
     ],
 )
-def test_a_failure_surfaces_and_leaves_no_helper(fork, fail, error):
+def test_a_failure_surfaces_and_leaves_no_helper(fork, interruptible, fail, error):
     caller = os.getpid()
 
     def kernel(*points):
