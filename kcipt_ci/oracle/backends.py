@@ -1,11 +1,13 @@
 """Send all tests to a joblib backend that the user has set, such as Dask's."""
 
 import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 from joblib import Parallel, delayed, parallel_config
@@ -31,10 +33,14 @@ def is_dask(backend: Any) -> bool:
 
 
 def whole_cluster(backend: Any, table: Table) -> parallel_config:
+    backend = sys.modules["joblib._dask"].DaskDistributedBackend(client=backend.client, **backend.submit_kwargs)
+    # The table is a task's result, which the scheduler can make again. Scattered data is lost with its last holder,
+    # and Dask drops spare copies.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        held = backend.client.submit(partial(np.asarray, table.values), key=f"table-{uuid4().hex}")
     # Only an array named here, and passed as a top-level argument, is not copied into every task.
-    backend = sys.modules["joblib._dask"].DaskDistributedBackend(
-        client=backend.client, scatter=[table.values], **backend.submit_kwargs
-    )
+    backend.data_futures[id(table.values)] = held
     threads = max(backend.effective_n_jobs(-1), 2)  # joblib would keep the work from a cluster of one thread
     backend.effective_n_jobs = lambda n_jobs: threads
     return parallel_config(backend=backend)

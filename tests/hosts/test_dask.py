@@ -30,13 +30,14 @@ def client(need):
 
 
 def test_a_cluster_gives_the_serial_result_and_gets_the_data_once(client, monkeypatch):
-    serial, scattered, scatter = discover(TABLE, bootstrap=1), [], client.scatter
-    monkeypatch.setattr(client, "scatter", lambda data, **k: scattered.append(data) or scatter(data, **k))
+    serial, keys, submit, scatter = discover(TABLE, bootstrap=1), [], client.submit, client.scatter
+    monkeypatch.setattr(client, "submit", lambda task, **k: keys.append(k["key"]) or submit(task, **k))
+    monkeypatch.setattr(client, "scatter", lambda data, **k: keys.append("table again") or scatter(data, **k))
     monkeypatch.setattr(Engine, "_compute", lambda *_: pytest.fail("ran outside the cluster"))
     with parallel_config(backend="dask"):
         remote = discover(TABLE, bootstrap=1)
     assert remote.edges.equals(serial.edges) and remote.tests.equals(serial.tests)
-    assert [[array.shape for array in call] for call in scattered] == [[(8, 400)]]
+    assert sum(key.startswith("table") for key in keys) == 1
 
 
 def test_searches_in_a_row(client):
@@ -45,11 +46,13 @@ def test_searches_in_a_row(client):
     assert all(each.tests.equals(found[0].tests) for each in found)
 
 
-def test_a_worker_dies_midway(client, monkeypatch):
-    serial, victims, save = discover(TABLE), list(client.run(os.getpid).values())[:1], Engine.save
+@pytest.mark.parametrize("count", [1, 2])
+def test_workers_die_midway(client, monkeypatch, count):
+    """With both go all the workers' copies of the table. Their nannies start new ones."""
+    serial, victims, save = discover(TABLE), list(client.run(os.getpid).values())[:count], Engine.save
 
     def kill_during_depth_one(self, results):
-        if victims and any(query.z for query in results):
+        while victims and any(query.z for query in results):
             os.kill(victims.pop(), signal.SIGKILL)
         save(self, results)
 
