@@ -3,6 +3,7 @@
 import os
 import signal
 import warnings
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -30,14 +31,15 @@ def client(need):
 
 
 def test_a_cluster_gives_the_serial_result_and_gets_the_data_once(client, monkeypatch):
-    serial, keys, submit, scatter = discover(TABLE, bootstrap=1), [], client.submit, client.scatter
-    monkeypatch.setattr(client, "submit", lambda task, **k: keys.append(k["key"]) or submit(task, **k))
-    monkeypatch.setattr(client, "scatter", lambda data, **k: keys.append("table again") or scatter(data, **k))
+    serial, submit, scatter = discover(TABLE, bootstrap=1), Mock(wraps=client.submit), Mock(wraps=client.scatter)
+    monkeypatch.setattr(client, "submit", submit)
+    monkeypatch.setattr(client, "scatter", scatter)
     monkeypatch.setattr(Engine, "_compute", lambda *_: pytest.fail("ran outside the cluster"))
     with parallel_config(backend="dask"):
         remote = discover(TABLE, bootstrap=1)
     assert remote.edges.equals(serial.edges) and remote.tests.equals(serial.tests)
-    assert sum(key.startswith("table") for key in keys) == 1
+    tables = [call.args[0]() for call in submit.call_args_list if call.kwargs["key"].startswith("table")]
+    assert [table.shape for table in tables] == [(8, 400)] and not scatter.called
 
 
 def test_searches_in_a_row(client):
