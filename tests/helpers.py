@@ -1,5 +1,7 @@
+import networkx as nx
 import numpy as np
 
+from benchmarks.adjustment import perfect_result
 from kcipt_ci.citest.options import Options
 from kcipt_ci.data.table import Table
 from kcipt_ci.oracle.engine import Engine
@@ -31,3 +33,9 @@ def measure(x, y, *z):
     table = Table(tuple(range(2 + len(z))), np.array([x, y, *z]), (False,) * (2 + len(z)))
     query = Query.of([0], [1], table.names[2:])
     return strengths(Engine(table, Options()), table, [query])[query][0]
+
+
+def perfect(arcs, algorithm="pc", **knowledge):
+    """Search a DAG written like "ab bc" with a perfect test. Capital letters are hidden."""
+    dag = nx.DiGraph(map(tuple, arcs.split()))
+    return perfect_result(dag, sorted(filter(str.islower, dag)), algorithm, **knowledge)

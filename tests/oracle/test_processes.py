@@ -20,7 +20,7 @@ from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.protocol import Query
 from tests.workers import real_workers
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 SPLIT = {"method": "split", "B": 2, "null": "gamma", "max_depth": 0}
 UNGUARDED = f"""
 import sys, numpy, kcipt_ci

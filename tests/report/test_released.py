@@ -14,7 +14,7 @@ import pytest
 from kcipt_ci import Result, discover
 from kcipt_ci.oracle.store import Store
 
-RELEASED = Path(__file__).parent / "released"
+RELEASED = Path(__file__).parents[1] / "released"
 TABLE = pd.read_csv(RELEASED / "table.csv")
 
 

@@ -18,7 +18,7 @@ from kcipt_ci import datasets, discover
 from kcipt_ci.cli import show
 from kcipt_ci.report.load import load
 
-RELEASED = Path(__file__).parent / "released"
+RELEASED = Path(__file__).parents[1] / "released"
 TABLE = pd.read_csv(RELEASED / "table.csv")
 
 

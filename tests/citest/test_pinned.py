@@ -1,6 +1,6 @@
 """Saved p-values are reused for as long as `ALGORITHM_VERSION` stands, so under one version they must not move.
 
-After a change of method, raise the version and run `python -m tests.test_pinned`. Refitted tests are left out, because
+After a change of method, raise the version and run `python -m tests.citest.test_pinned`. Refitted tests are left out, because
 training magnifies rounding.
 """
 
@@ -51,7 +51,7 @@ def pvalues():
 
 def test_pvalues_move_only_with_the_version():
     pinned = json.loads(PINS.read_text())
-    assert pinned["version"] == ALGORITHM_VERSION, "Pin the new version's p-values: python -m tests.test_pinned"
+    assert pinned["version"] == ALGORITHM_VERSION, "Pin the new version's p-values: python -m tests.citest.test_pinned"
     assert pvalues() == pytest.approx(pinned["pvalues"], rel=0.01, abs=0), "The method changed: raise ALGORITHM_VERSION"
 
 

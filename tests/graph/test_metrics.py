@@ -1,0 +1,29 @@
+"""The scores of `compare`."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks import soundness
+from benchmarks.adjustment import perfect_result
+from tests.helpers import perfect
+
+
+def test_arrows_and_the_equivalence_class():
+    score = pickle.loads(pickle.dumps(perfect("ab cb").compare([("a", "b"), ("b", "c")])))
+    assert (*score, score.arrow_precision, score.arrow_recall, score.class_shd) == (1, 1, 1, 1, 0.5, 0.5, 2)
+    assert perfect("ab bc", required=[("c", "b")]).compare([("a", "b"), ("b", "c")]).class_shd == 0
+    assert perfect("ab bc").compare([("a", "b"), ("c", "b")]).class_shd == 2
+
+
+@pytest.mark.parametrize("algorithm", ["pc", "fci"])
+def test_a_perfect_search_is_at_distance_0_and_a_lost_mark_at_1(algorithm):
+    for seed in range(25):
+        dag, names, _ = soundness.random_table(np.random.default_rng(seed), False)
+        found = perfect_result(dag, names, algorithm)
+        assert found.compare(dag).class_shd == 0
+        for row in found.edges.index[found.edges.kind.str.endswith(">")][:1]:
+            opened = found.edges.kind.mask(found.edges.index == row, "---" if algorithm == "pc" else "o-o")
+            assert replace(found, edges=found.edges.assign(kind=opened)).compare(dag).class_shd == 1
