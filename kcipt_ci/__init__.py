@@ -4,6 +4,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from kcipt_ci._utils.version import VERSION
 from kcipt_ci._utils.warnings import KCIPTWarning
 from kcipt_ci.citest.result import Result
 from kcipt_ci.oracle import engine as _engine  # noqa: F401  (the loops compiled on disk load now, not in the first test)
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from kcipt_ci.oracle.oracle import Oracle, kcipt
     from kcipt_ci.report.load import load
     from kcipt_ci.report.result import Discovery
+
+__version__ = VERSION
 
 __all__ = [
     "Discovery",
@@ -49,7 +52,7 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return list(__all__)
+    return [*__all__, "__version__"]
 
 
 def register() -> str:

@@ -13,7 +13,7 @@ from kcipt_ci.api import strengths
 from kcipt_ci.api.arguments import Arguments
 from kcipt_ci.api.discover import prepare
 from kcipt_ci.graph import convert
-from kcipt_ci.graph.given import as_edges
+from kcipt_ci.graph.given import as_edges, longest_lag
 from kcipt_ci.graph.nodes import ROW_NUMBER, Nodes
 from kcipt_ci.oracle.engine import CACHE_BYTES, Path
 from kcipt_ci.oracle.workers import Workers
@@ -102,7 +102,7 @@ def check(
     elif isinstance(dag, Iterator):
         dag = list(dag)
     if not arguments.lagged:
-        arguments.max_lag = longest_lag(dag) or None
+        arguments.max_lag = (dag._about.max_lag if isinstance(dag, Discovery) else longest_lag(dag)) or None
     if isinstance(dag, Discovery):
         about = dag._about
         if about.algorithm == "fci" or about.target is not None:
@@ -130,20 +130,6 @@ def check(
         warn(message)
     found.notes[:0] = study.notes
     return found
-
-
-def longest_lag(dag: Any) -> int:
-    """Look for lags before the table is read, since they decide how. `as_edges` refuses those that are no lags."""
-    lags: list[Any] = []
-    if isinstance(dag, Discovery):
-        lags = [dag._about.max_lag]
-    elif isinstance(dag, nx.Graph):
-        lags = [lag for *_, lag in dag.edges(data="lag")]
-    elif isinstance(dag, pd.DataFrame) and "lag" in dag and "source" in dag:
-        lags = list(dag["lag"])
-    elif isinstance(dag, list | tuple | set):
-        lags = [edge[2] for edge in dag if isinstance(edge, tuple) and len(edge) == 3]
-    return int(pd.to_numeric(pd.Series([0, *lags], dtype=object), errors="coerce").max())
 
 
 def _arcs(edges: pd.DataFrame, nodes: Nodes) -> nx.DiGraph:

@@ -2,12 +2,12 @@
 
 import argparse
 from collections.abc import Callable
-from importlib.metadata import version
 from typing import Any
 
+from kcipt_ci._utils.version import VERSION
 from kcipt_ci.api.discover import ALGORITHMS
 from kcipt_ci.citest.options import CHOICES
-from kcipt_ci.cli import commands, demo, graphs, inputs, outputs, show
+from kcipt_ci.cli import commands, demo, graph_files, graphs, inputs, outputs, show
 
 # The library words its remedies for Python. These phrases of its messages stand for these flags.
 _REMEDIES = {
@@ -45,7 +45,7 @@ def with_hints(message: object) -> str:
 def build() -> argparse.ArgumentParser:
     # Without abbreviations, a new flag can never break a command that works today.
     top = argparse.ArgumentParser("kcipt-ci", description="Causal discovery with KCIPT.", allow_abbrev=False)
-    top.add_argument("--version", action="version", version=version("kcipt_ci"))
+    top.add_argument("--version", action="version", version=VERSION)
     parsers = top.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, run: Callable[[argparse.Namespace], None], text: str) -> argparse.ArgumentParser:
@@ -75,14 +75,14 @@ def build() -> argparse.ArgumentParser:
     matrix = command("matrix", graphs.run_matrix, "print a saved result's adjacency matrix, comma-separated")
     for each in (compared, adjusted, matrix):
         each.add_argument("result", help="a result saved as .json")
-    compared.add_argument("truth", help=graphs.FORMS)
+    compared.add_argument("truth", help=graph_files.FORMS)
     adjusted.add_argument("treatment", help="the cause")
     adjusted.add_argument("outcome", help="the effect")
     return top
 
 
 def _add_check_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dag", nargs="?", help=graphs.FORMS)
+    parser.add_argument("dag", nargs="?", help=graph_files.FORMS)
     add = parser.add_argument_group("the check").add_argument
     add("--edge", nargs="+", action="append", default=[], metavar="NAME", help="a source, a target and any lag; repeat")
     add("--alpha", type=float, help="the chance of rejecting a true graph (default: 0.05)")

@@ -40,6 +40,18 @@ def as_edges(graph: Any, names: Sequence[Hashable], argument: str) -> pd.DataFra
     return edges[["source", "target", "kind"]].assign(lag=lags.astype(int))
 
 
+def longest_lag(dag: Any) -> int:
+    """Look for lags before the table is read, since they decide how. `as_edges` refuses those that are no lags."""
+    lags: list[Any] = []
+    if isinstance(dag, nx.Graph):
+        lags = [lag for *_, lag in dag.edges(data="lag")]
+    elif isinstance(dag, pd.DataFrame) and "lag" in dag and "source" in dag:
+        lags = list(dag["lag"])
+    elif isinstance(dag, list | tuple | set):
+        lags = [edge[2] for edge in dag if isinstance(edge, tuple) and len(edge) == 3]
+    return int(pd.to_numeric(pd.Series([0, *lags], dtype=object), errors="coerce").max())
+
+
 def _read(graph: Any, names: Sequence[Hashable], argument: str) -> pd.DataFrame:
     if isinstance(graph, nx.Graph):
         kind = {} if graph.is_directed() else {"kind": "---"}

@@ -1,7 +1,7 @@
 """Saved p-values are reused for as long as `ALGORITHM_VERSION` stands, so under one version they must not move.
 
-After a change of method, raise the version and run `python -m tests.citest.test_pinned`. Refitted tests are left out, because
-training magnifies rounding.
+After a change of method, raise the version and run `python -m tests.citest.test_pinned`. Refitted tests are left
+out, because training magnifies rounding.
 """
 
 import json
