@@ -9,14 +9,13 @@ import numpy as np
 
 from benchmarks import brute_force, soundness
 from benchmarks.trials import command_line, print_table, trials
-from kcipt_ci.citest.strength import Strength
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, marks_of
 from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.oracle.separation import DSeparation
 from kcipt_ci.report import evidence
-from kcipt_ci.report.result import About, Discovery
-from kcipt_ci.search.log import Log
+from kcipt_ci.report.about import About
+from kcipt_ci.report.result import Discovery
 from kcipt_ci.search.problem import Problem
 
 KINDS = ("CPDAG", "knowledge", "extra arrows", "undecided triples", "PAG")
@@ -25,7 +24,7 @@ _MOST_OPEN = 7  # undirected edges or circles: listing the graphs is exponential
 
 def perfect_result(dag, names, algorithm, **knowledge):
     outcome = soundness.search(dag, names, algorithm, **knowledge)
-    tables = evidence.tables(outcome, [], dict.fromkeys(outcome.others.items(), (Strength(np.nan, 0), 0)))
+    tables = evidence.tables(outcome, [], dict.fromkeys(outcome.others.items(), evidence.Size(np.nan, 0, {}, 0)))
     return Discovery(alpha=0.05, notes=[], **tables, _about=About(algorithm, tuple(names), 0, 0), _search_at=None)
 
 
@@ -107,10 +106,10 @@ def target_faults(informed, seed):
         dag = nx.relabel_nodes(nx.DiGraph(np.triu(rng.random((14, 14)) < 0.2, 1)), dict(enumerate(order)))
     knowledge = soundness.true_knowledge(rng, dag, names, 0, False) if informed else {}
     whole = soundness.marks(soundness.search(dag, names, "pc", **knowledge))
-    nodes, known, wrong = Nodes(tuple(names), tuple((j,) for j in names), len(names), 0), {}, 0
+    nodes, wrong = Nodes(tuple(names), tuple((j,) for j in names), len(names), 0), 0
     for target in names:
         problem = Problem(Knowledge(nodes, **knowledge), names, target=target)
-        found = soundness.marks(problem.solve(Log(nodes, DSeparation(dag, names), 0.05, known=known)))
+        found = soundness.marks(soundness.solve(problem, DSeparation(dag, names)))
         wrong += found != {end: mark for end, mark in whole.items() if target in end}
     return [len(names), wrong]
 

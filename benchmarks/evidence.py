@@ -8,8 +8,9 @@ import numpy as np
 from benchmarks.problems import random_dag
 from benchmarks.trials import command_line, print_table, trials
 from kcipt_ci import check, discover
-from kcipt_ci.api.arguments import Arguments
-from kcipt_ci.api.discover import prepare
+from kcipt_ci.api.run import run
+from kcipt_ci.api.spec import Spec
+from kcipt_ci.api.study import prepare
 
 _TARGETS = range(0, 100, 5)
 
@@ -35,11 +36,11 @@ def false_shares(algorithm, seed):
 def target_costs(seed):
     """Return, for twenty targets among 100 variables, the share of the tests, and the faults of both searches."""
     data, edges = random_dag(seed, 500, 100, 2.0)
-    study = prepare(Arguments(data))  # its searches share their tests, which saves this script time
-    whole, rows = study.run(0.05), []
+    study, known = prepare(data, Spec()), {}  # its searches share their tests, which saves this script time
+    whole, rows = run(study, known), []
     for target in _TARGETS:
         problem = replace(study.problem, target=study.problem.knowledge.nodes.names.index(target))
-        found = replace(study, problem=problem).run(0.05)
+        found = run(replace(study, problem=problem), known)
         share, faults = len(found.tests) / len(whole.tests), found.compare(edges).class_shd
         found.edges = whole.edges[(whole.edges.source == target) | (whole.edges.target == target)]
         rows.append([share, faults, found.compare(edges).class_shd])
@@ -58,19 +59,19 @@ def main():
     options = command_line(__doc__).parse_args()
     warnings.simplefilter("ignore")
 
-    def run(function, count, *arguments):
+    def repeat(function, count, *arguments):
         return trials(function, arguments, 1 if options.quick else count, options.jobs)
 
-    plain, noted, controlled = run(noise_edges, 20).T
+    plain, noted, controlled = repeat(noise_edges, 20).T
     header = ("Runs on noise", "Mean edges", "Runs with the note", "Runs with no edge under fdr")
     print_table(header, [(len(plain), plain.mean(), noted.sum(), (controlled == 0).sum())])
     header = ("Algorithm", "False share", "Recall", "False share under fdr", "Recall under fdr")
-    print_table(header, [(name, *run(false_shares, 5, name).mean(0)) for name in ("pc", "hybrid")])
-    share, local, whole = run(target_costs, 2).reshape(-1, 3).T
+    print_table(header, [(name, *repeat(false_shares, 5, name).mean(0)) for name in ("pc", "hybrid")])
+    share, local, whole = repeat(target_costs, 2).reshape(-1, 3).T
     header = ("Targets", "Median share of tests", "Mean", "Largest", "Over 15%", "Faults", "Whole search's faults")
     row = (len(share), np.median(share), share.mean(), share.max(), (share > 0.15).sum(), local.sum(), whole.sum())
     print_table(header, [row])
-    found = run(rejections, 100)
+    found = repeat(rejections, 100)
     print_table(("DAGs", "True one rejected", "One without an edge rejected"), [(len(found), *found.mean(0))])
 
 

@@ -14,7 +14,7 @@ from benchmarks.trials import CACHE, PICTURES, command_line, print_table, trials
 from kcipt_ci import datasets
 from kcipt_ci.citest import distortion, split
 from kcipt_ci.citest.kernels import Kernel
-from kcipt_ci.citest.options import CHOICES, Options
+from kcipt_ci.citest.options import DISTANCES, Options
 from kcipt_ci.regression.columns import Column, Variable
 
 TESTS = {"split": "kcipt", "adjusted": None, "kci": "kcit", "chsic": "chsic"}  # and their names in the published file
@@ -74,7 +74,7 @@ def draw_cdfs(dataset, pvalues, path):
 
 
 def draw_distortion(count, jobs, path):
-    sizes, dimensions, distances = (50, 100, 200, 400), (1, 2, 5, 10), CHOICES["distance"]
+    sizes, dimensions, distances = (50, 100, 200, 400), (1, 2, 5, 10), DISTANCES
     figure, rows = Figure((11, 3.2), layout="constrained"), []
     for ax, d in zip(figure.subplots(1, len(dimensions), sharey=True), dimensions, strict=True):
         means = [[trials(first_column_distortion, (k, n, d), count, jobs).mean() for k in distances] for n in sizes]

@@ -12,8 +12,10 @@ from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import CIRCLE
 from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.oracle.separation import DSeparation
+from kcipt_ci.search.algorithms import ALGORITHMS
 from kcipt_ci.search.log import Log
 from kcipt_ci.search.problem import Problem
+from kcipt_ci.search.runner import Runner
 from kcipt_ci.search.skeleton import lazy
 
 FAULTS = ("Wrong adjacencies", "Wrong marks", "Missed marks", "Marks lost to knowledge", "Warnings")
@@ -23,10 +25,16 @@ _HISTORY = 12  # steps unrolled beyond the window
 def search(dag, names, algorithm, max_lag=0, skipped=(), **knowledge):
     """Search with d-separation as the test. With lags, the nodes of `dag` are (name, lag)."""
     nodes = Nodes(tuple(names), tuple((j,) for j in range(len(names))), len(names), max_lag, frozenset(skipped))
-    problem = Problem(Knowledge(nodes, **knowledge, hidden_causes=algorithm == "fci"), list(range(len(names))), True)
+    knowledge = Knowledge(nodes, **knowledge, hidden_causes=ALGORITHMS[algorithm].gives_pag)
+    problem = Problem(knowledge, list(range(len(names))), True)
     columns = [nodes.label(node) for node in range(len(nodes)) if nodes.has_columns(node)]
     with mock.patch.object(lazy, "LONG_SEARCH", 0):  # so that small graphs check what a long search spares
-        return problem.solve(Log(nodes, DSeparation(dag, columns), 0.05))
+        return solve(problem, DSeparation(dag, columns), algorithm)
+
+
+def solve(problem, tester, algorithm="pc"):
+    """Run an algorithm that needs no rows."""
+    return ALGORITHMS[algorithm].solve(problem, Log(Runner(problem.knowledge.nodes, tester), 0.05), None)
 
 
 def marks(outcome):

@@ -1,7 +1,8 @@
 """Checks of users' arguments, and the wording of the errors."""
 
 import difflib
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -11,6 +12,15 @@ import numpy as np
 def check_integer(name: str, value: Any, least: int) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be an integer of at least {least}; got {value!r}.")
+
+
+def integer_from(least: int) -> Callable[[str, Any], None]:
+    return partial(check_integer, least=least)
+
+
+def check_boolean(name: str, value: Any) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
 
 
 def as_list(names: Any) -> list[Any]:

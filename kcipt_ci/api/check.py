@@ -2,25 +2,24 @@
 
 import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
-
-import networkx as nx
-import pandas as pd
 
 from kcipt_ci._utils.validation import listing
 from kcipt_ci._utils.warnings import warn
 from kcipt_ci.api import strengths
-from kcipt_ci.api.arguments import Arguments
-from kcipt_ci.api.discover import prepare
-from kcipt_ci.graph import convert
+from kcipt_ci.api.run import open_log
+from kcipt_ci.api.spec import Spec
+from kcipt_ci.api.study import prepare
 from kcipt_ci.graph.given import as_edges, longest_lag
-from kcipt_ci.graph.nodes import ROW_NUMBER, Nodes
+from kcipt_ci.graph.nodes import ROW_NUMBER
 from kcipt_ci.oracle.engine import CACHE_BYTES, Path
 from kcipt_ci.oracle.workers import Workers
 from kcipt_ci.report import verdict
 from kcipt_ci.report.load import load
 from kcipt_ci.report.result import Discovery
-from kcipt_ci.search.log import Test, test_of
+from kcipt_ci.search import implied
 
 
 def check(
@@ -78,100 +77,42 @@ def check(
     >>> check(table, [("a", "b"), ("b", "c")]).holds, check(table, [("a", "b"), ("a", "c")]).holds
     (True, False)
     """
-    arguments = Arguments(
-        table,
-        categorical=categorical,
-        groups=groups,
-        cluster=cluster,
-        max_lag=max_lag,
-        lags=lags,
-        time=time,
-        runs=runs,
-        context=context,
-        trend=trend,
-        season=season,
-        mask=mask,
-        n_jobs=n_jobs,
-        progress=progress,
-        cache_path=cache_path,
-        cache_bytes=cache_bytes,
-        options=options,
-    )
+    keywords = {name: value for name, value in locals().items() if name not in ("table", "dag", "options")}
     if isinstance(dag, str | os.PathLike):
         dag = load(dag)
     elif isinstance(dag, Iterator):
         dag = list(dag)
-    if not arguments.lagged:
-        arguments.max_lag = (dag._about.max_lag if isinstance(dag, Discovery) else longest_lag(dag)) or None
+    if max_lag is None and lags is None:
+        keywords |= lags_of(dag)
+    spec = Spec.from_keywords(keywords, options)
     if isinstance(dag, Discovery):
         about = dag._about
-        if about.algorithm == "fci" or about.target is not None:
+        if about.is_pag or about.target is not None:
             raise ValueError("dag is a PAG, or one target's edges, and implies no DAG. Pass the edges of a whole DAG.")
-        arguments.algorithm = "cdnod" if ROW_NUMBER in about.names else "pc"
-        if max_lag is None and lags is None:
-            arguments.lags = about.lags or None
+        if ROW_NUMBER in about.names:  # the table needs that column again
+            spec = replace(spec, algorithm=about.algorithm)
         dag = dag.edges
-    study = prepare(arguments)
-    study.check_level(alpha)
-    nodes = study.problem.knowledge.nodes
-    edges = as_edges(dag, nodes.in_table_order(), "dag")
-    tests = _implied(_arcs(edges, nodes), nodes, study.problem.variables)
-    study.check_level(alpha / max(len(tests), 1), "After the correction for multiplicity: ")
-    with Workers(study.engine.table, n_jobs) as workers:
-        log = study.log(alpha, workers)
-        log.run(tests, "implied independences")
-    found = verdict.of(
-        nodes,
-        {log.as_run(test): log.results[test] for test in tests},
-        alpha,
-        lambda tests: strengths.of(study.engine, nodes, study.signs, tests),
-    )
+    study = prepare(table, spec)
+    nodes, engine = study.nodes, study.engine()
+    tests, open_ends = implied.tests(as_edges(dag, nodes.in_table_order(), "dag"), nodes, study.problem.variables)
+    spec.check_level(alpha / max(len(tests), 1), "After the correction for multiplicity: ")
+    with Workers(study.table, n_jobs) as workers:
+        runner = open_log(study, engine, workers, alpha, {}).runner
+        results = {runner.as_run(test): result for test, result in runner.run(tests, "implied independences").items()}
+    found = verdict.of(nodes, results, alpha, partial(strengths.link_sizes, study, engine))
+    if open_ends:
+        found.notes.append(
+            f"Every way to direct dag's undirected edges at {listing(map(nodes.name, open_ends))} makes a new collider "
+            "with the past, so only what holds for all directions was tested. Direct them to test the rest."
+        )
     for message in found.notes:
         warn(message)
     found.notes[:0] = study.notes
     return found
 
 
-def _arcs(edges: pd.DataFrame, nodes: Nodes) -> nx.DiGraph:
-    """Return the DAG between nodes, with the links that end in the present."""
-    if len(edges) and nodes.max_lag and "lag" not in edges:
-        raise ValueError("dag needs a lag on each edge of a time series. Write them as (source, target, lag).")
-    edges = edges if "lag" in edges else edges.assign(lag=0)
-    if beyond := set(edges["lag"]) - {0, *nodes.lags}:
-        raise ValueError(
-            f"dag has an edge at lag {max(beyond)}, which is not among the lags. Pass max_lag={max(beyond)}."
-        )
-    dag, lines = nx.DiGraph(), []
-    dag.add_nodes_from(range(len(nodes)))
-    for source, target, kind, lag in edges[["source", "target", "kind", "lag"]].itertuples(index=False):
-        a, b = nodes.at(nodes.names.index(source), lag), nodes.names.index(target)
-        if kind == "---" and not lag:
-            lines.append((a, b, kind, 0))
-        elif kind == "-->" or (kind == "<--" and not lag):
-            dag.add_edge(*((a, b) if kind == "-->" else (b, a)))
-        else:
-            raise ValueError(f"dag has the edge {source!r} {kind} {target!r}, which no DAG has. Direct it, or drop it.")
-    if not nx.is_directed_acyclic_graph(dag):
-        cycle = listing(nodes.name(node) for node, _ in nx.find_cycle(dag))
-        raise ValueError(f"dag has a cycle through {cycle}. Remove or reverse one of its edges.")
-    if not lines:
-        return dag
-    present = [(a, b, "-->", 0) for a, b in dag.edges if not nodes.lag(a)]
-    both = pd.DataFrame(present + lines, columns=["source", "target", "kind", "lag"])
-    extension, colliders = convert.to_dag(list(range(len(nodes.names))), both)
-    if colliders:
-        raise ValueError(
-            f"dag's undirected edges cannot be directed without a new collider, as at {nodes.name(colliders[0])!r}. "
-            "Direct them yourself, or take the result's to_dag()."
-        )
-    return nx.compose(dag, extension)
-
-
-def _implied(dag: nx.DiGraph, nodes: Nodes, variables: list[int]) -> list[Test]:
-    """A lagged node's parents may lie beyond the window, and those of the later node are enough."""
-    return [
-        test_of(a, b, {*dag.pred[a], *dag.pred[b]})
-        for b in variables
-        for a in (nodes.at(variable, lag) for lag in (0, *nodes.lags) for variable in variables)
-        if a > b and not dag.has_edge(a, b) and not dag.has_edge(b, a)
-    ]
+def lags_of(dag: Any) -> dict[str, Any]:
+    """Return the option that searches the DAG's lags, if it has any. They decide how the table is read."""
+    if isinstance(dag, Discovery):
+        return {"lags": dag._about.lags} if dag._about.lags else {}
+    return {"max_lag": longest} if (longest := longest_lag(dag)) else {}

@@ -1,23 +1,13 @@
-"""`discover`: from a user's table to a prepared search."""
+"""`discover`: from a user's table to a graph with its evidence."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from numbers import Real
 from typing import Any
 
-from kcipt_ci._utils.validation import check_integer
-from kcipt_ci._utils.warnings import warn
-from kcipt_ci.api import provenance, tables
-from kcipt_ci.api.arguments import Arguments
-from kcipt_ci.api.series import Series
-from kcipt_ci.api.study import Study
-from kcipt_ci.citest.options import Options
-from kcipt_ci.graph.knowledge import Knowledge
-from kcipt_ci.oracle.engine import CACHE_BYTES, Engine, Path
-from kcipt_ci.oracle.oracle import RANDOM_CONTROL
+from kcipt_ci.api.run import run
+from kcipt_ci.api.spec import Spec
+from kcipt_ci.api.study import prepare
+from kcipt_ci.oracle.engine import CACHE_BYTES, Path
 from kcipt_ci.report.result import Discovery
-from kcipt_ci.search.problem import Problem
-
-ALGORITHMS = ("pc", "hybrid", "fci", "cdnod")
 
 
 def discover(
@@ -116,86 +106,5 @@ def discover(
     >>> list(found.graph.edges)
     [('a', 'c'), ('b', 'c')]
     """
-    arguments = Arguments(
-        table,
-        algorithm=algorithm,
-        fdr=fdr,
-        target=target,
-        max_lag=max_lag,
-        max_depth=max_depth,
-        tiers=tiers,
-        required=required,
-        forbidden=forbidden,
-        n_jobs=n_jobs,
-        cache_path=cache_path,
-        categorical=categorical,
-        groups=groups,
-        context=context,
-        interventions=interventions,
-        cluster=cluster,
-        time=time,
-        runs=runs,
-        same_time=same_time,
-        lags=lags,
-        trend=trend,
-        season=season,
-        mask=mask,
-        bootstrap=bootstrap,
-        progress=progress,
-        cache_bytes=cache_bytes,
-        options=options,
-    )
-    return prepare(arguments).run(alpha)
-
-
-def prepare(arguments: Arguments) -> Study:
-    """Check the arguments, read the table, and warn of what is doubtful in it."""
-    series, algorithm, options = Series.of(arguments), arguments.algorithm, arguments.options
-    _check(arguments)
-    settings = Options.of(**{"serial": arguments.lagged and options.get("method") != "split", **options})
-    prepared = series.prepare(arguments, settings) if series else tables.prepare(arguments, settings)
-    nodes = prepared.nodes
-    if len(nodes) < 2:
-        raise ValueError(f"A graph needs at least two variables, and the table has only {nodes.names[0]!r}.")
-    knowledge = Knowledge(
-        nodes, arguments.tiers, arguments.required, arguments.forbidden, prepared.context, algorithm == "fci"
-    )
-    target = None if arguments.target is None else nodes.find(arguments.target, "target")
-    same_time = algorithm in ("fci", "hybrid") if series is None or series.same_time is None else series.same_time
-    engine = Engine(prepared.table, settings, arguments.cache_bytes, arguments.cache_path)
-    notes = prepared.notes + [RANDOM_CONTROL] * (settings.distance == "random")
-    for message in notes:
-        warn(message)
-    return Study(
-        engine,
-        Problem(knowledge, prepared.variables, same_time, prepared.hints, target),
-        algorithm,
-        arguments.max_depth,
-        arguments.bootstrap,
-        arguments.n_jobs,
-        arguments.progress,
-        notes,
-        prepared.experiments,
-        provenance.record(arguments, settings, prepared.table),
-        None if arguments.fdr is None else float(arguments.fdr),
-        prepared.signs,
-    )
-
-
-def _check(arguments: Arguments) -> None:
-    algorithm, lagged, fdr = arguments.algorithm, arguments.lagged, arguments.fdr
-    if algorithm not in ALGORITHMS:
-        raise ValueError(f"algorithm must be one of {', '.join(map(repr, ALGORITHMS))}; got {algorithm!r}.")
-    if arguments.interventions is not None and arguments.context is None:
-        raise ValueError("interventions needs context=, the column that says which condition each row is from.")
-    if arguments.interventions is not None and (lagged or algorithm == "cdnod"):
-        raise ValueError("interventions works on a table without lags, with algorithm='pc', 'hybrid' or 'fci'.")
-    if arguments.cluster is not None and lagged:
-        raise ValueError("cluster belongs to a table without lags. For series, name the units with runs= and context=.")
-    if lagged and algorithm == "cdnod":
-        raise ValueError("algorithm='cdnod' takes no lags. Drop max_lag, or use 'pc', 'hybrid' or 'fci'.")
-    if arguments.max_depth is not None:
-        check_integer("max_depth", arguments.max_depth, 0)
-    check_integer("bootstrap", arguments.bootstrap, 0)
-    if fdr is not None and not (isinstance(fdr, Real) and 0 < float(fdr) < 1):
-        raise ValueError(f"fdr must be a number between 0 and 1, such as 0.05; got {fdr!r}.")
+    keywords = {name: value for name, value in locals().items() if name not in ("table", "options")}
+    return run(prepare(table, Spec.from_keywords(keywords, options)), {})

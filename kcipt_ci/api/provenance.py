@@ -1,39 +1,46 @@
 """What a result records of how it was made."""
 
 import platform
-from collections.abc import Hashable
-from dataclasses import fields
+from collections.abc import Sized
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
 from kcipt_ci._utils.hashing import digest
-from kcipt_ci.api.arguments import Arguments
-from kcipt_ci.citest.options import ALGORITHM_VERSION, Options
+from kcipt_ci._utils.options import declared
+from kcipt_ci._utils.version import VERSION
+from kcipt_ci.api.study import Study
+from kcipt_ci.citest.options import ALGORITHM_VERSION
 from kcipt_ci.data.table import Table
 from kcipt_ci.report.document import plain
 
-# These change no result, or are recorded in another form.
-_LEFT_OUT = ("table", "options", "n_jobs", "progress", "cache_path", "cache_bytes")
+
+def record(study: Study) -> dict[str, Any]:
+    """Return a copy of the options that can change a result, fit for JSON, with the versions and the table's hash."""
+    spec, table = study.spec, study.table
+    given = {name: value for name, value in _recorded(spec).items() if value is not None}
+    if study.wanted is not None and isinstance(spec.mask, Sized) and not isinstance(spec.mask, str):  # not a name
+        given["mask"] = {"rows": len(study.wanted), "chosen": study.wanted.sum(), "hash": digest(study.wanted).hex()}
+    return {
+        "versions": {"kcipt_ci": VERSION}
+        | {name: version(name) for name in ("numpy", "scipy", "pandas")}
+        | {"python": platform.python_version(), "test": ALGORITHM_VERSION},
+        "arguments": plain(given),
+        "options": plain(_recorded(spec.test)),
+        "table_hash": _table_hash(table),
+        "categories": plain({name for name, kind in zip(table.names, table.categorical, strict=True) if kind}),
+    }
 
 
-def record(arguments: Arguments, options: Options, table: Table) -> dict[str, Any]:
-    """Return a copy of the arguments and options, fit for JSON, with the versions and a hash of the table.
+def _recorded(settings: Any) -> dict[str, Any]:
+    return {name: getattr(settings, name) for name, option in declared(settings).items() if option.recorded}
 
-    The hash covers each column's name and the values that the tests saw, in any order of the columns.
-    """
-    given = {name: value for name, value in vars(arguments).items() if name not in _LEFT_OUT and value is not None}
-    if not isinstance(mask := given.get("mask"), Hashable):  # one boolean a row, rather than a column's name
-        chosen = np.array([bool(cell) for cell in plain(mask)])
-        given["mask"] = {"rows": len(chosen), "chosen": chosen.sum(), "hash": digest(chosen).hex()}
+
+def _table_hash(table: Table) -> str:
+    """Cover each column's name and the values that the tests saw, in any order of the columns, and the clusters."""
     columns = [
         digest(ascii(plain(name)).encode(), values) for name, values in zip(table.names, table.values, strict=True)
     ]
-    return {
-        "versions": {name: version(name) for name in ("kcipt_ci", "numpy", "scipy", "pandas")}
-        | {"python": platform.python_version(), "test": ALGORITHM_VERSION},
-        "arguments": plain(given),
-        "options": {field.name: plain(getattr(options, field.name)) for field in fields(options)},
-        "table_hash": digest(*sorted(columns)).hex(),
-    }
+    clusters = [] if table.clusters is None else [table.clusters.astype(np.int64)]
+    return digest(*sorted(columns), *clusters).hex()

@@ -1,33 +1,36 @@
-"""The strength of links between nodes, on the table that the tests saw."""
+"""The strength and the sign of links between nodes, on the table that the tests saw."""
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 
-from kcipt_ci.citest.strength import Strength
-from kcipt_ci.graph.nodes import Nodes
+from kcipt_ci.api.study import Study
+from kcipt_ci.oracle import measurer
 from kcipt_ci.oracle.engine import Engine
-from kcipt_ci.oracle.measurer import Measured, Spread, strengths
 from kcipt_ci.oracle.protocol import Query
-from kcipt_ci.search.log import Test
+from kcipt_ci.report.evidence import Size
+from kcipt_ci.search.runner import Test
 
 
-def of(
-    engine: Engine, nodes: Nodes, signs: Mapping[int, int], tests: Iterable[Test], spread: Spread | None = None
-) -> dict[Test, Measured]:
-    """Return each link's strength given its set, and the rows that are complete for that.
-
-    `signs` order the codes of two-level columns, which then count as numbers. `spread` may share out the work.
-    """
+def link_sizes(
+    study: Study, engine: Engine, tests: Iterable[Test], spread: measurer.Spread | None = None
+) -> dict[Test, Size]:
+    """Measure each link given its set. Categories of two levels count as numbers. `spread` may share out the work."""
+    nodes = study.nodes
+    every = nodes.columns(*filter(nodes.has_columns, range(len(nodes))))
+    higher = {j: study.signs[j % nodes.width] for j in every if j % nodes.width in study.signs}
+    categorical = tuple(kind and j not in higher for j, kind in enumerate(study.table.categorical))
 
     def columns(*members: int) -> tuple[int, ...]:
         return tuple(nodes.columns(*members))
 
-    categorical = tuple(kind and j not in signs for j, kind in enumerate(engine.table.categorical))
     asked = {((a, b), z): Query(columns(a), columns(b), columns(*z) + nodes.nuisance) for (a, b), z in tests}
-    found = strengths(engine, replace(engine.table, categorical=categorical), set(asked.values()), spread)
-    return {
-        test: (Strength(size, sign * math.prod(signs.get(j, 1) for j in query.x + query.y)), rows)
-        for test, query in asked.items()
-        for (size, sign), rows in [found[query]]
-    }
+    found = measurer.strengths(engine, replace(study.table, categorical=categorical), set(asked.values()), spread)
+    sizes = {}
+    for test, query in asked.items():
+        (strength, sign), rows = found[query]
+        levels = {}
+        for node in test[0]:
+            if sign and (end := higher.get(columns(node)[0])):
+                sign, levels[node] = sign * end.sign, end.level
+        sizes[test] = Size(strength, sign, levels, rows)
+    return sizes

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,8 @@ import pandas as pd
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import as_list, listing, position
-from kcipt_ci.api.arguments import Arguments
-from kcipt_ci.citest.options import Options
+from kcipt_ci.api.signs import Signs, higher_levels
+from kcipt_ci.api.spec import Spec
 from kcipt_ci.data import clusters
 from kcipt_ci.data.encoding import as_frame, as_table
 from kcipt_ci.data.screening import screen
@@ -34,7 +33,9 @@ class Prepared:
     context
         The name of the node that nothing causes.
     signs
-        The categories whose two levels have an order, as False and True do: 1 if the codes follow it, or −1.
+        The higher level of each category that has two.
+    wanted
+        For a time series, which of its rows the mask lets be targets.
     """
 
     table: Table
@@ -43,29 +44,29 @@ class Prepared:
     notes: list[str]
     context: Hashable | None = None
     experiments: Experiments | None = None
-    signs: dict[int, int] = field(default_factory=dict)
+    signs: Signs = field(default_factory=dict)
     hints: Hints = NO_HINTS
+    wanted: Array | None = None
 
 
-def prepare(arguments: Arguments, options: Options) -> Prepared:
-    frame, context, interventions = as_frame(arguments.table), arguments.context, arguments.interventions
-    cdnod = arguments.algorithm == "cdnod"
-    if cdnod and context is None:
+def prepare(data: Any, spec: Spec) -> Prepared:
+    frame, context, interventions = as_frame(data), spec.context, spec.interventions
+    if spec.search.context_is_variable and context is None:
         frame, context = frame.copy(), ROW_NUMBER
         frame.insert(frame.shape[1], context, np.arange(len(frame)))
     every = tuple(frame.columns)
-    categorical = [every[position(every, name, "categorical")] for name in as_list(arguments.categorical)]
+    categorical = [every[position(every, name, "categorical")] for name in as_list(spec.categorical)]
     context = None if context is None else every[position(every, context, "context")]
-    frame, codes = clusters.split_off(frame, arguments.cluster)
+    frame, codes = clusters.split_off(frame, spec.cluster)
     exempt = None if context is None else position(tuple(frame.columns), context, "context")
     marked = [name for name in categorical if name in frame.columns] + [context] * (interventions is not None)
     table = replace(as_table(frame, marked), clusters=codes)
-    blank, notes = screen(table, exempt, ordered=options.serial)
+    blank, notes = screen(table, exempt, ordered=spec.test.serial)
 
-    signs = _signs(frame, table)
-    nodes = Nodes.of(table, arguments.groups, 0)
+    signs = higher_levels(frame, table)
+    nodes = Nodes.of(table, spec.groups, 0)
     variables = nodes.testable(blank)
-    if context is None or cdnod:
+    if context is None or spec.search.context_is_variable:
         return Prepared(table, nodes, variables, notes, context, signs=signs)
     held = nodes.find(context, "context")
     contrasts = {} if interventions is None else _contrasts(frame[context], interventions, nodes, held)
@@ -74,16 +75,6 @@ def prepare(arguments: Arguments, options: Options) -> Prepared:
         variables = [variable for variable in variables if variable != held]
     experiments = Experiments(held, {nodes.names.index(name): targets for name, (_, targets) in contrasts.items()})
     return Prepared(table, nodes, variables, notes, context, experiments, signs)
-
-
-def _signs(frame: pd.DataFrame, table: Table) -> dict[int, int]:
-    signs = {}
-    for j, codes in enumerate(table.values):
-        if table.categorical[j] and np.nanmax(codes, initial=0) == 1:
-            first, second = (frame.iat[int(np.argmax(codes == code)), j] for code in (0, 1))
-            if all(isinstance(level, Real | np.bool_) for level in (first, second)):
-                signs[j] = 1 if second > first else -1
-    return signs
 
 
 def _contrasts(

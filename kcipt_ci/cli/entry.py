@@ -7,31 +7,34 @@ from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 
 from kcipt_ci._utils.warnings import KCIPTWarning
-from kcipt_ci.cli.flags import build, with_hints
+from kcipt_ci.cli.flags import parse
+from kcipt_ci.cli.hints import with_hints
 
-_LESS_MEMORY = (
-    "Use fewer rows, columns (--columns), lags (--max-lag) or workers (--n-jobs). "
-    "With --cache-path, a rerun keeps the tests done."
-)
+_LESS_MEMORY = "Use fewer rows, columns, lags (max_lag) or workers (n_jobs). With cache_path, a rerun goes on."
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack the letters of a name
-    flags = build().parse_args(arguments)
+    flags = parse(sys.argv[1:] if arguments is None else arguments)
+
+    def say(kind: str, message: object) -> None:
+        print(f"{kind}: {with_hints(message, flags.available)}", file=sys.stderr)
+
     with warnings.catch_warnings():
         warnings.simplefilter("always", KCIPTWarning)
-        warnings.showwarning = lambda message, *_, **__: print(f"warning: {with_hints(message)}", file=sys.stderr)
+        warnings.showwarning = lambda message, *_, **__: say("warning", message)
         try:
             flags.run(flags)
         except (ValueError, OSError, ImportError) as error:
-            print(f"error: {with_hints(error)}", file=sys.stderr)
+            say("error", error)
             return 2
         except (MemoryError, BrokenExecutor) as error:
             cause = "Out of memory" if isinstance(error, MemoryError) else "A worker died, perhaps for lack of memory"
-            print(f"error: {cause}. {_LESS_MEMORY}", file=sys.stderr)
+            say("error", f"{cause}. {_LESS_MEMORY}")
             return 2
         except KeyboardInterrupt:
-            print("Stopped. With --cache-path, a rerun goes on from here.", file=sys.stderr)
+            resume = " With --cache-path, a rerun goes on from here." * ("--cache-path" in flags.available)
+            print(f"Stopped.{resume}", file=sys.stderr)
             return 130
     return 0

@@ -1,48 +1,30 @@
-"""The command's flags."""
+"""The commands, and which flags each takes."""
 
 import argparse
-from collections.abc import Callable
+import difflib
+import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from kcipt_ci._utils.version import VERSION
-from kcipt_ci.api.discover import ALGORITHMS
-from kcipt_ci.citest.options import CHOICES
-from kcipt_ci.cli import commands, demo, graph_files, graphs, inputs, outputs, show
-
-# The library words its remedies for Python. These phrases of its messages stand for these flags.
-_REMEDIES = {
-    "Leave it out": "--drop",
-    "Leave out": "--drop",
-    "The last row": "--skip-footer",
-    "as missing": "--missing",
-    "decimal mark or thousands separator": "--decimal, --thousands",
-    "pandas.to_datetime": "--time-format",
-    "categorical=": "--categorical",
-    "time=": "--time",
-    "runs=": "--runs",
-    "max_lag=": "--max-lag",
-    "(lags=": "--lags",
-    "trend=": "--trend",
-    "season=": "--season",
-    "context=": "--context",
-    "max_depth": "--max-depth",
-    "serial=": "--serial",
-    "fdr=": "--fdr",
-    "target=": "--target",
-    "require it": "--require",
-    "cluster=": "--cluster",
-    "interventions=": "--intervention",
-}
+from kcipt_ci.api.check import check
+from kcipt_ci.api.discover import discover
+from kcipt_ci.cli import commands, demo, graph_files, graphs, inputs, options, outputs, show
+from kcipt_ci.oracle.oracle import Oracle
 
 
-def with_hints(message: object) -> str:
-    """Add the flags for the remedies in a message of the library. It may quote the user, so it is not reworded."""
-    text = str(message)
-    hints = dict.fromkeys(flag for phrase, flag in _REMEDIES.items() if phrase in text)
-    return text + f" (See {', '.join(hints)}.)" * bool(hints)
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    """Return the values of the flags, with `run`, the command's function, and `available`, the flags that it has."""
+    flags, unknown = _build().parse_known_args(options.with_lags(words))
+    flags.available = re.findall(r"(?<![\w-])--?[A-Za-z][\w-]*", flags.parser.format_usage())
+    if unknown:
+        close = difflib.get_close_matches(unknown[0].partition("=")[0], flags.available, 1, 0.75)
+        hint = f". Did you mean {close[0]}?" if close and unknown[0].startswith("-") else ""
+        flags.parser.error(f"unrecognized arguments: {' '.join(unknown).strip()}{hint}")
+    return flags
 
 
-def build() -> argparse.ArgumentParser:
+def _build() -> argparse.ArgumentParser:
     # Without abbreviations, a new flag can never break a command that works today.
     top = argparse.ArgumentParser("kcipt-ci", description="Causal discovery with KCIPT.", allow_abbrev=False)
     top.add_argument("--version", action="version", version=VERSION)
@@ -50,25 +32,30 @@ def build() -> argparse.ArgumentParser:
 
     def command(name: str, run: Callable[[argparse.Namespace], None], text: str) -> argparse.ArgumentParser:
         added = parsers.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.", allow_abbrev=False)
-        added.set_defaults(run=run)
+        added.set_defaults(run=run, parser=added)
         return added
 
     shown = command("demo", demo.run, "recover known graphs from a simulated table and time series")
     shown.add_argument("-o", "--output", default="kcipt_demo.png", metavar="FILE", help="default: %(default)s")
+
     test = command("test", commands.run_test, "test whether X and Y are independent given other columns")
     inputs.add_flags(test)
     test.add_argument("x", type=lambda name: [name], help="a column")
     test.add_argument("y", type=lambda name: [name], help="another column")
     inputs.add_list(test, "--given", "the conditioning set")
-    _add_test_flags(test)
+    options.add_flags(test, Oracle, "the test")
+
     search = command("discover", commands.run_discover, "find a causal graph in a table or a time series")
-    inputs.add_flags(search)
-    _add_search_flags(search)
-    _add_test_flags(search)
-    checked = command("check", graphs.run_check, "test whether a table contradicts a causal graph of your own")
-    inputs.add_flags(checked)
-    _add_check_flags(checked)
-    _add_test_flags(checked)
+    group = _add_table_flags(search, discover, "the search")
+    outputs.add_flags(group)
+    group.add_argument("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
+
+    checked = command("check", commands.run_check, "test whether a table contradicts a causal graph of your own")
+    group = _add_table_flags(checked, check, "the check")
+    checked.add_argument("dag", nargs="?", help=graph_files.FORMS)
+    text = "a source, a target and any lag; repeat"
+    group.add_argument("--edge", nargs="+", action="append", default=[], metavar="NAME", help=text)
+
     show.add_flags(command("show", show.run, "print or export a saved result"))
     compared = command("compare", graphs.run_compare, "score a saved result against a known graph")
     adjusted = command("adjust", graphs.run_adjust, "list what to adjust for, to estimate an effect")
@@ -81,79 +68,11 @@ def build() -> argparse.ArgumentParser:
     return top
 
 
-def _add_check_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dag", nargs="?", help=graph_files.FORMS)
-    add = parser.add_argument_group("the check").add_argument
-    add("--edge", nargs="+", action="append", default=[], metavar="NAME", help="a source, a target and any lag; repeat")
-    add("--alpha", type=float, help="the chance of rejecting a true graph (default: 0.05)")
-    add("--context", metavar="NAME", help="the column of conditions, or of units (lags)")
-    _add_graph_flags(add)
-    _add_series_flags(parser)
-
-
-def _add_search_flags(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("the search")
-    outputs.add_flags(group)
-    add = group.add_argument
-    add("--algorithm", choices=ALGORITHMS, help="default: pc")
-    add("--alpha", type=float, help="default: 0.05")
-    add("--fdr", type=float, metavar="SHARE", help="the share of false edges to allow, such as 0.05")
-    add("--target", metavar="NAME", help="find only this variable's edges")
-    add("--max-depth", type=int, metavar="N", help="the largest conditioning set")
-    add("--tier", dest="tiers", nargs="+", action="append", metavar="NAME", help="one tier; repeat, earliest first")
-    arc = "SOURCE", "TARGET"
-    add("--require", dest="required", nargs=2, action="append", metavar=arc, help="an edge to keep; repeat")
-    add("--forbid", dest="forbidden", nargs=2, action="append", metavar=arc, help="an arrow to rule out; repeat")
-    add("--context", metavar="NAME", help="the column of conditions; or of the time (cdnod), or of units (lags)")
-    add(
-        "--intervention",
-        nargs="+",
-        action="append",
-        default=[],
-        metavar=("LEVEL", "TARGET"),
-        help="a level of --context, then the columns that its experiment acted on; repeat for each",
+def _add_table_flags(parser: argparse.ArgumentParser, function: Callable[..., Any], title: str) -> Any:
+    """Add the flags that read a table or a time series, and the function's options. Return the group so titled."""
+    inputs.add_flags(parser)
+    groups = options.add_flags(parser, function, title)
+    groups["time series"].add_argument(
+        "--time-format", metavar="FORMAT", help="such as %%d.%%m.%%Y (default: ISO 8601)"
     )
-    add("--bootstrap", type=int, metavar="N", help="subsamples for edge frequencies")
-    _add_graph_flags(add)
-    add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
-    _add_series_flags(parser).add_argument(
-        "--same-time",
-        action=argparse.BooleanOptionalAction,
-        help="look for links at lag 0 (default: for fci and hybrid)",
-    )
-
-
-def _add_graph_flags(add: Callable[..., Any]) -> None:
-    add("--group", nargs="+", action="append", default=[], metavar="NAME", help="a node's name, then its columns")
-    add("--n-jobs", type=int, metavar="N", help="worker processes; -1 for all cores")
-
-
-def _add_series_flags(parser: argparse.ArgumentParser) -> Any:
-    group = parser.add_argument_group("time series")
-    add = group.add_argument
-    add("--max-lag", type=int, metavar="L", help="rows are in time order; look L steps back")
-    add("--lags", type=int, nargs="+", action="extend", metavar="L", help="look only these steps back")
-    add("--trend", action="store_true", default=None, help="allow each series a smooth trend")
-    add("--season", type=float, nargs="+", action="extend", metavar="PERIOD", help="allow cycles of so many steps")
-    add("--mask", metavar="NAME", help="a column that is 1 or true in the rows that may be targets")
-    add("--time", metavar="NAME", help="the column of timestamps")
-    add("--time-format", metavar="FORMAT", help="such as %%d.%%m.%%Y (default: ISO 8601)")
-    add("--runs", metavar="NAME", help="the column that tells runs or subjects apart")
-    return group
-
-
-def _add_test_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("the test").add_argument
-    for name, choices in CHOICES.items():
-        add("--" + name.replace("_", "-"), choices=choices, help=f"default: {choices[0]}")
-    add("--width", type=float, help="of the Gaussian kernel on X and Y")
-    add("--width-z", type=float, help="of the Gaussian kernel on Z")
-    add("--degree", type=int, help="of the polynomial kernel")
-    add("--cluster", metavar="NAME", help="the column of clusters: rows are independent only between them")
-    add("--no-shortcut", dest="shortcut", action="store_false", default=None, help="always run the full test")
-    add("--serial", action="store_true", default=None, help="rows are consecutive in time")
-    add("-B", type=int, help="for split: the number of splits")
-    add("-b", type=int, metavar="b", help="for split: draws from each split's null")
-    add("-M", type=int, help="for split: draws from the statistic's null")
-    add("--seed", dest="rng", type=int, metavar="N", help="default: 0")
-    add("--cache-path", metavar="FILE", help="save results as they come, and reuse them in later runs")
+    return groups[title]

@@ -10,14 +10,11 @@ If any set is valid, so are the possible ancestors of x and y that 2 allows. The
 that is not drawn as a collider to be none. A search may leave one undecided, and then a path counts both ways.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable
 
 import networkx as nx
-import pandas as pd
 
-from kcipt_ci.graph.marks import ARROW, TAIL, marks_of
-
-Passes = Callable[[Hashable, Hashable, Hashable], bool]  # whether the tests show an unshielded triple to be no collider
+from kcipt_ci.graph.marks import ARROW, TAIL, MarkedGraph, Passes
 
 
 class NoAdjustmentError(Exception):
@@ -25,88 +22,86 @@ class NoAdjustmentError(Exception):
 
 
 class Adjustment:
-    """A partially directed graph, or with `hidden_causes` a PAG."""
+    """The adjustment sets of a partially directed graph or a PAG, without lags."""
 
-    def __init__(self, names: Sequence[Hashable], edges: pd.DataFrame, hidden_causes: bool, passes: Passes) -> None:
-        self._names, self._hidden_causes, self._passes = names, hidden_causes, passes
-        self._around: dict[Hashable, set[Hashable]] = {name: set() for name in names}
-        self._heads: set[tuple[Hashable, Hashable]] = set()  # a node with an arrowhead, and the edge's other end
-        self._arcs = nx.DiGraph()
-        self._arcs.add_nodes_from(names)
-        lines = nx.Graph()
-        for source, target, kind in zip(edges["source"], edges["target"], edges["kind"], strict=True):
-            self._around[source].add(target)
-            self._around[target].add(source)
-            ends = marks_of(kind)
-            self._heads |= {
-                end for end, mark in zip(((source, target), (target, source)), ends, strict=True) if mark is ARROW
-            }
-            (self._arcs if ends == (TAIL, ARROW) else lines).add_edge(source, target)
-        undecided = {
-            b for b in names if any(self._is_undecided(a, b, c) for a in self._around[b] for c in self._around[b])
-        }
+    def __init__(self, graph: MarkedGraph, passes: Passes) -> None:
+        self._graph, self._passes = graph, passes
+        self._around = around = graph.around
+        lines = nx.Graph(link for link in graph.links if not (self._is_arc(*link) or self._is_arc(*link[::-1])))
+        undecided = {b for b in around if any(self._is_undecided(a, b, c) for a in around[b] for c in around[b])}
         # Near an undecided triple, a shielded one is no longer sure to have a short cut of known status.
         self._unsure = set().union(*(nx.node_connected_component(lines, b) for b in undecided))
 
-    def find(self, x: Hashable, y: Hashable) -> list[Hashable]:
+    def _is_arc(self, a: int, b: int) -> bool:
+        return self._graph.mark(a, b) is TAIL and self._has_head(b, a)
+
+    def _has_head(self, node: int, other: int) -> bool:
+        return self._graph.mark(node, other) is ARROW
+
+    def _collides(self, a: int, b: int, c: int) -> bool:
+        return self._has_head(b, a) and self._has_head(b, c)
+
+    def find(self, x: int, y: int) -> list[int]:
         """Return a valid set from which no member can be dropped."""
-        before = nx.ancestors(self._arcs, x) | {x}
-        reach = {c: self._reach([c], before, True) for c in self._around[x] - before if (x, c) not in self._heads}
-        first = [c for c in self._names if y in reach.get(c, ())]
+        name, arcs = self._graph.nodes.name, nx.DiGraph(end for end in self._graph.ends() if self._is_arc(*end))
+        arcs.add_node(x)
+        before = nx.ancestors(arcs, x) | {x}
+        reach = {c: self._reach([c], before, True) for c in self._around[x] - before if not self._has_head(x, c)}
+        first = sorted(c for c in reach if y in reach[c])
         for c in first:
-            if not self._arcs.has_edge(x, c):
+            if not self._is_arc(x, c):
                 raise NoAdjustmentError(
-                    f"the edge between {x!r} and {c!r} is not directed, so it may carry the effect or confound it. "
-                    "If you know its direction, require it"
+                    f"the edge between {name(x)!r} and {name(c)!r} is not directed, so it may carry the effect or "
+                    "confound it. If you know its direction, require it"
                 )
-            if self._hidden_causes and not self._is_visible(x, c):
-                raise NoAdjustmentError(f"a hidden common cause of {x!r} and {c!r} is not ruled out")
+            if self._graph.hidden_causes and not self._is_visible(x, c):
+                raise NoAdjustmentError(f"a hidden common cause of {name(x)!r} and {name(c)!r} is not ruled out")
         if y in self._around[x] and y not in first:
-            raise NoAdjustmentError(f"{x!r} does not cause {y!r}, and no set blocks the edge between them")
-        allowed = set(self._names).difference({x, y}, *(reach[c] for c in first))
-        for pool in (self._reach([x, y], set(), False), {c for c in self._around[x] if not self._arcs.has_edge(x, c)}):
+            raise NoAdjustmentError(f"{name(x)!r} does not cause {name(y)!r}, and no set blocks the edge between them")
+        allowed = set(self._around).difference({x, y}, *(reach[c] for c in first))
+        for pool in (self._reach([x, y], set(), False), {c for c in self._around[x] if not self._is_arc(x, c)}):
             if self._blocks(chosen := pool & allowed, x, y, first):
                 # The treatment's neighbours go first, since the outcome's make an estimate more precise.
-                order = sorted(chosen, key=lambda name: (name in self._around[y], self._names.index(name)))
+                order = sorted(chosen, key=lambda node: (node in self._around[y], node))
                 while spare := [n for n in order if n in chosen and self._blocks(chosen - {n}, x, y, first)][:1]:
                     chosen -= set(spare)
-                return [name for name in self._names if name in chosen]
+                return sorted(chosen)
         raise NoAdjustmentError("a path that is not causal stays open, whatever is adjusted for")
 
-    def _reach(self, starts: Iterable[Hashable], avoid: set[Hashable], down: bool) -> set[Hashable]:
+    def _reach(self, starts: Iterable[int], avoid: set[int], down: bool) -> set[int]:
         """Return the possible descendants or ancestors. A shortest directed path has no shielded triple."""
         frontier = [(node, node) for node in starts]
         seen = set(frontier)
         while frontier:
             a, b = frontier.pop()
             for c in self._around[b] - avoid - {a} - (self._around[a] if a != b else set()):
-                if (b, c) not in seen and ((b, c) if down else (c, b)) not in self._heads:
+                if (b, c) not in seen and not (self._has_head(b, c) if down else self._has_head(c, b)):
                     seen.add((b, c))
                     frontier.append((b, c))
         return {node for _, node in seen}
 
-    def _is_visible(self, x: Hashable, c: Hashable) -> bool:
+    def _is_visible(self, x: int, c: int) -> bool:
         """Some node not adjacent to c reaches x through colliders that are all parents of c (Zhang 2008)."""
         frontier, seen = [x], {x, c}
         while frontier:
             collider = frontier.pop()
             for node in self._around[collider] - seen:
-                if (collider, node) in self._heads:
+                if self._has_head(collider, node):
                     if node not in self._around[c]:
                         return True
-                    if (node, collider) in self._heads and self._arcs.has_edge(node, c):
+                    if self._has_head(node, collider) and self._is_arc(node, c):
                         seen.add(node)
                         frontier.append(node)
         return False
 
-    def _is_open(self, a: Hashable, b: Hashable, c: Hashable) -> bool:
+    def _is_open(self, a: int, b: int, c: int) -> bool:
         """Return whether the marks at b leave it open if the triple is a collider."""
-        return not (self._arcs.has_edge(b, a) or self._arcs.has_edge(b, c) or {(b, a), (b, c)} <= self._heads)
+        return not (self._is_arc(b, a) or self._is_arc(b, c) or self._collides(a, b, c))
 
-    def _is_undecided(self, a: Hashable, b: Hashable, c: Hashable) -> bool:
+    def _is_undecided(self, a: int, b: int, c: int) -> bool:
         return a != c and c not in self._around[a] and self._is_open(a, b, c) and not self._passes(a, b, c)
 
-    def _blocks(self, given: set[Hashable], x: Hashable, y: Hashable, first: list[Hashable]) -> bool:
+    def _blocks(self, given: set[int], x: int, y: int, first: list[int]) -> bool:
         """Walk from x along every edge but those to `first`, as far as the set lets a walk go."""
         opening = self._reach(given, set(), False)
         frontier = [(x, b) for b in self._around[x].difference(first)]
@@ -117,7 +112,7 @@ class Adjustment:
                 return False
             for c in self._around[b] - {a, x}:
                 if not self._is_open(a, b, c):
-                    goes_on = b in opening if {(b, a), (b, c)} <= self._heads else b not in given
+                    goes_on = b in opening if self._collides(a, b, c) else b not in given
                 elif self._is_undecided(a, b, c) or (c in self._around[a] and b in self._unsure):
                     goes_on = True
                 else:

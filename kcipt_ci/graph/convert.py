@@ -10,9 +10,12 @@ import pandas as pd
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import shortest_path
 
-from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, marks_of
+from kcipt_ci.graph import edges as edge_table
+from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, MarkedGraph, marks_of
+from kcipt_ci.graph.nodes import Nodes
 
 _CODES = {TAIL: -1, ARROW: 1, CIRCLE: 2}  # causal-learn's
+_MIRRORED = {"<--": "-->", "<-o": "o->"}  # a user may turn an edge round by its kind alone
 
 
 def to_networkx(names: list[Any], edges: pd.DataFrame, lagged: bool) -> nx.DiGraph:
@@ -20,11 +23,22 @@ def to_networkx(names: list[Any], edges: pd.DataFrame, lagged: bool) -> nx.DiGra
     graph.add_nodes_from(names)
     for row in edges.to_dict("records"):
         ends = row.pop("source"), row.pop("target")
+        if row["kind"] in _MIRRORED and not row["lag"]:
+            ends, row["kind"] = ends[::-1], _MIRRORED[row["kind"]]
         row["source_mark"], row["target_mark"] = (mark.value for mark in marks_of(row["kind"]))
         symmetric = row["source_mark"] == row["target_mark"] and not row["lag"]
         for source, target in (ends, ends[::-1])[: 1 + symmetric]:
             graph.add_edge(source, target, *([row["lag"]] if lagged else []), **row)
     return graph
+
+
+def to_marked(names: Sequence[Hashable], edges: pd.DataFrame, hidden_causes: bool) -> MarkedGraph:
+    """Return the graph of a table without lags as a search holds it. Node j is `names[j]`, and an open end a circle."""
+    node, marks = {name: j for j, name in enumerate(names)}, {}
+    for source, target, kind, _ in edge_table.rows(edges):
+        a, b = node[source], node[target]
+        marks[a, b], marks[b, a] = marks_of("o-o" if kind == "---" else kind)
+    return MarkedGraph.from_marks(Nodes(tuple(names), (), 0, 0), marks, hidden_causes)
 
 
 def to_dag(names: list[Any], edges: pd.DataFrame) -> tuple[nx.DiGraph, list[Any]]:

@@ -1,10 +1,17 @@
 """The DAGs that imply the same independences as a given one."""
 
+from collections.abc import Iterable
+
 import networkx as nx
 
 
-def reversible(dag: nx.DiGraph) -> nx.Graph:
-    """Return the edges that some equivalent DAG has the other way round (Chickering 1995)."""
+def reversible(dag: nx.DiGraph, exogenous: Iterable[int] = ()) -> nx.Graph:
+    """Return the open edges of the CPDAG: those that some equivalent DAG has the other way round (Chickering 1995).
+
+    The edges out of the `exogenous` nodes, such as past values, are fixed. Making each such node a collider of two
+    further nodes, −1 and −2, has that effect.
+    """
+    dag = nx.compose(dag, nx.DiGraph([(parent, node) for node in exogenous for parent in (-1, -2)]))
     place = {node: i for i, node in enumerate(nx.topological_sort(dag))}
     compelled: dict[int, set[int]] = {}
     lines = nx.Graph()

@@ -6,6 +6,7 @@ from typing import Any
 import networkx as nx
 
 from kcipt_ci._utils.validation import as_list, listing
+from kcipt_ci.graph.experiments import Experiments
 from kcipt_ci.graph.nodes import Nodes, pair
 
 
@@ -20,8 +21,9 @@ class Knowledge:
         forbidden: Any = None,
         context: Any = None,
         hidden_causes: bool = False,
+        experiments: Experiments | None = None,
     ) -> None:
-        self.nodes, self.hidden_causes = nodes, hidden_causes
+        self.nodes, self.hidden_causes, self.experiments = nodes, hidden_causes, experiments
         self._context = None if context is None else nodes.find(context, "context")
         self._tier: dict[int, int] = {}
         for level, tier in enumerate(as_list(tiers)):

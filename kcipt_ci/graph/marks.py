@@ -1,6 +1,6 @@
 """The graph that every search builds: edges with a mark at each end, and the reason for each mark."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
 from typing import Literal, get_args
 
@@ -32,6 +32,7 @@ _KIND_OF = {marks_of(kind): kind for kind in ("-->", "<->", "o->", "o-o")}
 Basis = Literal["knowledge", "time", "intervention", "collider", "rule", "shape"]  # by how much each assumes
 End = tuple[int, int]  # a node, and the other end of the edge
 Claim = dict[End, Mark]  # marks that rest on one piece of evidence
+Passes = Callable[[int, int, int], bool]  # whether a triple is unshielded, and known to be no collider
 
 
 def directed(source: int, target: int) -> Claim:
@@ -55,6 +56,8 @@ class MarkedGraph:
         Marks that stay circles, because claims on them conflict.
     contradicted
         Links whose marks stand against a later claim.
+    notes
+        Warnings from the steps that set the marks.
     """
 
     def __init__(self, nodes: Nodes, links: Iterable[Pair], hidden_causes: bool) -> None:
@@ -62,8 +65,16 @@ class MarkedGraph:
         self.around = nodes.neighbours(copy for link in self.links for copy in nodes.copies(link))
         self.disputed: set[End] = set()
         self.contradicted: set[Pair] = set()
+        self.notes: list[str] = []
         self._marks: dict[End, Mark] = {}
         self._bases: dict[End, Basis] = {}
+
+    @classmethod
+    def from_marks(cls, nodes: Nodes, marks: Mapping[End, Mark], hidden_causes: bool) -> "MarkedGraph":
+        """Return a finished graph, given the marks at both ends of each edge."""
+        graph = cls(nodes, (pair(*end) for end in marks), hidden_causes)
+        graph._marks = {end: mark for end, mark in marks.items() if mark is not CIRCLE}
+        return graph
 
     def mark(self, node: int, other: int) -> Mark:
         """Return the mark at `node` on its edge with `other`."""

@@ -1,5 +1,6 @@
 """The nodes of a search, and the table columns behind each."""
 
+import math
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +21,7 @@ def pair(a: int, b: int) -> Pair:
 
 
 def name_order(name: Hashable) -> tuple[Any, ...]:
-    return (0, name) if isinstance(name, Real) else (1, str(name))
+    return (0, name) if isinstance(name, Real) and not math.isnan(name) else (1, str(name))
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,24 @@
-"""A whole result as JSON. `load.py` reads it back."""
+"""A whole result as JSON. `schema.json` describes the file, and `load.py` reads it back."""
 
 import json
 import math
 from collections.abc import Collection, Mapping, Set
-from dataclasses import fields
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from kcipt_ci.graph.nodes import name_order
+from kcipt_ci._utils.warnings import warn
+from kcipt_ci.graph import edges as edge_table
+from kcipt_ci.report import typed_names
+from kcipt_ci.report.about import About
 
 if TYPE_CHECKING:
     from kcipt_ci.report.result import Discovery
 
 FORMAT_VERSION = 1  # new keys leave it as it is, because readers ignore those that they do not know
+TABLES = ("edges", "evidence", "tests", "separations", "scores", "frequencies")
 
 
 def plain(value: Any) -> Any:
@@ -43,24 +46,38 @@ def plain(value: Any) -> Any:
     return str(value)
 
 
+def why_refused(edges: pd.DataFrame, about: About) -> str | None:
+    """Say why `load` refuses these edges, if it does. The first release, which recorded no provenance, made cycles."""
+    fault = edge_table.fault(edges, about.names, about.lags)
+    return fault or (None if about.provenance is None else edge_table.cycle(edges))
+
+
 def as_json(found: "Discovery") -> bytes:
-    public = {field.name: getattr(found, field.name) for field in fields(found) if not field.name.startswith("_")}
-    tables = {name: value for name, value in public.items() if isinstance(value, pd.DataFrame)}
+    if fault := why_refused(found.edges, found._about):
+        warn(f"load will refuse the file of this result until you correct it: {fault}.")
+    tables = {name: getattr(found, name) for name in TABLES} | {"evidence": found._drawn}
     document = {
         "format_version": FORMAT_VERSION,
         "algorithm": found._about.algorithm,
-        **{name: value for name, value in public.items() if name not in tables},
-        "nodes": sorted(found._about.names, key=name_order),
+        "alpha": found.alpha,
+        "notes": found.notes,
+        "nodes": found._names,
         "about": found._about._asdict(),
-        **{name: table.to_dict("records") for name, table in tables.items()},
+        **{name: _records(table) for name, table in tables.items()},
         "schema": {name: _schema(table) for name, table in tables.items()},
     }
+    typed_names.to_text(document)
     text = json.dumps(plain(document), ensure_ascii=False, indent=1, allow_nan=False)
     return text.encode("utf-8", "backslashreplace")  # for a lone surrogate, that is JSON's own escape
 
 
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """`to_dict` would change the types of some names."""
+    return [dict(zip(table.columns, row, strict=True)) for row in table.itertuples(index=False, name=None)]
+
+
 def _schema(table: pd.DataFrame) -> dict[str, Any]:
-    """What the rows alone do not tell. The index ties edges that a user has filtered to their evidence."""
+    """What the rows alone do not tell."""
     index = {} if table.index.equals(pd.RangeIndex(len(table))) else {"index": table.index}
     types = {name: str(column.dtype) if column.dtype.kind in "biuf" else None for name, column in table.items()}
     return {"columns": types, **index}

@@ -1,29 +1,40 @@
 """A search's outcome as tables of names."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from functools import cache, partial
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from kcipt_ci.citest.strength import Strength
-from kcipt_ci.graph.adjustment import Passes
+from kcipt_ci.graph import edges
 from kcipt_ci.graph.marks import MarkedGraph
 from kcipt_ci.graph.nodes import Nodes, Pair, name_order
 from kcipt_ci.search import fdr
-from kcipt_ci.search.log import Test
-from kcipt_ci.search.orient.colliders import MAJORITY
 from kcipt_ci.search.problem import Outcome
+from kcipt_ci.search.runner import Test
 
-_EDGE = ["source", "target", "kind", "lag"]
 _RESULT = ["pvalue", "statistic", "distortion", "n_samples", "flag", "shortcut_rows"]
 _FLOATS = ("pvalue", "statistic", "distortion", "frequency", "direction_frequency", "strength", "qvalue")
+LEVELS = ["source_level", "target_level"]
 
-Sizes = Mapping[Test, tuple[Strength, int]]  # a link's strength given a set, and the complete rows
+
+class Size(NamedTuple):
+    """A link's strength and sign given a set, and the rows that are complete for them.
+
+    `levels` has, for each end that is a category of two levels, the level that the sign refers to.
+    """
+
+    strength: float
+    sign: int
+    levels: Mapping[int, str]
+    rows: int
+
+
+Sizes = Mapping[Test, Size]
 
 
 def tables(outcome: Outcome, samples: list[Outcome], sizes: Sizes) -> dict[str, pd.DataFrame]:
@@ -34,8 +45,8 @@ def tables(outcome: Outcome, samples: list[Outcome], sizes: Sizes) -> dict[str, 
         for link, sets in outcome.skeleton.separators.items()
     ]
     return {
-        "edges": evidence[[*_EDGE, "pvalue", *["frequency"] * bool(samples)]].copy(),
-        "evidence": evidence,
+        "edges": evidence[[*edges.COLUMNS, "pvalue", *["frequency"] * bool(samples)]].copy(),
+        "_evidence": evidence,
         "tests": _tests(outcome, outcome.results),
         "separations": _tests(outcome, separating).drop(columns="shortcut_rows"),  # a shortcut never separates
         "scores": _scores(outcome, separating),
@@ -43,22 +54,35 @@ def tables(outcome: Outcome, samples: list[Outcome], sizes: Sizes) -> dict[str, 
     }
 
 
-def passes(tests: pd.DataFrame, alpha: float) -> Passes:
-    """Return a function that says whether a clear majority of the sets that separate a and c hold b, as in a search."""
-    sets = defaultdict(list)
-    separating = tests[(tests["pvalue"] > alpha) & (tests["flag"] != "determined")]
-    for x, y, given in zip(separating["x"], separating["y"], separating["given"], strict=True):
-        sets[frozenset((x, y))].append(given)
-    return lambda a, b, c: (
-        sum(b in given for given in sets[frozenset((a, c))]) > MAJORITY * len(sets[frozenset((a, c))])
-    )
+def look_up(shown: pd.DataFrame, evidence: pd.DataFrame) -> pd.DataFrame:
+    """Return the `shown` edges, which a user may have sorted, filtered or edited, each with its own evidence.
+
+    An edge that the search did not find has none. One whose marks were changed loses the evidence for its marks.
+    """
+    found = list(edges.rows(evidence))
+    row_of = {edges.key(edge): row for row, edge in enumerate(found)}
+    pairs = [(edge, row_of.get(edges.key(edge), -1)) for edge in edges.rows(shown)]
+    own = evidence.reset_index(drop=True).reindex([row for _, row in pairs]).reset_index(drop=True)
+    changed = [row < 0 or edges.marks(edge) != edges.marks(found[row]) for edge, row in pairs]
+    turned = [row >= 0 and edge[:2] != found[row][:2] for edge, row in pairs]
+    for column, blank in (("basis", ""), ("direction_frequency", np.nan)):
+        if column in own and any(changed):
+            own[column] = own[column].mask(changed, blank)
+    if len(own) and set(LEVELS) <= set(own):
+        first, second = (own[column].fillna("") for column in LEVELS)
+        own[LEVELS[0]], own[LEVELS[1]] = first.mask(turned, second), second.mask(turned, first)
+    for column, values in shown.reset_index(drop=True).items():
+        own[column] = values
+    return own.set_axis(shown.index)
+
+
+def _as_written(graph: MarkedGraph, link: Pair) -> tuple[int, int]:
+    a, b = graph.nodes.in_reading_order(link)
+    return (b, a) if graph.kind(a, b) is None else (a, b)
 
 
 def _edge(graph: MarkedGraph, link: Pair) -> tuple[Hashable, Hashable, str | None, int]:
-    nodes = graph.nodes
-    a, b = nodes.in_reading_order(link)
-    if graph.kind(a, b) is None:
-        a, b = b, a
+    nodes, (a, b) = graph.nodes, _as_written(graph, link)
     return nodes.name(a), nodes.name(b), graph.kind(a, b), nodes.lag(a)
 
 
@@ -72,22 +96,23 @@ def _frame(rows: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
     order = cache(name_order)
     rows.sort(key=lambda row: (*order(row[0]), *order(row[1]), *order(row[2]), *order(row[3])))
     kinds = dict.fromkeys(("lag", "n_samples", "shortcut_rows", "sign"), int) | dict.fromkeys(_FLOATS, float)
-    return pd.DataFrame(rows, columns=columns).astype({name: kinds[name] for name in columns if name in kinds})
+    return edges.frame(rows, columns).astype({name: kinds[name] for name in columns if name in kinds})
 
 
 def _evidence(outcome: Outcome, samples: list[Outcome], sizes: Sizes) -> pd.DataFrame:
     graph, qvalues, rows = outcome.graph, fdr.qvalues(outcome), []
     for link in graph.links:
-        edge, (size, complete) = _edge(graph, link), sizes[link, outcome.others[link]]
+        edge, size = _edge(graph, link), sizes[link, outcome.others[link]]
         result = outcome.results[outcome.deciding[link]] if link in outcome.deciding else None
-        pvalue, count = (result.pvalue, result.n_samples) if result else (np.nan, complete)
-        row = [*edge, pvalue, graph.basis(link), *size, qvalues.get(link, np.nan), count]
+        pvalue, count = (result.pvalue, result.n_samples) if result else (np.nan, size.rows)
+        row = [*edge, pvalue, graph.basis(link), size.strength, size.sign, qvalues.get(link, np.nan), count]
         if samples:
             seen = [_edge(sample.graph, link) for sample in samples if link in sample.graph.links]
             row += [len(seen) / len(samples), seen.count(edge) / len(samples)]
-        rows.append(tuple(row))
+        rows.append((*row, *(size.levels.get(end, "") for end in _as_written(graph, link))))
     shares = ["frequency", "direction_frequency"] * bool(samples)
-    return _frame(rows, [*_EDGE, "pvalue", "basis", "strength", "sign", "qvalue", "n_samples", *shares])
+    figures = ["pvalue", "basis", "strength", "sign", "qvalue", "n_samples"]
+    return _frame(rows, [*edges.COLUMNS, *figures, *shares, *LEVELS])
 
 
 def _scores(outcome: Outcome, separating: list[Test]) -> pd.DataFrame:
@@ -105,7 +130,7 @@ def _scores(outcome: Outcome, separating: list[Test]) -> pd.DataFrame:
 
 def _frequencies(samples: list[Outcome]) -> pd.DataFrame:
     counts = Counter(_edge(sample.graph, link) for sample in samples for link in sample.graph.links)
-    return _frame([(*edge, count / len(samples)) for edge, count in counts.items()], [*_EDGE, "frequency"])
+    return _frame([(*edge, count / len(samples)) for edge, count in counts.items()], [*edges.COLUMNS, "frequency"])
 
 
 def _tests(outcome: Outcome, chosen: Iterable[Test]) -> pd.DataFrame:

@@ -1,44 +1,32 @@
 """What `discover` returns."""
 
 import os
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, cast
 
 import networkx as nx
-import numpy as np
 import pandas as pd
 
-from kcipt_ci._utils.types import Array
+from kcipt_ci._utils.types import Array, T
 from kcipt_ci._utils.validation import listing, position
 from kcipt_ci._utils.warnings import warn
 from kcipt_ci.graph import convert, metrics
+from kcipt_ci.graph import edges as edge_table
 from kcipt_ci.graph.adjustment import Adjustment, NoAdjustmentError
 from kcipt_ci.graph.given import as_edges
+from kcipt_ci.graph.marks import Passes
 from kcipt_ci.graph.nodes import name_order
-from kcipt_ci.report import evidence, export
+from kcipt_ci.report import evidence, export, summary
+from kcipt_ci.report.about import About
 from kcipt_ci.search import pattern
+from kcipt_ci.search.log import shows_independence
+from kcipt_ci.search.orient.colliders import majority
 
 _SHOWN = 60  # edges in the repr
-
-
-class About(NamedTuple):
-    """What was searched. `names` are in the table's order.
-
-    `provenance` is all that a methods section needs: the versions, the arguments and a hash of the table. With a
-    `target`, the graph holds only that variable's edges.
-    """
-
-    algorithm: str
-    names: tuple[Hashable, ...]
-    max_lag: int
-    rows: int
-    lags: tuple[int, ...] = ()
-    provenance: Mapping[str, Any] | None = None
-    target: Hashable | None = None
-    fdr: float | None = None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -51,12 +39,14 @@ class Discovery:
         The level of the tests. With `fdr`, it is the one that the search came down to.
     edges
         `source`, `target`, `kind`, `lag`, and `pvalue`: the largest among the tests that kept the edge, or NaN if it
-        had none. With `bootstrap`, `frequency` is the share of subsamples in which the two were adjacent.
+        had none. With `bootstrap`, `frequency` is the share of subsamples in which the two were adjacent. You may
+        sort, filter or edit this table, in place or by assignment. `evidence`, `graph`, pictures and files follow it.
     evidence
         The rows of `edges`, with `basis`: why the marks were set, or "" for an open edge; `strength`, from 0 to 1, and
         `sign`, given the effect's other possible causes; `qvalue`, the false discovery rate at which the edge would
         stay; and `n_samples`, the rows complete for `pvalue`. With `bootstrap`, `direction_frequency` is the share of
-        subsamples that gave the edge these very marks.
+        subsamples that gave the edge these very marks. If an end is a category of two levels, `source_level` or
+        `target_level` is the level that the sign refers to.
     tests
         Every test: `x` at `lag` against `y`, `given`, and the fields of its `Result`, of which `shortcut_rows` says
         whether the full test ran.
@@ -73,20 +63,47 @@ class Discovery:
 
     alpha: float
     edges: pd.DataFrame
-    evidence: pd.DataFrame
     tests: pd.DataFrame
     separations: pd.DataFrame
     scores: pd.DataFrame
     frequencies: pd.DataFrame
     notes: list[str]
+    _evidence: pd.DataFrame  # every edge that was found, with all that is known of it
     _about: About
     _search_at: Callable[[float], "Discovery"]
     _values: Callable[[Hashable, int], tuple[Array, bool]] | None = None  # of a name at a lag; and if categorical
+    _views: dict[str, tuple[pd.DataFrame, Any]] = field(default_factory=dict, init=False)
 
-    @cached_property
+    @property
+    def evidence(self) -> pd.DataFrame:
+        """The rows of `edges`, each with its own evidence. Assigning a table to it sets `edges` too."""
+        return self._view("evidence", lambda: self._drawn)
+
+    @evidence.setter
+    def evidence(self, table: pd.DataFrame) -> None:
+        if set(edge_table.COLUMNS) <= set(table):  # otherwise it has no keys, and the other views cannot follow it
+            self.edges = table[[column for column in self.edges if column in table]].copy()
+            self._evidence = evidence.look_up(table, self._evidence)
+        self._keep_view("evidence", table)
+
+    @property
     def graph(self) -> nx.DiGraph:
         """A DiGraph, or with lags a MultiDiGraph keyed by lag. An edge with equal marks is an arc in each direction."""
-        return convert.to_networkx(list(self._about.names), self.edges, lagged=bool(self._about.max_lag))
+        about = self._about
+        return self._view("graph", lambda: convert.to_networkx(list(about.names), self.edges, bool(about.max_lag)))
+
+    @graph.setter
+    def graph(self, graph: nx.DiGraph) -> None:
+        self._keep_view("graph", graph)
+
+    def _view(self, name: str, derive: Callable[[], T]) -> T:
+        """A view is one object, and keeps what a user adds to it, for as long as `edges` stays the same."""
+        if name not in self._views or not self._views[name][0].equals(self.edges):
+            self._keep_view(name, derive())
+        return cast(T, self._views[name][1])
+
+    def _keep_view(self, name: str, view: Any) -> None:
+        self._views = self._views | {name: (self.edges.copy(), view)}
 
     @property
     def _names(self) -> list[Any]:
@@ -94,8 +111,7 @@ class Discovery:
 
     @property
     def _drawn(self) -> pd.DataFrame:
-        """The edges, which a user may have filtered, with the rest of their evidence."""
-        return self.edges.join(self.evidence.drop(columns=self.edges.columns, errors="ignore"))
+        return evidence.look_up(self.edges, self._evidence)
 
     def with_alpha(self, alpha: float) -> "Discovery":
         """Search again at another level, reusing every test already done."""
@@ -112,7 +128,7 @@ class Discovery:
         if isinstance(truth, Discovery):
             truth = truth.edges if truth._about.max_lag else truth.edges.drop(columns="lag")
         known = as_edges(truth, about.names, "truth")
-        shared = partial(pattern.of, hidden_causes=about.algorithm == "fci")
+        shared = partial(pattern.of, hidden_causes=about.is_pag)
         return metrics.compare(self.edges, known, bool(about.max_lag), shared, about.target)
 
     def adjustment_set(self, treatment: Hashable, outcome: Hashable) -> list[Hashable] | None:
@@ -129,13 +145,22 @@ class Discovery:
         x, y = (about.names[position(about.names, *each)] for each in ((treatment, "treatment"), (outcome, "outcome")))
         if x == y:
             raise ValueError(f"treatment and outcome are both {x!r}. Name two different variables.")
-        graph = Adjustment(about.names, self.edges, about.algorithm == "fci", evidence.passes(self.tests, self.alpha))
+        self._require_sound_edges("adjustment_set")
+        graph = Adjustment(convert.to_marked(about.names, self.edges, about.is_pag), self._passes())
         try:
-            return graph.find(x, y)
+            return [about.names[node] for node in graph.find(about.names.index(x), about.names.index(y))]
         except NoAdjustmentError as reason:
             message = f"No adjustment set is sure to give the effect of {x!r} on {y!r}: {reason}."
         warn(message)
         return None
+
+    def _passes(self) -> Passes:
+        """Return whether the tests show that a triple is no collider, by the rule of the search itself."""
+        names, sets = self._about.names, defaultdict(list)
+        for x, y, given, pvalue, flag in self.tests[["x", "y", "given", "pvalue", "flag"]].itertuples(index=False):
+            if shows_independence(pvalue, flag, self.alpha):
+                sets[frozenset((x, y))].append(given)
+        return lambda a, b, c: majority(sets[frozenset((names[a], names[c]))], names[b]) is True
 
     def plot(self, ax: Any = None, *, unrolled: bool = False) -> Any:
         """Draw the graph and return its matplotlib Axes. A time series can be drawn `unrolled` in time."""
@@ -151,12 +176,13 @@ class Discovery:
 
     def to_dag(self) -> nx.DiGraph:
         """Return one DAG that the graph allows, as DoWhy needs. A warning names the directions that it picks."""
-        if self._about.max_lag or self._about.algorithm == "fci":
+        if self._about.max_lag or self._about.is_pag:
             raise ValueError(
                 "to_dag needs the result of PC, the hybrid or CD-NOD on a table: a PAG or a lagged graph is not a DAG."
             )
         if self._about.target is not None:
             raise ValueError("to_dag needs the whole graph, and this one has only a target's edges. Drop target=.")
+        self._require_sound_edges("to_dag")
         dag, colliders = convert.to_dag(self._names, self.edges)
         if picked := [f"{a!r} → {b!r}" for a, b in dag.edges if self.graph.has_edge(b, a)]:
             misfit = f" No DAG fits the graph exactly: this one adds a collider at {listing(colliders)}."
@@ -177,51 +203,20 @@ class Discovery:
         With lags, the labels are (name, lag), and every edge ends at lag 0.
         """
         about = self._about
-        return convert.to_matrix(about.names, self.edges, about.lags, is_pag=about.algorithm == "fci")
+        return convert.to_matrix(about.names, self.edges, about.lags, about.is_pag)
 
     def to_causal_learn(self) -> Any:
         """Return causal-learn's GeneralGraph, its nodes in the table's order. A lagged node is named like "x(t-1)"."""
         about = self._about
-        return convert.to_causal_learn(about.names, self.edges, about.max_lag, is_pag=about.algorithm == "fci")
+        return convert.to_causal_learn(about.names, self.edges, about.max_lag, about.is_pag)
 
     def __repr__(self) -> str:
-        return self._summary(_SHOWN)
+        return summary.text(self, _SHOWN)
 
     def __str__(self) -> str:
-        return self._summary(len(self.edges))
+        return summary.text(self, len(self.edges))
 
-    def _summary(self, shown: int) -> str:
+    def _require_sound_edges(self, method: str) -> None:
         about = self._about
-        level = f"alpha {self.alpha:g}" if about.fdr is None else f"fdr {about.fdr:g} (alpha {self.alpha:.2g})"
-        scope = "" if about.target is None else f"at {about.target} "
-        lines = [
-            f"{about.algorithm.upper()} at {level}: {len(self.edges)} edges {scope}among "
-            f"{len(self._names)} variables, from {len(self.tests):,} tests on {about.rows:,} rows"
-        ]
-        rows = self._drawn.head(shown).to_dict("records")
-        texts = [f"{r['source']} {r['kind']} {r['target']}" + (f" (lag {r['lag']})" if r["lag"] else "") for r in rows]
-        for text, row in zip(texts, rows, strict=True):
-            basis = f", by {row['basis']}" + " *" * (row["basis"] == "shape") if row["basis"] else ""
-            lines.append(f"  {text:{max(map(len, texts))}}  {_support(row)}{basis}")
-        if len(self.edges) > shown:
-            lines.append(f"  and {len(self.edges) - shown} more in .edges")
-        if any(row["basis"] == "shape" for row in rows):
-            lines.append("* Rests on the shape of the data, which assumes more than independences do.")
-        if self.notes:
-            lines.append(f"{len(self.notes)} warning{'s' * (len(self.notes) > 1)}")
-        return "\n".join(lines)
-
-
-def _support(row: Mapping[Hashable, Any]) -> str:
-    """A file of an earlier release lacks some of these."""
-    known = {name: value for name, value in row.items() if isinstance(value, int | float) and not np.isnan(value)}
-    parts = [f"p = {known['pvalue']:.2g}" if "pvalue" in known else "not tested"]
-    if "qvalue" in known:
-        parts.append(f"q = {known['qvalue']:.2g}")
-    if "strength" in known:
-        parts.append(f"strength {known['strength']:.2f}" + {1: " (+)", -1: " (-)"}.get(row["sign"], ""))
-    if "frequency" in known:
-        parts.append(f"adjacent in {known['frequency']:.0%} of subsamples")
-    if "direction_frequency" in known:
-        parts.append(f"as drawn in {known['direction_frequency']:.0%}")
-    return ", ".join(parts)
+        if fault := edge_table.fault(self.edges, about.names, about.lags) or edge_table.cycle(self.edges):
+            raise ValueError(f"{method} cannot use this graph: {fault}. Correct its edges, or search again.")

@@ -8,9 +8,10 @@ import pandas as pd
 
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.citest.result import UNINFORMATIVE, Result
-from kcipt_ci.citest.strength import Strength
+from kcipt_ci.graph import edges
 from kcipt_ci.graph.nodes import Nodes
-from kcipt_ci.search.log import Test
+from kcipt_ci.report.evidence import Sizes
+from kcipt_ci.search.runner import Test
 
 _SHOWN = 30  # contradicted pairs in the repr
 _COLUMNS = {"x": object, "y": object, "lag": int, "given": object, "pvalue": float, "adjusted_pvalue": float}
@@ -63,7 +64,7 @@ def of(
     nodes: Nodes,
     results: Mapping[Test, Result],
     alpha: float,
-    measure: Callable[[list[Test]], Mapping[Test, tuple[Strength, int]]],
+    measure: Callable[[list[Test]], Sizes],
 ) -> Verdict:
     """Holm's adjusted p-value is the largest (m − j + 1) p₍ⱼ₎ over j ≤ i."""
     pvalues = {test: r.pvalue for test, r in results.items() if r.flag not in UNINFORMATIVE}
@@ -72,13 +73,13 @@ def of(
     adjusted = dict(zip(order, np.maximum.accumulate(products).clip(max=1), strict=True))
     failed = [test for test in order if adjusted[test] <= alpha]
     untold = [test for test in results if test not in pvalues]
-    sizes, rows = {test: size for test, (size, _) in measure(failed).items()}, []
+    sizes, rows = {test: (size.strength, size.sign) for test, size in measure(failed).items()}, []
     for test in [*order, *untold]:
         (x, y), result = nodes.in_reading_order(test[0]), results[test]
         given = nodes.labels(test[1])
         numbers = pvalues.get(test, np.nan), adjusted.get(test, np.nan), test in sizes, *sizes.get(test, [np.nan] * 2)
         rows.append((nodes.name(x), nodes.name(y), nodes.lag(x), given, *numbers, result.n_samples, result.flag))
-    tests = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+    tests = edges.frame(rows, list(_COLUMNS)).astype(_COLUMNS)
     return Verdict(not failed, float(alpha), tests, list(_doubts(nodes, results, failed, untold)))
 
 

@@ -6,7 +6,10 @@ If a pair is not adjacent, one of its tests has a true null, so the largest of i
     q₍ᵢ₎ = min over j ≥ i of m p₍ⱼ₎ / j.
 """
 
+from collections.abc import Callable
+
 import numpy as np
+from scipy.stats import false_discovery_control
 
 from kcipt_ci.graph.nodes import Pair
 from kcipt_ci.search.problem import Outcome
@@ -14,23 +17,23 @@ from kcipt_ci.search.problem import Outcome
 
 def qvalues(outcome: Outcome) -> dict[Pair, float]:
     """Return a q-value for each edge that was tested. A pair that was separated counts with p = 1."""
-    pvalues = {link: outcome.results[test].pvalue for link, test in outcome.deciding.items()}
-    links = sorted(pvalues, key=pvalues.__getitem__)
-    ratios = np.array([pvalues[link] for link in links]) * candidates(outcome) / np.arange(1, len(links) + 1)
-    return dict(zip(links, np.minimum.accumulate(ratios[::-1])[::-1].clip(max=1).tolist(), strict=True))
+    tested = [outcome.results[test].pvalue for test in outcome.deciding.values()]
+    pvalues = np.pad(tested, (0, candidates(outcome) - len(tested)), constant_values=1)
+    return dict(zip(outcome.deciding, np.atleast_1d(false_discovery_control(pvalues)).tolist(), strict=False))
 
 
 def candidates(outcome: Outcome) -> int:
     return len(outcome.candidates | outcome.graph.links)
 
 
-def stricter_level(outcome: Outcome, fdr: float) -> float | None:
-    """Return the level at which to search again, which is below the last one, or None if every edge has q ≤ fdr.
+def control(search: Callable[[float], Outcome], alpha: float, fdr: float) -> Outcome:
+    """Search at ever lower levels, from `alpha`, until every edge has q ≤ fdr.
 
-    Deleting the other edges would leave marks that rest on them, and pairs with no separating set.
+    Deleting the other edges instead would leave marks that rest on them, and pairs with no separating set.
     """
-    found = qvalues(outcome).values()
-    passed = sum(q <= fdr for q in found)
-    if passed == len(found):
-        return None
-    return min(fdr * max(passed, 1) / candidates(outcome), float(np.nextafter(outcome.alpha, 0)))
+    while True:
+        outcome = search(alpha)
+        found = qvalues(outcome).values()
+        if (passed := sum(q <= fdr for q in found)) == len(found):
+            return outcome
+        alpha = min(fdr * max(passed, 1) / candidates(outcome), float(np.nextafter(alpha, 0)))

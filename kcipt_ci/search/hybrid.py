@@ -6,8 +6,9 @@ from kcipt_ci._utils.validation import listing
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import Claim, MarkedGraph, arrowheads
 from kcipt_ci.graph.nodes import Nodes, Pair, pair
-from kcipt_ci.search.log import Log, Test, test_of
+from kcipt_ci.search.log import Log
 from kcipt_ci.search.orient import meek, shape
+from kcipt_ci.search.runner import Test, test_of
 from kcipt_ci.search.score.dag import Dag
 from kcipt_ci.search.score.sample import Sample
 from kcipt_ci.search.skeleton.levels import Skeleton
@@ -21,7 +22,7 @@ class Hybrid:
     ) -> None:
         self._log, self._sample, self._variables = log, sample, set(variables)
         self._unexplained: set[Pair] = set()
-        nodes, experiments = log.nodes, log.experiments
+        nodes, experiments = log.nodes, knowledge.experiments
         contrasts = experiments.contrasts if experiments else {}
         past = {(source, target) for target, source in skeleton.links if nodes.lag(source)}
         required = {arc for link in skeleton.links for arc in (link, link[::-1]) if knowledge.requires(*arc)} | past
@@ -42,11 +43,12 @@ class Hybrid:
         if nodes.max_lag:
             self._dag.fit(skeleton.links)
         else:
-            self._dag.fit_widely(skeleton.links, log)
+            self._dag.fit_widely(skeleton.links, log.runner.progress)
             self._revise(skeleton, knowledge.required_pairs)
         links = self._links()
         patched = {link: shields for link, shields in conflicts.items() if link in links and shields & links}
-        firm = self._dag.firm_arcs(sample.design_effect(self._dag.score.terms, skeleton.links), patched, log)
+        inflation = sample.design_effect(self._dag.score.terms, skeleton.links)
+        firm = self._dag.firm_arcs(inflation, patched, log.runner.progress)
         self._firm = {arc: rival for arc, rival in firm.items() if self._drawn.issuperset(arc)}
         self._unexplained |= patched.keys() - {pair(*arc) for arc in firm}
 
@@ -63,15 +65,17 @@ class Hybrid:
             if a in self._variables and c not in graph.around[a]
         ]
         implied = self._test_implied({(a, c) for a, _, c in triples})
-        self._report(self._log.refuted(implied, len(implied)) | self._unexplained)
-        apart = {link for link, test in implied.items() if self._log.tells(test)} - self._log.refuted(implied, 1)
+        self._report(graph, self._log.refuted(implied, len(implied)) | self._unexplained)
+        apart = {link for link, test in implied.items() if self._log.is_informative(test)} - self._log.refuted(
+            implied, 1
+        )
         joining = {
             (a, b, c): test_of(a, c, (*implied[a, c][1], b))
             for a, b, c in triples
             if (a, c) in apart and {(a, b), (c, b)} <= arcs and firm.keys() & {(a, b), (c, b)}
         }
         self._log.run(joining.values(), "colliders")
-        colliders = [triple for triple, test in joining.items() if self._log.joins(test)]
+        colliders = [triple for triple, test in joining.items() if self._log.is_dependent(test)]
         graph.settle([arrowheads(b, *(m for m in (a, c) if (m, b) in firm)) for a, b, c in colliders], "collider")
 
         def passes(a: int, b: int, c: int) -> bool:
@@ -87,7 +91,7 @@ class Hybrid:
         while failed := [
             link
             for link, test in self._test_implied(self._links() - skeleton.links).items()
-            if not log.joins(test) or self._dag.family(self._dag.later(*link)).is_exact
+            if not log.is_dependent(test) or self._dag.family(self._dag.later(*link)).is_exact
         ]:
             self._dag.drop(failed)
         links = self._links()
@@ -95,9 +99,9 @@ class Hybrid:
         dropped = self._test_implied(scored - links)
         self._unexplained = log.refuted(dropped, len(self._variables) * (len(self._variables) - 1) // 2)
         for link, test in dropped.items():
-            if log.separates(test):
+            if log.is_independent(test):
                 skeleton.separate(*test)
-            elif log.tells(test) and link not in self._unexplained:
+            elif log.is_informative(test) and link not in self._unexplained:
                 skeleton.links.remove(link)
         skeleton.links |= links
         skeleton.separators = {link: sets for link, sets in skeleton.separators.items() if link not in links}
@@ -114,10 +118,10 @@ class Hybrid:
         self._log.run(tests.values(), "checks")
         return tests
 
-    def _report(self, links: set[Pair]) -> None:
+    def _report(self, graph: MarkedGraph, links: set[Pair]) -> None:
         if links:
             pairs = listing(sorted(map(self._log.nodes.describe, links)), quote=False)
-            self._log.notes.append(
+            graph.notes.append(
                 f"The tests contradict the best DAG at these pairs: {pairs}. Effects that nearly cancel "
                 "would do that. So would a hidden common cause, which puts the arrows nearby in doubt: "
                 "algorithm='fci' allows for one."

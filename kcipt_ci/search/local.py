@@ -11,9 +11,10 @@ from itertools import combinations
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import ARROW, TAIL, MarkedGraph, arrowheads
 from kcipt_ci.graph.nodes import pair
-from kcipt_ci.search.log import Log, test_of
+from kcipt_ci.search.log import Log
 from kcipt_ci.search.orient import meek, prior
 from kcipt_ci.search.orient.colliders import Separators
+from kcipt_ci.search.runner import test_of
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
 
@@ -74,7 +75,7 @@ class Neighbourhood:
         log, explored = self.log, self.explored
         wide = MarkedGraph(log.nodes, self.skeleton.links, False)
         graph = MarkedGraph(log.nodes, filter(explored.issuperset, wide.links), False)
-        prior.orient(graph, self.knowledge, log.experiments)
+        prior.orient(graph, self.knowledge)
         separators = Separators(wide, self.skeleton, log, self.variables)
         triples = [
             (a, b, c)
@@ -91,7 +92,7 @@ class Neighbourhood:
         witnesses = {(a, b, c): test_of(b, c, self._best_set(a, c, b)) for a, b, c in colliders if c not in explored}
         log.run(witnesses.values(), "colliders")
         claims = [arrowheads(b, a, c) for a, b, c in colliders if c in explored]
-        claims += [arrowheads(b, a) for (a, b, _), test in witnesses.items() if log.joins(test)]
+        claims += [arrowheads(b, a) for (a, b, _), test in witnesses.items() if log.is_dependent(test)]
         graph.settle(claims, "collider")
 
         def passes(a: int, b: int, c: int) -> bool:

@@ -5,10 +5,11 @@ from functools import cache
 
 import networkx as nx
 
-from kcipt_ci.graph.marks import TAIL, MarkedGraph, arrowheads, directed
+from kcipt_ci.graph import equivalence
+from kcipt_ci.graph.marks import TAIL, MarkedGraph, arrowheads
 from kcipt_ci.graph.metrics import Links
 from kcipt_ci.graph.nodes import Nodes, name_order, pair
-from kcipt_ci.search.orient import colliders, fci, meek
+from kcipt_ci.search.orient import colliders, fci
 
 
 class _Known(colliders.Separators):
@@ -35,15 +36,12 @@ def of(truth: Links, hidden_causes: bool) -> Links:
     dag = nx.DiGraph(copy for arc in arcs for copy in nodes.copies(arc))
     if not nx.is_directed_acyclic_graph(dag):
         return truth
+    if not hidden_causes:
+        lines = equivalence.reversible(nx.DiGraph(arcs), exogenous=[a for a, _ in arcs if nodes.lag(a)])
+        return {link: (TAIL, TAIL) if lines.has_edge(*ends[link]) else marks for link, marks in truth.items()}
     graph = MarkedGraph(nodes, (pair(*arc) for arc in arcs), hidden_causes)
-    graph.settle((arrowheads(b, a) if hidden_causes else directed(a, b) for a, b in arcs if nodes.lag(a)), "time")
+    graph.settle((arrowheads(b, a) for a, b in arcs if nodes.lag(a)), "time")
     known = _Known(graph, dag)
     colliders.orient(graph, known)
-    if hidden_causes:
-        fci.orient(graph, known)
-    else:
-        meek.orient(graph, known.passes)
-    return {
-        link: (TAIL, TAIL) if graph.kind(a, b) == "---" else (graph.mark(a, b), graph.mark(b, a))
-        for link, (a, b) in ends.items()
-    }
+    fci.orient(graph, known)
+    return {link: (graph.mark(a, b), graph.mark(b, a)) for link, (a, b) in ends.items()}

@@ -1,5 +1,5 @@
 import pickle
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.problems import autoregressive, random_dag
-from kcipt_ci import Discovery, KCIPTWarning, Oracle, check, discover
-from kcipt_ci.api.arguments import Arguments
+from kcipt_ci import Discovery, KCIPTWarning, Oracle, discover
 from tests.helpers import FORK, edges, skeleton
 from tests.workers import real_workers
 
@@ -23,20 +22,6 @@ def test_edges_graph_and_evidence(fork, capsys):
     separations = found.separations.set_index(["x", "y"])
     assert separations.given.to_dict() == {("a", "b"): (), ("a", "d"): ("c",), ("b", "d"): ("c",)}
     assert (separations.pvalue > 0.05).all() and "a --> c" in repr(found)
-
-
-@pytest.mark.parametrize("function", [discover, check])
-def test_every_keyword_reaches_the_search(function, monkeypatch):
-    def stop(arguments):
-        raise InterruptedError(vars(arguments))
-
-    monkeypatch.setattr(f"{function.__module__}.prepare", stop)
-    defaults = {name: value for name, value in function.__kwdefaults__.items() if name != "alpha"}
-    assert defaults.items() <= {field.name: field.default for field in fields(Arguments)}.items()
-    given = {name: object() for name in defaults}
-    with pytest.raises(InterruptedError) as stopped:
-        function(*[None, []][: 1 + (function is check)], **given)
-    assert given.items() <= stopped.value.args[0].items()
 
 
 def test_fci_is_silent_and_keeps_its_depth(fork, capsys):

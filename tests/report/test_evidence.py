@@ -66,7 +66,8 @@ def test_adjacency_and_direction_frequencies_differ(rng):
 
 def test_an_old_result_prints_without_the_new_columns(fork):
     found = discover(fork)
-    old = replace(found, evidence=found.evidence.assign(strength=np.nan, sign=np.nan, qvalue=np.nan))
+    old = replace(found)
+    old.evidence = found.evidence.assign(strength=np.nan, sign=np.nan, qvalue=np.nan)
     assert "strength" in str(found) and "nan" not in str(old) and set(found._drawn) == set(found.evidence)
 
 

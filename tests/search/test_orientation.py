@@ -94,8 +94,8 @@ def test_the_lagged_search_tries_subsets_of_the_parents():
     """Given a(t-1), which shares a hidden cause with b(t), its own cause c(t-2) looks like a parent of b(t)."""
     nodes = Nodes(tuple("abc"), ((0,), (1,), (2,)), 3, 2)
     dag = soundness.unroll([("H", "a", 1), ("H", "b", 2), ("c", "a", 1)], "abcH", 2)
-    log = soundness.Log(nodes, DSeparation(dag, list(map(nodes.label, range(9)))), 0.05)
-    found = soundness.Problem(soundness.Knowledge(nodes), [0, 1, 2]).solve(log)
+    tester = DSeparation(dag, list(map(nodes.label, range(9))))
+    found = soundness.solve(soundness.Problem(soundness.Knowledge(nodes), [0, 1, 2]), tester)
     assert set(map(nodes.describe, found.graph.links)) == {"'c'–'a' at lag 1", "'a'–'b' at lag 1"}
 
 
@@ -144,6 +144,6 @@ def test_sets_that_disagree_make_no_collider():
             return x | y == {"a", "c"}
 
     nodes = Nodes(tuple("abc"), ((0,), (1,), (2,)), 3, 0)
-    log = soundness.Log(nodes, Unfaithful(nx.DiGraph(), "abc"), 0.05)
-    graph = soundness.Problem(soundness.Knowledge(nodes), [0, 1, 2]).solve(log).graph
+    problem = soundness.Problem(soundness.Knowledge(nodes), [0, 1, 2])
+    graph = soundness.solve(problem, Unfaithful(nx.DiGraph(), "abc")).graph
     assert [graph.mark(*end) for end in graph.ends()] == [CIRCLE] * 4

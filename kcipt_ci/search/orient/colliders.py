@@ -4,24 +4,33 @@ With a and c nonadjacent, a *-* b *-* c is a collider if hardly any set that sep
 nearly all do. Otherwise it is ambiguous, and neither it nor any rule through it sets a mark.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from itertools import combinations
 
 from kcipt_ci.graph.marks import ARROW, TAIL, MarkedGraph, arrowheads
 from kcipt_ci.graph.nodes import Pair, pair
-from kcipt_ci.search.log import Given, Log, test_of
+from kcipt_ci.search.log import Log
+from kcipt_ci.search.runner import Given, test_of
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
 Triple = tuple[int, int, int]
 Vote = tuple[Pair, int]  # a pair, and the node that its separating sets may hold
 
 # Among many sets, unanimity fails by chance and loses arrows, and a bare majority reverses more of them.
-MAJORITY = 0.75
+_MAJORITY = 0.75
 # For a pair that is separated already: how much larger sets are tried, and how many of one size. More would take hours
 # around a hub, and have little power.
 _LARGER_BY, _MOST_SETS = 2, 200
 _PATH_LENGTH = 2  # edges. With 1 the arrows are less accurate, and more only cost time
 _NEEDED = 1e-3  # the p-value without a node at which a set clearly needs it. Higher takes more on trust
+
+
+def majority(sets: Iterable[Collection[Hashable]], node: Hashable) -> bool | None:
+    """Return True if nearly all the separating sets hold the node, False if hardly any does, and otherwise None."""
+    votes = [node in given for given in sets]
+    if max(votes.count(True), votes.count(False)) <= _MAJORITY * len(votes):
+        return None
+    return votes.count(True) > votes.count(False)
 
 
 class Separators:
@@ -60,7 +69,7 @@ class Separators:
         needed = {
             (link, b)
             for (link, b), test in flipped.items()
-            if b in best[link] and log.joins(test) and log.pvalue(*test) <= _NEEDED
+            if b in best[link] and log.is_dependent(test) and log.pvalue(*test) <= _NEEDED
         }
         pools = {(link, b): self._nearby(link, b, best[link]) for link, b in votes if (link, b) not in needed}
         for depth in log.depths():
@@ -110,10 +119,7 @@ class Separators:
         return self._majority(link, node) if tried and self._graph.nodes.has_columns(node) else None
 
     def _majority(self, link: Pair, node: int) -> bool | None:
-        votes = [node in given for given in self._skeleton.separators.get(link, ())]
-        if max(votes.count(True), votes.count(False)) <= MAJORITY * len(votes):
-            return None
-        return votes.count(True) > votes.count(False)
+        return majority(self._skeleton.separators.get(link, ()), node)
 
     def passes(self, a: int, b: int, c: int) -> bool:
         """Return whether a *-* b *-* c is unshielded and known to be no collider, so that b causes a or c."""

@@ -9,7 +9,8 @@ from kcipt_ci._utils.validation import listing
 from kcipt_ci.graph.experiments import Experiments
 from kcipt_ci.graph.marks import Claim, MarkedGraph, arrowheads, directed
 from kcipt_ci.graph.nodes import pair
-from kcipt_ci.search.log import Log, test_of
+from kcipt_ci.search.log import Log
+from kcipt_ci.search.runner import test_of
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
 
@@ -40,13 +41,13 @@ def claims(graph: MarkedGraph, log: Log, experiments: Experiments, variables: li
             best = log.best(link, moved.separators[link])
             joining[target, other, contrast] = test_of(*link, (*best, target))
     log.run(joining.values(), "experiments")
-    found += [arrowheads(target, other) for (target, other, _), test in joining.items() if log.joins(test)]
+    found += [arrowheads(target, other) for (target, other, _), test in joining.items() if log.is_dependent(test)]
 
     tried = sorted((test for test in log.results if test[0] in moved.links), key=lambda t: log.results[t].pvalue)
     if stray := log.refuted({test[0]: test for test in tried}, len(sets)):
         name = log.nodes.name
         pairs = listing(sorted(f"{name(node)!r} in {name(contrast)!r}" for node, contrast in stray), quote=False)
-        log.notes.append(
+        graph.notes.append(
             f"The listed targets do not explain why these variables move: {pairs}. Those experiments direct no edge to "
             "them. If they are targets too, add them to interventions=."
         )

@@ -4,12 +4,10 @@ Each takes an open edge a — b and says whether it must be a → b. Where the p
 tests must also have shown that the triple is no collider.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import combinations
 
-from kcipt_ci.graph.marks import Basis, End, MarkedGraph, directed
-
-Passes = Callable[[int, int, int], bool]  # whether a triple is unshielded and no collider
+from kcipt_ci.graph.marks import Basis, End, MarkedGraph, Passes, directed
 
 
 def _rule_1(graph: MarkedGraph, passes: Passes, a: int, b: int) -> bool:

@@ -1,15 +1,14 @@
 """Marks that are known before any test: from the order of time, and from the user."""
 
-from kcipt_ci.graph.experiments import Experiments
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import MarkedGraph, arrowheads, directed
 
 
-def orient(graph: MarkedGraph, knowledge: Knowledge, experiments: Experiments | None) -> None:
+def orient(graph: MarkedGraph, knowledge: Knowledge) -> None:
     """A direction that is ruled out gives an arrowhead, which leaves room for a hidden common cause if any may be."""
     lag = graph.nodes.lag
     graph.settle((arrowheads(a, b) for a, b in graph.ends() if lag(a) < lag(b)), "time")
     graph.settle((directed(a, b) for a, b in graph.ends() if knowledge.requires(a, b)), "knowledge")
-    if experiments:  # the experimenter sets the context, so not even a hidden cause acts on it
+    if experiments := knowledge.experiments:  # the experimenter sets the context, so not even a hidden cause acts on it
         graph.settle((directed(experiments.context, node) for node in graph.around[experiments.context]), "knowledge")
     graph.settle((arrowheads(a, b) for a, b in graph.ends() if knowledge.forbids(a, b)), "knowledge")

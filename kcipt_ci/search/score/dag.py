@@ -10,7 +10,7 @@ import numpy as np
 from kcipt_ci._utils.threads import one_thread
 from kcipt_ci.graph import equivalence
 from kcipt_ci.graph.nodes import Pair, pair
-from kcipt_ci.search.log import Log
+from kcipt_ci.search.progress import Progress
 from kcipt_ci.search.score.linear import LinearScore
 from kcipt_ci.search.score.local import Fit, FlexibleScore
 from kcipt_ci.search.score.orders import Order, OrderSearch, Score, mask_of
@@ -69,7 +69,7 @@ class Dag:
         self._order = self._search.improve(self._order, chain(*links), _SHAKES)
 
     @one_thread()
-    def fit_widely(self, links: set[Pair], log: Log) -> None:
+    def fit_widely(self, links: set[Pair], progress: Progress) -> None:
         """Search among `links`, those that the linear score finds, and those that the best DAG's noise points to."""
         linear = LinearScore(self.score.terms)
         search = self._new_search(linear)
@@ -77,7 +77,7 @@ class Dag:
         def linear_gains(order: Order) -> dict[int, dict[int, float]]:
             return {child: linear.gains(child, search.parents(order, child)) for child in order.places}
 
-        with log.bar("score", 2, "stage") as bar:
+        with progress.bar("score", 2, "stage") as bar:
             blankets = {pair(node, other) for node in self.score.terms for other in linear.blanket(node)}
             order = self._widen(search, self._order, links | blankets, linear_gains)
             bar.update()
@@ -90,7 +90,7 @@ class Dag:
         self._order = self._search.improve(self._order, chain(*links), 1)
 
     @one_thread()
-    def firm_arcs(self, inflation: float, shields: Mapping[Pair, set[Pair]], log: Log) -> dict[Arc, Rival]:
+    def firm_arcs(self, inflation: float, shields: Mapping[Pair, set[Pair]], progress: Progress) -> dict[Arc, Rival]:
         """Return the arcs that no DAG within the margin reverses. Gains are first divided by `inflation`.
 
         To reverse one of the links in `shields`, a rival may use the further candidates listed for it.
@@ -99,7 +99,7 @@ class Dag:
         graph, enough = self._graph(arcs), self._order.score - MARGIN * inflation
         lines, loose = equivalence.reversible(graph), set[Arc]()
         rivals, start = dict.fromkeys(arcs, Rival(np.inf, [])), self._order
-        with log.bar("directions", len(arcs), "edge") as bar:
+        with progress.bar("directions", len(arcs), "edge") as bar:
             for a, b in arcs:
                 if (a, b) not in loose and (a, b) not in self._required and self._may_cause(b, a):
                     if further := shields.get(pair(a, b)):

@@ -18,7 +18,7 @@ def prune(log: Log, knowledge: Knowledge, skeleton: Skeleton, sets: Mapping[Pair
     for depth in log.depths():
         left = {link: sets[link] for link in skeleton.links - knowledge.required_pairs}
         if log.max_depth is None and level_size(left, depth) > _MOST_UNASKED:
-            log.notes.append(
+            skeleton.notes.append(
                 f"FCI's second stage stopped before sets of {depth} columns, which need over {_MOST_UNASKED:,} tests, "
                 "so some edges may be extra. Set max_depth to go further, or to accept this."
             )

@@ -14,7 +14,8 @@ from itertools import groupby
 
 from kcipt_ci.citest.result import Result
 from kcipt_ci.graph.knowledge import Knowledge
-from kcipt_ci.search.log import Log, Test, test_of
+from kcipt_ci.search.log import Log
+from kcipt_ci.search.runner import Test, test_of
 
 Steps = Generator[list[Test], None, None]  # yields tests, and reads their results from the log when it resumes
 

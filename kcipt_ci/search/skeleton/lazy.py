@@ -15,7 +15,8 @@ from functools import partial
 from itertools import combinations
 
 from kcipt_ci.graph.nodes import Pair, pair
-from kcipt_ci.search.log import Log, Test
+from kcipt_ci.search.log import Log
+from kcipt_ci.search.runner import Test
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton, level_size, level_tests
 
 _TURNS = 0, 1, 3, 9  # where a pair's batches of sets start. More batches run fewer tests, and share less of their work
@@ -26,7 +27,7 @@ _OVERWHELMING = 1e-4  # of alpha. Higher spares more tests, and in a wide table 
 def prune(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], depth: int, stage: str = "depth") -> bool:
     """Remove the pairs that a set of one size separates. Return whether any pair has a set so large."""
     # In pooled conditions, pairs are not all tested on the same rows, nor given the same context.
-    sparing = depth and not log.experiments and len(log.results) + level_size(sets, depth) > LONG_SEARCH
+    sparing = depth and not log.runner.experiments and len(log.results) + level_size(sets, depth) > LONG_SEARCH
     clear = sets.keys() - skeleton.doubtful if sparing else set()
     narrowed = {link: Sets([_relevant(skeleton, link, pool) for pool in sets[link].pools]) for link in clear}
     level = level_tests(log, {**sets, **narrowed}, depth)

@@ -7,7 +7,8 @@ from itertools import chain, combinations
 from typing import NamedTuple
 
 from kcipt_ci.graph.nodes import Pair
-from kcipt_ci.search.log import Given, Log, Test, test_of
+from kcipt_ci.search.log import Log
+from kcipt_ci.search.runner import Given, Test, test_of
 
 _MOST_TESTS = 5_000_000  # in one level: days of work, and gigabytes to list
 
@@ -39,13 +40,18 @@ class Skeleton:
     """The links that remain, and the sets that separated other pairs. A pair in neither was never separated.
 
     `exact` are the series that their lagged parents determine. `doubtful` are the links that some test has found
-    less than overwhelming.
+    less than overwhelming. `notes` warn of what the search for the links left undone.
     """
 
     links: set[Pair]
     separators: dict[Pair, set[Given]] = field(default_factory=dict)
     exact: set[int] = field(default_factory=set)
     doubtful: set[Pair] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+
+    def pairs(self) -> frozenset[Pair]:
+        """Return the pairs that have been kept or separated."""
+        return frozenset(self.links | self.separators.keys())
 
     def separate(self, link: Pair, given: Given) -> None:
         self.links.discard(link)
@@ -59,7 +65,7 @@ class Skeleton:
 
     def run(self, log: Log, tests: Iterable[Test], stage: str) -> None:
         log.run(tests := list(tests), stage)
-        for test in filter(log.separates, tests):
+        for test in filter(log.is_independent, tests):
             self.separate(*test)
 
 

@@ -1,0 +1,101 @@
+"""Search a study, and return the result. The engines and the workers last only as long as that takes."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+from kcipt_ci._utils.warnings import warn
+from kcipt_ci.api import bootstrap, provenance, strengths
+from kcipt_ci.api.lagged_tester import LaggedTester
+from kcipt_ci.api.study import Study
+from kcipt_ci.citest import shortcut
+from kcipt_ci.citest.options import Options
+from kcipt_ci.citest.result import Result
+from kcipt_ci.oracle import missingness
+from kcipt_ci.oracle.engine import Engine
+from kcipt_ci.oracle.workers import Workers
+from kcipt_ci.report import doubts, evidence
+from kcipt_ci.report.about import About
+from kcipt_ci.report.result import Discovery
+from kcipt_ci.search import fdr
+from kcipt_ci.search.log import Log
+from kcipt_ci.search.problem import Outcome
+from kcipt_ci.search.progress import Progress
+from kcipt_ci.search.runner import Runner, Test
+from kcipt_ci.search.score.sample import Sample
+
+# The results of tests so far: by subsample, where 0 is the whole table, and by whether the shortcut was turned off.
+Known = dict[tuple[int, bool], dict[Test, Result]]
+
+
+def run(study: Study, known: Known) -> Discovery:
+    spec, engine = study.spec, study.engine()
+    with Workers(study.table, spec.n_jobs) as workers:
+        outcome = _search(study, engine, workers, known, 0)
+        subsamples = bootstrap.subsamples(study)
+        samples = [_search(study, study.engine(rows), workers, known, i) for i, rows in enumerate(subsamples, 1)]
+        links = [(link, outcome.others[link]) for link in outcome.graph.links]
+        sizes = strengths.link_sizes(study, engine, links, workers.tester)
+    notes = [*outcome.notes, *doubts.of(outcome), *_missingness(engine, outcome), *bootstrap.notes(study)]
+    notes += doubts.by_chance(outcome) if spec.fdr is None else []
+    for message in notes:
+        warn(message)
+    return Discovery(
+        alpha=float(outcome.alpha),
+        notes=study.notes + notes,
+        **evidence.tables(outcome, samples, sizes),
+        _about=_about(study),
+        _values=study.values,
+        _search_at=partial(_run_at, study, known),
+    )
+
+
+def _run_at(study: Study, known: Known, alpha: float) -> Discovery:
+    return run(replace(study, spec=replace(study.spec, alpha=alpha)), known)
+
+
+def open_log(study: Study, engine: Engine, workers: Workers, alpha: float, known: Known, sample: int = 0) -> Log:
+    """Return an empty log whose tests run on the engine's rows."""
+    spec, nodes = study.spec, study.nodes
+    if strict := bool(alpha < shortcut.LEVEL):  # a shortcut's p-value could then remove an edge
+        engine = engine.with_options(shortcut=False)
+    tester = LaggedTester(engine, workers, nodes) if nodes.max_lag else workers.tester(engine)
+    progress = Progress(spec.progress, f"subsample {sample} of {spec.bootstrap}, " if sample else "")
+    results = known.setdefault((sample, strict), {})
+    return Log(Runner(nodes, tester, study.problem.knowledge.experiments, progress, results), alpha, spec.max_depth)
+
+
+def _search(study: Study, engine: Engine, workers: Workers, known: Known, sample: int) -> Outcome:
+    spec = study.spec
+    rows = partial(Sample, study.table, engine.times, study.nodes, engine.on, spec.test.rng)
+
+    def search_at(alpha: float) -> Outcome:
+        spec.check_level(alpha, "fdr needs a lower level. ")  # the spec has checked its own alpha
+        return spec.search.solve(study.problem, open_log(study, engine, workers, alpha, known, sample), rows)
+
+    alpha = float(spec.alpha)
+    return search_at(alpha) if spec.fdr is None else fdr.control(search_at, alpha, float(spec.fdr))
+
+
+def _missingness(engine: Engine, outcome: Outcome) -> list[str]:
+    nodes = outcome.graph.nodes
+    pairs = (columns for a, b in outcome.graph.links for columns in product(nodes.columns(a), nodes.columns(b)))
+    if engine.options.method == "split":  # it does not hold its level on a rare indicator
+        engine = Engine(engine.table, Options(rng=engine.options.rng), engine.cache_bytes)
+    return [] if nodes.max_lag else missingness.edges_at_risk(engine.table, engine.on, pairs)
+
+
+def _about(study: Study) -> About:
+    spec, nodes, problem = study.spec, study.nodes, study.problem
+    experiments = problem.knowledge.experiments
+    contrasts = set(map(nodes.name, experiments.contrasts if experiments else ()))
+    return About(
+        spec.algorithm,
+        tuple(name for name in nodes.in_table_order() if name not in contrasts),
+        nodes.max_lag,
+        study.table.values.shape[1],
+        nodes.lags,
+        provenance.record(study),
+        None if problem.target is None else nodes.name(problem.target),
+        None if spec.fdr is None else float(spec.fdr),
+    )

@@ -1,0 +1,181 @@
+"""What a user asks of a search. Each option is declared here once, and the test's own in `citest/options.py`."""
+
+import copy
+from collections.abc import Hashable, ItemsView, Iterator, KeysView, Mapping, Sequence, ValuesView
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+
+from kcipt_ci._utils.options import Option, check_each, declared, refuse_unknown, spellings
+from kcipt_ci._utils.validation import as_list, check_boolean, check_integer, integer_from, listing
+from kcipt_ci.citest.options import Options
+from kcipt_ci.oracle.engine import CACHE_BYTES, Path
+from kcipt_ci.search.algorithms import ALGORITHMS, Algorithm
+
+
+def _check_share(name: str, value: Any) -> None:
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise ValueError(f"{name} must be a number between 0 and 1, such as 0.05; got {value!r}.")
+
+
+def _check_lags(name: str, lags: Any) -> None:
+    if np.ndim(lags) == 0 and not isinstance(lags, set | frozenset):
+        raise ValueError(
+            f"{name} must be a list, such as [1, 2, 24]; got {lags!r}. For every lag up to one, use max_lag=."
+        )
+    for lag in lags:
+        check_integer(f"Each of {name}", lag, 0)
+    if not any(lags):
+        raise ValueError(f"{name} must hold a lag of at least 1; got {lags!r}.")
+
+
+def _check_periods(name: str, periods: Any) -> None:
+    for period in as_list(periods):
+        if isinstance(period, bool) or not isinstance(period, Real) or not 2 <= float(period) < np.inf:
+            raise ValueError(f"{name} must be a period of at least 2 steps, or a list of them; got {periods!r}.")
+
+
+def _series(*declaration: Any, **more: Any) -> Option:
+    return replace(Option(*declaration, **more), only_for="series")
+
+
+def _links(help: str, flag: str) -> Option:
+    return Option(f"{help}; repeat for each", ("SOURCE", "TARGET", "[LAG]"), form="links", flag=flag)
+
+
+@dataclass(frozen=True)
+class Spec:
+    """The checked options of `discover` and `check`, which document them. Names are checked with the table."""
+
+    algorithm: Annotated[str, Option("how to search", choices=ALGORITHMS)] = "pc"
+    alpha: Annotated[
+        float, Option("the level of each test; for check, of all together", "LEVEL", float, check=_check_share)
+    ] = 0.05
+    fdr: Annotated[
+        float | None, Option("the share of false edges to allow, such as 0.05", "SHARE", float, check=_check_share)
+    ] = None
+    target: Annotated[Hashable | None, Option("find only this variable's edges", "NAME")] = None
+    max_depth: Annotated[int | None, Option("the largest conditioning set", "N", int, check=integer_from(0))] = None
+    tiers: Annotated[
+        Sequence[Any] | None, Option("one tier; repeat, earliest first", "NAME", form="lists", flag="tier")
+    ] = None
+    required: Annotated[Sequence[Any] | None, _links("an edge to keep", "require")] = None
+    forbidden: Annotated[Sequence[Any] | None, _links("an arrow to rule out", "forbid")] = None
+    categorical: Annotated[Any, Option()] = None  # its flag also changes how a file is read, and stands with those
+    groups: Annotated[
+        Mapping[Hashable, Any] | None,
+        Option("a node's name, then its columns; repeat for each", ("NAME", "COLUMN"), form="mapping", flag="group"),
+    ] = None
+    context: Annotated[
+        Hashable | None, Option("the column of conditions; or of the time (cdnod), or of units (lags)", "NAME")
+    ] = None
+    interventions: Annotated[
+        Mapping[Hashable, Any] | None,
+        Option(
+            "a level of the context, then the columns that its experiment acted on; repeat for each",
+            ("LEVEL", "TARGET"),
+            form="mapping",
+            flag="intervention",
+        ),
+    ] = None
+    cluster: Annotated[
+        Hashable | None, Option("the column of clusters: rows are independent only between them", "NAME")
+    ] = None
+    bootstrap: Annotated[int, Option("subsamples for edge frequencies", "N", int, check=integer_from(0))] = 0
+
+    max_lag: Annotated[
+        int | None, _series("rows are in time order; look L steps back", "L", int, check=integer_from(1))
+    ] = None
+    lags: Annotated[
+        Sequence[int] | None, _series("look only these steps back", "L", int, "list", check=_check_lags)
+    ] = None
+    time: Annotated[Hashable | None, _series("the column of timestamps", "NAME")] = None
+    runs: Annotated[Hashable | None, _series("the column that tells runs or subjects apart", "NAME")] = None
+    same_time: Annotated[bool | None, _series("look for links at lag 0 (default: by algorithm)", parse=bool)] = None
+    trend: Annotated[bool, _series("allow each series a smooth trend", parse=bool, check=check_boolean)] = False
+    season: Annotated[
+        float | Sequence[float] | None,
+        _series("allow cycles of so many steps", "PERIOD", float, "list", check=_check_periods),
+    ] = None
+    mask: Annotated[Any, _series("a column that is 1 or true in the rows that may be targets", "NAME")] = None
+
+    n_jobs: Annotated[int, Option("worker processes, or -1 for all cores", "N", int, recorded=False)] = 1
+    progress: Annotated[bool | None, Option(recorded=False)] = None
+    cache_path: Annotated[
+        Path | None, Option("save results as they come, and reuse them in later runs", "FILE", recorded=False)
+    ] = None
+    cache_bytes: Annotated[int, Option(recorded=False)] = CACHE_BYTES
+
+    test: Options = field(default_factory=Options)
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any], test_keywords: Mapping[str, Any]) -> "Spec":
+        """Build from a function's own keywords, and from the rest that it was given, which must be the test's."""
+        own = (option for option in declared(cls).values() if option.name in keywords)
+        refuse_unknown(test_keywords, spellings([*own, *declared(Options).values()]))
+        lagged = any(keywords.get(name) is not None for name in ("max_lag", "lags"))
+        test = Options.of(**{"serial": lagged and test_keywords.get("method") != "split", **test_keywords})
+        return cls(**{name: _copied(value) for name, value in keywords.items()}, test=test)
+
+    def __post_init__(self) -> None:
+        check_each(self)
+        for name, option in declared(self).items():
+            if option.is_given(getattr(self, name)):
+                if option.only_for == "series" and not self.lagged:
+                    raise ValueError(f"{name} belongs to a time series. Pass max_lag too, or drop it.")
+                if name in self.search.refuses:
+                    others = listing(key for key, each in ALGORITHMS.items() if name not in each.refuses)
+                    raise ValueError(f"algorithm={self.algorithm!r} takes no {name}. Drop it, or use one of {others}.")
+        if self.interventions is not None and self.context is None:
+            raise ValueError("interventions needs context=, the column that says which condition each row is from.")
+        if self.interventions is not None and self.lagged:
+            raise ValueError("interventions works on a table without lags. Drop one of the two.")
+        if self.cluster is not None and self.lagged:
+            raise ValueError(
+                "cluster belongs to a table without lags. For series, name the units with runs= and context=."
+            )
+        if self.lags is not None and self.max_lag not in (None, last := max(self.lags)):
+            raise ValueError(f"lags ends at {last}, but max_lag is {self.max_lag}. Pass only one of the two.")
+        if self._lists_lag_0 and self.same_time is False:
+            raise ValueError("lags holds 0, but same_time is False. Drop one of the two.")
+        self.check_level(self.alpha)
+
+    def check_level(self, level: float, occasion: str = "") -> None:
+        """Refuse a level at which the test could never reject."""
+        test = self.test
+        if test.method == "split" and test.null == "resampled" and level < 1 / (test.M + 1):
+            raise ValueError(
+                f"{occasion}With M={test.M} the smallest possible p-value is {1 / (test.M + 1):.2g}, above "
+                f"alpha={level:g}, so no test could reject. Raise M, use null='gamma', or use the default, "
+                "method='adjusted'."
+            )
+
+    @property
+    def search(self) -> Algorithm:
+        return ALGORITHMS[self.algorithm]
+
+    @property
+    def lagged(self) -> bool:
+        return self.max_lag is not None or self.lags is not None
+
+    @property
+    def seeks_same_time_links(self) -> bool:
+        return self._lists_lag_0 or bool(self.search.same_time if self.same_time is None else self.same_time)
+
+    @property
+    def _lists_lag_0(self) -> bool:
+        return 0 in as_list(self.lags)
+
+
+def _copied(value: Any) -> Any:
+    """A result keeps its spec, so the spec shares nothing that the user can change or that reads only once."""
+    if isinstance(value, Mapping):
+        return {key: _copied(item) for key, item in value.items()}
+    if isinstance(value, list | Iterator | KeysView | ValuesView | ItemsView):
+        return list(map(_copied, value))
+    if isinstance(value, tuple):
+        return tuple(map(_copied, value))
+    return copy.copy(value) if isinstance(value, set | np.ndarray | pd.Series) else value

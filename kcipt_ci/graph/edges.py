@@ -1,0 +1,75 @@
+"""The table of edges, which is the form of a graph outside a search: `source`, `target`, `kind` and `lag`."""
+
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from typing import Any
+
+import networkx as nx
+import pandas as pd
+
+from kcipt_ci._utils.validation import listing
+from kcipt_ci.graph.marks import ARROW, TAIL, Mark, marks_of
+
+COLUMNS = ["source", "target", "kind", "lag"]
+KINDS = frozenset(f"{left}-{right}" for left in "-<o" for right in "->o")
+NAME_COLUMNS = ("source", "target", "x", "y")  # in any table of a result
+
+Edge = tuple[Hashable, Hashable, str, int]
+Key = frozenset[tuple[Hashable, int]]
+
+
+def rows(edges: pd.DataFrame) -> Iterator[Edge]:
+    return zip(*(edges[column].tolist() for column in COLUMNS), strict=True)
+
+
+def marks(edge: Edge) -> dict[tuple[Hashable, int], Mark]:
+    """Return the mark at each end, which is a name and a lag. It is the same whichever way the edge is written."""
+    source, target, kind, lag = edge
+    return dict(zip(((source, lag), (target, 0)), marks_of(kind), strict=True))
+
+
+def key(edge: Edge) -> Key:
+    """An edge is known by its two ends, and never by its row."""
+    return frozenset(marks(edge))
+
+
+def frame(cells: Sequence[Sequence[Any]], columns: Sequence[str], index: Any = None) -> pd.DataFrame:
+    """Return a table whose names stay as they are. Among others, pandas would turn None into NaN or 1 into 1.0."""
+    table = pd.DataFrame(cells, index, list(columns))
+    for j, column in enumerate(columns):
+        if column in NAME_COLUMNS:
+            names = [row[j] for row in cells]
+            if table[column].hasnans or len(set(map(type, names))) > 1:
+                table[column] = pd.Series(names, table.index, object)
+    return table
+
+
+def fault(edges: pd.DataFrame, names: Collection[Hashable], lags: Collection[int]) -> str | None:
+    """Say why these are not the edges of a graph on the `names`, if they are not. `cycle` looks for cycles."""
+    known, seen = set(names), set[Key]()
+    for edge in rows(edges):
+        source, target, kind, lag = edge
+        if unknown := [name for name in (source, target) if name not in known]:
+            return f"its edges name {listing(unknown)}, which its nodes lack"
+        if kind not in KINDS:
+            return f"{kind!r} is no kind of edge"
+        text = f"the edge {source!r} {kind} {target!r}"
+        if lag not in (0, *lags):
+            return f"{text} has lag {lag}, which was not searched"
+        if len(key(edge)) == 1:
+            return f"{text} joins a variable to itself"
+        if key(edge) in seen:
+            return f"{text} is listed twice"
+        seen.add(key(edge))
+    return None
+
+
+def cycle(edges: pd.DataFrame) -> str | None:
+    """Name the variables of a directed cycle, if there is one."""
+    arcs = nx.DiGraph()
+    for edge in rows(edges):
+        ends = {mark: end for end, mark in marks(edge).items()}
+        if ends.keys() == {TAIL, ARROW}:
+            arcs.add_edge(ends[TAIL], ends[ARROW])
+    if nx.is_directed_acyclic_graph(arcs):
+        return None
+    return f"its arrows form a cycle through {listing(name for (name, _), _ in nx.find_cycle(arcs))}"
