@@ -64,6 +64,9 @@ def to_matrix(names: Sequence[Any], edges: pd.DataFrame, lags: Sequence[int], is
     return pd.DataFrame(matrix, labels, labels)
 
 
+NODE_ATTRIBUTE = "kcipt_ci"  # maps a causal-learn node's text to its (name, lag), which the text can leave in doubt
+
+
 def causal_learn_name(name: Hashable, lag: int) -> str:
     return f"{name}(t-{lag})" if lag else str(name)
 
@@ -74,7 +77,14 @@ def to_causal_learn(names: Sequence[Any], edges: pd.DataFrame, max_lag: int, is_
     from causallearn.graph.GraphNode import GraphNode
 
     place = {node: i for i, node in enumerate((name, lag) for lag in range(max_lag + 1) for name in names)}
-    graph = GeneralGraph([GraphNode(causal_learn_name(*node)) for node in place])
+    nodes: dict[str, Any] = {}
+    for name, lag in place:
+        text = causal_learn_name(name, lag)
+        while text in nodes:  # causal-learn takes nodes with equal names, such as 1 and "1", for one
+            text += "'"
+        nodes[text] = GraphNode(text)
+        nodes[text].add_attribute(NODE_ATTRIBUTE, {text: (name, lag)})
+    graph = GeneralGraph(list(nodes.values()))
     graph.graph = np.zeros((len(place), len(place)), int)
     for row in edges.to_dict("records"):
         for shift in range(max_lag + 1 - row["lag"]):
