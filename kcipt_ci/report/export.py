@@ -2,24 +2,23 @@
 
 import csv
 import io
-from collections.abc import Hashable
-from numbers import Real
+from collections.abc import Hashable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import networkx as nx
+import pandas as pd
 
 from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, marks_of
 from kcipt_ci.graph.nodes import name_order
 from kcipt_ci.report import destination, document
-from kcipt_ci.report.labels import labels
+from kcipt_ci.report.labels import cell_labels, labels
 
 if TYPE_CHECKING:
     from kcipt_ci.report.result import Discovery
 
 FORMAT_VERSION = 1  # of CSV, GraphML and DOT
 DRAWINGS = (".html", ".png", ".svg", ".pdf")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 _DOT_MARKS = {TAIL: "none", ARROW: "normal", CIRCLE: "odot"}
 
 
@@ -50,17 +49,15 @@ def _labels(found: "Discovery") -> dict[Hashable, str]:
     return {name: text[name] for name in sorted(text, key=name_order)}
 
 
+def csv_text(table: pd.DataFrame, names: Iterable[str], **options: Any) -> str:
+    """Write a table that holds the `names`. Before Python 3.13, minimal quoting overlooks a carriage return in one."""
+    return str(table.to_csv(quoting=csv.QUOTE_NONNUMERIC if "\r" in "".join(names) else csv.QUOTE_MINIMAL, **options))
+
+
 def _csv(found: "Discovery") -> bytes:
-    """An apostrophe keeps a spreadsheet from running a name as a formula."""
-    text = _labels(found)
-    for name, label in text.items():
-        if label.startswith(_FORMULA_STARTS) and not (isinstance(name, Real) and label == str(name)):
-            text[name] = f"'{label}"
+    text = cell_labels(found._about.names)
     named = {end: [text[name] for name in found.edges[end]] for end in ("source", "target")}
-    # Before Python 3.13, minimal quoting overlooks a carriage return.
-    quoting = csv.QUOTE_NONNUMERIC if "\r" in "".join(text.values()) else csv.QUOTE_MINIMAL
-    table = found.edges.assign(**named, format_version=FORMAT_VERSION)
-    return str(table.to_csv(index=False, quoting=quoting)).encode()
+    return csv_text(found.edges.assign(**named, format_version=FORMAT_VERSION), text.values(), index=False).encode()
 
 
 def _graphml(found: "Discovery") -> bytes:

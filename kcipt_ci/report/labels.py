@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Hashable, Iterable
+from numbers import Real
 
 from kcipt_ci.graph.nodes import name_order
 
 # XML forbids most of these, even as entities, and no font draws the rest.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
 def printable(value: object) -> str:
@@ -27,3 +29,16 @@ def labels(names: Iterable[Hashable]) -> dict[Hashable, str]:
         taken.add(text)
         found[name] = text
     return found
+
+
+def cell_labels(names: Iterable[Hashable]) -> dict[Hashable, str]:
+    """Return the labels for a CSV file. An apostrophe keeps a spreadsheet from running a name as a formula."""
+    return {
+        name: "'" * (text.startswith(_FORMULA_STARTS) and not (isinstance(name, Real) and text == str(name))) + text
+        for name, text in labels(names).items()
+    }
+
+
+def unescaped(cell: str) -> str:
+    """Remove an apostrophe that `cell_labels` would have added, and no other."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
