@@ -22,10 +22,11 @@ KINDS = ("CPDAG", "knowledge", "extra arrows", "undecided triples", "PAG")
 _MOST_OPEN = 7  # undirected edges or circles: listing the graphs is exponential in them
 
 
-def perfect_result(dag, names, algorithm, **knowledge):
-    outcome = soundness.search(dag, names, algorithm, **knowledge)
+def perfect_result(dag, names, algorithm, max_lag=0, **knowledge):
+    outcome = soundness.search(dag, names, algorithm, max_lag, **knowledge)
     tables = evidence.tables(outcome, [], dict.fromkeys(outcome.others.items(), evidence.Size(np.nan, 0, {}, 0)))
-    return Discovery(alpha=0.05, notes=[], **tables, _about=About(algorithm, tuple(names), 0, 0), _search_at=None)
+    about = About(algorithm, tuple(names), max_lag, 0, outcome.graph.nodes.lags)
+    return Discovery(alpha=0.05, notes=[], **tables, _about=about, _search_at=None)
 
 
 def allowed_dags(found, sets, hidden_causes):

@@ -7,10 +7,9 @@ import pandas as pd
 
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.graph import forms
+from kcipt_ci.graph.edges import KINDS
 from kcipt_ci.graph.matrices import Edge
 from kcipt_ci.graph.nodes import ROW_NUMBER, name_order
-
-_KINDS = [f"{left}-{right}" for left in "-<o" for right in "->o"]
 
 
 def as_edges(graph: Any, names: Sequence[Hashable], argument: str, *, series: bool = False) -> pd.DataFrame:
@@ -25,7 +24,7 @@ def as_edges(graph: Any, names: Sequence[Hashable], argument: str, *, series: bo
         listed = _by_position(reading.unnamed, names, argument)
         edges = [edge._replace(source=listed[edge.source], target=listed[edge.target]) for edge in edges]
     _check_names({name for edge in edges for name in edge[:2]} - set(names), reading.latents, names, argument)
-    if strange := [edge.kind for edge in edges if edge.kind not in _KINDS]:
+    if strange := [edge.kind for edge in edges if edge.kind not in KINDS]:
         raise ValueError(f"{argument}: {strange[0]!r} is no kind of edge. Write it like '-->', '---' or 'o->'.")
     lagged = any(edge.lag is not None for edge in edges)
     edges = list(dict.fromkeys(edges)) if series and not lagged else _merged(edges, argument)

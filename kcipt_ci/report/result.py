@@ -120,14 +120,14 @@ class Discovery:
     def compare(self, truth: Any) -> metrics.Comparison:
         """Score the graph against a known one.
 
-        `truth` is a networkx or causal-learn graph, another result, a list of (source, target) or (source, target,
-        lag), a table with those columns and optionally `kind`, or a matrix like that of `to_matrix`, labelled or in the
-        table's order. If it has no lags, links between different variables are compared at any lag.
+        `truth` is a networkx, pgmpy or causal-learn graph, another result, a list of (source, target) or (source,
+        target, lag), a table with those columns and optionally `kind`, or a matrix like that of `to_matrix`, labelled
+        or in the table's order. If it has no lags, links between different variables are compared at any lag.
         """
         about = self._about
         if isinstance(truth, Discovery):
             truth = truth.edges if truth._about.max_lag else truth.edges.drop(columns="lag")
-        known = as_edges(truth, about.names, "truth")
+        known = as_edges(truth, about.names, "truth", series=bool(about.max_lag))
         shared = partial(pattern.of, hidden_causes=about.is_pag)
         return metrics.compare(self.edges, known, bool(about.max_lag), shared, about.target)
 

@@ -5,8 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks import soundness
+from benchmarks.problems import autoregressive
 from kcipt_ci import KCIPTWarning, Oracle, check, discover
 from kcipt_ci.cli import main
+from kcipt_ci.graph.nodes import Nodes
+from kcipt_ci.search import implied
 
 TRUE = [("a", "c"), ("b", "c"), ("c", "d")]
 
@@ -44,6 +48,41 @@ def test_a_time_series(rng):
     assert check(table, [("x", "y", 2)]).holds
     failed = check(table, [("x", "y", 1)], max_lag=2).tests.query("contradicted")
     assert failed[["x", "y", "lag"]].to_numpy().tolist() == [["x", "y", 2]]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_undirected_edge_makes_no_collider_with_the_past(seed):
+    rng = np.random.default_rng(seed)
+    x = autoregressive(rng, 400, [0.7])[:, 0]
+    table = pd.DataFrame({"x": x, "y": x + rng.normal(size=400)})
+    dag = pd.DataFrame([("x", "x", "-->", 1), ("x", "y", "---", 0)], columns=["source", "target", "kind", "lag"])
+    checked = check(table, dag, alpha=0.01)
+    assert checked.holds and checked.tests.equals(check(table, [("x", "x", 1), ("x", "y", 0)], alpha=0.01).tests)
+
+
+def test_an_undirected_edge_that_must_collide_with_the_past_is_tested_for_both_directions(rng):
+    x, y, w = autoregressive(rng, 500, [0.6, 0, 0]).T
+    for t in range(1, 500):
+        y[t] += 0.5 * y[t - 1] + x[t]
+    rows = [("x", "x", "-->", 1), ("y", "y", "-->", 1), ("x", "y", "---", 0)]
+    dag = pd.DataFrame(rows, columns=["source", "target", "kind", "lag"])
+    with pytest.warns(KCIPTWarning, match="only what holds for all directions"):
+        assert check({"x": x, "y": y, "w": w}, dag, alpha=0.01).holds
+        failed = check({"x": x, "y": y, "w": w + np.roll(y, 1)}, dag, alpha=0.01).tests.query("contradicted")
+    assert ["y", "w", 1] in failed[["x", "y", "lag"]].to_numpy().tolist()
+
+
+def test_what_any_dag_of_a_series_with_undirected_edges_implies_is_true():
+    """Any of the edges within a step may be left undirected, even where that hides a collider with the past."""
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        dag, names, max_lag = soundness.random_series(rng, False)
+        links = [(a, b, "-->", lag) for (a, lag), (b, later) in dag.edges if not later]
+        rows = [(a, b, "---" if not lag and rng.random() < 0.5 else kind, lag) for a, b, kind, lag in links]
+        nodes = Nodes(tuple(names), (), 0, max_lag)
+        tests, open_ends = implied.tests(pd.DataFrame(rows, columns=["source", "target", "kind", "lag"]), nodes, names)
+        for (a, b), given in tests if open_ends else ():
+            assert nx.is_d_separator(dag, nodes.label(a), nodes.label(b), set(map(nodes.label, given)))
 
 
 def test_what_cannot_be_tested_is_not_held_against_the_dag(fork):

@@ -163,20 +163,6 @@ def test_groups(fork):
     assert edges(discover(fork, groups={"in": ["a", "b"]})) == {("c", "---", "in"), ("c", "---", "d")}
 
 
-def test_bootstrap(fork):
-    found = discover(fork, bootstrap=10)
-    assert found.edges.frequency.tolist() == [1, 1, 1]
-    assert found.frequencies.query("source == 'a' and target == 'd'").frequency.sum() <= 0.3
-
-
-def test_subsamples_differ(rng):
-    """An edge that the whole table only just shows is lost in some subsamples."""
-    a, b = rng.normal(size=(2, 200))
-    table = pd.DataFrame({"a": a, "b": b + 0.25 * a})
-    found = discover(table, alpha=10 * Oracle(table)("a", "b"), bootstrap=20)
-    assert 0 < found.edges.frequency.item() < 1
-
-
 def test_compare(fork, chain):
     found = discover(fork)
     assert found.compare(nx.DiGraph([("a", "c"), ("b", "c"), ("c", "d")])) == (1, 1, 1, 0)

@@ -1,10 +1,11 @@
 """Saved p-values are reused for as long as `ALGORITHM_VERSION` stands, so under one version they must not move.
 
-After a change of method, raise the version and run `python -m tests.citest.test_pinned`. Refitted tests are left
-out, because training magnifies rounding.
+After a change of method, raise it and the library's `VERSION`, and run `python -m tests.citest.test_pinned`. Refitted
+tests are left out, because training magnifies rounding.
 """
 
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.problems import autoregressive, draw
-from kcipt_ci import kcipt
+from kcipt_ci import __version__, kcipt
 from kcipt_ci.citest.options import ALGORITHM_VERSION
 
 PINS = Path(__file__).parent / "pinned_pvalues.json"
@@ -43,6 +44,10 @@ def cases():
     yield "serial", autoregressive(rng, 400, [0.8, 0.7, 0.6]).T, {"serial": True}
     yield "categories", [pd.Categorical(rng.integers(levels, size=400)) for levels in (3, 20, 5)], {}
     yield "missing", np.where(rng.random((3, 300)) < 0.1, np.nan, rng.normal(size=(3, 300))), {}
+    school = np.repeat(np.arange(40), np.arange(40) ** 2 // 20 + 1)  # unequal sizes give the clusters unequal weights
+    x, y, z = rng.normal(size=(3, len(school))) + rng.normal(size=(3, 40))[:, school]
+    yield "clusters", (x, y + 0.2 * x), {"cluster": school}
+    yield "clusters given z", (x + z, y + 0.2 * x + z, z), {"cluster": school}
 
 
 def pvalues():
@@ -55,7 +60,22 @@ def test_pvalues_move_only_with_the_version():
     assert pvalues() == pytest.approx(pinned["pvalues"], rel=0.01, abs=0), "The method changed: raise ALGORITHM_VERSION"
 
 
+def series_of(version):
+    return [int(number) for number in version.split(".")[:2]]
+
+
+def test_each_version_of_the_method_starts_a_new_series_of_releases():
+    """So a user who pins the first two numbers of `__version__` pins the p-values."""
+    first_release = json.loads(PINS.read_text())["first_release"]
+    firsts = [series_of(first_release[method]) for method in sorted(first_release, key=int)]
+    assert all(earlier < later for earlier, later in pairwise(firsts)), "The method changed: raise VERSION"
+    assert series_of(first_release[str(ALGORITHM_VERSION)]) == firsts[-1] <= series_of(__version__)
+
+
 if __name__ == "__main__":
-    if PINS.exists() and json.loads(PINS.read_text())["version"] == ALGORITHM_VERSION:
+    first_release = json.loads(PINS.read_text())["first_release"]
+    if str(ALGORITHM_VERSION) in first_release:
         raise SystemExit("This version is pinned already. Raise ALGORITHM_VERSION first.")
-    PINS.write_text(json.dumps({"version": ALGORITHM_VERSION, "pvalues": pvalues()}, indent=1) + "\n")
+    first_release[str(ALGORITHM_VERSION)] = __version__
+    pins = {"version": ALGORITHM_VERSION, "first_release": first_release, "pvalues": pvalues()}
+    PINS.write_text(json.dumps(pins, indent=1) + "\n")

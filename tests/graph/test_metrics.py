@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks import soundness
 from benchmarks.adjustment import perfect_result
+from kcipt_ci import discover
 from tests.helpers import perfect
 
 
@@ -27,3 +28,22 @@ def test_a_perfect_search_is_at_distance_0_and_a_lost_mark_at_1(algorithm):
         for row in found.edges.index[found.edges.kind.str.endswith(">")][:1]:
             opened = found.edges.kind.mask(found.edges.index == row, "---" if algorithm == "pc" else "o-o")
             assert replace(found, edges=found.edges.assign(kind=opened)).compare(dag).class_shd == 1
+
+
+def test_arcs_both_ways_in_a_summary_of_a_series_are_feedback(rng):
+    x, y = rng.normal(size=(2, 500))
+    for t in range(1, 500):
+        x[t], y[t] = x[t] + 0.5 * y[t - 1], y[t] + 0.5 * x[t - 1]
+    score = discover({"x": x, "y": y}, max_lag=1, alpha=0.001).compare([("x", "y"), ("y", "x")])
+    assert (*score, score.arrow_precision, score.arrow_recall) == (1, 1, 1, 0, 1, 1)
+
+
+def test_the_class_of_a_series_keeps_the_edges_that_the_past_directs():
+    for seed in range(40):
+        dag, names, max_lag = soundness.random_series(np.random.default_rng(seed), False)
+        truth = [(a, b, lag) for (a, lag), (b, later) in dag.edges if not later]
+        found = perfect_result(dag, names, "pc", max_lag)
+        assert found.compare(truth).class_shd == 0
+        for row in found.edges.query("lag == 0 and kind == '-->'").index[:1]:
+            found.edges.loc[row, "kind"] = "---"
+            assert found.compare(truth).class_shd == 1

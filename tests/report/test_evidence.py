@@ -45,7 +45,7 @@ def test_the_sign_is_that_of_the_direct_effect(rng):
 
 def test_categories_groups_gaps_and_lags(fork, rng):
     treated, noise = np.arange(400) % 2 == 0, rng.normal(size=400)
-    for column, sign in [(treated, -1), (~treated, 1), (np.where(treated, "yes", "no"), 0)]:
+    for column, sign in [(treated, -1), (~treated, 1), (np.where(treated, "yes", "no"), -1)]:
         order = rng.permutation(400)
         row = discover({"t": column[order], "y": (noise - 2 * treated)[order]}).evidence.iloc[0]
         # With s ~ N(1, 1), y explains E tanh²(s) = 0.55 of t's variance.
@@ -54,6 +54,36 @@ def test_categories_groups_gaps_and_lags(fork, rng):
     assert discover(fork.assign(d=fork.d[:300])).evidence.n_samples.tolist()[-1] == 300
     series = discover({"x": noise[1:], "y": rng.normal(size=399) - noise[:-1]}, max_lag=1, fdr=0.05, target="y")
     assert series.evidence[["source", "lag", "sign"]].to_numpy().tolist() == [["x", 1, -1]]
+
+
+@pytest.mark.parametrize(
+    ("code", "level", "sign"),
+    [
+        (lambda yes: np.where(yes, "Yes", "No"), "Yes", 1),
+        (lambda yes: np.where(yes, "ill", "Well"), "Well", -1),
+        (lambda yes: pd.Categorical(np.where(yes, "a", "b"), ["b", "a"]), "a", 1),
+        (lambda yes: yes, "True", 1),
+    ],
+)
+def test_a_category_of_two_levels_has_a_sign_and_says_for_which_level(rng, code, level, sign):
+    age = rng.uniform(size=800)
+    table = pd.DataFrame({"age": age, "ill": code(rng.random(800) < 0.04 + 0.42 * age)})
+    for rows in (table, table.sort_values("ill").iloc[[0]].pipe(lambda first: pd.concat([first, table])), table[::-1]):
+        found = discover(rows.reset_index(drop=True))
+        assert found.evidence[["sign", "source_level", "target_level"]].to_numpy().tolist() == [[sign, "", level]]
+    assert f"({'+' if sign > 0 else '-'} for ill = {level})" in str(found)
+    found.edges[["source", "target"]] = [["ill", "age"]]
+    assert found.evidence[["source_level", "target_level"]].to_numpy().tolist() == [[level, ""]]
+
+
+def test_two_levels_have_a_sign_in_a_series_and_three_have_none(rng):
+    rain, noise = rng.random(401) < 0.4, rng.normal(size=400)
+    table = pd.DataFrame({"rain": np.where(rain[1:], "wet", "dry"), "sales": noise - rain[:-1]})
+    row = discover(table, max_lag=1, alpha=0.001).evidence.squeeze()
+    assert (row.source, row.lag, row.sign, row.source_level) == ("rain", 1, -1, "wet")
+    three = np.array(["a", "b", "c"])[np.digitize(noise, [-0.5, 0.5])]
+    row = discover({"three": three, "two": rain[1:] | (noise > 0.5)}).evidence.squeeze()
+    assert (row.sign, row.source_level, row.target_level) == (0, "", "")
 
 
 def test_adjacency_and_direction_frequencies_differ(rng):

@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import datetime
 import errno
 import json
 import os
@@ -20,10 +21,11 @@ from kcipt_ci.report.load import load
 
 RELEASED = Path(__file__).parents[1] / "released"
 TABLE = pd.read_csv(RELEASED / "table.csv")
+DAY = pd.Timestamp("2020-01-01")
 
 
 def named(*names):
-    return TABLE.set_axis(pd.Index(names, tupleize_cols=False), axis=1)
+    return TABLE.set_axis(pd.Index(names, object, tupleize_cols=False), axis=1)
 
 
 def reopened(found, tmp_path):
@@ -34,6 +36,18 @@ def reopened(found, tmp_path):
 
 SEARCHES = {
     "odd names": lambda: discover(named(("z", 2), 1, "1", "\x00\r"), required=[(1, "1")], bootstrap=2),
+    "null names": lambda: discover(named(None, np.nan, "nan", np.inf)),
+    "dates": lambda: discover(
+        TABLE.set_axis(pd.date_range("2020", periods=4, tz="UTC"), axis=1), max_lag=1, lags=[0, 1]
+    ),
+    "a date and its text": lambda: discover(named(DAY, str(DAY), ("t", DAY), DAY.date()), target=("t", DAY)),
+    "spans": lambda: discover(named(pd.Period("2020Q1"), pd.Timedelta(1, "h"), pd.Interval(0, 1.5), b"\xff")),
+    "clocks": lambda: discover(
+        named(datetime.time(9), datetime.datetime(2020, 1, 2, 3), pd.Interval(DAY, DAY + pd.Timedelta(1, "D")), True)
+    ),
+    "a level that is a date": lambda: discover(
+        TABLE.assign(arm=np.where(TABLE.index % 2, DAY, "none")), context="arm", interventions={DAY: ["a"]}
+    ),
     "numbered": lambda: discover(TABLE.to_numpy(), algorithm="fci", tiers=[np.arange(2), {2, 3}]),
     "no edges": lambda: discover(TABLE[["a", "=b"]], kernel=np.inner),
     "experiments": lambda: discover(
@@ -52,7 +66,7 @@ SEARCHES = {
 def test_a_result_comes_back_whole(search, tmp_path):
     found = search()
     again = reopened(found, tmp_path)
-    for name in (field.name for field in fields(found) if not field.name.startswith("_")):
+    for name in ("evidence", *(field.name for field in fields(found) if not field.name.startswith("_"))):
         if isinstance(getattr(found, name), pd.DataFrame):
             pd.testing.assert_frame_equal(getattr(again, name), getattr(found, name), check_exact=True)
         else:
@@ -109,6 +123,49 @@ def test_format_1_opens_whole_and_exports_as_it_did(tmp_path):
 )
 def test_a_bad_file_is_refused(tmp_path, spoil, message):
     (tmp_path / "g.json").write_text(spoil((RELEASED / "graph.json").read_text("utf-8")), "utf-8")
+    with pytest.raises(ValueError, match=message):
+        load(tmp_path / "g.json")
+
+
+def edited(document, place, value):
+    *parents, last = (int(step) if step.isdecimal() else step for step in place.split("."))
+    inner = document = json.loads(document)
+    for step in parents:
+        inner = inner[step]
+    inner[last] = value
+    return json.dumps(document)
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "message"),
+    [
+        ("edges.0.lag", 2, "'=b' --> 'c' has lag 2, which was not searched"),
+        ("edges.0.lag", -1, r"edges\[0\].lag must be bigger"),
+        ("edges.0.lag", None, r"edges\[0\].lag must be integer"),
+        ("edges.0.kind", None, r"edges\[0\].kind must be string"),
+        ("edges.0.kind", "->", r"edges\[0\].kind must match"),
+        ("edges.0.source", None, "its edges name None"),
+        ("edges.0.source", "c", "joins a variable to itself"),
+        ("edges.0.source", "a", "'a' --> 'c' is listed twice"),
+        ("edges.0", {"source": "größe", "target": "a", "kind": "-->", "lag": 0}, "cycle through"),
+        ("edges.0", {"source": "a", "target": "=b", "lag": 0}, r"'kind' is missing from edges\[0\]"),
+        ("edges.0.pvalue", "small", r"edges\[0\].pvalue must be number"),
+        ("evidence.1.sign", 2, r"evidence\[1\].sign must be one of"),
+        ("evidence.1.basis", None, r"evidence\[1\].basis must be string"),
+        ("tests.0.given", None, r"tests\[0\].given must be array"),
+        ("alpha", None, "alpha must be number"),
+        ("notes", None, "notes must be array"),
+        ("nodes.0", "a", "the name 'a' is repeated"),
+        ("about.names.1", "a", "the name 'a' is repeated"),
+        ("about.max_lag", 3, "its max_lag is 3"),
+        ("about.target", "q", "its target 'q'"),
+        ("about.algorithm", "fci", "differ from those under 'about'"),
+        ("algorithm", "ges", "needs a newer"),
+        ("schema.edges.columns", {}, "'source' is missing from schema.edges.columns"),
+    ],
+)
+def test_an_edit_that_breaks_the_file_is_named_as_it_opens(tmp_path, place, value, message):
+    (tmp_path / "g.json").write_text(edited((RELEASED / "9fcf29f" / "graph.json").read_bytes(), place, value))
     with pytest.raises(ValueError, match=message):
         load(tmp_path / "g.json")
 

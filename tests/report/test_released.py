@@ -1,4 +1,7 @@
-"""Files of format 1, written by commit e6dafef from `released/table.csv`. Never edit or rewrite them."""
+"""Files of format 1, as releases wrote them. Never edit or rewrite them.
+
+Commit e6dafef wrote those in `released`, and commit 9fcf29f those in its own folder. Each `graph` is of `table.csv`.
+"""
 
 import json
 import shutil
@@ -11,10 +14,11 @@ import pandas as pd
 import pydot
 import pytest
 
-from kcipt_ci import Result, discover
+from kcipt_ci import KCIPTWarning, Result, discover, load
 from kcipt_ci.oracle.store import Store
 
 RELEASED = Path(__file__).parents[1] / "released"
+LATER = RELEASED / "9fcf29f"
 TABLE = pd.read_csv(RELEASED / "table.csv")
 
 
@@ -60,3 +64,45 @@ def test_a_reader_of_the_released_file_gets_the_same_from_todays(found, tmp_path
     found.save(tmp_path / f"graph.{suffix}")
     released = READERS[suffix](RELEASED / f"graph.{suffix}")
     assert "größe" in str(released) and released == READERS[suffix](tmp_path / f"graph.{suffix}")
+
+
+def test_a_result_of_the_shortcut_survives_in_the_cache(tmp_path):
+    path = shutil.copy(LATER / "cache.sqlite", tmp_path)
+    with closing(sqlite3.connect(path)) as db:
+        ((key,),) = db.execute("SELECT key FROM results")
+    assert Store(path).get(key) == Result(
+        0.5207817679287907, 2.0748783061356952e-45, 0.0057566777302223955, 3000, "", 1000
+    )
+
+
+def test_evidence_and_provenance_open_whole_and_export_as_they_did(tmp_path):
+    found, document = load(LATER / "graph.json"), json.loads((LATER / "graph.json").read_bytes())
+    for name in document["schema"]:
+        assert json.loads(json.dumps(getattr(found, name).to_dict("records"))) == document[name]
+    found.save(tmp_path / "graph.json")
+    assert json.loads((tmp_path / "graph.json").read_bytes()) == document
+    for name in ("graph.csv", "graph.dot", "graph.graphml"):
+        found.save(tmp_path / name)
+        assert READERS[name[6:]](tmp_path / name) == READERS[name[6:]](LATER / name)
+
+
+def test_edges_saved_under_a_new_index_get_their_own_evidence():
+    whole, filtered = load(LATER / "graph.json"), load(LATER / "filtered.json")
+    assert filtered.evidence.equals(whole.evidence.iloc[[2, 0]].reset_index(drop=True))
+
+
+def test_a_series_of_the_first_release_opens():
+    found, document = load(RELEASED / "series.json"), json.loads((RELEASED / "series.json").read_bytes())
+    assert len(found.edges) == len(document["edges"]) and found.graph.has_edge(2, 0, 2)
+    assert found.tests.given.map(len).sum() == sum(len(test["given"]) for test in document["tests"])
+
+
+def test_a_cycle_that_the_first_release_drew_opens_with_a_warning(tmp_path):
+    with pytest.warns(KCIPTWarning, match="cycle through"):
+        found = load(RELEASED / "cycle.json")
+    for name in ("g.json", "g.svg"):
+        found.save(tmp_path / name)
+    with pytest.warns(KCIPTWarning, match="cycle through"):
+        assert load(tmp_path / "g.json").edges.equals(found.edges) and len(found.edges) == 8
+    with pytest.raises(ValueError, match="to_dag cannot use this graph: its arrows form a cycle"):
+        found.to_dag()

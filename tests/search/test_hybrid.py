@@ -8,8 +8,14 @@ from matplotlib import pyplot
 from benchmarks import worlds
 from benchmarks.directions import split
 from benchmarks.problems import autoregressive
-from kcipt_ci import KCIPTWarning, discover
+from kcipt_ci import KCIPTWarning, discover, kcipt
 from kcipt_ci.citest import dispatch
+from kcipt_ci.citest.options import Options
+from kcipt_ci.data.table import Table
+from kcipt_ci.graph.nodes import Nodes
+from kcipt_ci.oracle.engine import Engine
+from kcipt_ci.search.score.dag import Dag
+from kcipt_ci.search.score.sample import Sample
 from tests.helpers import FORK, edges, skeleton
 from tests.workers import real_workers
 
@@ -76,6 +82,36 @@ def test_the_score_restores_an_edge_that_cancels(rng):
     found = hybrid(table)
     assert found.compare(map(tuple, ["ab", "ub", "bc", "ac", "vc"])).shd == 0
     assert not len(found.separations.query("x == 'a' and y == 'c'"))
+
+
+def test_a_collider_needs_its_test_as_well_as_the_score():
+    """The skewed noise makes the score sure of a → b ← c. Only strong effects also join a and c given b."""
+    a, c, noise = np.random.default_rng(0).exponential(size=(3, 800))
+    for slope, basis in [(0.2, "shape"), (1, "collider")]:
+        found = hybrid({"a": a, "b": slope * (a + c) + noise, "c": c}, alpha=0.01)
+        (joining,) = (row.pvalue for row in found.tests.itertuples() if (row.x, row.y, row.given) == ("a", "c", ("b",)))
+        assert bases(found) == {("a", "b"): basis, ("c", "b"): basis} and (joining < 0.01) == (basis == "collider")
+
+
+def test_the_score_counts_clusters_and_not_their_rows(rng, monkeypatch):
+    """Moulton's factor is 1 + (m − 1) ρₐ ρᵦ, and here m = 20 and both correlations are ½."""
+    seen, firm_arcs = [], Dag.firm_arcs
+    monkeypatch.setattr(
+        Dag, "firm_arcs", lambda dag, factor, *rest: seen.append(factor) or firm_arcs(dag, factor, *rest)
+    )
+    school = np.repeat(np.arange(100), 20)
+    a, b = rng.normal(size=(2, 2000)) + rng.normal(size=(2, 100))[:, school]
+    hybrid({"a": a, "b": a + b, "school": school}, cluster="school")
+    assert seen == [pytest.approx(1 + 19 / 4, rel=0.25)]
+
+
+def test_the_noise_of_a_shape_is_tested_by_cluster(rng):
+    school = np.repeat(np.arange(20), 20)
+    a, b, noise = rng.normal(size=(3, 400)) + 2 * rng.normal(size=(3, 20))[:, school]
+    table = Table(("a", "b"), np.array([a, b]), (False, False), clusters=school)
+    engine = Engine(table, Options())
+    sample = Sample(table, engine.times, Nodes(table.names, ((0,), (1,)), 2, 0), engine.on, 0)
+    assert sample.noise_pvalue(noise, 1, 0) == kcipt(noise, a, cluster=school).pvalue > 0.01
 
 
 @quiet
