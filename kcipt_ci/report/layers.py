@@ -1,47 +1,46 @@
-"""A graph in columns, causes on the left, by Sugiyama's method. Lengths are in points."""
+"""A graph in columns, causes on the left, by Sugiyama's method. Lengths are in points.
 
-from collections.abc import Sequence
-from itertools import pairwise
+The steps are those of Gansner, Koutsofios, North and Vo (1993): choose the columns, add a place wherever an edge passes
+through one, order each column so that few edges cross, and set the heights.
+"""
+
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
 
 import networkx as nx
 import numpy as np
-from fast_sugiyama import from_edges
-from scipy.optimize import isotonic_regression
+from scipy.optimize import isotonic_regression, linprog
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci.report import routing
 
 _CLEAR = 7.0  # above and below a box
-_SWEEPS = 30
+_HEIGHT_SWEEPS = 30
 _STEEPEST = 3.0  # columns move apart until no edge climbs faster
+# More sweeps and more starts leave fewer crossings, and take longer.
+_STARTS = 8
+_ORDER_SWEEPS = 24  # from each start
+_EFFORT = 40_000  # sweeps × places in all, so that a large graph stops early
+_LEAST_SWEEPS = 4
+
+_Stacks = list[list[int]]  # each column's places, from the top down
 
 
 def arrange(halves: Array, chains: Sequence[Sequence[int]]) -> tuple[Array, Array, list[Array]]:
     """Return the centres and half sizes of a connected graph's boxes, and a path for each chain of boxes.
 
-    The chains must run forwards, without a cycle, and share no step.
+    The chains must run forwards, without a cycle.
     """
     count = len(halves)
     if not chains:
         return np.zeros((count, 2)), halves, []
-    steps = [step for chain in chains for step in pairwise(chain)]
-    ((places, _, _, arcs),) = from_edges(steps, vertex_spacing=1, dummy_vertices=True)
-    # The library adds a place wherever an edge crosses a column.
-    number = {place: i for i, place in enumerate(sorted(place for place, _ in places))}
-    at = np.array([xy for _, xy in sorted(places)], float)
-    graph = nx.DiGraph((number[a], number[b]) for a, b in arcs or ())
-    between = {}
-    for source in range(count):
-        for first in graph.succ[source]:
-            way = [first]
-            while way[-1] >= count:
-                way += graph.succ[way[-1]]
-            between[source, way[-1]] = way
-    ways = [[chain[0], *(place for step in pairwise(chain) for place in between[step])] for chain in chains]
-    column = np.unique(-at[:, 1], return_inverse=True)[1]
-    halves = np.vstack([halves, np.zeros((len(at) - count, 2))])
+    ways, column = _ways(chains, _columns(count, chains))
+    graph = nx.empty_graph(len(column), nx.DiGraph)
+    graph.add_edges_from(step for way in ways for step in pairwise(way))
+    halves = np.vstack([halves, np.zeros((len(column) - count, 2))])
     halves[:, 1] = np.maximum(halves[:, 1], routing.port_heights(ways, column))
-    y = _heights(graph, column, at[:, 0], halves[:, 1] + _CLEAR * (np.arange(len(at)) < count))
+    y = _heights(graph, _order(graph, column), halves[:, 1] + _CLEAR * (np.arange(len(column)) < count))
     widths, climbs = np.zeros((2, column.max() + 1))
     np.maximum.at(widths, column, halves[:, 0] + routing.STUB)
     for a, b in graph.edges:
@@ -51,13 +50,113 @@ def arrange(halves: Array, chains: Sequence[Sequence[int]]) -> tuple[Array, Arra
     return centres[:count], halves[:count], routing.curves(ways, column, centres, halves)
 
 
-def _heights(graph: nx.DiGraph, column: Array, order: Array, room: Array) -> Array:
-    """The library's places are all one size. Keep its order, and move each as near its neighbours as sizes allow."""
-    adjacent = nx.to_scipy_sparse_array(graph.to_undirected(), range(len(column)))
-    stacks = [np.flatnonzero(column == c)[order[column == c].argsort(kind="stable")] for c in range(column.max() + 1)]
-    parts = [(stack, adjacent[stack], np.cumsum(2 * room[stack]) - room[stack]) for stack in stacks]
-    y, degree = order * 3 * routing.PORT, adjacent.sum(1)
-    for stack, neighbours, packed in (parts + parts[::-1]) * _SWEEPS:
+def _columns(count: int, chains: Sequence[Sequence[int]]) -> list[int]:
+    """Minimise the total length of the steps, each of which must move at least one column to the right.
+
+    The constraints are totally unimodular, so the simplex method ends at whole numbers.
+    """
+    steps = [step for chain in chains for step in pairwise(chain)]
+    lengths = nx.incidence_matrix(nx.MultiDiGraph(steps), range(count), oriented=True).T
+    column = linprog(lengths.sum(0), -lengths, -np.ones(len(steps)), method="highs-ds").x
+    return [round(each) for each in column - column.min()]
+
+
+def _ways(chains: Sequence[Sequence[int]], box_columns: list[int]) -> tuple[list[list[int]], Array]:
+    """Give each chain a new place in every column that it passes through. Return the chains and each place's column."""
+    ways, column = [], list(box_columns)
+    for chain in chains:
+        way = [chain[0]]
+        for a, b in pairwise(chain):
+            passed = range(column[a] + 1, column[b])
+            way += [*range(len(column), len(column) + len(passed)), b]
+            column += passed
+        ways.append(way)
+    return ways, np.array(column)
+
+
+def _order(graph: nx.DiGraph, column: Array) -> _Stacks:
+    """Return the order with the fewest crossings among those tried."""
+    left, right = ([list(side[place]) for place in graph] for side in (graph.pred, graph.succ))
+    tried = (order for start in _starts(graph, column) for order in _sweeps(start, left, right))
+    fewest, best = np.inf, []
+    for stacks in islice(tried, max(_EFFORT // len(graph), _LEAST_SWEEPS)):
+        if (crossings := _crossings(stacks, right)) < fewest:
+            fewest, best = crossings, stacks
+        if not fewest:
+            break
+    return best
+
+
+def _starts(graph: nx.DiGraph, column: Array) -> Iterator[_Stacks]:
+    """Yield the orders in which depth-first searches from several roots meet the places."""
+    undirected = graph.to_undirected()
+    for root in sorted({len(graph) * start // _STARTS for start in range(_STARTS)}):
+        stacks: _Stacks = [[] for _ in range(column.max() + 1)]
+        for place in nx.dfs_preorder_nodes(undirected, root):
+            stacks[column[place]].append(place)
+        yield stacks
+
+
+def _sweeps(stacks: _Stacks, left: list[list[int]], right: list[list[int]]) -> Iterator[_Stacks]:
+    """Sweep right and left in turn, and yield the order after each sweep.
+
+    A sweep sorts each column by the mean rank of its neighbours in the column before, and then swaps adjacent places.
+    """
+    rank = _ranks(stacks)
+    for sweep in range(_ORDER_SWEEPS):
+        behind, in_turn = (right, stacks[::-1]) if sweep % 2 else (left, stacks)
+        for stack in in_turn:
+            mean = {p: sum(rank[q] for q in behind[p]) / len(behind[p]) for p in stack if behind[p]}
+            moved = iter(sorted(mean, key=mean.__getitem__))
+            stack[:] = [next(moved) if place in mean else place for place in stack]
+            rank |= _ranks([stack])
+        for stack in in_turn[::-1] + in_turn:
+            _swap(stack, {p: [sorted(rank[q] for q in side[p]) for side in (left, right)] for p in stack})
+            rank |= _ranks([stack])
+        yield [stack.copy() for stack in stacks]
+
+
+def _swap(stack: list[int], ends: dict[int, list[list[int]]]) -> None:
+    """Move each place down, and then each up, past its neighbours in the column, wherever that adds no crossing.
+
+    `ends` holds the sorted ranks of each place's neighbours, on the left and on the right.
+    """
+
+    def saved(upper: int, lower: int) -> int:
+        return sum(
+            bisect_left(theirs, end) + bisect_right(theirs, end) - len(theirs)
+            for ours, theirs in zip(ends[upper], ends[lower], strict=True)
+            for end in ours
+        )
+
+    for i in (*range(len(stack) - 1), *reversed(range(len(stack) - 1))):
+        if saved(stack[i], stack[i + 1]) >= 0:
+            stack[i], stack[i + 1] = stack[i + 1], stack[i]
+
+
+def _ranks(stacks: _Stacks) -> dict[int, int]:
+    return {place: rank for stack in stacks for rank, place in enumerate(stack)}
+
+
+def _crossings(stacks: _Stacks, right: list[list[int]]) -> int:
+    """An edge crosses each one that starts above it and ends below it."""
+    rank, total = _ranks(stacks), 0
+    for stack in stacks:
+        above: list[int] = []
+        for end in (end for place in stack for end in sorted(rank[other] for other in right[place])):
+            total += len(above) - bisect_right(above, end)
+            insort(above, end)
+    return total
+
+
+def _heights(graph: nx.DiGraph, stacks: _Stacks, room: Array) -> Array:
+    """Keep the order, and move each place as near its neighbours as the sizes allow."""
+    adjacent = nx.to_scipy_sparse_array(graph.to_undirected())
+    parts = [(stack, adjacent[stack], np.cumsum(2 * room[stack]) - room[stack]) for stack in map(np.array, stacks)]
+    y, degree = np.zeros(len(room)), adjacent.sum(1)
+    for stack, _, packed in parts:
+        y[stack] = packed - packed.mean()
+    for stack, neighbours, packed in (parts + parts[::-1]) * _HEIGHT_SWEEPS:
         wanted = neighbours @ y / degree[stack]
         y[stack] = packed + isotonic_regression(wanted - packed, weights=degree[stack]).x
-    return np.asarray(y)
+    return y

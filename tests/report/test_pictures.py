@@ -1,6 +1,6 @@
 """Pictures of made-up graphs: no search is needed to draw one."""
 
-from itertools import combinations
+from itertools import combinations, pairwise, permutations
 from xml.etree import ElementTree
 
 import numpy as np
@@ -56,6 +56,47 @@ def test_causes_stand_left_of_their_effects():
     names, rows = made_up(40, 55)
     rows = [row | {"kind": "-->"} for row in rows if row["source"] < row["target"]]
     assert {link.path[0, 0] < link.path[-1, 0] for link in layout.summary(names, rows).links} == {True}
+
+
+def arrows(pairs, **more):
+    return [{"source": a, "target": b, "kind": "-->", "lag": 0, "basis": ""} | more for a, b in pairs]
+
+
+def crossings(scene):
+    """Count how often one curve changes sides of another, as a reader would."""
+    x = np.arange(*(corner[0] for corner in layout.bounds(scene)), 2.0)
+    y = np.array([np.interp(x, *link.path.T, left=np.nan, right=np.nan) for link in scene.links])
+    above = np.sign(y[:, None] - y)
+    return (above[..., 1:] * above[..., :-1] < 0).sum() // 2
+
+
+def shuffled(pairs, rng):
+    names = sorted({name for pair in pairs for name in pair})
+    return [names[i] for i in rng.permutation(len(names))], arrows(pairs[i] for i in rng.permutation(len(pairs)))
+
+
+def test_trees_and_grids_are_drawn_without_a_crossing(rng):
+    tree = [(int(rng.integers(child)), child) for child in range(1, 60)]
+    grid = [((i, j), (i + di, j + 1 - di)) for i in range(5) for j in range(5) for di in (0, 1)]
+    for pairs in (tree, [pair[::-1] for pair in tree], grid):
+        assert crossings(layout.summary(*shuffled(pairs, rng))) == 0
+
+
+def test_crossings_are_near_the_fewest_that_two_columns_allow(rng):
+    def fewest(pairs):
+        a, b = np.transpose(pairs)
+        ranks = np.array(list(permutations(range(5))))
+        left, right = (np.sign(ranks[:, end, None] - ranks[:, None, end]) for end in (a, b - 5))
+        return (left[:, None] * right < 0).sum((2, 3)).min() // 2
+
+    graphs = [[(i // 5, 5 + i % 5) for i in rng.choice(25, 12, replace=False).tolist()] for _ in range(12)]
+    least = sum(map(fewest, graphs))
+    assert 0 < least <= sum(crossings(layout.summary(*shuffled(pairs, rng))) for pairs in graphs) <= 1.1 * least
+
+
+def test_a_late_cause_stands_next_to_its_effect():
+    x = dict(zip("abcdz", layout.summary(list("abcdz"), arrows([*pairwise("abcd"), "zd"])).centres[:, 0], strict=True))
+    assert x["a"] < x["b"] < x["c"] == x["z"] < x["d"]
 
 
 def test_evidence_shows_and_the_legend_explains_it():
