@@ -10,16 +10,18 @@ from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci.graph.marks import marks_of
 from kcipt_ci.report import layers, routing, style
-from kcipt_ci.report.labels import labels
+from kcipt_ci.report.labels import labels, printable
 
 FONT = 10.0
 _WRAP = 22  # characters
 _LEAST_WIDTH = 300.0  # of a row of small parts
 _APART = 22.0  # between parts of the graph that no edge joins
+_MISSING = object()
 
 
 class Link(NamedTuple):
@@ -49,17 +51,43 @@ class _Bundle(NamedTuple):
     lags: str
 
 
+def records(names: Sequence[Any], edges: pd.DataFrame) -> list[dict[str, Any]]:
+    """Return the edges' rows, with the very objects of `names` at their ends, so that `is` can compare those.
+
+    NaN does not equal itself, and pandas may turn one missing name into another, such as None into NaN or NaT. An edge
+    that was added without a lag has lag 0.
+    """
+    exact, loose = ({_key(name, typed): name for name in names} for typed in (True, False))
+
+    def own(name: Hashable) -> Any:
+        return exact[key] if (key := _key(name, True)) in exact else loose[_key(name, False)]
+
+    rows = zip(edges.to_dict("records"), edges["source"], edges["target"], edges["lag"], strict=True)
+    return [
+        row | {"source": own(source), "target": own(target), "lag": 0 if pd.isna(lag) else int(lag)}
+        for row, source, target, lag in rows
+    ]
+
+
+def _key(name: Hashable, typed: bool) -> Hashable:
+    """A stand-in for a name that equals itself. If `typed`, it tells None, NaN, NaT and NA apart."""
+    if isinstance(name, tuple):
+        return tuple(_key(part, typed) for part in name)
+    return (_MISSING, str(name) if typed else "") if pd.isna(name) is True else name
+
+
 def summary(names: list[Any], edges: list[dict[str, Any]]) -> Scene:
     """One box per variable, in layers. An edge carries its lags, and a box its variable's own."""
-    place, label = {name: i for i, name in enumerate(names)}, labels(names)
-    texts, lagged = [_wrap(label[name]) for name in names], any(edge["lag"] for edge in edges)
+    place = {name: i for i, name in enumerate(names)}
+    text = _texts(names, [edge for edge in edges if place[edge["source"]] != place[edge["target"]]])
+    texts, lagged = [text[name] for name in names], any(edge["lag"] for edge in edges)
     alike = defaultdict(list)
     for edge in edges:
         a, b = place[edge["source"]], place[edge["target"]]
         alike[a, b, edge["kind"], style.stroke(edge)[:2] if a != b else ()].append(edge)
     bundles = []
     for (a, b, kind, _), group in alike.items():
-        lags = textwrap.fill(", ".join(map(str, sorted(edge["lag"] for edge in group))), _WRAP) if lagged else ""
+        lags = _wrap(", ".join(map(str, sorted(edge["lag"] for edge in group)))) if lagged else ""
         if a == b:
             texts[a] += f"\nown lag {lags}" + ("" if kind == "-->" else f" ({kind})")
         else:
@@ -128,7 +156,7 @@ def unrolled(names: list[Any], edges: list[dict[str, Any]], lags: Sequence[int])
 
     An edge that skips a column takes a lane between two of its rows.
     """
-    steps, label = [0, *lags], labels(names)
+    steps, text = [0, *lags], _texts(names, edges)
     place: dict[tuple[Hashable, int], int] = {node: i for i, node in enumerate(product(names, steps))}
     cells = [(-column, row, 0) for row, column in product(range(len(names)), range(len(steps)))]  # 0: no lane
     lanes: Counter[tuple[int, int]] = Counter()
@@ -144,8 +172,8 @@ def unrolled(names: list[Any], edges: list[dict[str, Any]], lags: Sequence[int])
             chain.append(len(cells))
             cells.append((column, below, lanes[column, below]))
         chains.append([*chain, b])
-    texts, (columns, rows, lane) = [_wrap(label[name]) for name, _ in place], np.array(cells).T
-    half = np.max([half_size(text) for text in texts], 0)
+    texts, (columns, rows, lane) = [text[name] for name, _ in place], np.array(cells).T
+    half = np.max(list(map(half_size, texts)), 0)
     half[1] = max(half[1], routing.port_heights(chains, columns).max())
     gap = routing.PORT * (max(lanes.values(), default=0) + 1.5)
     pitch = 2 * half + (2 * routing.STUB + 50 + 4 * len(names), gap)
@@ -156,6 +184,14 @@ def unrolled(names: list[Any], edges: list[dict[str, Any]], lags: Sequence[int])
     above = (centres + halves)[:, 1].max() + 1.5 * FONT
     headings = [(f"t − {lag}" if lag else "t", np.array([-i * pitch[0], above])) for i, lag in enumerate(steps)]
     return Scene(texts, centres[: len(texts)], halves[: len(texts)], links, headings)
+
+
+def _texts(names: list[Any], edges: list[dict[str, Any]]) -> dict[Hashable, str]:
+    """Return the text of each variable's box: its name, and the level to which the signs of these edges refer."""
+    texts = {name: _wrap(label) for name, label in labels(names).items()}
+    for name, level in style.levels(edges).items():
+        texts[name] += "\n" + _wrap(f"= {printable(level)}")
+    return texts
 
 
 def _wrap(label: str) -> str:

@@ -11,28 +11,30 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from kcipt_ci.graph.marks import ARROW, marks_of
-from kcipt_ci.report import scatter
+from kcipt_ci.report import layout, scatter
 from kcipt_ci.report.document import plain
 from kcipt_ci.report.labels import labels, printable
 
 if TYPE_CHECKING:
     from kcipt_ci.report.result import Discovery
 
+_LEVELS = ("source_level", "target_level")
+_ABOUT_LEVELS = " At a category of two levels, the sign refers to the level that is listed."
+
 
 def render(found: "Discovery", picture: str) -> bytes:
     """`picture` is the graph as an SVG document."""
     about, drawn = found._about, found._drawn
     label = {name: _text(text) for name, text in labels(about.names).items()}
-    edges = drawn.drop(columns=[] if about.max_lag else "lag").dropna(axis=1, how="all") if len(drawn) else drawn
+    edges, columns = layout.records(about.names, drawn), _columns(drawn, bool(about.max_lag))
     page = Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
         summary=_text(repr(found).partition("\n")[0]),
         warnings="".join(f"<li>{_text(note)}</li>" for note in found.notes) or '<li class="none">None.</li>',
         picture=picture[picture.index("<svg") :],
-        header="".join(f'<th scope="col"><button>{_text(name)}</button></th>' for name in edges.columns),
-        rows="\n".join(
-            _row(i, edge, label, found._values is not None) for i, edge in enumerate(edges.to_dict("records"))
-        ),
-        plots="\n".join(_plots(found, label)),
+        levels=_ABOUT_LEVELS if set(_LEVELS) & set(columns) else "",
+        header="".join(f'<th scope="col"><button>{_text(name)}</button></th>' for name in columns),
+        rows="\n".join(_row(i, edge, columns, label, found._values is not None) for i, edge in enumerate(edges)),
+        plots="\n".join(_plots(found, edges, label)),
         methods="\n".join(f'<tr><th scope="row">{_text(k)}</th><td>{_text(v)}</td></tr>' for k, v in _methods(found)),
     )
     return page.encode()
@@ -42,9 +44,23 @@ def _text(value: object) -> str:
     return html.escape(printable(value))
 
 
-def _row(number: int, edge: dict[str, Any], label: Mapping[Hashable, str], plotted: bool) -> str:
+def _columns(edges: pd.DataFrame, lagged: bool) -> list[str]:
+    """Return the columns of the table: those that say something."""
+
+    def is_shown(name: str) -> bool:
+        if name in _LEVELS:
+            return any(isinstance(level, str) and level for level in edges[name])
+        if name == "lag":
+            return lagged
+        return name in ("source", "target") or edges.empty or bool(edges[name].notna().any())
+
+    return list(filter(is_shown, edges.columns))
+
+
+def _row(number: int, edge: dict[str, Any], columns: list[str], label: Mapping[Hashable, str], plotted: bool) -> str:
     cells = []
-    for column, value in edge.items():
+    for column in columns:
+        value = edge[column]
         if column in ("source", "target"):
             cells.append(f"<td>{label[value]}</td>")
         elif column == "kind" and plotted:
@@ -60,7 +76,7 @@ def _row(number: int, edge: dict[str, Any], label: Mapping[Hashable, str], plott
     return f"<tr>{''.join(cells)}</tr>"
 
 
-def _plots(found: "Discovery", label: Mapping[Hashable, str]) -> Iterator[str]:
+def _plots(found: "Discovery", edges: list[dict[str, Any]], label: Mapping[Hashable, str]) -> Iterator[str]:
     values = found._values
     if values is None:
         yield "<p>This result was opened from a file, which holds no data to plot.</p>"
@@ -69,10 +85,9 @@ def _plots(found: "Discovery", label: Mapping[Hashable, str]) -> Iterator[str]:
     def named(name: Hashable, lag: int) -> str:
         return label[name] + (f" (lag {lag})" if lag else "")
 
-    edges = found.edges.to_dict("records")
     for number, edge in enumerate(edges):
         source, target = (edge["source"], edge["lag"]), (edge["target"], 0)
-        into = [each for each in edges if each["target"] == edge["target"] and marks_of(each["kind"])[1] is ARROW]
+        into = [each for each in edges if each["target"] is edge["target"] and marks_of(each["kind"])[1] is ARROW]
         others = [(each["source"], each["lag"]) for each in into if each is not edge]
         x, y = values(*source), values(*target)
         panels = [(scatter.svg(x, y), "Unadjusted")]

@@ -24,16 +24,20 @@ _DPI, _MOST_PIXELS = 130, 40e6
 _KEY_FONT = 8.5
 _KEY_ROW = 1.6 * _KEY_FONT
 _KEY_SAMPLE = 5 * _KEY_FONT  # a legend's line, with the space round it
+_LITERAL = {"parse_math": False, "usetex": False}
+# A fixed salt for the ids in an SVG, and no date, make every save of a picture the same bytes.
+_SAVING: dict[Any, Any] = {"svg.fonttype": "none", "pdf.fonttype": 42, "svg.hashsalt": "kcipt_ci"}
+_NO_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
 def render(names: list[Any], edges: pd.DataFrame, lags: Sequence[int], kind: str) -> bytes:
     """Return the picture as "png", "svg" or "pdf". In the last two, names stay text that can be searched and edited."""
     figure, file = draw(names, edges, lags, None, Figure).figure, io.BytesIO()
     dpi = min(_DPI, np.sqrt(_MOST_PIXELS / figure.get_size_inches().prod()))
-    with matplotlib.rc_context({"svg.fonttype": "none", "pdf.fonttype": 42}), warnings.catch_warnings():
+    with matplotlib.rc_context(_SAVING), warnings.catch_warnings():
         if kind == "svg":
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer's fonts draw it
-        figure.savefig(file, format=kind, dpi=dpi)
+        figure.savefig(file, format=kind, dpi=dpi, metadata=_NO_DATE.get(kind))
     return file.getvalue()
 
 
@@ -41,10 +45,10 @@ def draw(
     names: list[Any], edges: pd.DataFrame, lags: Sequence[int], ax: Any, new_figure: Callable[..., Any] = pyplot.figure
 ) -> Any:
     """Draw the summary graph, or with `lags` the graph unrolled in time."""
-    rows = edges.to_dict("records")
+    rows = layout.records(names, edges)
     scene = layout.unrolled(names, rows, lags) if lags else layout.summary(names, rows)
     low, high = layout.bounds(scene)
-    entries = style.legend([row for row in rows if lags or row["source"] != row["target"]])
+    entries = style.legend([row for row in rows if lags or row["source"] is not row["target"]])
     if scene.captions and not lags:
         entries.append(("numbers: lags", style.BLANK, ""))
     entry_width = max((0.58 * _KEY_FONT * len(text) + _KEY_SAMPLE for text, *_ in entries), default=1)
@@ -60,8 +64,9 @@ def draw(
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
     ax.set_axis_off()
     # Boxes are in data units and text in points, so text is scaled to the room that the axes have.
-    scale = (ax.get_position(original=True).size * ax.figure.get_size_inches() * 72 / (high - low)).min()
-    lettering = {"ha": "center", "va": "center", "color": style.INK, "parse_math": False, "usetex": False}
+    room = ax.get_position(original=True).size * ax.figure.bbox.size / ax.figure.dpi * 72  # a SubFigure has these too
+    scale = (room / (high - low)).min()
+    lettering = {"ha": "center", "va": "center", "color": style.INK, **_LITERAL}
     for text, centre, half in zip(scene.texts, scene.centres, scene.halves, strict=True):
         shape = "round,pad=0,rounding_size=4"
         ax.add_artist(FancyBboxPatch(centre - half, 2 * half[0], 2 * half[1], shape, fc=_FILL, ec=style.INK, lw=scale))
@@ -71,7 +76,7 @@ def draw(
     for link in scene.links:
         _draw_link(ax, link, scale)
     if entries:
-        ax.legend(
+        legend = ax.legend(
             [
                 _line([], each, scale, marker=marker, ms=6 * scale, mew=scale, mfc="white" if marker == "o" else None)
                 for _, each, marker in entries
@@ -89,6 +94,8 @@ def draw(
             columnspacing=1,
             labelspacing=0.5,
         )
+        for words in legend.get_texts():
+            words.set(**_LITERAL)
     return ax
 
 

@@ -7,12 +7,14 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from kcipt_ci import discover
-from kcipt_ci.report import scatter
+from kcipt_ci.report import page, scatter
 
 NAMES = ["<script>x()</script>", "</svg><img src=x>", "温度 & $rows", 7]
 BROWSER = shutil.which("chromium")
@@ -34,11 +36,11 @@ document.body.dataset.seen = JSON.stringify({
 def test_the_page_in_a_browser(fork, tmp_path):
     found = discover(fork.set_axis(NAMES, axis=1), rng=5, forbidden=[(7, NAMES[2])])
     edges = found.edges.assign(pvalue=[0.02, np.nan, 3e-7])
-    replace(found, edges=edges, notes=["<b>Look</b>"]).save(page := tmp_path / "report.html")
-    page.write_text(page.read_text("utf-8").replace("</body>", VISIT + "</body>"), "utf-8")
+    replace(found, edges=edges, notes=["<b>Look</b>"]).save(path := tmp_path / "report.html")
+    path.write_text(path.read_text("utf-8").replace("</body>", VISIT + "</body>"), "utf-8")
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
     flags += " --disable-component-update --dump-dom" + " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [BROWSER, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
+    command = [BROWSER, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", path.as_uri()]
     shown = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
     seen = json.loads(html.unescape(re.search('data-seen="(.*?)"', shown)[1]))
     assert (seen["up"], seen["down"]) == (["3e-07", "0.02", ""], ["0.02", "3e-07", ""])
@@ -46,6 +48,36 @@ def test_the_page_in_a_browser(fork, tmp_path):
     assert seen["notes"] == ["<b>Look</b>"] and sorted(seen["plots"]) == [1, 2, 2]
     methods = dict(seen["methods"])
     assert methods["seed (rng)"] == "5" and NAMES[2] in methods["forbidden"] and "kcipt_ci 0" in methods["versions"]
+
+
+def made_up(names, pairs, **columns):
+    """Return the report of these arrows, and its table as a dict of columns."""
+    data = np.random.default_rng(0).normal(size=(len(names), 100))
+    found = SimpleNamespace(
+        _about=SimpleNamespace(names=names, max_lag=0, algorithm="pc", provenance=None),
+        _drawn=pd.DataFrame(pairs, columns=["source", "target"]).assign(kind="-->", lag=0, **columns),
+        _values=lambda name, lag: (data[names.index(name)], False),
+        alpha=0.05,
+        notes=[],
+    )
+    text = page.render(found, "<svg/>").decode()
+    header = re.findall("<button>(.*?)</button>", text)
+    cells = re.findall("<td.*?>(.*?)</td>", text.partition("</tbody>")[0])
+    return text, {name: cells[j :: len(header)] for j, name in enumerate(header)}
+
+
+def test_levels_are_listed_only_if_there_are_any():
+    text, table = made_up(list("abc"), [("a", "b"), ("b", "c")], source_level=["<Yes>", ""], target_level=["", np.nan])
+    assert table["source_level"] == ["&lt;Yes&gt;", ""] and "target_level" not in table and "sign refers" in text
+    for pairs in ([("a", "b")], []):
+        text, table = made_up(list("abc"), pairs, source_level="", target_level="")
+        assert list(table) == ["source", "target", "kind"] and "sign refers" not in text
+
+
+@pytest.mark.parametrize("name", [None, float("nan"), pd.NaT, pd.Timestamp("2020-01-01"), (1, None)], ids=str)
+def test_an_odd_name_has_its_cells_and_its_adjusted_plots(name):
+    text, table = made_up([1, 2, name], [(1, name), (2, name)])
+    assert table["target"] == [str(name)] * 2 and text.count("Less the fit on") == 2
 
 
 def test_the_adjusted_plot_shows_the_direct_effect(rng):

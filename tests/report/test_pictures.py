@@ -1,5 +1,9 @@
 """Pictures of made-up graphs: no search is needed to draw one."""
 
+import os
+import pickle
+import subprocess
+import sys
 from itertools import combinations, pairwise, permutations
 from xml.etree import ElementTree
 
@@ -7,8 +11,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.patches import FancyBboxPatch
 
 from kcipt_ci.report import layout, plot
+
+# With no dtype, pandas infers one for the edges' ends, and may turn None into NaN or NaT.
+ODD_NAMES = [
+    (["a", None, "b"], None),
+    ([1, None, 2], None),
+    (["a", float("nan"), 2.5], None),
+    ([pd.Timestamp("2020-01-01"), None, pd.Timestamp("2021-01-01")], None),
+    ([("a", 1), ("a", float("nan")), ("a", None)], None),
+    ([None, float("nan"), "a"], object),
+    ([pd.NA, pd.NaT, "a"], object),
+]
 
 
 def made_up(nodes, edges, max_lag=0):
@@ -119,7 +135,7 @@ def test_evidence_shows_and_the_legend_explains_it():
     legend = ax.get_legend()
     key = {text.get_text(): line.get_color() for text, line in zip(legend.texts, legend.get_lines(), strict=True)}
     colours = [line.get_color() for line in ax.lines]
-    assert colours[:4] == [key[text] for text in ("positive", "negative", "not monotone", "positive")]
+    assert colours[:4] == [key[text] for text in ("positive", "negative", "no clear sign", "positive")]
     assert len(set(colours)) == 4 and {"direction from shape", "strength 0.5"} < set(key)
     ax.figure.draw_without_rendering()
     box = legend.get_window_extent()
@@ -132,3 +148,103 @@ def test_an_svg_is_valid_and_its_names_are_text():
     edges = pd.DataFrame([(1, "1", "-->", 0, "")], columns=["source", "target", "kind", "lag", "basis"])
     texts = set(ElementTree.fromstring(plot.render(names, edges, (), "svg")).itertext())
     assert {"a\\x01", "<b>&温度", "1 (int)", "1"} < texts
+
+
+def words(ax):
+    return [text.get_text() for text in ax.get_legend().texts]
+
+
+def assert_all_fits(ax):
+    """Each text lies in its box, and the legend lies in the axes and clear of the boxes."""
+    ax.figure.figure.draw_without_rendering()
+    boxes = [patch.get_window_extent() for patch in ax.patches if isinstance(patch, FancyBboxPatch)]
+    for box, text in zip(boxes, ax.texts, strict=False):
+        assert box.count_contains(text.get_window_extent().corners()) == 4
+    legend = ax.get_legend().get_window_extent()
+    assert ax.bbox.count_contains(legend.corners()) == 4 and not legend.count_overlaps(boxes)
+
+
+@pytest.mark.parametrize("engine", [None, "constrained"])
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_subfigure_is_drawn_in_like_a_figure_of_its_size(depth, engine):
+    names, edges = ["a long cause", "b", "c"], pd.DataFrame(arrows([("a long cause", "b"), "bc"]))
+    part = Figure(figsize=(3 * 2**depth, 2), dpi=150, layout=engine)
+    for _ in range(depth):
+        part = part.subfigures(1, 2)[1]
+    ax = plot.draw(names, edges, (), part.subplots())
+    alone = plot.draw(names, edges, (), Figure(figsize=(3, 2)).subplots())
+    assert ax.texts[0].get_size() == pytest.approx(alone.texts[0].get_size())
+    assert_all_fits(ax)
+
+
+@pytest.mark.parametrize(
+    ("basis", "dashes"), [("knowledge", "-"), ("intervention", "-"), ("", ":"), ("collider", ":"), ("shape", "-.")]
+)
+def test_an_edge_that_no_test_judged_is_in_doubt(basis, dashes):
+    edges = pd.DataFrame(arrows(["ab"], pvalue=np.nan, basis=basis) + arrows(["bc"], pvalue=0.001))
+    ax = plot.draw(list("abc"), edges, (), None, Figure)
+    assert [line.get_linestyle() for line in ax.lines] == [dashes, "-"]
+    assert any(text.endswith("in doubt: no test judged it") for text in words(ax)) == (dashes != "-")
+    assert_all_fits(ax)
+
+
+@pytest.mark.parametrize("lags", [(), (1,)])
+@pytest.mark.parametrize("level", ["Yes", r"$\nosuch$ & <b>", "WHO grade " * 12 + "IV"])
+def test_a_box_names_the_level_that_signs_refer_to(level, lags):
+    rows = arrows(["ab"], sign=1, source_level=level, target_level="")
+    rows += arrows(["bc"], sign=-1, source_level="", target_level="dead")
+    rows += arrows(["bd"], sign=0, source_level="", target_level="unsigned") + arrows(["ad"])
+    ax = plot.draw(list("abcd"), pd.DataFrame(rows), lags, None, Figure)
+    assert {f"a = {level}", "b", "c = dead", "d"} <= {" ".join(text.get_text().split()) for text in ax.texts}
+    assert "= the level that signs refer to" in words(ax)
+    assert_all_fits(ax)
+    blank = pd.DataFrame(rows).assign(source_level="", target_level="")
+    assert "= the level that signs refer to" not in words(plot.draw(list("abcd"), blank, lags, None, Figure))
+
+
+@pytest.mark.parametrize("lags", [(), (1,)])
+@pytest.mark.parametrize(("names", "dtype"), ODD_NAMES, ids=str)
+def test_odd_names_keep_their_edges(names, lags, dtype):
+    edges = pd.DataFrame(arrows(pairwise(pickle.loads(pickle.dumps(names)))), dtype=dtype)  # a NaN becomes another
+    ax = plot.draw(names, edges, lags, None, Figure)
+    boxes = sorted((text for text in ax.texts if text.get_text()[:1] != "t"), key=lambda text: text.get_position())
+    assert {text.get_text() for text in boxes} == set(map(str, names)) and len(ax.lines) == 2 * (1 + len(lags))
+    assert lags or [text.get_text() for text in boxes] == list(map(str, names))
+
+
+def test_a_missing_name_s_own_lag_is_no_edge_for_the_legend():
+    edges = pd.DataFrame(arrows([(np.nan, np.nan)], lag=1, sign=1))
+    ax = plot.draw([np.nan], edges, (), None, Figure)
+    assert [text.get_text() for text in ax.texts] == ["nan\nown lag 1"] and ax.get_legend() is None
+
+
+def test_an_edge_added_by_hand_needs_no_evidence_and_no_lag():
+    edges = pd.DataFrame([*arrows(["ab"], lag=2, pvalue=0.01, sign=1), {"source": "b", "target": "c", "kind": "-->"}])
+    ax = plot.draw(list("abc"), edges, (), None, Figure)
+    assert [text.get_text() for text in ax.texts] == ["a", "b", "c", "2", "0"]
+    assert [line.get_linestyle() for line in ax.lines] == ["-", ":"]
+
+
+SAVES = """
+import sys
+import numpy as np
+import pandas as pd
+from kcipt_ci import discover
+
+a, b, c, d = np.random.default_rng(2).normal(size=(4, 200))
+table = pd.DataFrame({"rain": a, "sun": b, "crop": a + b + c, "price": a + b + c + d, "wet": np.where(a > 0, "y", "n")})
+found = discover(table, max_depth=1, forbidden={("price", "rain"), ("price", "sun"), ("crop", "sun")})
+for name in ("first", "second"):
+    for suffix in ("png", "svg", "pdf", "html"):
+        found.save(f"{sys.argv[1]}/{name}.{suffix}")
+"""
+
+
+def test_every_save_gives_the_same_bytes(tmp_path):
+    for seed in "12":
+        (tmp_path / seed).mkdir()
+        changed = {"PYTHONHASHSEED": seed, "SOURCE_DATE_EPOCH": seed + "0" * 9}  # matplotlib takes that for the time
+        subprocess.run([sys.executable, "-c", SAVES, tmp_path / seed], env=os.environ | changed, check=True)
+    for suffix in ("png", "svg", "pdf", "html"):
+        saved = [path.read_bytes() for path in tmp_path.glob(f"*/*.{suffix}")]
+        assert (len(saved), len(set(saved))) == (4, 1), suffix
