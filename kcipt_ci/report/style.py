@@ -74,7 +74,7 @@ def legend(edges: list[dict[str, Any]]) -> list[tuple[str, Stroke, str]]:
     colours = {each.colour for each in strokes}
     entries += [(text, Stroke(colour, "-", 2.0), "") for colour, text in SIGNS.values() if colour in colours]
     if levels(edges):
-        entries.append(("= the level that signs refer to", BLANK, ""))
+        entries.append(("signs refer to the level after =", BLANK, ""))
     if not np.isnan([_number(edge, "strength") for edge in edges]).all():
         entries += [(f"strength {level}", Stroke(INK, "-", _width(level)), "") for level in (0.1, 0.5, 0.9)]
     doubts = " or ".join(sorted({doubt for edge in edges for doubt in _doubts(edge)}, reverse=True))

@@ -196,10 +196,10 @@ def test_a_box_names_the_level_that_signs_refer_to(level, lags):
     rows += arrows(["bd"], sign=0, source_level="", target_level="unsigned") + arrows(["ad"])
     ax = plot.draw(list("abcd"), pd.DataFrame(rows), lags, None, Figure)
     assert {f"a = {level}", "b", "c = dead", "d"} <= {" ".join(text.get_text().split()) for text in ax.texts}
-    assert "= the level that signs refer to" in words(ax)
+    assert "signs refer to the level after =" in words(ax)
     assert_all_fits(ax)
     blank = pd.DataFrame(rows).assign(source_level="", target_level="")
-    assert "= the level that signs refer to" not in words(plot.draw(list("abcd"), blank, lags, None, Figure))
+    assert "signs refer to the level after =" not in words(plot.draw(list("abcd"), blank, lags, None, Figure))
 
 
 @pytest.mark.parametrize("lags", [(), (1,)])

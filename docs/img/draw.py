@@ -1,0 +1,28 @@
+"""Redraw layers.png and unrolled.png. The evidence in the first is made up, to show every kind of line."""
+
+from pathlib import Path
+
+import pandas as pd
+
+import kcipt_ci
+from kcipt_ci.report import plot
+
+HERE = Path(__file__).parent
+
+edges = pd.DataFrame(
+    [
+        ("sun", "heat", "shape", 0.8, 1, 0.001, ""),
+        ("heat", "pests", "shape", 0.4, 0, 0.001, ""),
+        ("heat", "soil", "collider", 0.5, -1, 0.001, ""),
+        ("watered", "soil", "collider", 0.7, 1, 0.001, "Yes"),
+        ("pests", "crop", "collider", 0.5, -1, 0.001, ""),
+        ("soil", "crop", "collider", 0.8, 1, 0.001, ""),
+        ("crop", "price", "rule", 0.7, -1, 0.001, ""),
+        ("watered", "price", "rule", 0.1, 1, 0.2, "Yes"),
+    ],
+    columns=["source", "target", "basis", "strength", "sign", "qvalue", "source_level"],
+).assign(kind="-->", lag=0)
+(HERE / "layers.png").write_bytes(plot.render(sorted({*edges["source"], *edges["target"]}), edges, (), "png"))
+
+series, _ = kcipt_ci.datasets.henon_network(500, maps=5)
+kcipt_ci.discover(series, max_lag=2, alpha=0.01).plot(unrolled=True).figure.savefig(HERE / "unrolled.png", dpi=130)
