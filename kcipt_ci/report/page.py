@@ -13,12 +13,12 @@ import pandas as pd
 from kcipt_ci.graph.marks import ARROW, marks_of
 from kcipt_ci.report import layout, scatter
 from kcipt_ci.report.document import plain
+from kcipt_ci.report.evidence import LEVELS
 from kcipt_ci.report.labels import labels, printable
 
 if TYPE_CHECKING:
     from kcipt_ci.report.result import Discovery
 
-_LEVELS = ("source_level", "target_level")
 _ABOUT_LEVELS = " At a category of two levels, the sign refers to the level that is listed."
 
 
@@ -31,7 +31,7 @@ def render(found: "Discovery", picture: str) -> bytes:
         summary=_text(repr(found).partition("\n")[0]),
         warnings="".join(f"<li>{_text(note)}</li>" for note in found.notes) or '<li class="none">None.</li>',
         picture=picture[picture.index("<svg") :],
-        levels=_ABOUT_LEVELS if set(_LEVELS) & set(columns) else "",
+        levels=_ABOUT_LEVELS if set(LEVELS) & set(columns) else "",
         header="".join(f'<th scope="col"><button>{_text(name)}</button></th>' for name in columns),
         rows="\n".join(_row(i, edge, columns, label, found._values is not None) for i, edge in enumerate(edges)),
         plots="\n".join(_plots(found, edges, label)),
@@ -48,7 +48,7 @@ def _columns(edges: pd.DataFrame, lagged: bool) -> list[str]:
     """Return the columns of the table: those that say something."""
 
     def is_shown(name: str) -> bool:
-        if name in _LEVELS:
+        if name in LEVELS:
             return any(isinstance(level, str) and level for level in edges[name])
         if name == "lag":
             return lagged
@@ -106,10 +106,13 @@ def _methods(found: "Discovery") -> Iterator[tuple[str, str]]:
         yield "options and versions", "The file that this result came from does not record them."
         return
     settings = made.pop("arguments", {}) | made.pop("options", {})
+    if settings.get("alpha") != found.alpha:  # `fdr` lowered it
+        settings["first alpha"] = settings.get("alpha")
     for name, value in settings.items():
-        if name != "algorithm" and value not in (None, [], {}):
+        if name not in ("algorithm", "alpha") and value not in (None, [], {}):
             shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             yield "seed (rng)" if name == "rng" else name, shown
     for name, value in made.items():
         shown = ", ".join(f"{key} {item}" for key, item in value.items()) if isinstance(value, dict) else str(value)
-        yield name.replace("_", " "), shown
+        if value:
+            yield name.replace("_", " "), shown

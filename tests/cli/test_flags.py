@@ -63,7 +63,7 @@ def test_a_required_lag_reaches_the_graph(rng, tmp_path, monkeypatch):
         main(["discover", "t.csv", "--max-lag", "2", "--alpha", "0.001", "--require", "a", "b", "2", "-o", "g.json"])
         == 0
     )
-    assert list(load("g.json").graph.edges) == [("a", "b", 2)]
+    assert list(load("g.json").graph.edges) == [("a", "b", 2)] and load("g.json").evidence.basis[0] == "knowledge"
 
 
 def test_a_mistyped_flag_gets_a_hint_and_the_version_is_the_library_s(capsys):

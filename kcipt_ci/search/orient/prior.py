@@ -7,8 +7,8 @@ from kcipt_ci.graph.marks import MarkedGraph, arrowheads, directed
 def orient(graph: MarkedGraph, knowledge: Knowledge) -> None:
     """A direction that is ruled out gives an arrowhead, which leaves room for a hidden common cause if any may be."""
     lag = graph.nodes.lag
-    graph.settle((arrowheads(a, b) for a, b in graph.ends() if lag(a) < lag(b)), "time")
     graph.settle((directed(a, b) for a, b in graph.ends() if knowledge.requires(a, b)), "knowledge")
+    graph.settle((arrowheads(a, b) for a, b in graph.ends() if lag(a) < lag(b)), "time")
     if experiments := knowledge.experiments:  # the experimenter sets the context, so not even a hidden cause acts on it
         graph.settle((directed(experiments.context, node) for node in graph.around[experiments.context]), "knowledge")
     graph.settle((arrowheads(a, b) for a, b in graph.ends() if knowledge.forbids(a, b)), "knowledge")
