@@ -52,8 +52,12 @@ def notes(table: Table, positions: list[int]) -> list[str]:
     parts = [_hash(table.values[j, rows], j) for j in free]
     whole = sum(parts[1:], parts[0])
     if not (
-        _lack_near_misses(whole, parts)
-        or _match_only_at_ties(table.values[finest, rows], whole - parts[free.index(finest)])
+        _is_stacked(whole)
+        or _lack_near_misses(whole, parts)
+        or (
+            _match_only_at_ties(table.values[finest, rows], whole - parts[free.index(finest)])
+            and not _match_by_chance(whole, parts)
+        )
     ):
         return []
     return [
@@ -70,6 +74,12 @@ def _hash(values: Array, salt: int) -> Array:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
     return np.asarray(bits ^ (bits >> np.uint64(31)))
+
+
+def _is_stacked(whole: Array) -> bool:
+    """In a table given k times, every row's count is a multiple of k. So it is in a balanced design, but all alike."""
+    counts = np.unique(whole, return_counts=True)[1]
+    return bool(np.gcd.reduce(counts) > 1 and np.ptp(counts) > 0)
 
 
 def _lack_near_misses(whole: Array, parts: list[Array]) -> bool:
@@ -104,3 +114,23 @@ def _match_only_at_ties(values: Array, rest: Array) -> bool:
     # Where the other columns follow this one closely, equal values do match somewhat more often than neighbours.
     strong = differences.sum() > _LEAST_GAIN * same[:-1].sum()
     return bool(strong and differences.sum() > _EXCESS * np.sqrt(differences @ differences))
+
+
+def _match_by_chance(whole: Array, parts: list[Array]) -> bool:
+    """Return whether the rows that differ in just one column are enough to account for the equal rows.
+
+    A survey weight or a unit's attribute fixes some other columns, so rows match at its ties without being copies.
+    They still differ freely in the remaining columns. If two rows agree in such a column with probability c, then m
+    pairs that differ in it alone come with about m c / (1 − c) equal pairs.
+    """
+    equal, every = _equal_pairs(whole), len(whole) * (len(whole) - 1) / 2
+    for part in parts:
+        agreeing, misses = _equal_pairs(part), _equal_pairs(whole - part) - equal
+        if misses * agreeing > (1 - _LEAST_GAIN) * equal * (every - agreeing):
+            return True
+    return False
+
+
+def _equal_pairs(hashes: Array) -> float:
+    counts = np.unique(hashes, return_counts=True)[1].astype(float)
+    return float(counts @ (counts - 1) / 2)

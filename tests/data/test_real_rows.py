@@ -39,6 +39,18 @@ def test_repeated_rows_are_counted(fork, rng):
     )
 
 
+def test_a_survey_weight_makes_no_repeats(rng):
+    stratum = rng.integers(40, size=2000)
+    answers = {f"q{levels}": pd.Categorical(rng.integers(levels, size=2000)) for levels in (2, 4, 6)}
+    table = pd.DataFrame(answers).assign(weight=rng.uniform(1, 9, 40)[stratum], region=pd.Categorical(stratum % 10))
+    assert table.duplicated().sum() > 500 and not any("Drop the repeats" in each for each in messages(table))
+    assert any("Drop the repeats" in each for each in messages(pd.concat([table, table])))
+
+
+def test_a_balanced_design_makes_no_repeats(rng):
+    assert messages(rng.permutation([(dose, hour) for dose in range(6) for hour in range(5)] * 4)) == []
+
+
 def test_ordinary_tables_are_quiet(rng):
     data = random_dag(0, 3000, 4)[0]
     by_first, floored = data[data[:, 0].argsort()], np.maximum(data, 0)
