@@ -70,6 +70,8 @@ def ticks(stamps: pd.Index) -> Array:
     if isinstance(stamps, pd.DatetimeIndex | pd.TimedeltaIndex):
         return np.asarray((stamps - stamps.min()).total_seconds())
     values = stamps.to_numpy()
+    if values.dtype.kind == "i":  # the span of narrow integers may not fit their type
+        values = values.astype(np.int64)
     return np.asarray(values - values.min(), float)
 
 
@@ -87,7 +89,7 @@ def grid(stamps: pd.Index, run: Array, label: str) -> Grid:
         raise ValueError(
             f"{label} is irregular: from {stamps[at - 1]} to {stamps[at]} is {gaps[at - 1] / _usual(gaps[within]):.3g} "
             f"times the usual step, and {best.strays.sum()} timestamps lie off the grid. A lag needs equal steps, so "
-            "resample the series first."
+            "resample the series first, or, if the rows come from several runs or subjects, name that column (runs=)."
         )
     if (weekdays := _weekdays(stamps)) is not None and _has_only_holidays(weekdays, within):
         # A day on which any run has a row is no holiday, so a run that lacks it has a gap.

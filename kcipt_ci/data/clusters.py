@@ -9,6 +9,7 @@ import pandas as pd
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import position
 from kcipt_ci.data.encoding import as_frame
+from kcipt_ci.data.foreign import to_pandas
 from kcipt_ci.data.table import LEAST_CLUSTERS
 
 _ATTACHED = "(cluster)"
@@ -18,7 +19,7 @@ def split_off(frame: pd.DataFrame, cluster: Hashable | None) -> tuple[pd.DataFra
     """Return the frame without the column `cluster`, and a code for each row's cluster. None changes nothing."""
     if cluster is None:
         return frame, None
-    if not isinstance(cluster, Hashable):
+    if not isinstance(to_pandas(cluster), Hashable):
         raise TypeError(
             f"cluster must name one column of the table; got a {type(cluster).__name__}. "
             "Add the labels to the table as a column, and pass its name."
@@ -30,6 +31,7 @@ def split_off(frame: pd.DataFrame, cluster: Hashable | None) -> tuple[pd.DataFra
 
 def codes(labels: Any, label: str = "cluster") -> Array:
     """Number the clusters in order of appearance, so that their names play no part."""
+    labels = to_pandas(labels)
     if np.ndim(labels) == 2 and np.shape(labels)[1] == 1:
         labels = pd.DataFrame(labels).iloc[:, 0]
     if np.ndim(labels) != 1:
@@ -51,7 +53,7 @@ def codes(labels: Any, label: str = "cluster") -> Array:
 
 def attach(data: Any, cluster: Any) -> tuple[Any, Hashable | None]:
     """Return the table with `cluster` as its last column, and that column's name. A name or None changes nothing."""
-    if isinstance(cluster, Hashable):
+    if isinstance(cluster := to_pandas(cluster), Hashable):
         return data, cluster
     frame, found = as_frame(data).copy(deep=False), codes(cluster)
     if len(found) != len(frame):

@@ -9,7 +9,8 @@ from pandas.api import types
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import as_list, position
-from kcipt_ci.data import artefacts
+from kcipt_ci.data import artefacts, matrices
+from kcipt_ci.data.foreign import to_cells, to_pandas
 from kcipt_ci.data.table import LEAST_ROWS, Table, check_size
 
 _MOST_TEXT_CODES = 20  # whole numbers held as text are codes up to this many levels, and measurements beyond
@@ -20,6 +21,7 @@ _DATE_LIKE = r"\s*(?:\d{4}[-/]\d\d?(?:[-/]\d\d?)?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1
 def as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, str) or hasattr(data, "__fspath__"):
         raise TypeError("The table must be a DataFrame or an array, not a path. Read the file with pandas first.")
+    data = {name: to_cells(column) for name, column in data.items()} if isinstance(data, dict) else to_pandas(data)
     if not isinstance(data, pd.DataFrame | dict) and np.ndim(data) != 2:
         raise ValueError(f"The table must have two dimensions, rows by columns; got {np.ndim(data)}.")
     frame = pd.DataFrame(data)
@@ -31,6 +33,7 @@ def as_frame(data: Any) -> pd.DataFrame:
 
 def as_table(data: Any, categorical: Any = None) -> Table:
     frame = as_frame(data)
+    matrices.refuse(frame)
     check_size(*frame.shape)
     names = tuple(frame.columns)
     marked = {position(names, name, "categorical") for name in as_list(categorical)}

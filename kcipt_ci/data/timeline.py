@@ -10,8 +10,9 @@ from pandas.api import types
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import position
-from kcipt_ci.data import calendar, order
+from kcipt_ci.data import calendar, matrices, order
 from kcipt_ci.data.encoding import as_frame
+from kcipt_ci.data.foreign import to_cells, to_pandas
 from kcipt_ci.data.table import check_size
 
 _LEAST_ROWS_A_LEVEL = 3  # on average: with fewer, the levels would take most of what the series hold
@@ -48,17 +49,21 @@ def read(
     data: Any, time: Hashable | None, runs: Hashable | None, context: Hashable | None = None, mask: Any = None
 ) -> tuple[pd.DataFrame, Timeline, list[str]]:
     """Return the variables, their timeline and messages. The columns that the arguments name are not variables."""
+    data = [to_pandas(each) for each in data] if isinstance(data, list | tuple) else data
+    mask = to_cells(mask)
     frames = [as_frame(each) for each in data] if _is_list_of(data, 2) else [as_frame(data)]
     if any(set(frame.columns) != set(frames[0].columns) for frame in frames):
         raise ValueError("The runs have different columns. Give every run the same ones.")
     frame, names = pd.concat(frames), tuple(frames[0].columns)
+    matrices.refuse(frame)
     check_size(len(frame), 1)
     dated = [name for name, column in frame.items() if _holds_dates(column) and name not in (runs, context)]
     named = {"time": dated[0] if time is None and len(dated) == 1 else time, "runs": runs, "context": context}
     if not isinstance(mask, list | tuple) and np.ndim(mask) == 0:  # a column's name, rather than the booleans
         named["mask"] = mask
     keys = {role: names[position(names, name, role)] for role, name in named.items() if name is not None}
-    run = np.repeat(np.arange(len(frames)), list(map(len, frames)))
+    # Codes are multiplied by counts of rows and of steps, so they need 64 bits even where the default integer has 32.
+    run = np.repeat(np.arange(len(frames), dtype=np.int64), list(map(len, frames)))
     if "runs" in keys:
         run = pd.factorize(run * len(frame) + _codes(frame[keys["runs"]], "runs"))[0]
     elif frame.index.nlevels > 1 and "time" not in keys and _holds_dates(frame.index.get_level_values(-1)):
@@ -139,7 +144,12 @@ def _grid(index: pd.Index, run: Array, time: Hashable | None) -> tuple[calendar.
             f"{label} {fault}: {index[at + 1]} follows {index[at]}. Sort the rows by time, oldest first, and keep one "
             "per timestamp, or, if they come from several runs or subjects, name that column (runs=)."
         )
-    grid, notes = calendar.grid(_as_dates(stamps), run, label), []
+    try:
+        grid, notes = calendar.grid(_as_dates(stamps), run, label), []
+    except ValueError:
+        if time is None and types.is_integer_dtype(stamps) and np.ptp(calendar.ticks(stamps)) == len(stamps) - 1:
+            return _count_rows(index, run)  # the index only numbers the rows, and the runs take turns unevenly
+        raise
     if grid.strays.any():
         notes.append(
             f"{label} has {grid.strays.sum()} timestamps off its grid, first {index[grid.strays.argmax()]}. "
@@ -161,7 +171,7 @@ def _as_dates(stamps: pd.Index) -> pd.Index:
 
 
 def _count_rows(index: pd.Index, run: Array) -> tuple[calendar.Grid, list[str]]:
-    steps = np.arange(len(run)) - np.searchsorted(run, run)
+    steps = np.arange(len(run), dtype=np.int64) - np.searchsorted(run, run)
     notes = []
     if pd.Series(run * len(run) + pd.factorize(index)[0]).duplicated().any():
         notes.append("The index repeats, as it does when runs are stacked. If they are, name their column with runs=.")

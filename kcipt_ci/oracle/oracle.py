@@ -14,6 +14,7 @@ from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import Result
 from kcipt_ci.data import clusters
 from kcipt_ci.data.encoding import as_frame, as_table, encode
+from kcipt_ci.data.foreign import to_pandas
 from kcipt_ci.data.screening import screen, screen_rows
 from kcipt_ci.data.table import Table, check_size
 from kcipt_ci.oracle import missingness
@@ -57,8 +58,9 @@ def kcipt(
     Parameters
     ----------
     x, y, z
-        Arrays, Series or DataFrames with one row per observation, matched by position. Text, boolean and
-        categorical columns are categories. Rows with a missing cell are left out.
+        Arrays, Series or DataFrames with one row per observation, matched by position. They may be those of pandas,
+        polars, Dask or Arrow. Text, boolean and categorical columns are categories. Rows with a missing cell are
+        left out.
     cluster
         A label for each row, if rows are independent only between clusters: the pupil's school, the visit's patient.
     method
@@ -142,6 +144,7 @@ def kcipt(
 
 
 def _as_columns(name: str, value: Any) -> list[pd.Series]:
+    value = to_pandas(value)
     if np.ndim(value) not in (1, 2):
         raise ValueError(f"{name} must have one or two dimensions, with a row per observation; got {np.ndim(value)}.")
     frame = pd.DataFrame(value, copy=False) if np.size(value) or np.ndim(value) == 2 or name != "z" else pd.DataFrame()
@@ -157,7 +160,8 @@ class Oracle:
     Parameters
     ----------
     data
-        A DataFrame or a two-dimensional array, which is copied. Each test leaves out the rows that it finds incomplete.
+        A table of pandas, polars, Dask or Arrow, or a two-dimensional array. It is copied. Each test leaves out the
+        rows that it finds incomplete.
     categorical
         Columns whose numbers are codes of categories.
     cluster
