@@ -3,36 +3,46 @@
 import csv
 import gzip
 import lzma
+import re
 import tarfile
 import warnings
 import zipfile
 import zlib
+from collections.abc import Collection, Generator
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from statistics import median_low
 from typing import Any
 
 import pandas as pd
-from pandas.io.common import get_handle
 from python_calamine import CalamineError
 
 from kcipt_ci._utils.validation import listing
 from kcipt_ci._utils.warnings import warn
+from kcipt_ci.cli import merges
 from kcipt_ci.cli.layout import Layout
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+UNNAMED = "Unnamed: "  # pandas calls a column without a name by this and its position
 LAYOUT_ADVICE = "Give the separator (--sep), or the number of lines above the header (--skip-rows)."
 _QUOTE_ADVICE = "Remove the quote, or pass --no-quotes if quotes in this file are ordinary characters."
+_SPANNED = re.compile(rb'table:number-(rows|columns)-spanned="(?!1")')  # a merged cell in OpenDocument
+_LINES_AT_ONCE = 10_000  # more take more memory
 _SPACES = r"\s+"
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": _SPACES, " ": _SPACES}
 
 
-def parquet(path: Path) -> pd.DataFrame:
+def parquet(path: Path, wanted: Collection[str]) -> pd.DataFrame:
+    """A named index becomes columns. So does a nameless one that is `wanted` by the name it would have in text."""
     try:
         frame = pd.read_parquet(path)
     except ValueError as error:
         raise ValueError(f"{path.name} is not Parquet, or is cut short. Copy or export it again. ({error})") from None
+    labels = [name or f"{UNNAMED}{j}" for j, name in enumerate(frame.index.names)]
+    if set(labels).intersection(wanted).difference(frame.columns):
+        frame = frame.rename_axis(labels)
     return frame.reset_index() if any(frame.index.names) else frame
 
 
@@ -44,6 +54,7 @@ class Sheet:
             self._name = layout.sheet or names[0]
             if self._name not in names:
                 raise ValueError(f"--sheet: {path.name} has no sheet {self._name!r}. It has {listing(names)}.")
+            self._path, self._sheet = path, self._book.book.get_sheet_by_name(self._name)
             others = [] if layout.sheet else names[1:]
             if filled := [name for name in others if self._book.book.get_sheet_by_name(name).height]:
                 warn(
@@ -57,10 +68,33 @@ class Sheet:
             ) from None
 
     def read(self, **options: Any) -> pd.DataFrame:
-        return pd.read_excel(self._book, self._name, **options)
+        frame = pd.read_excel(self._book, self._name, **options)
+        if frame.empty or not (ranges := self._sheet.merged_cell_ranges):
+            return frame
+        headed, cells = options["header"] is not None, self._sheet.to_python(skip_empty_area=False)
+        # The gaps made pandas read whole numbers and booleans as floats, so the cells' own types are read too.
+        parsed, typed = (
+            merges.fill(each, cells, ranges, options["skiprows"] + headed, headed).infer_objects()
+            for each in (frame, pd.read_excel(self._book, self._name, **options | {"dtype": object}))
+        )
+        for j, (_, column) in enumerate(typed.items()):
+            if column.dtype.kind in "bi":
+                parsed.isetitem(j, column)
+        return parsed
 
     def check(self, frame: pd.DataFrame, markers: list[str]) -> None:
-        """Cells in a grid cannot slip into another row or column."""
+        """Cells in a grid cannot slip into another row or column, but merged ones can pass for missing."""
+        gappy = frame.columns[frame.isna().any()]
+        if len(gappy) and self._sheet.merged_cell_ranges is None and self._may_have_merges():
+            warn(
+                f"{self._path.name} may have merged cells, and in its format all but the first of those read as empty. "
+                f"If the gaps in {listing(gappy)} are such cells, save the workbook as .xlsx."
+            )
+
+    def _may_have_merges(self) -> bool:
+        """calamine gives no merged ranges for .xlsb and .ods. In the latter they at least leave a mark in the text."""
+        with zipfile.ZipFile(self._path) as archive:
+            return "content.xml" not in archive.namelist() or bool(_SPANNED.search(archive.read("content.xml")))
 
     def close(self) -> None:
         self._book.close()
@@ -121,8 +155,8 @@ class Text:
     def _refuse_short_rows(self, frame: pd.DataFrame, markers: set[str]) -> None:
         layout, spaced = self._layout, self._separator == _SPACES
         csv.field_size_limit(2**31 - 1)
-        with get_handle(self._path, "r", encoding=layout.encoding, compression="infer") as file:
-            lines = (line.strip().replace("\t", " ") for line in file.handle) if spaced else file.handle
+        with closing(self._lines()) as written:
+            lines = (line.strip().replace("\t", " ") for line in written) if spaced else written
             reader = csv.reader(
                 lines, delimiter=" " if spaced else self._separator, skipinitialspace=True, quoting=self._quoting
             )
@@ -139,6 +173,23 @@ class Text:
                 f"has {short[0][0]}, not {width}. Its cells may be in the wrong columns, or the file cut short. "
                 "Complete it with separators, or skip lines below the table (--skip-footer)."
             )
+
+    def _lines(self) -> Generator[str, None, None]:
+        """Read the lines as one column, so that pandas decompresses and decodes them as it did the table."""
+        with pd.read_csv(
+            self._path,
+            sep="\0",
+            names=[0],
+            usecols=[0],
+            encoding=self._layout.encoding,
+            quoting=csv.QUOTE_NONE,
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            chunksize=_LINES_AT_ONCE,
+        ) as chunks:
+            for chunk in chunks:
+                yield from chunk[0]
 
     def _refuse_swallowed_rows(self, frame: pd.DataFrame) -> None:
         """Between two stray quotes, whole rows become one cell: it has a row's separators for each line break."""

@@ -1,7 +1,7 @@
 """The flags that describe the input file, and the table that they give."""
 
 import argparse
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kcipt_ci.cli import reading
+from kcipt_ci.cli.formats import UNNAMED
 from kcipt_ci.cli.layout import Layout
 from kcipt_ci.data import order
 
@@ -39,7 +40,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _layout(flags: argparse.Namespace) -> Layout:
-    return Layout(**{field.name: getattr(flags, field.name) for field in fields(Layout)})
+    return Layout(**{field.name: getattr(flags, field.name) for field in fields(Layout) if field.name != "labels"})
 
 
 def read(flags: argparse.Namespace) -> pd.DataFrame:
@@ -47,8 +48,12 @@ def read(flags: argparse.Namespace) -> pd.DataFrame:
 
 
 def read_series(flags: argparse.Namespace) -> pd.DataFrame:
-    layout = _layout(flags)
+    time = f"{UNNAMED}0" if flags.time == "" else flags.time  # the empty header cell above pandas' index
+    layout = replace(_layout(flags), labels=[name for name in (time, flags.runs) if name])
     whole = reading.read_all(Path(flags.file), layout, keep_blank_rows=flags.time is None)
+    if flags.time == "" and "" not in whole:
+        whole = whole.rename(columns={time: ""})
+        layout = replace(layout, columns=layout.columns and [*layout.columns, ""])
     frame = reading.select(whole, layout)
     if flags.time is None:  # a column that is left out still shows which way time runs
         run = pd.factorize(whole[flags.runs])[0] if flags.runs in whole else np.zeros(len(whole), int)

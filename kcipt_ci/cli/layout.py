@@ -5,7 +5,11 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Layout:
-    """How a file holds its table, and which columns to take. Each field has the flag of its name."""
+    """How a file holds its table, and which columns to take.
+
+    Each field has the flag of its name, except `labels`: the columns that say where a row of a time series belongs,
+    which need no name in the file.
+    """
 
     sep: str | None = None
     decimal: str = "."
@@ -22,6 +26,7 @@ class Layout:
     columns: list[str] = field(default_factory=list)
     drop: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
 
     def takes(self, name: str) -> bool:
         return name not in self.drop and (not self.columns or name in self.columns)

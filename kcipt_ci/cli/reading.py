@@ -9,9 +9,9 @@ import pandas as pd
 
 from kcipt_ci._utils.validation import check_integer, listing, position
 from kcipt_ci.cli import formats, missing
-from kcipt_ci.cli.formats import LAYOUT_ADVICE
+from kcipt_ci.cli.formats import LAYOUT_ADVICE, UNNAMED
 from kcipt_ci.cli.layout import Layout
-from kcipt_ci.data import calendar
+from kcipt_ci.data import calendar, matrices
 
 _SEPARATOR_FLAGS = {";": "';'", "\t": "tab", ",": ",", "|": "'|'", " ": "space"}
 
@@ -26,7 +26,8 @@ def read_all(path: Path, layout: Layout, keep_blank_rows: bool = False) -> pd.Da
         raise ValueError(f"There is no file {str(path)!r}.")
     check_integer("--skip-footer", layout.skip_footer, 0)
     if path.suffix.lower() in formats.PARQUET:
-        frame = formats.parquet(path).iloc[: -layout.skip_footer or None].copy()
+        frame = formats.parquet(path, layout.labels).iloc[: -layout.skip_footer or None].copy()
+        matrices.refuse(frame, path.name)
     else:
         kind = formats.Sheet if path.suffix.lower() in formats.WORKBOOKS else formats.Text
         with closing(kind(path, layout)) as source:
@@ -87,8 +88,9 @@ def _read_grid(source: formats.Sheet | formats.Text, path: Path, layout: Layout,
     if frame.empty:
         raise ValueError(f"{path.name} holds no table. Check the file, --skip-rows and --skip-footer.")
     frame = frame.drop(columns=[name for name in frame if _is_unnamed(name) and frame[name].isna().all()])
-    _check_layout(frame, path, layout)
     filled = frame.notna().any(axis=1)
+    matrices.refuse(frame[filled], path.name)
+    _check_layout(frame, path, layout)
     source.check(frame[filled], markers)
     as_read = frame.columns
     if not headed:
@@ -108,22 +110,31 @@ def _read_grid(source: formats.Sheet | formats.Text, path: Path, layout: Layout,
 
 
 def _is_unnamed(name: object) -> bool:
-    return str(name).startswith("Unnamed: ")
+    return str(name).startswith(UNNAMED)
 
 
 def _check_layout(frame: pd.DataFrame, path: Path, layout: Layout) -> None:
     names = [str(name) for name in frame.columns]
+    if len(names) == 1 and path.suffix.lower() in formats.WORKBOOKS:
+        raise ValueError(f"{path.name} reads as one column, {names[0][:60]!r}. Name the sheet of the table (--sheet).")
     if len(names) == 1:
         seen = names[0] + "".join(frame.iloc[:5, 0].astype(str))
         hint = next((f" Try --sep {flag}." for mark, flag in _SEPARATOR_FLAGS.items() if mark in seen), "")
         raise ValueError(f"{path.name} reads as one column, {names[0][:60]!r}. {LAYOUT_ADVICE}{hint}")
     if layout.no_header or layout.names:
         return
-    unnamed = [name for name in names if _is_unnamed(name) and name not in layout.drop]
+    unnamed = [name for name in names if _is_unnamed(name) and name not in layout.drop + layout.labels]
     if unnamed and not layout.columns:
+        if dated := [name for name in unnamed if isinstance(calendar.parse(pd.Index(frame[name])), pd.DatetimeIndex)]:
+            raise ValueError(
+                f"{path.name} has a column of dates without a name, as pandas writes its index. For a time series, "
+                f"pass --time {dated[0]!r} with --max-lag. Otherwise pass --drop {dated[0]!r}."
+            )
         raise ValueError(
             f"{path.name} has columns without a name: {listing(unnamed)}. If there are lines above the header, give "
             "their number (--skip-rows). Otherwise name the columns, or leave them out (--drop)."
+            + f" If it holds timestamps, pass --time {unnamed[0]!r}."
+            * (len(unnamed) == 1)
         )
     numbers = [name for name in names if re.fullmatch(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*", name)]
     measured = {str(name) for name in frame.select_dtypes("number")}

@@ -125,6 +125,9 @@ def test_a_second_sheet(table, name):
     assert read(name, sheet="June").equals(table[:30])
     with pytest.raises(ValueError, match="has 'May', 'June'"):
         read(name, sheet="July")
+    table[["a"]].to_excel(name, index=False)
+    with pytest.raises(ValueError, match=r"one column.*--sheet"):
+        read(name)
 
 
 def test_an_xls_with_text_under_self_and_under_a_year(table):
@@ -194,3 +197,24 @@ def test_outputs_are_checked_before_the_search(table, monkeypatch, capsys, flags
     Path("folder.json").mkdir()
     monkeypatch.setattr(commands, "discover", lambda *_, **__: np.empty(2**62, bool))
     assert main(["discover", "t.csv", *flags]) == 2 and message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.csv.bz2", "t.csv.xz", "t.csv.zip", "t.csv.tar.gz"])
+def test_a_short_row_in_a_compressed_file(name):
+    lines = pd.Series(["a;b;c", "1;2;3", " ", '4;"é', 'f";', "7;8"])
+    lines.to_csv(name, index=False, header=False, quotechar="'", encoding="cp1252")
+    with pytest.raises(ValueError, match="too few fields in 1 row: line 6 has 2"):
+        read(name, sep=";", encoding="cp1252")
+
+
+@pytest.mark.parametrize("time", ["Unnamed: 0", ""])
+@pytest.mark.parametrize(("name", "writer"), [("t.csv", "to_csv"), ("t.xlsx", "to_excel"), ("t.parquet", "to_parquet")])
+def test_a_nameless_index_of_dates(chain, capsys, name, writer, time):
+    getattr(chain.set_axis(pd.date_range("2020-01-01", periods=301).delete(100)), writer)(name)
+    command = ["discover", name, "--max-lag", "1", "--max-depth", "0"]
+    for more in ([], ["--columns", "a", "b"]):
+        assert main([*command, "--time", time, *more]) == 0
+        out, err = capsys.readouterr()
+        assert "298 rows" in out and f"Time column {time!r} has 1 gaps" in err
+    if name != "t.parquet":  # there the index stays an index, and is the time by default
+        assert main(command) == 2 and "--time 'Unnamed: 0'" in capsys.readouterr().err
