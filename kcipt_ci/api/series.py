@@ -1,5 +1,6 @@
 """From a user's time series to the table that the tests see, and the nodes of its search."""
 
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -10,7 +11,7 @@ from kcipt_ci._utils.validation import as_list, check_integer, listing
 from kcipt_ci.api.arguments import Arguments
 from kcipt_ci.api.tables import Prepared
 from kcipt_ci.citest.options import Options
-from kcipt_ci.data import autoregression, components, lagging, stationarity, timeline
+from kcipt_ci.data import autoregression, components, interleaving, lagging, stationarity, timeline
 from kcipt_ci.data.encoding import as_table
 from kcipt_ci.data.screening import screen
 from kcipt_ci.data.table import Table
@@ -66,9 +67,15 @@ class Series:
                 f"season={long[0]:g} is longer than the {np.ptp(line.clock) + 1} steps that the series span. "
                 "Give the period in steps, or use trend=True."
             )
+        if context is not None:
+            notes += interleaving.notes(columns, line, context)
+        fixed = [j for j in components.fixed_by_level(columns, line) if j not in blank]
         columns, nuisance = components.remove(columns, line, self.trend, self.periods, self.lags[-1], options.rng)
+        explained = [j for j in components.fixed_by_level(columns, line) if j not in blank + fixed]
+        notes += _unsearched(columns, fixed, explained, context)
+        blank += fixed + explained
         notes += stationarity.notes(columns, line, self.trend, bool(self.periods), context is not None)
-        categories = [name for name, kind in zip(columns.names, columns.categorical, strict=True) if kind]
+        categories = [name for j, name in enumerate(columns.names) if columns.categorical[j] and j not in blank]
         if categories and not components.are_long(line.level):
             notes.append(
                 f"The context has too many levels to allow for them in categories, so links of {listing(categories)} "
@@ -107,6 +114,21 @@ def _checked(lags: Any, max_lag: int | None, same_time: bool | None) -> list[int
     if 0 in listed and same_time is False:
         raise ValueError("lags holds 0, but same_time is False. Drop one of the two.")
     return listed
+
+
+def _unsearched(table: Table, fixed: list[int], explained: list[int], context: Hashable) -> Iterator[str]:
+    """Name the columns of which the context, or the trend and the season, leave nothing to test."""
+    if fixed:
+        yield (
+            f"Constant within each level of {context!r}: {listing((table.names[j] for j in fixed), 30)}. The effects "
+            "of such a column cannot be told from the levels that context= removes, so it gets no edges even if it "
+            "is a cause. Leave it out, or study it in a table with one row per level."
+        )
+    if explained:
+        yield (
+            f"Nothing but a trend or a season: {listing((table.names[j] for j in explained), 30)}. The effects of such "
+            "a column cannot be told from those of time, so it gets no edges even if it is a cause. Leave it out."
+        )
 
 
 def _is_persistent(table: Table, j: int, line: timeline.Timeline) -> bool:

@@ -30,6 +30,8 @@ _SHORTEST = 2.5  # steps in a season: a series that merely alternates does so by
 _LEAST_SHARE = 0.05  # of a series' variance: a smaller component links little
 _SEGMENTS, _STEADY = 6, 0.7  # a season keeps this share of its power in phase across so many stretches of time
 _MOST_SPAN = 20  # time steps for each row, beyond which the gaps leave no spectrum to see
+_TREND_CYCLES = 1.25  # in short runs: a curve peaks near one cycle, and a season of 4 in 8 waves at one and a half
+_REPEATED = 0.5  # the correlation of a cycle with itself one period later. A single shock has about 0
 _NEIGHBOURS = 12  # frequencies on each side of a peak that give its background
 
 
@@ -63,8 +65,13 @@ def notes(table: Table, timeline: Timeline, trend: bool, seasonal: bool, context
             f"A level shift remains in {listing(drifting, 30)} beside the smooth trend, and can link series that are "
             "unrelated. Pass context= with a column of regimes."
         )
-    cycles: dict[Hashable, float] = {n: p for n, each in series.items() if (p := _period(each, timeline, level))}
-    if cycles:
+    shared: dict[Hashable, float] = {n: p for n, each in series.items() if (p := _period(each, timeline, level))}
+    if shocked := [name for name, period in shared.items() if np.isinf(period)]:
+        yield (
+            f"The runs rise and fall at the same steps in {listing(shocked, 30)}, which can link series that are "
+            "unrelated. Subtract each step's mean over the runs, or leave out columns that depend on the time alone."
+        )
+    if cycles := {name: period for name, period in shared.items() if name not in shocked}:
         found = np.sort(list(cycles.values()))
         alike = np.split(found, 1 + np.flatnonzero(found[1:] > _SAME_PERIOD * found[:-1]))
         periods = listing((f"{np.median(each):.{3 + (each[0] > 999)}g}" for each in alike), 4, quote=False)
@@ -153,7 +160,10 @@ def _is_mostly_smooth(series: _Series, clock: Array) -> bool:
 
 
 def _period(series: _Series, timeline: Timeline, level: float) -> float:
-    """Return the period of a line in the spectrum that stands far above the frequencies on both sides, or 0."""
+    """Return the period of a line in the spectrum that stands far above the frequencies on both sides, or 0.
+
+    It is infinite if short runs move together in a way that does not repeat.
+    """
     run, clock = timeline.run[series.rows], timeline.clock[series.rows]
     clock = clock - clock.min()
     if (span := clock.max() + 1) > _MOST_SPAN * len(clock):
@@ -162,10 +172,13 @@ def _period(series: _Series, timeline: Timeline, level: float) -> float:
     memory = np.clip(autocorrelation(series.now), 0, 1)
     values = centred((series.now - memory * series.past[0])[None], run)[0]
     if span < 4 * _NEIGHBOURS:  # too few frequencies for a background: the runs' scatter at each step serves instead
-        power = np.abs(scipy.fft.rfft(np.bincount(clock, values), 8 * span)) ** 2 / (values @ values + 1e-30)
-        power[:12] = power[int(8 * span / _SHORTEST) :] = 0  # under one and a half cycles are a trend
-        found = len(clock) > 4 * span and power.max() > 3 * np.log(span / level)
-        return float(8 * span / power.argmax()) if found else 0.0
+        # Over so few steps a trend leaks into every frequency. A line is taken out, and a curve peaks at the lowest.
+        level_off = residuals(values[None], centred(clock[None].astype(float), run))[0]
+        power = np.abs(scipy.fft.rfft(np.bincount(clock, level_off), 8 * span)) ** 2 / (values @ values + 1e-30)
+        peak = power[: int(8 * span / _SHORTEST)].argmax()
+        if peak <= _TREND_CYCLES * 8 or len(clock) <= 4 * span or power[peak] <= 3 * np.log(span / level):
+            return 0.0
+        return float(8 * span / peak) if _repeats(series, run, clock, round(8 * span / peak)) else np.inf
     fine = np.abs(scipy.fft.rfft(np.bincount(clock, values), 8 * span)) ** 2
     power = fine[::8]
     peaks = scipy.ndimage.maximum_filter1d(fine, 9)[::8]
@@ -179,6 +192,14 @@ def _period(series: _Series, timeline: Timeline, level: float) -> float:
         if period >= _SHORTEST and _is_steady(values, clock, period):
             return float(period)
     return 0.0
+
+
+def _repeats(series: _Series, run: Array, clock: Array, period: int) -> bool:
+    """Return whether the runs' mean at each step, less its trend, comes back after a period."""
+    now, time = centred(np.array([series.now, clock]), run)
+    means = np.bincount(clock, residuals(now[None], time[None])[0]) / np.maximum(np.bincount(clock), 1)
+    early, late = means[:-period], means[period:]
+    return bool(early @ late > _REPEATED * (early @ early + late @ late) / 2)
 
 
 def _is_steady(values: Array, clock: Array, period: float) -> bool:
