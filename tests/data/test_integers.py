@@ -14,5 +14,5 @@ def test_runs_and_steps_have_64_bits(chain, monkeypatch):
 
 
 def test_timestamps_that_span_more_than_their_type():
-    table = pd.DataFrame({"t": (np.arange(-50, 50) * 40_000_000).astype(np.int32), "x": 0.0})
-    assert np.diff(timeline.read(table, "t", None)[1].steps).tolist() == [1] * 99
+    table = pd.DataFrame({"t": (np.r_[-50:49, 50] * 40_000_000).astype(np.int32), "x": 0.0})
+    assert np.diff(timeline.read(table, "t", None)[1].steps).tolist() == [1] * 98 + [2]
