@@ -17,7 +17,7 @@ lint: $(VENV)/.lint
 
 # DoWhy pins an older SciPy, so it has an environment of its own.
 test-hosts: $(VENV)/.hosts $(VENV)-dowhy/.dowhy
-	KCIPT_HOSTS=tigramite,pgmpy,distributed $(BIN)/pytest -q -n auto tests/hosts
+	KCIPT_HOSTS=tigramite,pgmpy,distributed $(BIN)/pytest -q -n auto tests/hosts tests/data/test_foreign.py
 	KCIPT_HOSTS=dowhy $(VENV)-dowhy/bin/pytest -q -n auto tests/hosts
 
 $(VENV)/.base: pyproject.toml
@@ -30,7 +30,7 @@ $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.base
 	touch $@
 
 $(VENV)/.hosts: $(VENV)/.test
-	$(BIN)/pip install -q -e ".[dask,pgmpy,tigramite]"
+	$(BIN)/pip install -q -e ".[dask,pgmpy,tigramite]" "dask[dataframe]"
 	touch $@
 
 $(VENV)-dowhy/.dowhy: pyproject.toml

@@ -12,6 +12,7 @@ from kcipt_ci.api import strengths
 from kcipt_ci.api.run import open_log
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.study import prepare
+from kcipt_ci.data import timeline
 from kcipt_ci.graph.given import as_edges, longest_lag
 from kcipt_ci.graph.nodes import ROW_NUMBER
 from kcipt_ci.oracle.engine import CACHE_BYTES, Path
@@ -83,7 +84,9 @@ def check(
     elif isinstance(dag, Iterator):
         dag = list(dag)
     if max_lag is None and lags is None:
-        keywords |= lags_of(dag)
+        first, *others = timeline.as_frames(table)
+        table = [first, *others] if others else first  # a lazy table is computed only once
+        keywords |= lags_of(dag, [name for name in first if name not in (time, runs, cluster)])
     spec = Spec.from_keywords(keywords, options)
     if isinstance(dag, Discovery):
         about = dag._about
@@ -111,8 +114,8 @@ def check(
     return found
 
 
-def lags_of(dag: Any) -> dict[str, Any]:
+def lags_of(dag: Any, names: Sequence[Hashable] = ()) -> dict[str, Any]:
     """Return the option that searches the DAG's lags, if it has any. They decide how the table is read."""
     if isinstance(dag, Discovery):
         return {"lags": dag._about.lags} if dag._about.lags else {}
-    return {"max_lag": longest} if (longest := longest_lag(dag)) else {}
+    return {"max_lag": longest} if (longest := longest_lag(dag, names)) else {}

@@ -46,8 +46,8 @@ def discover(
     Parameters
     ----------
     table
-        A DataFrame, or an array whose columns are then named 0, 1, ... With `max_lag`, a list of them, one per run,
-        will also do.
+        A table of pandas, polars, Dask or Arrow, or an array whose columns are then named 0, 1, ... With `max_lag`, a
+        list of them, one per run, will also do.
     algorithm
         "pc"; "hybrid", which adds a score and the shape of the data, and directs the most edges; "fci", which
         allows hidden common causes; or "cdnod", which allows mechanisms to change with `context`.

@@ -12,6 +12,7 @@ import pandas as pd
 from kcipt_ci._utils.options import Option, check_each, declared, refuse_unknown, spellings
 from kcipt_ci._utils.validation import as_list, check_boolean, check_integer, integer_from, listing
 from kcipt_ci.citest.options import Options
+from kcipt_ci.data.foreign import to_cells
 from kcipt_ci.oracle.engine import CACHE_BYTES, Path
 from kcipt_ci.search.algorithms import ALGORITHMS, Algorithm
 
@@ -118,7 +119,7 @@ class Spec:
         refuse_unknown(test_keywords, spellings([*own, *declared(Options).values()]))
         lagged = any(keywords.get(name) is not None for name in ("max_lag", "lags"))
         test = Options.of(**{"serial": lagged and test_keywords.get("method") != "split", **test_keywords})
-        return cls(**{name: _copied(value) for name, value in keywords.items()}, test=test)
+        return cls(**{name: _copied(to_cells(value)) for name, value in keywords.items()}, test=test)
 
     def __post_init__(self) -> None:
         check_each(self)

@@ -49,9 +49,7 @@ def read(
     data: Any, time: Hashable | None, runs: Hashable | None, context: Hashable | None = None, mask: Any = None
 ) -> tuple[pd.DataFrame, Timeline, list[str]]:
     """Return the variables, their timeline and messages. The columns that the arguments name are not variables."""
-    data = [to_pandas(each) for each in data] if isinstance(data, list | tuple) else data
-    mask = to_cells(mask)
-    frames = [as_frame(each) for each in data] if _is_list_of(data, 2) else [as_frame(data)]
+    frames, mask = as_frames(data), to_cells(mask)
     if any(set(frame.columns) != set(frames[0].columns) for frame in frames):
         raise ValueError("The runs have different columns. Give every run the same ones.")
     frame, names = pd.concat(frames), tuple(frames[0].columns)
@@ -78,6 +76,12 @@ def read(
     (steps, clock, strays), notes = _grid(frame.index, run[rows], keys.get("time"))
     timeline = Timeline(*(each[~strays] for each in (run[rows], steps, clock, level[rows], wanted[rows])))
     return frame[~strays], timeline, notes
+
+
+def as_frames(data: Any) -> list[pd.DataFrame]:
+    """Return the table as a list of one, or each table of a list of runs."""
+    data = [to_pandas(each) for each in data] if isinstance(data, list | tuple) else data
+    return [as_frame(each) for each in data] if _is_list_of(data, 2) else [as_frame(data)]
 
 
 def _is_list_of(data: Any, dimensions: int) -> bool:

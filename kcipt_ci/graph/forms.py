@@ -5,13 +5,13 @@ from collections.abc import Hashable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
 from kcipt_ci._utils.validation import as_list, listing
+from kcipt_ci.data.foreign import to_pandas
 from kcipt_ci.graph.convert import NODE_ATTRIBUTE
 from kcipt_ci.graph.matrices import Edge, Reading, read_labelled, read_unlabelled
 from kcipt_ci.graph.nodes import ROW_NUMBER
@@ -28,7 +28,7 @@ def read(graph: Any, names: Sequence[Hashable], argument: str) -> Reading:
     """`names` only settle what a graph leaves ambiguous. They may be empty, or hold more than the variables."""
     if isinstance(graph, nx.Graph) or hasattr(graph, "err_graph"):
         return _read_networkx(graph, argument)
-    if (frame := _as_pandas(graph)) is not None:
+    if isinstance(frame := to_pandas(graph), pd.DataFrame):
         return _read_frame(frame, names, argument)
     if hasattr(inner := getattr(graph, "G", graph), "get_node_names"):
         return _read_causal_learn(inner, names, argument)
@@ -60,17 +60,6 @@ def _is_matrix(rows: Any, names: Sequence[Hashable]) -> bool:
     binary = np.isin(cells, (0, 1)).all() and not any(isinstance(row, tuple) for row in rows)
     hollow = isinstance(rows, np.ndarray) and not np.diagonal(rows).any()
     return len(names) in (0, len(cells)) and bool(binary or hollow)
-
-
-def _as_pandas(graph: Any) -> pd.DataFrame | None:
-    if isinstance(graph, pd.DataFrame):
-        return graph
-    table = nw.from_native(graph, pass_through=True)
-    if isinstance(table, nw.DataFrame | nw.LazyFrame):
-        return table.lazy().collect().to_pandas()
-    if hasattr(graph, "__arrow_c_stream__") and hasattr(graph, "schema"):
-        return nw.from_arrow(graph, backend="pyarrow").to_pandas()
-    return None
 
 
 def _read_frame(frame: pd.DataFrame, names: Sequence[Hashable], argument: str) -> Reading:

@@ -107,7 +107,7 @@ def kcipt(
     >>> kcipt(z + a, z + b).pvalue < 0.01 < kcipt(z + a, z + b, z).pvalue
     True
     """
-    settings = Options.of(method=method, distance=distance, rng=rng, **options)
+    settings = Options.of(["cluster"], method=method, distance=distance, rng=rng, **options)
     frames = {name: _as_columns(name, value) for name, value in (("x", x), ("y", y), ("z", z)) if value is not None}
     for name in ("x", "y"):
         if not len(frames.get(name, [])):
@@ -194,7 +194,7 @@ class Oracle:
         cache_path: Path | None = None,
         **options: Any,
     ) -> None:
-        settings, whole = Options.of(**options), as_frame(data)
+        settings, whole = Options.of(["categorical", "cluster", "cache_bytes", "cache_path"], **options), as_frame(data)
         frame, codes = clusters.split_off(whole, cluster)
         self._names = tuple(whole.columns)
         self._cluster = None if cluster is None else position(self._names, cluster, "cluster")

@@ -39,7 +39,8 @@ def of(outcome: Outcome) -> Iterator[str]:
             "Missing cells left too few rows for some tests of these edges, so they were kept: {}.",
         ),
         (
-            set() if graph.nodes.max_lag else flagged("determined"),
+            # A deterministic series makes many tests uninformative, so there only an edge with no other test counts.
+            flagged("determined") - (outcome.deciding.keys() if graph.nodes.max_lag else set()),
             "Some columns are exact functions of others or nearly so, or constant where others are present, so "
             "some tests of these edges could not tell, and they were kept: {}. Leave out derived columns.",
         ),

@@ -63,11 +63,11 @@ def _check_schema(document: dict[str, Any]) -> None:
     try:
         _validator()(document)
     except fastjsonschema.JsonSchemaValueException as error:
-        place = error.name.removeprefix("data").removeprefix(".")
+        place = str(error.name).removeprefix("data").removeprefix(".")
         if error.rule == "required":
             missing = next(key for key in error.rule_definition if key not in error.value)
             raise ValueError(f"{missing!r} is missing{f' from {place}' if place else ''}") from None
-        raise ValueError(f"{place or 'it'}{error.message.removeprefix(error.name)}") from None
+        raise ValueError(f"{place or 'it'}{error.message.removeprefix(str(error.name))}") from None
 
 
 @cache

@@ -4,6 +4,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from causallearn.search.ConstraintBased.PC import pc
 
 from benchmarks import soundness
 from benchmarks.problems import autoregressive
@@ -83,6 +84,11 @@ def test_what_any_dag_of_a_series_with_undirected_edges_implies_is_true():
         tests, open_ends = implied.tests(pd.DataFrame(rows, columns=["source", "target", "kind", "lag"]), nodes, names)
         for (a, b), given in tests if open_ends else ():
             assert nx.is_d_separator(dag, nodes.label(a), nodes.label(b), set(map(nodes.label, given)))
+
+
+def test_a_column_named_like_a_lagged_node_is_no_lag(chain):
+    table = chain.set_axis(["x(t-1)", "x", "y"], axis=1)
+    assert check(table, pc(table.to_numpy(), node_names=list(table), show_progress=False)).holds
 
 
 def test_what_cannot_be_tested_is_not_held_against_the_dag(fork):

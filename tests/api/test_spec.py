@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
-from kcipt_ci import check, discover
+from kcipt_ci import Oracle, check, discover, kcipt
 from kcipt_ci._utils.options import declared
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.search.algorithms import ALGORITHMS
@@ -48,6 +50,13 @@ def test_a_typo_gets_a_hint(chain, typo, meant):
         discover(chain, **{typo: 1})
 
 
+def test_a_typo_in_the_keywords_of_one_test_gets_a_hint(chain):
+    with pytest.raises(TypeError, match="Did you mean 'cluster'"):
+        kcipt(chain.a, chain.b, clusters=chain.c)
+    with pytest.raises(TypeError, match="Did you mean 'cache_path'"):
+        Oracle(chain, cachepath="saved")
+
+
 def test_check_neither_takes_nor_suggests_an_option_of_the_search(chain):
     with pytest.raises(TypeError, match=r"Unknown option 'bootstrap'. The options are alpha, ") as error:
         check(chain, [], bootstrap=2)
@@ -81,7 +90,7 @@ def test_the_provenance_tells_masks_apart_in_every_form(rng):
     def recorded(table, mask):
         return provenance(table, max_lag=1, mask=mask)["arguments"]["mask"]
 
-    forms = [early.tolist(), tuple(early), pd.Series(early)[::-1]]
+    forms = [early.tolist(), tuple(early), pd.Series(early)[::-1], pa.array(early), pl.Series(early)]
     assert all(recorded(table, mask) == recorded(table, early) for mask in forms)
     assert recorded([table[:100], table[100:]], [early[:100], early[100:]]) == recorded(table, early)
     assert recorded(table, early)["chosen"] == 150 and recorded(table, early) != recorded(table, early[::-1])
