@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 from kcipt_ci._utils.version import VERSION
 from kcipt_ci._utils.warnings import KCIPTWarning
 from kcipt_ci.citest.result import Result
-from kcipt_ci.oracle import engine as _engine  # noqa: F401  (the loops compiled on disk load now, not in the first test)
 
 if TYPE_CHECKING:
     from kcipt_ci import datasets
@@ -58,7 +57,7 @@ def __dir__() -> list[str]:
 def register() -> str:
     """Make "kcipt" a test that causal-learn knows in this process, and return that name.
 
-    The first call after an install compiles the default test, so that no search is charged for it.
+    The first call compiles the default test, or loads its machine code, so that no search is charged for it.
     """
     from kcipt_ci.adapters import causal_learn
 

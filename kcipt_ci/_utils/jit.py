@@ -1,77 +1,82 @@
 """Compilation of the few loops where NumPy's cost per call would exceed the work."""
 
+import inspect
+import os
+import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial, update_wrapper
+from pathlib import Path
 from typing import Any, cast
 
 import numba
-from numba.core import event
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import CPUDispatcher
+from numba.extending import typeof_impl
 
+from kcipt_ci._utils import folders
 from kcipt_ci._utils.types import T
 
-_OPTIONS = {
-    "nopython": True,
-    "nogil": True,
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract"},
-    "no_cfunc_wrapper": True,  # needed only to pass a loop as an argument
-}
-
-
-class _NotOnDiskError(Exception):
-    pass
-
-
-class _Veto(event.Listener):
-    """Stops a compilation as it starts, which is after Numba has looked on disk."""
-
-    def on_start(self, _: object) -> None:
-        raise _NotOnDiskError
-
-    def on_end(self, _: object) -> None:
-        pass
-
-
-class _Loop(CPUDispatcher):
-    """Numba's dispatcher for one signature, compiled when first called, from Python or from another loop.
-
-    Numba itself compiles a declared signature at once, and without one compiles anew for each type that it meets.
-    """
-
-    def __init__(self, function: Any, signature: str) -> None:
-        super().__init__(function, targetoptions=dict(_OPTIONS))
-        self._signature = signature
-        with suppress(RuntimeError, OSError):  # no folder can be written, so every process compiles
-            self.enable_caching()
-            with global_compiler_lock, event.install_listener("numba:compile", _Veto()), suppress(_NotOnDiskError):
-                self.compile()
-
-    def compile(self, sig: object = None) -> "_Loop":
-        with global_compiler_lock:
-            if not self.signatures:
-                try:
-                    super().compile(self._signature)
-                except OSError:  # the cache could not be read, or the code not saved
-                    self._cache.disable()
-                    super().compile(self._signature)
-            self.disable_compile()
-        return self
-
-    def _compile_for_args(self, *args: object) -> "_Loop":
-        """Numba calls what this returns, and with compilation now closed that converts the arguments or refuses."""
-        return self.compile()
+_jit = partial(numba.njit, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+_lock = threading.RLock()  # one for all loops, since compiling a loop compiles those that it calls
 
 
 def compiled(arguments: str) -> Callable[[T], T]:
-    """Compile for C-contiguous arguments such as "f4[:, :], i8", and keep the machine code on disk.
-
-    Code that is on disk loads on import. Any other is compiled on first use.
-    """
+    """Compile on first use, for C-contiguous arguments such as "f4[:, :], i8", and keep the machine code on disk."""
     signature = "(" + arguments.replace(":]", "::1]") + ",)"
 
     def decorate(function: T) -> T:
         return function if numba.config.DISABLE_JIT else cast(T, _Loop(function, signature))
 
     return decorate
+
+
+class _Loop:
+    """A function that is compiled when it is first needed.
+
+    Numba compiles a declared signature at once, which would hold up the import. Without a signature it compiles anew
+    for each type that it meets.
+    """
+
+    def __init__(self, function: Any, signature: str) -> None:
+        update_wrapper(self, function)
+        self._function, self._signature = function, signature
+        self._dispatcher: Any = None
+
+    def dispatcher(self) -> Any:
+        if self._dispatcher is None:
+            with _lock:
+                if self._dispatcher is None:
+                    self._dispatcher = _compile(self._function, self._signature)
+        return self._dispatcher
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.dispatcher()(*args, **kwargs)
+
+
+@typeof_impl.register(_Loop)
+def _type_of_loop(loop: _Loop, context: object) -> Any:
+    """Let one loop call another."""
+    return numba.typeof(loop.dispatcher())
+
+
+def _compile(function: Any, signature: str) -> Any:
+    """No state of the cache may stop a test. An error in the function itself is raised by the last attempt."""
+    if not _search_for_folder_hangs(function):
+        with suppress(Exception):  # a damaged file can raise anything when it is unpickled
+            return _jit(signature, cache=True)(function)
+        with suppress(Exception):  # no folder can be written, or the disk is full
+            _jit(cache=True)(function).recompile()  # this writes an empty index over the function's old one
+            return _jit(signature, cache=True)(function)
+    return _jit(signature)(function)
+
+
+def _search_for_folder_hangs(function: Any) -> bool:
+    """Numba tries these folders with `tempfile`, which hangs on one that only seems writable, and then the user's."""
+    for folder in filter(None, (numba.config.CACHE_DIR, Path(inspect.getfile(function)).with_name("__pycache__"))):
+        try:
+            os.makedirs(folder, exist_ok=True)
+            folders.probe(Path(folder))
+            return False
+        except OSError as error:
+            if isinstance(error, PermissionError) and os.access(folder, os.W_OK):
+                return True
+    return False

@@ -3,9 +3,9 @@
 import os
 import secrets
 import shutil
-import tempfile
 from pathlib import Path
 
+from kcipt_ci._utils import folders
 from kcipt_ci.oracle import store
 
 
@@ -22,8 +22,7 @@ def check(path: Path) -> None:
         cause = "it is a cache of test results"
     else:
         try:
-            with tempfile.TemporaryFile(dir=target.parent, buffering=0) as probe:
-                probe.write(b"\n")
+            folders.probe(target.parent)
             return
         except OSError as error:
             cause = f"its folder takes no new file ({error.strerror})"
