@@ -62,7 +62,10 @@ class Store:
 
     def _identify(self) -> None:
         """Read the header alone, in a mode that cannot touch someone else's database."""
-        with closing(sqlite3.connect(self.path.as_uri() + "?immutable=1", uri=True)) as db:
+        uri = self.path.as_uri()
+        if not uri.startswith("file:///"):  # SQLite takes a network share's server only as a part of the path
+            uri = uri.replace("file://", "file:////", 1)
+        with closing(sqlite3.connect(uri + "?immutable=1", uri=True)) as db:
             db.execute("PRAGMA writable_schema = ON")  # lets a file that was killed in mid-write show its header
             application, version = (db.execute(f"PRAGMA {p}").fetchone()[0] for p in ("application_id", "user_version"))
         if application != APPLICATION_ID:

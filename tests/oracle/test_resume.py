@@ -3,6 +3,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pytest
@@ -107,3 +108,11 @@ def test_a_new_alpha_reuses_the_tests(fork, computed):
     computed.clear()
     stricter = found.with_alpha(0.001)
     assert not computed and stricter.edges.equals(discover(fork, alpha=0.001).edges)
+
+
+def test_a_cache_on_a_network_share_is_reopened(fork, tmp_path, computed, monkeypatch):
+    """To Windows, //tmp/folder/... is a share on the server "tmp". Here it is the same file as with one slash."""
+    as_uri = PureWindowsPath.as_uri
+    monkeypatch.setattr(Path, "as_uri", lambda path: as_uri(PureWindowsPath(str(path))))
+    path = f"/{tmp_path}/saved 100% #1"
+    assert Oracle(fork, cache_path=path)("a", "b") == Oracle(fork, cache_path=path)("a", "b") and len(computed) == 1
