@@ -93,7 +93,8 @@ def learn(
     points = coordinates(metric.points, metric.codes)
     # A permutation takes two partners from every row. Clusters and times rule out more, so they get the larger block.
     most = BLOCK // 2 if count <= _FEW and times is None and not clusters else BLOCK
-    rows, bounds = _blocks(points, [rng.permutation(n)], most)  # the shuffle breaks ties blind to the table's order
+    shuffle = rng.permutation(n).astype(np.int64)  # it breaks ties blind to the table's order
+    rows, bounds = _blocks(points, [shuffle], most)
     if clusters and _is_crowded(rows, bounds, clusters):
         rows, bounds = _blocks(points, _layers(clusters, rng), most)
     for first in range(0, len(bounds) - 1, _BATCH):
@@ -124,7 +125,7 @@ def _blocks(points: Array, layers: list[Array], most: int) -> tuple[Array, Array
 
 def _is_crowded(rows: Array, bounds: Array, clusters: Clusters) -> bool:
     """Where Z is alike within a cluster, its rows fill a block, and find no partners in other clusters."""
-    block = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    block = np.repeat(np.arange(len(bounds) - 1, dtype=np.int64), np.diff(bounds))
     together = np.unique(block * len(clusters) + clusters.codes[rows], return_counts=True)[1]
     return bool(together @ together > _CROWD * len(rows))
 
@@ -132,7 +133,7 @@ def _is_crowded(rows: Array, bounds: Array, clusters: Clusters) -> bool:
 def _layers(clusters: Clusters, rng: np.random.Generator) -> list[Array]:
     """Deal the rows out into layers, each with a few rows of every cluster."""
     n = len(clusters.codes)
-    rows = rng.permutation(n)
+    rows = rng.permutation(n).astype(np.int64)
     rows = rows[clusters.codes[rows].argsort(kind="stable")]
     layers = max(min(math.ceil((1 + clusters.mates) / _CROWD), n // BLOCK), 1)
     return [rng.permutation(rows[layer::layers]) for layer in range(layers)]

@@ -65,7 +65,8 @@ class Engine:
     ) -> None:
         check_integer("cache_bytes", cache_bytes, 0)
         self.table, self.options, self.cache_bytes, self.rows = table, options, cache_bytes, rows
-        self.times = np.arange(table.values.shape[1]) if rows is None else rows
+        # These are hashed into the keys of saved results, so their type must not depend on the platform.
+        self.times = np.asarray(np.arange(table.values.shape[1]) if rows is None else rows, np.int64)
         _check_rows(len(self.times), options)
         self._clusters = None if table.clusters is None else Clusters(table.clusters[self.times])
         if self._clusters and options.method == "split":

@@ -240,7 +240,7 @@ def _plan(
     return _Plan(
         np.array([[*each, 0, 0][:3] for each in members], np.int64),
         np.array(scales, np.float32),
-        np.repeat(np.arange(len(groups)), list(map(len, groups))),
+        np.repeat(np.arange(len(groups), dtype=np.int64), list(map(len, groups))),
         np.array(fineness, float),
         sum(map(len, products)),
     )

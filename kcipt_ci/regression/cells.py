@@ -18,7 +18,7 @@ def codes(columns: Iterable[Column], n: int) -> Array:
     for column in columns:
         cell = cell * column.levels + column.level
         if cell.max() < 4 * n:  # counting is quicker than sorting
-            cell = (np.cumsum(np.bincount(cell) > 0) - 1)[cell]
+            cell = (np.cumsum(np.bincount(cell) > 0, dtype=np.int64) - 1)[cell]
         else:
             cell = np.unique(cell, return_inverse=True)[1]
     return cell

@@ -157,7 +157,7 @@ def normal_scores(ranks: Array) -> Array:
 def log_jacobian(before: Array, after: Array, order: Array) -> float:
     """Return the mean log-slope of a monotone map, from the gaps between quantiles."""
     steps = min(max(len(order) // _ROWS_PER_GAP, _LEAST_GAPS), _MOST_GAPS)
-    quantiles = order[np.arange(steps) * (len(order) - 1) // (steps - 1)]
+    quantiles = order[np.arange(steps, dtype=np.int64) * (len(order) - 1) // (steps - 1)]
     gaps = np.diff([before[quantiles], after[quantiles]])
     gaps = gaps[:, gaps.min(0) > 0]
     return float(np.log(gaps[1] / gaps[0]).mean())
@@ -186,4 +186,4 @@ def _rank_table(n: int) -> Array:
 
 def landmarks(n: int, count: int) -> Array:
     """Return up to `count` evenly spaced row numbers."""
-    return np.arange(min(n, count)) * n // min(n, count)
+    return np.arange(min(n, count), dtype=np.int64) * n // min(n, count)
