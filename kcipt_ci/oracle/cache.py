@@ -1,5 +1,6 @@
 """A least-recently-used cache that is bounded in bytes and safe under threads."""
 
+import os
 import threading
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable
@@ -15,6 +16,7 @@ _OVERHEAD = 600  # bytes of key, result and bookkeeping in an entry
 class Cache:
     def __init__(self, max_bytes: int) -> None:
         self.max_bytes, self.nbytes = max_bytes, 0
+        self.token = os.urandom(16)  # tells a worker which engines share this cache
         self.hits: Counter[str] = Counter()
         self.misses: Counter[str] = Counter()
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()

@@ -22,6 +22,7 @@ from kcipt_ci.oracle.protocol import Query
 from kcipt_ci.oracle.workers import Workers
 from kcipt_ci.regression.clusters import Clusters
 from tests.helpers import variable
+from tests.workers import real_workers
 
 QUERY = Query.of([0], [1], [2])
 
@@ -106,13 +107,11 @@ def test_caches_tell_clusterings_apart(pupils, tmp_path):
 
 
 def test_subsets_gaps_and_workers_keep_the_clusters(pupils):
-    from joblib import parallel_config
-
     kept = pupils[(pupils.school != 3) & (pupils.index % 7 > 0)]
     expected = kcipt(kept.x, kept.y, kept.z, cluster=kept.school)
     assert kcipt(pupils.x.where(pupils.index.isin(kept.index)), pupils.y, pupils.z, cluster=pupils.school) == expected
     engine = Engine(table_of(pupils), Options(), rows=kept.index.to_numpy())
-    with parallel_config("threading"), Workers(engine.table, 2) as workers:
+    with real_workers(), Workers(engine.table, 2) as workers:
         assert dict(workers.tester(engine).answer([QUERY]))[QUERY] == engine.result(QUERY) == expected
 
 

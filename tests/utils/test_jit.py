@@ -59,7 +59,8 @@ def test_threads_share_one_compilation(load):
 @pytest.mark.parametrize("kept", [0, 0.5])
 def test_a_truncated_file_of_the_cache_is_replaced(load, tmp_path, suffix, kept):
     load()[1](THREE)
-    assert len(paths := list(tmp_path.rglob(f"*.{suffix}"))) == 2
+    paths = list(tmp_path.rglob(f"*.{suffix}"))
+    assert len(paths) == 2
     for path in paths:
         os.truncate(path, int(kept * path.stat().st_size))
     assert load()[1](THREE) == 6

@@ -1,0 +1,89 @@
+"""Run tasks on the cluster of joblib's Dask backend.
+
+They go straight to the backend's client. joblib waits for ever on a task that Dask has given up, and scatters arrays,
+which are then lost with the workers that hold them.
+"""
+
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+from kcipt_ci._utils.types import Array, T
+from kcipt_ci.citest.result import Result
+from kcipt_ci.oracle.replicas import Recipe, Task, answer
+
+_RESUME = "With cache_path, a rerun keeps the tests done."
+
+
+def is_dask(backend: Any) -> bool:
+    distributed = sys.modules.get("distributed")
+    return distributed is not None and isinstance(getattr(backend, "client", None), distributed.Client)
+
+
+class DaskPool(ExitStack):
+    """The table's `values` go to the cluster once."""
+
+    kept_bytes = 2**26  # the workers' memory is not ours to fill
+    least_cells = 50_000
+
+    def __init__(self, backend: Any, values: Array) -> None:
+        super().__init__()
+        self._backend, self._values = backend, values
+        self.count = backend.effective_n_jobs(-1)  # this waits up to `wait_for_workers_timeout` for a first worker
+        if not self.count:
+            raise TimeoutError(
+                "The Dask cluster has no worker. Start one, or wait for one with "
+                "parallel_config(backend='dask', wait_for_workers_timeout=60)."
+            )
+        self._table = self._send("table", values)
+        self._futures: list[Any] = []
+        self.callback(self._table.release)
+        self.callback(self._release)
+
+    def run(self, recipe: Recipe, values: Array, tasks: Iterable[Task]) -> Iterator[tuple[int, list[Result]]]:
+        from distributed import KilledWorker, as_completed
+
+        client = self._backend.client
+        self.count = sum(client.nthreads().values()) or self.count  # a cluster may grow
+        inputs = self._send("recipe", recipe), self._table if values is self._values else self._send("table", values)
+        try:
+            # Dask would search a plain argument for futures, and rebuild it. A bound one travels as it is.
+            self._futures = [self._submit("tests", partial(answer, task=task), *inputs) for task in tasks]
+            positions = {future.key: position for position, future in enumerate(self._futures)}
+            with self._backend.retrieval_context():  # a search inside a task gives up its thread meanwhile
+                for future in as_completed(self._futures, loop=client.loop):
+                    yield positions[future.key], future.result()
+        except KilledWorker as error:
+            raise BrokenExecutor(
+                "Dask gave up a task because each worker that ran it died, perhaps for lack of memory. "
+                f"Give the workers more memory, or use fewer rows. {_RESUME}"
+            ) from error
+        except CancelledError as error:
+            raise ConnectionError(
+                f"Dask cancelled the tests, perhaps because its scheduler was lost. Check the cluster. {_RESUME}"
+            ) from error
+        finally:
+            self._release()
+
+    def _send(self, name: str, value: object) -> Any:
+        """Make the value a task's result, which the scheduler can make again if its holders die."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._submit(name, partial(_identity, value))
+
+    def _submit(self, name: str, *call: Any) -> Any:
+        return self._backend.client.submit(*call, key=f"{name}-{uuid4().hex}", **self._backend.submit_kwargs)
+
+    def _release(self) -> None:
+        """Dask drops the tasks that nobody waits for."""
+        while self._futures:
+            self._futures.pop().release()
+
+
+def _identity(value: T) -> T:
+    return value

@@ -1,0 +1,66 @@
+"""Divide a batch of tests into tasks for a pool of workers."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Protocol
+
+from kcipt_ci._utils.types import Array
+from kcipt_ci.citest.result import Result
+from kcipt_ci.oracle.engine import Engine, by_set
+from kcipt_ci.oracle.protocol import Query
+from kcipt_ci.oracle.replicas import Recipe, Task
+
+_TASKS_PER_WORKER = 3  # of the tests still to pack: more even out the load; fewer cost less to send
+_MOST_CELLS = 2_000_000  # tests × rows in a task, which is what a crash or a lost worker costs
+
+
+class Pool(Protocol):
+    """`count` workers that each keep up to `kept_bytes` of work. A task of `least_cells` repays sending it."""
+
+    count: int
+    kept_bytes: int
+    least_cells: int
+
+    def run(self, recipe: Recipe, values: Array, tasks: Iterable[Task]) -> Iterator[tuple[int, list[Result]]]:
+        """Yield each task's position and its `replicas.answer`, in any order."""
+
+
+@dataclass(frozen=True)
+class Remote:
+    """An engine whose tests run in a pool. Only this process saves results."""
+
+    engine: Engine
+    pool: Pool
+
+    def answer(self, queries: Iterable[Query]) -> Iterator[tuple[Query, Result]]:
+        engine, pool, pending = self.engine, self.pool, []
+        for query in queries:
+            if saved := engine.saved(query):
+                yield query, saved
+            else:
+                pending.append(query)
+        if not pending:
+            return
+        tasks = list(pack(pending, pool.count, len(engine.times), pool.least_cells))
+        plain = ([tuple(query) for query in task] for task in tasks)
+        for position, answers in pool.run(Recipe.of(engine, pool.kept_bytes), engine.table.values, plain):
+            results = dict(zip(tasks[position], answers, strict=True))
+            engine.save(results)
+            yield from results.items()
+
+
+def pack(queries: list[Query], workers: int, rows: int, least_cells: int) -> Iterator[list[Query]]:
+    """Pack whole conditioning sets into tasks, which shrink towards the end so that the workers finish together.
+
+    Dividing a set repeats its work, so only the empty set and one with more than a worker's share of tests are divided.
+    """
+    left, share, sizes = len(queries), len(queries) / workers, Counter(query.z for query in queries)
+    least, most = min(share, least_cells / rows), _MOST_CELLS / rows
+    task: list[Query] = []
+    for _, group in groupby(sorted(queries, key=by_set), lambda q: q.z if q.z and sizes[q.z] <= share else q):
+        task += group
+        if len(task) == left or len(task) >= max(min(left / (workers * _TASKS_PER_WORKER), most), least):
+            yield task
+            task, left = [], left - len(task)
