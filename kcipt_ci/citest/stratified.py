@@ -146,6 +146,8 @@ def _hypergeometric(good: int, total: int, taken: int, uniform: float, log_facto
     return found
 
 
+# `scipy.stats.random_table` draws from the same law, but takes one stratum at a time and returns every table. It takes
+# about three times as long, which makes a whole discrete search 1.1 to 1.9 times as slow.
 @compiled("i8[:, :, :], i8[:, :], i8[:, :], f8[:, :], f8[:, :], f8[:], f8[:], i8, i8")
 def _draw(
     counts: Array,
