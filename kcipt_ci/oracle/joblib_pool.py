@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any
 
+import numpy as np
 from joblib import Parallel, delayed
 from joblib.parallel import LokyBackend
 
@@ -20,6 +21,9 @@ from kcipt_ci.oracle.replicas import Recipe, Task, answer
 _NOISE = r"A worker stopped while some jobs|\d+ tasks (have been successfully|which were still being)"
 # A child of `multiprocessing` cannot end before its own workers, so they idle only this long. Less restarts them more.
 _IDLE_SECONDS_IN_A_CHILD = 5
+
+_is_new_worker = False
+_reserve: Array | None = None
 
 
 class JoblibPool(ExitStack):
@@ -45,7 +49,7 @@ class JoblibPool(ExitStack):
         if self._parallel is None:
             self._parallel = self._session.enter_context(Parallel(self.count, **self._options))
         try:
-            outputs = self._parallel(delayed(answer)(recipe, values, task) for task in tasks)
+            outputs = self._parallel(delayed(_answer)(recipe, values, task) for task in tasks)
             if self._streams:
                 self._session.callback(outputs.close)
             yield from enumerate(outputs)
@@ -55,8 +59,24 @@ class JoblibPool(ExitStack):
             raise
 
 
+def _answer(recipe: Recipe, values: Array, task: Task) -> list[Result]:
+    """loky measures a worker's growth from the end of its first task.
+
+    On a long table the cache outgrows `kept_bytes` during later ones, and would have the worker replaced again and
+    again. So a new worker holds that much more memory until its second task.
+    """
+    global _is_new_worker, _reserve
+    _reserve = None
+    results = answer(recipe, values, task)
+    if _is_new_worker:
+        _is_new_worker, _reserve = False, np.ones(max(recipe.cache_bytes - recipe.kept_bytes, 0), np.uint8)
+    return results
+
+
 def _settle() -> None:
+    global _is_new_worker
     if multiprocessing.parent_process():
+        _is_new_worker = True
         end_with_parent()
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the caller too, which stops its workers
         gc.freeze()  # Numba's objects take a tenth of a second to walk

@@ -6,7 +6,7 @@ from itertools import combinations
 import pytest
 
 from kcipt_ci.citest.options import Options
-from kcipt_ci.oracle import replicas
+from kcipt_ci.oracle import joblib_pool, replicas
 from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.protocol import Query
 from kcipt_ci.oracle.tasks import pack
@@ -62,3 +62,12 @@ def test_replicas_share_work_where_their_engines_do(work):
 
 def test_a_worker_keeps_no_more_than_it_is_told(work):
     assert 0 < work(Engine(TABLE, Options()), 20_000).work.nbytes <= 20_000
+
+
+def test_a_new_worker_reserves_its_cache_until_its_second_task(monkeypatch):
+    monkeypatch.setattr(joblib_pool, "_is_new_worker", True)
+    engine = Engine(TABLE, Options(), cache_bytes=5000)
+    task = replicas.Recipe.of(engine, 2000), TABLE.values, QUERIES
+    first = joblib_pool._answer(*task)
+    assert joblib_pool._reserve.nbytes == 3000
+    assert joblib_pool._answer(*task) == first and joblib_pool._reserve is None
