@@ -2,7 +2,6 @@
 
 import gc
 import multiprocessing
-import signal
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -12,9 +11,9 @@ import numpy as np
 from joblib import Parallel, delayed
 from joblib.parallel import LokyBackend
 
-from kcipt_ci._utils.orphans import end_with_parent
 from kcipt_ci._utils.types import Array
 from kcipt_ci.citest.result import Result
+from kcipt_ci.oracle import startup
 from kcipt_ci.oracle.replicas import Recipe, Task, answer
 
 # joblib's warnings that a worker was replaced and that tasks were cancelled. A user can act on neither.
@@ -22,7 +21,6 @@ _NOISE = r"A worker stopped while some jobs|\d+ tasks (have been successfully|wh
 # A child of `multiprocessing` cannot end before its own workers, so they idle only this long. Less restarts them more.
 _IDLE_SECONDS_IN_A_CHILD = 5
 
-_is_new_worker = False
 _reserve: Array | None = None
 
 
@@ -35,7 +33,7 @@ class JoblibPool(ExitStack):
     def __init__(self, backend: Any, count: int) -> None:
         super().__init__()
         self.count, self._streams = count, backend.supports_return_generator
-        self._options: dict[str, Any] = {"batch_size": 1, "initializer": _settle}
+        self._options: dict[str, Any] = {"batch_size": 1, "initializer": startup.settle}
         if self._streams:
             self._options["return_as"] = "generator"
         if multiprocessing.parent_process() and isinstance(backend, LokyBackend):
@@ -65,18 +63,11 @@ def _answer(recipe: Recipe, values: Array, task: Task) -> list[Result]:
     On a long table the cache outgrows `kept_bytes` during later ones, and would have the worker replaced again and
     again. So a new worker holds that much more memory until its second task.
     """
-    global _is_new_worker, _reserve
+    global _reserve
     _reserve = None
-    results = answer(recipe, values, task)
-    if _is_new_worker:
-        _is_new_worker, _reserve = False, np.ones(max(recipe.cache_bytes - recipe.kept_bytes, 0), np.uint8)
-    return results
-
-
-def _settle() -> None:
-    global _is_new_worker
-    if multiprocessing.parent_process():
-        _is_new_worker = True
-        end_with_parent()
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the caller too, which stops its workers
+    if startup.is_new_worker:
         gc.freeze()  # Numba's objects take a tenth of a second to walk
+    results = answer(recipe, values, task)
+    if startup.is_new_worker:
+        startup.is_new_worker, _reserve = False, np.ones(max(recipe.cache_bytes - recipe.kept_bytes, 0), np.uint8)
+    return results

@@ -6,7 +6,7 @@ from itertools import combinations
 import pytest
 
 from kcipt_ci.citest.options import Options
-from kcipt_ci.oracle import joblib_pool, replicas
+from kcipt_ci.oracle import joblib_pool, replicas, startup
 from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.protocol import Query
 from kcipt_ci.oracle.tasks import pack
@@ -65,7 +65,8 @@ def test_a_worker_keeps_no_more_than_it_is_told(work):
 
 
 def test_a_new_worker_reserves_its_cache_until_its_second_task(monkeypatch):
-    monkeypatch.setattr(joblib_pool, "_is_new_worker", True)
+    monkeypatch.setattr(startup, "is_new_worker", True)
+    monkeypatch.setattr("gc.freeze", lambda: None)
     engine = Engine(TABLE, Options(), cache_bytes=5000)
     task = replicas.Recipe.of(engine, 2000), TABLE.values, QUERIES
     first = joblib_pool._answer(*task)
