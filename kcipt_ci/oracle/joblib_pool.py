@@ -5,6 +5,7 @@ import multiprocessing
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,7 @@ def _answer(recipe: Recipe, values: Array, task: Task) -> list[Result]:
     _reserve = None
     if startup.is_new_worker:
         gc.freeze()  # Numba's objects take a tenth of a second to walk
-    results = answer(recipe, values, task)
+    results = answer(replace(recipe, kept_bytes=recipe.cache_bytes), values, task)  # it keeps its whole cache
     if startup.is_new_worker:
         startup.is_new_worker, _reserve = False, np.ones(max(recipe.cache_bytes - recipe.kept_bytes, 0), np.uint8)
     return results

@@ -17,7 +17,7 @@ _MOST_CELLS = 2_000_000  # tests × rows in a task, which is what a crash or a l
 
 
 class Pool(Protocol):
-    """`count` workers that each keep up to `kept_bytes` of work. A task of `least_cells` repays sending it."""
+    """`count` workers that each keep `kept_bytes` of work. A task of `least_cells` tests × rows repays sending it."""
 
     count: int
     kept_bytes: int
