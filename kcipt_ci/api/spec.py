@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Hashable, ItemsView, Iterator, KeysView, Mapping, Sequence, ValuesView
 from dataclasses import dataclass, field, replace
-from numbers import Real
+from numbers import Integral, Real
 from typing import Annotated, Any
 
 import numpy as np
@@ -37,6 +37,11 @@ def _check_periods(name: str, periods: Any) -> None:
     for period in as_list(periods):
         if isinstance(period, bool) or not isinstance(period, Real) or not 2 <= float(period) < np.inf:
             raise ValueError(f"{name} must be a period of at least 2 steps, or a list of them; got {periods!r}.")
+
+
+def _check_jobs(name: str, value: Any) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value == 0:
+        raise ValueError(f"{name} must be a positive integer, or -1 for all cores; got {value!r}.")
 
 
 def _series(*declaration: Any, **more: Any) -> Option:
@@ -103,7 +108,9 @@ class Spec:
     ] = None
     mask: Annotated[Any, _series("a column that is 1 or true in the rows that may be targets", "NAME")] = None
 
-    n_jobs: Annotated[int, Option("worker processes, or -1 for all cores", "N", int, recorded=False)] = 1
+    n_jobs: Annotated[
+        int, Option("worker processes, or -1 for all cores", "N", int, check=_check_jobs, recorded=False)
+    ] = 1
     progress: Annotated[bool | None, Option(recorded=False)] = None
     cache_path: Annotated[
         Path | None, Option("save results as they come, and reuse them in later runs", "FILE", recorded=False)

@@ -1,7 +1,6 @@
 """Choose who runs a search's tests: this process, joblib's workers or a Dask cluster."""
 
 from contextlib import ExitStack
-from numbers import Integral
 
 from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
@@ -18,8 +17,6 @@ class Workers(ExitStack):
     """A context in which one table's queries are answered, a batch at a time. It holds no engine."""
 
     def __init__(self, table: Table, n_jobs: int) -> None:
-        if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
-            raise ValueError(f"n_jobs must be a positive integer, or -1 for all cores; got {n_jobs!r}.")
         super().__init__()
         backend = get_active_backend()[0]
         self._pool: Pool | None = None
