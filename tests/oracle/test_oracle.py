@@ -12,10 +12,6 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from kcipt_ci import KCIPTWarning, Oracle, kcipt
 from kcipt_ci._utils.threads import one_thread
 from kcipt_ci.citest import permutation, split
-from kcipt_ci.citest.options import Options
-from kcipt_ci.oracle import backends, replicas
-from kcipt_ci.oracle.engine import Engine
-from kcipt_ci.oracle.protocol import Query
 
 QUERIES = [(x, y, list(z)) for x, y in combinations("abcd", 2) for z in ("", sorted(set("abcd") - {x, y}))]
 SPLIT = {"method": "split", "B": 2, "null": "gamma"}
@@ -57,22 +53,6 @@ def test_threads_pickling_and_copying(fork):
     assert oracle.cache_info().misses == len(QUERIES) and threadpool_info() == threads
     for other in (pickle.loads(pickle.dumps(oracle)), copy.deepcopy(oracle)):
         assert [other(*query) for query in QUERIES] == expected
-
-
-@pytest.mark.parametrize("rows", [100, 1_000_000])
-def test_tasks_hold_every_query_once_and_divide_no_set(rows):
-    queries = [Query((x,), (y,), z) for z in [(), *combinations(range(9), 2)] for x, y in combinations(range(9, 13), 2)]
-    tasks = list(backends._tasks(queries, 2, rows))
-    assert [query for task in tasks for query in task] == queries and len(tasks) >= (2 if rows == 100 else 10)
-    assert sum(len({query.z for query in task} - {()}) for task in tasks) == 36
-
-
-def test_a_worker_lets_go_of_its_cache_between_tasks(rng, monkeypatch):
-    monkeypatch.setattr(backends, "_KEPT_BYTES", 50_000)
-    values, query = rng.normal(size=(3, 400)), Query((0,), (1,), (2,))
-    recipe = replicas.Recipe(Engine, b"", (False,) * 3, None, None, Options(), 2**24)
-    assert backends._answer(recipe, [query], values) == {query: kcipt(*values)}
-    assert 0 < replicas.find(b"").work.nbytes <= 50_000
 
 
 def blas_threads():

@@ -24,7 +24,7 @@ ROOT = Path(__file__).parents[2]
 SPLIT = {"method": "split", "B": 2, "null": "gamma", "max_depth": 0}
 UNGUARDED = f"""
 import sys
-sys.path.append({str(ROOT)!r})
+sys.path.insert(0, {str(ROOT)!r})
 from tests.workers import *
 with real_workers(), Workers(TABLE, 2) as workers:
     tester = workers.tester(Engine(TABLE, Options()))
