@@ -144,3 +144,13 @@ def test_fci_gives_a_proxy_of_a_hidden_driver_no_tail():
         found = discover({"a": a, "b": b}, max_lag=2, algorithm="fci")
         kinds = {kind for source, kind, target in edges(found) if (source, target) == ("a", "b")}
         assert kinds and "-->" not in kinds
+
+
+def test_an_edge_that_no_test_could_judge_is_named(rng):
+    """Given w's parent x(t−1), y is constant, so no test of y against w at lag 0 can tell."""
+    x, noise = rng.normal(size=(2, 300))
+    table = {"x": x, "y": np.roll(x, 1), "w": np.roll(x, 1) + noise}
+    with pytest.warns(KCIPTWarning) as caught:
+        found = discover(table, max_lag=1, alpha=0.001, same_time=True, forbidden=[("x", "y", 1)])
+    assert [{*edge} for edge in found.edges[found.edges.pvalue.isna()][["source", "target"]].to_numpy()] == [{"w", "y"}]
+    assert any("could not tell, and they were kept: 'w'–'y'" in str(each.message) for each in caught)
