@@ -73,6 +73,9 @@ class Knowledge:
     def requires(self, source: int, target: int) -> bool:
         return self._link(source, target) in self._required
 
+    def tier(self, node: int) -> int | None:
+        return self._tier.get(self.nodes.variable(node))
+
     def forbids(self, source: int, target: int) -> bool:
         link = a, b, lag = self._link(source, target)
         later = a in self._tier and b in self._tier and self._tier[a] > self._tier[b]

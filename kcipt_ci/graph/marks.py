@@ -1,5 +1,6 @@
 """The graph that every search builds: edges with a mark at each end, and the reason for each mark."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
 from typing import Literal, get_args
@@ -29,7 +30,8 @@ def marks_of(kind: str) -> tuple[Mark, Mark]:
 
 _KIND_OF = {marks_of(kind): kind for kind in ("-->", "<->", "o->", "o-o")}
 
-Basis = Literal["knowledge", "time", "intervention", "collider", "rule", "shape"]  # by how much each assumes
+# The reasons for a mark, in the order of how much each assumes.
+Basis = Literal["knowledge", "time", "intervention", "collider", "rule", "shape", "score"]
 End = tuple[int, int]  # a node, and the other end of the edge
 Claim = dict[End, Mark]  # marks that rest on one piece of evidence
 Passes = Callable[[int, int, int], bool]  # whether a triple is unshielded, and known to be no collider
@@ -56,6 +58,10 @@ class MarkedGraph:
         Marks that stay circles, because claims on them conflict.
     contradicted
         Links whose marks stand against a later claim.
+    colliders
+        The unshielded triples a → b ← c that the tests found, whether or not both arrows were drawn.
+    chances
+        For a link (a, b), the probability that a is the cause, if the search weighed it.
     notes
         Warnings from the steps that set the marks.
     """
@@ -65,6 +71,8 @@ class MarkedGraph:
         self.around = nodes.neighbours(copy for link in self.links for copy in nodes.copies(link))
         self.disputed: set[End] = set()
         self.contradicted: set[Pair] = set()
+        self.colliders: set[tuple[int, int, int]] = set()
+        self.chances: dict[Pair, float] = {}
         self.notes: list[str] = []
         self._marks: dict[End, Mark] = {}
         self._bases: dict[End, Basis] = {}
@@ -106,12 +114,21 @@ class MarkedGraph:
         bases = [self._bases[end] for end in (link, link[::-1]) if end in self._bases]
         return max(bases, key=get_args(Basis).index, default="")
 
+    def chance(self, source: int, target: int) -> float:
+        """Return the probability that `source` is the cause. It is NaN unless that is known or was weighed."""
+        link = pair(source, target)
+        if self.basis(link) in ("knowledge", "time") and TAIL in (self.mark(source, target), self.mark(target, source)):
+            return float(self.mark(source, target) is TAIL)
+        chance = self.chances.get(link, math.nan)
+        return chance if link == (source, target) else 1 - chance
+
     def at(self, variable: int) -> "MarkedGraph":
         """Return the graph of one variable's edges."""
         links = {link for link in self.links if variable in map(self.nodes.variable, link)}
         part = MarkedGraph(self.nodes, links, self.hidden_causes)
         part.disputed = {end for end in self.disputed if pair(*end) in links}
         part.contradicted = self.contradicted & links
+        part.colliders, part.chances = self.colliders, self.chances
         part._marks, part._bases = self._marks, self._bases
         return part
 

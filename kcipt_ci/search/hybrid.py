@@ -75,7 +75,7 @@ class Hybrid:
             if (a, c) in apart and {(a, b), (c, b)} <= arcs and firm.keys() & {(a, b), (c, b)}
         }
         self._log.run(joining.values(), "colliders")
-        colliders = [triple for triple, test in joining.items() if self._log.is_dependent(test)]
+        colliders = graph.colliders = {triple for triple, test in joining.items() if self._log.is_dependent(test)}
         graph.settle([arrowheads(b, *(m for m in (a, c) if (m, b) in firm)) for a, b, c in colliders], "collider")
 
         def passes(a: int, b: int, c: int) -> bool:

@@ -131,7 +131,8 @@ class Separators:
 def orient(graph: MarkedGraph, separators: Separators) -> None:
     triples = list(_undecided(graph))
     separators.survey(triples)
-    graph.settle((arrowheads(b, a, c) for a, b, c in triples if separators.hold(a, c, b) is False), "collider")
+    graph.colliders = {(a, b, c) for a, b, c in triples if separators.hold(a, c, b) is False}
+    graph.settle((arrowheads(b, a, c) for a, b, c in graph.colliders), "collider")
 
 
 def _undecided(graph: MarkedGraph) -> Iterator[Triple]:
