@@ -17,8 +17,9 @@ from kcipt_ci.search import fdr
 from kcipt_ci.search.problem import Outcome
 from kcipt_ci.search.runner import Test
 
+PROBABILITY = "direction_probability"
 _RESULT = ["pvalue", "statistic", "distortion", "n_samples", "flag", "shortcut_rows"]
-_FLOATS = ("pvalue", "statistic", "distortion", "frequency", "direction_frequency", "strength", "qvalue")
+_FLOATS = ("pvalue", "statistic", "distortion", "frequency", "direction_frequency", "strength", "qvalue", PROBABILITY)
 LEVELS = ["source_level", "target_level"]
 
 
@@ -50,14 +51,15 @@ def tables(outcome: Outcome, samples: list[Outcome], sizes: Sizes) -> dict[str, 
         "tests": _tests(outcome, outcome.results),
         "separations": _tests(outcome, separating).drop(columns="shortcut_rows"),  # a shortcut never separates
         "scores": _scores(outcome, separating),
-        "frequencies": _frequencies(samples),
+        "frequencies": _frequencies(outcome.graph, samples),
     }
 
 
 def look_up(shown: pd.DataFrame, evidence: pd.DataFrame) -> pd.DataFrame:
     """Return the `shown` edges, which a user may have sorted, filtered or edited, each with its own evidence.
 
-    An edge that the search did not find has none. One whose marks were changed loses the evidence for its marks.
+    An edge that the search did not find has none. One whose marks were changed loses the evidence for its marks. One
+    that is written the other way round gets the probability of that direction.
     """
     found = list(edges.rows(evidence))
     row_of = {edges.key(edge): row for row, edge in enumerate(found)}
@@ -68,6 +70,8 @@ def look_up(shown: pd.DataFrame, evidence: pd.DataFrame) -> pd.DataFrame:
     for column, blank in (("basis", ""), ("direction_frequency", np.nan)):
         if column in own and any(changed):
             own[column] = own[column].mask(changed, blank)
+    if PROBABILITY in own and any(turned):
+        own[PROBABILITY] = own[PROBABILITY].mask(turned, 1 - own[PROBABILITY])
     if len(own) and set(LEVELS) <= set(own):
         first, second = (own[column].fillna("") for column in LEVELS)
         own[LEVELS[0]], own[LEVELS[1]] = first.mask(turned, second), second.mask(turned, first)
@@ -76,13 +80,21 @@ def look_up(shown: pd.DataFrame, evidence: pd.DataFrame) -> pd.DataFrame:
     return own.set_axis(shown.index)
 
 
-def _as_written(graph: MarkedGraph, link: Pair) -> tuple[int, int]:
+def _as_written(graph: MarkedGraph, link: Pair, whole: MarkedGraph | None = None) -> tuple[int, int]:
+    """An edge with equal marks starts at its likelier cause.
+
+    For a subsample's graph that is judged by the `whole` table's, so that equal edges are written alike.
+    """
     a, b = graph.nodes.in_reading_order(link)
+    if not graph.nodes.lag(a) and (whole or graph).chance(a, b) < 0.5:
+        a, b = b, a
     return (b, a) if graph.kind(a, b) is None else (a, b)
 
 
-def _edge(graph: MarkedGraph, link: Pair) -> tuple[Hashable, Hashable, str | None, int]:
-    nodes, (a, b) = graph.nodes, _as_written(graph, link)
+def _edge(
+    graph: MarkedGraph, link: Pair, whole: MarkedGraph | None = None
+) -> tuple[Hashable, Hashable, str | None, int]:
+    nodes, (a, b) = graph.nodes, _as_written(graph, link, whole)
     return nodes.name(a), nodes.name(b), graph.kind(a, b), nodes.lag(a)
 
 
@@ -102,17 +114,17 @@ def _frame(rows: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
 def _evidence(outcome: Outcome, samples: list[Outcome], sizes: Sizes) -> pd.DataFrame:
     graph, qvalues, rows = outcome.graph, fdr.qvalues(outcome), []
     for link in graph.links:
-        edge, size = _edge(graph, link), sizes[link, outcome.others[link]]
+        edge, ends, size = _edge(graph, link), _as_written(graph, link), sizes[link, outcome.others[link]]
         result = outcome.results[outcome.deciding[link]] if link in outcome.deciding else None
         pvalue, count = (result.pvalue, result.n_samples) if result else (np.nan, size.rows)
         row = [*edge, pvalue, graph.basis(link), size.strength, size.sign, qvalues.get(link, np.nan), count]
         if samples:
-            seen = [_edge(sample.graph, link) for sample in samples if link in sample.graph.links]
+            seen = [_edge(sample.graph, link, graph) for sample in samples if link in sample.graph.links]
             row += [len(seen) / len(samples), seen.count(edge) / len(samples)]
-        rows.append((*row, *(size.levels.get(end, "") for end in _as_written(graph, link))))
+        rows.append((*row, *(size.levels.get(end, "") for end in ends), graph.chance(*ends)))
     shares = ["frequency", "direction_frequency"] * bool(samples)
     figures = ["pvalue", "basis", "strength", "sign", "qvalue", "n_samples"]
-    return _frame(rows, [*edges.COLUMNS, *figures, *shares, *LEVELS])
+    return _frame(rows, [*edges.COLUMNS, *figures, *shares, *LEVELS, PROBABILITY])
 
 
 def _scores(outcome: Outcome, separating: list[Test]) -> pd.DataFrame:
@@ -128,8 +140,8 @@ def _scores(outcome: Outcome, separating: list[Test]) -> pd.DataFrame:
     return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
 
 
-def _frequencies(samples: list[Outcome]) -> pd.DataFrame:
-    counts = Counter(_edge(sample.graph, link) for sample in samples for link in sample.graph.links)
+def _frequencies(whole: MarkedGraph, samples: list[Outcome]) -> pd.DataFrame:
+    counts = Counter(_edge(sample.graph, link, whole) for sample in samples for link in sample.graph.links)
     return _frame([(*edge, count / len(samples)) for edge, count in counts.items()], [*edges.COLUMNS, "frequency"])
 
 

@@ -46,7 +46,9 @@ class Discovery:
         `sign`, given the effect's other possible causes; `qvalue`, the false discovery rate at which the edge would
         stay; and `n_samples`, the rows complete for `pvalue`. With `bootstrap`, `direction_frequency` is the share of
         subsamples that gave the edge these very marks. If an end is a category of two levels, `source_level` or
-        `target_level` is the level that the sign refers to.
+        `target_level` is the level that the sign refers to. `direction_probability` is the probability that `source`
+        is the cause: 1 from knowledge or time, and otherwise NaN unless the search weighed it, as the hybrid does. An
+        open edge is written with its likelier cause as the source.
     tests
         Every test: `x` at `lag` against `y`, `given`, and the fields of its `Result`, of which `shortcut_rows` says
         whether the full test ran.

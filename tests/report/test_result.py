@@ -23,7 +23,8 @@ def found(fork):
 
 
 def by_edge(table):
-    return {(row["source"], row["target"]): row for row in table.to_dict("records")}
+    """NaN is replaced, as it does not equal itself."""
+    return {(row["source"], row["target"]): row for row in table.fillna(-9).to_dict("records")}
 
 
 def assigning(change):
