@@ -1,13 +1,14 @@
 """What the user knows beforehand, and the order of time."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import networkx as nx
 
 from kcipt_ci._utils.validation import as_list, listing
 from kcipt_ci.graph.experiments import Experiments
-from kcipt_ci.graph.nodes import Nodes, pair
+from kcipt_ci.graph.nodes import Nodes, Pair, pair
 
 
 class Knowledge:
@@ -30,6 +31,7 @@ class Knowledge:
             for name in as_list(tier):
                 if self._tier.setdefault(nodes.find(name, "tiers"), level) != level:
                     raise ValueError(f"tiers: {name!r} is in two tiers. Put it in one.")
+        self.has_tiers = len(set(self._tier.values())) > 1
         first_lag = min(nodes.lags, default=0)
         self._required = set(self._links(required, "required", range(first_lag, first_lag + 1)))
         self._forbidden = set(self._links(forbidden, "forbidden", range(nodes.max_lag + 1)))
@@ -65,6 +67,13 @@ class Knowledge:
             raise ValueError(
                 f"The knowledge contradicts itself: required edges and tiers form a cycle through {cycle}."
             )
+        arcs = [(source, target) for source, target, _ in self._required]
+        if self.experiments:
+            arcs += [(self.experiments.context, target) for target in self.experiments.targets]
+        if path := self.describe_paths_back(arcs):
+            raise ValueError(
+                f"The knowledge contradicts itself: required edges or interventions lead to an earlier tier by {path}."
+            )
 
     def _link(self, source: int, target: int) -> tuple[int, int, int]:
         nodes = self.nodes
@@ -76,10 +85,49 @@ class Knowledge:
     def tier(self, node: int) -> int | None:
         return self._tier.get(self.nodes.variable(node))
 
-    def forbids(self, source: int, target: int) -> bool:
-        link = a, b, lag = self._link(source, target)
+    def may_be_ancestor(self, source: int, target: int) -> bool:
+        """Return whether time, the tiers and the context allow a directed path from `source` to `target`."""
+        a, b, lag = self._link(source, target)
         later = a in self._tier and b in self._tier and self._tier[a] > self._tier[b]
-        return lag < 0 or later or b == self._context or link in self._forbidden
+        return not (lag < 0 or later or b == self._context)
+
+    def forbids(self, source: int, target: int) -> bool:
+        return not self.may_be_ancestor(source, target) or self._link(source, target) in self._forbidden
+
+    def may_condition_on(self, link: Pair, nodes: Iterable[int]) -> set[int]:
+        """Return those of the `nodes` that a test of the pair may hold fixed: none in a tier later than both ends.
+
+        If any set separates a pair, so does the part of it that is among their ancestors (Tian, Paz and Pearl 1998).
+        """
+        if not self.has_tiers:
+            return set(nodes)
+        a, b = link
+        return {node for node in nodes if self.may_be_ancestor(node, a) or self.may_be_ancestor(node, b)}
+
+    def leads_back(self, arcs: Iterable[Pair]) -> Callable[[int, int], bool]:
+        """Return a test of whether a → b lies on a path of `arcs` from a later tier to an earlier one.
+
+        The arc itself need not be among them. Only paths whose inner nodes have no tier count, since every longer
+        one holds such a path. An arc holds at every shift in time, so the lags play no part.
+        """
+        variable = self.nodes.variable
+        between = {(variable(a), variable(b)) for a, b in arcs}
+        latest = self._spread(between, self._tier)
+        earliest = self._spread({(b, a) for a, b in between}, {v: -level for v, level in self._tier.items()})
+        return lambda a, b: latest.get(variable(a), -math.inf) > -earliest.get(variable(b), -math.inf)
+
+    def _spread(self, arcs: set[Pair], levels: dict[int, int]) -> dict[int, int]:
+        """Give each variable without a tier the highest of the `levels` that reaches it along the arcs."""
+        graph, found = nx.DiGraph([arc for arc in arcs if arc[1] not in levels]), dict(levels)
+        for start in sorted(levels.keys() & graph.nodes, key=levels.__getitem__):
+            found |= dict.fromkeys(nx.descendants(graph, start), levels[start])
+        return found
+
+    def describe_paths_back(self, arcs: list[Pair]) -> str:
+        """List the arcs that lead from a later tier to an earlier one, for a message. It is empty if none does."""
+        leads_back, name = self.leads_back(arcs), self.nodes.name
+        found = {f"{name(a)!r} → {name(b)!r}" for a, b in arcs if name(a) != name(b) and leads_back(a, b)}
+        return listing(sorted(found), quote=False) if found else ""
 
     def excludes(self, a: int, b: int) -> bool:
         """Return whether the two cannot be adjacent. That neither causes the other still allows a hidden cause."""

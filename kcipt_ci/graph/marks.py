@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 import networkx as nx
 
+from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.nodes import Nodes, Pair, pair
 
 
@@ -52,6 +53,8 @@ class MarkedGraph:
 
     Attributes
     ----------
+    knowledge
+        What is known beforehand. No claim may complete a directed path from one of its tiers to an earlier one.
     around
         Each node's neighbours.
     disputed
@@ -66,7 +69,10 @@ class MarkedGraph:
         Warnings from the steps that set the marks.
     """
 
-    def __init__(self, nodes: Nodes, links: Iterable[Pair], hidden_causes: bool) -> None:
+    def __init__(
+        self, nodes: Nodes, links: Iterable[Pair], hidden_causes: bool, knowledge: Knowledge | None = None
+    ) -> None:
+        self.knowledge = knowledge or Knowledge(nodes, hidden_causes=hidden_causes)
         self.nodes, self.links, self.hidden_causes = nodes, set(links), hidden_causes
         self.around = nodes.neighbours(copy for link in self.links for copy in nodes.copies(link))
         self.disputed: set[End] = set()
@@ -97,6 +103,10 @@ class MarkedGraph:
         for a, b in self.links:
             yield from ((a, b), (b, a))
 
+    def arcs(self) -> list[Pair]:
+        """Return the directed edges, each as its cause and its effect."""
+        return [end for end in self.ends() if self.mark(*end) is TAIL]
+
     def parents(self, node: int) -> set[int]:
         return {other for other in self.around[node] if self.mark(other, node) is TAIL}
 
@@ -125,7 +135,7 @@ class MarkedGraph:
     def at(self, variable: int) -> "MarkedGraph":
         """Return the graph of one variable's edges."""
         links = {link for link in self.links if variable in map(self.nodes.variable, link)}
-        part = MarkedGraph(self.nodes, links, self.hidden_causes)
+        part = MarkedGraph(self.nodes, links, self.hidden_causes, self.knowledge)
         part.disputed = {end for end in self.disputed if pair(*end) in links}
         part.contradicted = self.contradicted & links
         part.colliders, part.chances = self.colliders, self.chances
@@ -135,8 +145,8 @@ class MarkedGraph:
     def settle(self, claims: Iterable[Claim], basis: Basis, unless: Iterable[Claim] = ()) -> bool:
         """Set the marks of claims that have equal standing, so that their order plays no part. Return whether any was.
 
-        A claim against a mark already set is void. Marks claimed both ways, or that would close a cycle, stay open
-        for good. So do those that a claim in `unless` opposes, though such a claim sets nothing.
+        A claim against a mark already set is void. Marks claimed both ways, or that would close a cycle or a path to an
+        earlier tier, stay open for good. So do those that a claim in `unless` opposes, though it sets nothing.
         """
         wanted: dict[End, set[Mark]] = {}
         for claim in map(self._implied, claims):
@@ -152,6 +162,8 @@ class MarkedGraph:
         new = {end: marks.pop() for end, marks in wanted.items() if self.is_open(*end)}
         if new:
             self._dispute(new.keys() & self._on_cycles(self._marks | new))
+        if new and self.knowledge.has_tiers and basis != "time":  # no tier can leave the order of time in doubt
+            self._dispute(new.keys() & self._on_paths_back(self._marks | new))
         new = {
             end: mark
             for end, mark in new.items()
@@ -171,6 +183,12 @@ class MarkedGraph:
         marks = [(self.nodes.latest(*end), mark) for end, mark in claim.items()]
         implying = [(end, mark) for end, mark in marks if mark is TAIL or not self.hidden_causes]
         return marks + [(end[::-1], ARROW if mark is TAIL else TAIL) for end, mark in implying]
+
+    def _on_paths_back(self, marks: dict[End, Mark]) -> set[End]:
+        """Return the ends of every directed path from a later tier to an earlier one."""
+        arcs = [end for end, mark in marks.items() if mark is TAIL]
+        leads_back = self.knowledge.leads_back(arcs)
+        return {end for arc in arcs if leads_back(*arc) for end in (arc, arc[::-1])}
 
     def _on_cycles(self, marks: dict[End, Mark]) -> set[End]:
         """Return the ends of every directed path from a to b that an arrowhead at a, on an edge with b, contradicts."""

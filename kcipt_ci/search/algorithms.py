@@ -89,7 +89,8 @@ def _known_marks(problem: Problem, log: Log, skeleton: Skeleton) -> tuple[Marked
     """Return the skeleton with the marks that are known beforehand, and the marks that experiments claim."""
     knowledge, experiments = problem.knowledge, problem.knowledge.experiments
     targeted = [(experiments.context, target) for target in experiments.targets] if experiments else []
-    graph = MarkedGraph(log.nodes, skeleton.links | {pair(*arc) for arc in targeted}, knowledge.hidden_causes)
+    links = skeleton.links | {pair(*arc) for arc in targeted}
+    graph = MarkedGraph(log.nodes, links, knowledge.hidden_causes, knowledge)
     graph.settle((directed(*arc) for arc in targeted), "intervention")
     prior.orient(graph, knowledge)
     return graph, interventions.claims(graph, log, experiments, problem.variables) if experiments else []

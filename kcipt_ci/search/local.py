@@ -3,10 +3,13 @@
 A variable is *explored* by testing it against every other, given subsets of its own neighbours. A link is certain only
 once both ends are explored, since only the effect's parents are sure to separate a pair. The target's neighbours are
 explored first. Then, while one of its edges is open, so is the nearest variable from which a direction could reach it.
+Tiers bind paths of any length, so if that edge may depend on them, the search goes on as far as there are links.
 """
 
 from dataclasses import dataclass, field
 from itertools import combinations
+
+import networkx as nx
 
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import ARROW, TAIL, MarkedGraph, arrowheads
@@ -35,7 +38,8 @@ class Neighbourhood:
             self._explore(min(waiting))
         while True:
             graph, separators = self._orient()
-            if (node := self._next(graph, separators, target)) is None:
+            node = self._next(graph, separators, target)
+            if node is None and (node := self._next_for_tiers(graph, target)) is None:
                 break
             self._explore(node)
         around = self._around()
@@ -57,7 +61,8 @@ class Neighbourhood:
             if depth == 1:
                 self._screen(node)
             near = self._around()[node]
-            sets = {link: Sets([near]) for other in near if (link := pair(node, other)) not in required}
+            links = {pair(node, other) for other in near} - required
+            sets = {link: Sets([near]).allowed(self.knowledge, link) for link in links}
             if not skeleton.prune(self.log, sets, depth, f"variable {len(self.explored)}, depth"):
                 break
 
@@ -67,14 +72,15 @@ class Neighbourhood:
         tested = {other for other in self._around()[node] if pair(node, other) not in required}
         for given in sorted(tested, key=lambda other: (log.results[pair(node, other), ()].pvalue, other)):
             if pair(node, given) in links:
-                sets = {link: Sets([[given]]) for other in tested if (link := pair(node, other)) in links}
+                left = links.intersection(pair(node, other) for other in tested)
+                sets = {link: Sets([[given]]).allowed(self.knowledge, link) for link in left}
                 self.skeleton.prune(log, sets, 1, f"variable {len(self.explored)}, depth")
 
     def _orient(self) -> tuple[MarkedGraph, Separators]:
         """Mark the certain links. An uncertain one can still bear witness to a collider at its explored end."""
         log, explored = self.log, self.explored
-        wide = MarkedGraph(log.nodes, self.skeleton.links, False)
-        graph = MarkedGraph(log.nodes, filter(explored.issuperset, wide.links), False)
+        wide = MarkedGraph(log.nodes, self.skeleton.links, False, self.knowledge)
+        graph = MarkedGraph(log.nodes, filter(explored.issuperset, wide.links), False, self.knowledge)
         prior.orient(graph, self.knowledge)
         separators = Separators(wide, self.skeleton, log, self.variables)
         triples = [
@@ -90,6 +96,8 @@ class Neighbourhood:
         colliders = [(a, b, c) for a, b, c in triples if separators.hold(a, c, b) is False]
         # If c is not adjacent to b after all, b → a is still ruled out provided that c depends on b given the same set.
         witnesses = {(a, b, c): test_of(b, c, self._best_set(a, c, b)) for a, b, c in colliders if c not in explored}
+        allowed = self.knowledge.may_condition_on
+        witnesses = {triple: test for triple, test in witnesses.items() if allowed(*test) == set(test[1])}
         log.run(witnesses.values(), "colliders")
         claims = [arrowheads(b, a, c) for a, b, c in colliders if c in explored]
         claims += [arrowheads(b, a) for (a, b, _), test in witnesses.items() if log.is_dependent(test)]
@@ -105,6 +113,16 @@ class Neighbourhood:
     def _best_set(self, a: int, c: int, without: int) -> tuple[int, ...]:
         link = pair(a, c)
         return self.log.best(link, (given for given in self.skeleton.separators[link] if without not in given))
+
+    def _next_for_tiers(self, graph: MarkedGraph, target: int) -> int | None:
+        """Return the nearest unexplored variable, if open edges join the target to a variable that has no tier."""
+        lines = nx.Graph([link for link in graph.links if graph.is_open(*link)])
+        if not self.knowledge.has_tiers or target not in lines:
+            return None
+        if all(self.knowledge.tier(node) is not None for node in nx.node_connected_component(lines, target)):
+            return None
+        distances = nx.single_source_shortest_path_length(nx.Graph(self.skeleton.links), target)
+        return min(distances.keys() - self.explored, key=lambda node: (distances[node], node), default=None)
 
     def _next(self, graph: MarkedGraph, separators: Separators, target: int) -> int | None:
         """Return the nearest unexplored variable from which a direction could reach the target along open edges.

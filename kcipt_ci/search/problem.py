@@ -72,7 +72,7 @@ class Problem:
             causes = {c for node in effects for c in graph.around[node] if graph.mark(node, c) is not TAIL}
             causes = causes.union(*((beyond or {}).get(node, ()) for node in effects)) - {a, b}
             usable = (c for c in causes if nodes.variable(c) in self.variables and nodes.has_columns(c))
-            others[a, b] = as_run(test_of(a, b, usable))[1]
+            others[a, b] = as_run(test_of(a, b, self.knowledge.may_condition_on((a, b), usable)))[1]
         if self.target is not None:
             graph = graph.at(self.target)
             candidates = frozenset(link for link in candidates if self.target in map(nodes.variable, link))

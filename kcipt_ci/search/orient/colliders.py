@@ -49,7 +49,8 @@ class Separators:
         votes = {(pair(a, c), b) for a, b, c in triples if not nodes.max_lag and pair(a, c) in known}
         self._poll(sorted(votes - self._polled))
         self._polled |= votes
-        sets = {link: self._sets(link) for link in links - self.surveyed - {link for link, _ in votes}}
+        unpolled = links - self.surveyed - {link for link, _ in votes}
+        sets = {link: self._sets(link).allowed(self._graph.knowledge, link) for link in unpolled}
         self.surveyed |= sets.keys()
         for depth in self._log.depths():
             sets = {link: s for link, s in sets.items() if link not in known or self._is_near(link, s, depth)}
@@ -64,7 +65,7 @@ class Separators:
         log, skeleton = self._log, self._skeleton
         best = {link: log.best(link, skeleton.separators[link]) for link, _ in votes}
         flipped = {(link, b): test_of(*link, set(best[link]) ^ {b}) for link, b in votes}
-        flipped = {vote: test for vote, test in flipped.items() if len(test[1]) in log.depths()}
+        flipped = {vote: test for vote, test in flipped.items() if self._may_run(*test)}
         skeleton.run(log, flipped.values(), "colliders")
         needed = {
             (link, b)
@@ -88,6 +89,9 @@ class Separators:
             if not pools:
                 break
 
+    def _may_run(self, link: Pair, given: Given) -> bool:
+        return len(given) in self._log.depths() and self._graph.knowledge.may_condition_on(link, given) == set(given)
+
     def _nearby(self, link: Pair, b: int, best: Given) -> Sets:
         """A neighbour of one end can matter only if a path leads from it to b or the other end. Long ones are weak."""
         around, pools = self._graph.around, []
@@ -96,7 +100,7 @@ class Separators:
             for _ in range(_PATH_LENGTH):
                 reached = reached.union(*(around[node] for node in reached)) - {end}
             pools.append(around[end] & reached.union(best))
-        return Sets(pools)
+        return Sets(pools).allowed(self._graph.knowledge, link)
 
     def _is_near(self, link: Pair, sets: Sets, depth: int) -> bool:
         smallest = min(map(len, self._skeleton.separators[link]))

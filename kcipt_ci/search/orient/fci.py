@@ -9,11 +9,12 @@ from itertools import combinations
 
 from kcipt_ci.graph.marks import ARROW, CIRCLE, Claim, MarkedGraph, arrowheads, directed
 from kcipt_ci.search.orient.colliders import Separators
+from kcipt_ci.search.orient.paths import against_tiers, reach
 
 
 def orient(graph: MarkedGraph, separators: Separators) -> None:
     """A rule waits until those before it are spent, since the later ones rest on more tests."""
-    stages = (_rule_1, _rule_2, _rule_3), (_rule_4,), (_rule_8, _rule_9, _rule_10)
+    stages = (_rule_1, _rule_2, _rule_3, _rule_of_tiers), (_rule_4,), (_rule_8, _rule_9, _rule_10)
     while any(graph.settle([c for rule in rules for c in rule(graph, separators)], "rule") for rules in stages):
         pass
 
@@ -46,6 +47,11 @@ def _rule_3(graph: MarkedGraph, separators: Separators) -> Iterator[Claim]:
     for b, d in _circles(graph):
         if any(separators.passes(a, d, c) for a, c in combinations(graph.into(b) & graph.around[d], 2)):
             yield arrowheads(b, d)
+
+
+def _rule_of_tiers(graph: MarkedGraph, separators: Separators) -> Iterator[Claim]:
+    """a o-* b gives a ←* b, if a → b would lead to an earlier tier."""
+    return (arrowheads(a, b) for a, b in against_tiers(graph, separators.passes))
 
 
 def _rule_4(graph: MarkedGraph, separators: Separators) -> Iterator[Claim]:
@@ -88,7 +94,7 @@ def _rule_8(graph: MarkedGraph, separators: Separators) -> Iterator[Claim]:
 def _rule_9(graph: MarkedGraph, separators: Separators) -> Iterator[Claim]:
     """a o→ c, with an uncovered potentially directed path a, b, ..., c where b and c are nonadjacent, gives a → c."""
     for a, c in _half_directed(graph):
-        if any(separators.passes(c, a, b) and c in _reach(graph, separators, a, b) for b in graph.around[a]):
+        if any(separators.passes(c, a, b) and c in reach(graph, separators.passes, a, b) for b in graph.around[a]):
             yield directed(a, c)
 
 
@@ -96,22 +102,6 @@ def _rule_10(graph: MarkedGraph, separators: Separators) -> Iterator[Claim]:
     """a o→ c, with uncovered potentially directed paths to c's parents from nonadjacent first nodes, gives a → c."""
     for a, c in _half_directed(graph):
         if len(parents := graph.parents(c)) > 1:
-            firsts = [b for b in graph.around[a] if parents & _reach(graph, separators, a, b)]
+            firsts = [b for b in graph.around[a] if parents & reach(graph, separators.passes, a, b)]
             if any(separators.passes(b, a, d) for b, d in combinations(firsts, 2)):
                 yield directed(a, c)
-
-
-def _reach(graph: MarkedGraph, separators: Separators, a: int, b: int) -> set[int]:
-    """Return the ends of the uncovered potentially directed walks that start a, b: all that a causes, if it causes b.
-
-    Walks prove as much as the paper's paths, and take polynomial time to search.
-    """
-    frontier = [(a, b)] if graph.mark(a, b) is not ARROW else []
-    seen = set(frontier)
-    while frontier:
-        before, node = frontier.pop()
-        for after in graph.around[node] - graph.into(node):
-            if (node, after) not in seen and separators.passes(before, node, after):
-                seen.add((node, after))
-                frontier.append((node, after))
-    return {node for _, node in seen}

@@ -1,13 +1,15 @@
 """The four rules of Meek (1995), which with the colliders direct every edge that all the fitting DAGs share.
 
 Each takes an open edge a — b and says whether it must be a → b. Where the paper asks that two nodes be nonadjacent, the
-tests must also have shown that the triple is no collider.
+tests must also have shown that the triple is no collider. A fifth rule directs an edge whose reverse would lead to an
+earlier tier.
 """
 
 from collections.abc import Iterable
 from itertools import combinations
 
 from kcipt_ci.graph.marks import Basis, End, MarkedGraph, Passes, directed
+from kcipt_ci.search.orient.paths import against_tiers
 
 
 def _rule_1(graph: MarkedGraph, passes: Passes, a: int, b: int) -> bool:
@@ -37,5 +39,7 @@ def orient(graph: MarkedGraph, passes: Passes, basis: Basis = "rule", among: Ite
     def follows(a: int, b: int) -> bool:
         return graph.is_open(a, b) and any(rule(graph, passes, a, b) for rule in (_rule_1, _rule_2, _rule_3, _rule_4))
 
-    while graph.settle([directed(a, b) for a, b in arcs if follows(a, b)], basis):
-        pass
+    while True:
+        ruled_out = set(against_tiers(graph, passes))
+        if not graph.settle([directed(a, b) for a, b in arcs if (b, a) in ruled_out or follows(a, b)], basis):
+            return

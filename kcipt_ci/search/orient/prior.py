@@ -2,6 +2,7 @@
 
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import MarkedGraph, arrowheads, directed
+from kcipt_ci.search.orient.paths import against_tiers
 
 
 def orient(graph: MarkedGraph, knowledge: Knowledge) -> None:
@@ -12,3 +13,10 @@ def orient(graph: MarkedGraph, knowledge: Knowledge) -> None:
     if experiments := knowledge.experiments:  # the experimenter sets the context, so not even a hidden cause acts on it
         graph.settle((directed(experiments.context, node) for node in graph.around[experiments.context]), "knowledge")
     graph.settle((arrowheads(a, b) for a, b in graph.ends() if knowledge.forbids(a, b)), "knowledge")
+    while graph.settle([arrowheads(*end) for end in against_tiers(graph, lambda a, b, c: False)], "knowledge"):
+        pass
+    if path := knowledge.describe_paths_back(graph.arcs()):
+        graph.notes.append(
+            f"These edges lead from a later tier to an earlier one, and time leaves them no other direction: {path}. "
+            "Tiers hold at every lag. Check them, or use forbidden= to rule out only some lags."
+        )

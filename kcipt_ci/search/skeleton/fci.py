@@ -15,6 +15,7 @@ _MOST_UNASKED = 20_000  # tests in a level, when the user set no depth
 
 def prune(log: Log, knowledge: Knowledge, skeleton: Skeleton, sets: Mapping[Pair, Sets]) -> None:
     step = Skeleton.prune if log.nodes.max_lag else lazy.prune
+    sets = {link: each.allowed(knowledge, link) for link, each in sets.items()}
     for depth in log.depths():
         left = {link: sets[link] for link in skeleton.links - knowledge.required_pairs}
         if log.max_depth is None and level_size(left, depth) > _MOST_UNASKED:

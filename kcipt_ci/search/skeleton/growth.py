@@ -37,7 +37,7 @@ class Growth:
     """
 
     def __init__(self, log: Log, target: int, past: list[int], knowledge: Knowledge, guess: Sequence[int]) -> None:
-        self.log, self.target = log, target
+        self.log, self.target, self._knowledge = log, target, knowledge
         self.candidates = [source for source in past if not knowledge.excludes(source, target)]
         self._required = [source for source in past if knowledge.requires(source, target)]
         self.parents = list(self._required)
@@ -75,7 +75,8 @@ class Growth:
 
     def test(self, source: int) -> Test:
         """Return the source's test given the anchor and the other parents."""
-        others = [node for node in dict.fromkeys(self.anchor + self.parents) if node != source]
+        allowed = self._knowledge.may_condition_on((source, self.target), self.anchor + self.parents)
+        others = [node for node in dict.fromkeys(self.anchor + self.parents) if node != source and node in allowed]
         return test_of(source, self.target, others[: self.log.max_depth])
 
     def _probe(self, source: int) -> Test:

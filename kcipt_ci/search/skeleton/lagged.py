@@ -101,7 +101,8 @@ def _try_subsets(log: Log, knowledge: Knowledge, skeleton: Skeleton, growths: di
         for growth, source in _parents(knowledge, skeleton, growths):
             if growth.is_marginal(source) or not (growth.guess or growth.target in hints.persistent):
                 pool = {p for p in growth.parents if (growth.target, p) in skeleton.links and lag(p) <= lag(source)}
-                sets[growth.target, source] = Sets([pool.difference(growth.anchor)], growth.anchor)
+                link = growth.target, source
+                sets[link] = Sets([pool.difference(growth.anchor)], growth.anchor).allowed(knowledge, link)
         if not skeleton.prune(log, sets, depth):
             break
 
@@ -141,7 +142,7 @@ def _add_same_time_links(
             ends = [end for end in link if not nodes.lag(end)]
             if depth or len(ends) == 2:
                 always = shared if not depth and sharing >= set(link) else set().union(*(past[end] for end in ends))
-                sets[link] = Sets([around[end] for end in ends], always)
+                sets[link] = Sets([around[end] for end in ends], always).allowed(knowledge, link)
         # Lagged links join at depth 1, which must run even if knowledge left depth 0 no pair to test.
         if not skeleton.prune(log, sets, depth) and depth:
             break

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain, combinations
 from typing import NamedTuple
 
+from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.nodes import Pair
 from kcipt_ci.search.log import Log
 from kcipt_ci.search.runner import Given, Test, test_of
@@ -18,6 +19,13 @@ class Sets(NamedTuple):
 
     pools: Sequence[Collection[int]]
     always: Collection[int] = ()
+
+    def allowed(self, knowledge: Knowledge, link: Pair) -> "Sets":
+        """Return the sets without the nodes that a test of the pair may not condition on."""
+        if not knowledge.has_tiers:
+            return self
+        pools = [knowledge.may_condition_on(link, pool) for pool in self.pools]
+        return Sets(pools, knowledge.may_condition_on(link, self.always))
 
     def size(self, link: Pair, depth: int) -> int:
         if not depth:

@@ -14,7 +14,7 @@ def search(log: Log, knowledge: Knowledge, variables: list[int]) -> Skeleton:
     skeleton = Skeleton({(a, b) for a, b in combinations(variables, 2) if not knowledge.excludes(a, b)} | required)
     for depth in log.depths():
         around = log.nodes.neighbours(skeleton.links if depth else ())
-        sets = {(a, b): Sets([around[a], around[b]]) for a, b in skeleton.links - required}
+        sets = {(a, b): Sets([around[a], around[b]]).allowed(knowledge, (a, b)) for a, b in skeleton.links - required}
         if not lazy.prune(skeleton, log, sets, depth):
             break
     return skeleton
