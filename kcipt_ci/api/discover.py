@@ -20,6 +20,7 @@ def discover(
     max_lag: int | None = None,
     max_depth: int | None = None,
     tiers: Sequence[Any] | None = None,
+    exogenous: Any = None,
     required: Sequence[Any] | None = None,
     forbidden: Sequence[Any] | None = None,
     n_jobs: int = 1,
@@ -62,7 +63,12 @@ def discover(
     max_depth
         The largest conditioning set to try. For "hybrid" it bounds the skeleton, not the checks of the DAG.
     tiers
-        Lists of names, earliest first. Nothing causes a variable in an earlier tier.
+        Lists of names, earliest first. Nothing causes a variable in an earlier tier, even through variables that have
+        no tier. No test conditions on a tier that is later than both of its variables.
+    exogenous
+        Names of variables that nothing causes, and that share no hidden cause with the rest. Only a series' own past
+        and the `interventions` that name it may act on one. If two are dependent, "fci" joins them by `<->`, and the
+        other algorithms draw no edge and warn.
     required, forbidden
         (source, target) pairs, or (source, target, lag). Without a lag, a time series' link is required at lag 1 or
         forbidden at every lag.

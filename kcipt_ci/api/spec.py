@@ -68,6 +68,7 @@ class Spec:
     tiers: Annotated[
         Sequence[Any] | None, Option("one tier; repeat, earliest first", "NAME", form="lists", flag="tier")
     ] = None
+    exogenous: Annotated[Any, Option("variables that nothing causes", "NAME", form="list")] = None
     required: Annotated[Sequence[Any] | None, _links("an edge to keep", "require")] = None
     forbidden: Annotated[Sequence[Any] | None, _links("an arrow to rule out", "forbid")] = None
     categorical: Annotated[Any, Option()] = None  # its flag also changes how a file is read, and stands with those

@@ -50,7 +50,14 @@ def prepare(table: Any, spec: Spec) -> Study:
     if len(nodes) < 2:
         raise ValueError(f"A graph needs at least two variables, and the table has only {nodes.names[0]!r}.")
     knowledge = Knowledge(
-        nodes, spec.tiers, spec.required, spec.forbidden, prepared.context, spec.search.gives_pag, prepared.experiments
+        nodes,
+        spec.tiers,
+        spec.required,
+        spec.forbidden,
+        prepared.context,
+        spec.search.gives_pag,
+        prepared.experiments,
+        spec.exogenous,
     )
     target = None if spec.target is None else nodes.find(spec.target, "target")
     problem = Problem(knowledge, prepared.variables, spec.seeks_same_time_links, prepared.hints, target)

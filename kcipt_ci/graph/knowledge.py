@@ -12,7 +12,11 @@ from kcipt_ci.graph.nodes import Nodes, Pair, pair
 
 
 class Knowledge:
-    """Answers by node. A rule holds at every shift in time. `context` names a variable that nothing causes."""
+    """Answers by node. A rule holds at every shift in time.
+
+    `context` names a variable that nothing causes. Nothing causes the `exogenous` ones either, apart from their own
+    past and the experiments that name them as targets, and a hidden cause can link them only to each other.
+    """
 
     def __init__(
         self,
@@ -23,15 +27,18 @@ class Knowledge:
         context: Any = None,
         hidden_causes: bool = False,
         experiments: Experiments | None = None,
+        exogenous: Any = None,
     ) -> None:
         self.nodes, self.hidden_causes, self.experiments = nodes, hidden_causes, experiments
         self._context = None if context is None else nodes.find(context, "context")
+        self._exogenous = {nodes.find(name, "exogenous") for name in as_list(exogenous)}
         self._tier: dict[int, int] = {}
         for level, tier in enumerate(as_list(tiers)):
             for name in as_list(tier):
                 if self._tier.setdefault(nodes.find(name, "tiers"), level) != level:
                     raise ValueError(f"tiers: {name!r} is in two tiers. Put it in one.")
         self.has_tiers = len(set(self._tier.values())) > 1
+        self.limits_sets = self.has_tiers or bool(self._exogenous)
         first_lag = min(nodes.lags, default=0)
         self._required = set(self._links(required, "required", range(first_lag, first_lag + 1)))
         self._forbidden = set(self._links(forbidden, "forbidden", range(nodes.max_lag + 1)))
@@ -55,6 +62,11 @@ class Knowledge:
     def _check(self) -> None:
         names = self.nodes.names
         for source, target, lag in self._required:
+            if self.is_exogenous(target) and not self._may_move_exogenous(source, target):
+                raise ValueError(
+                    f"The knowledge contradicts itself: {names[source]!r} → {names[target]!r} is required, "
+                    f"but {names[target]!r} is exogenous, so nothing causes it. Remove one of the two."
+                )
             if self.forbids(self.nodes.at(source, lag), target):
                 raise ValueError(
                     f"The knowledge contradicts itself: {names[source]!r} → {names[target]!r} is required, "
@@ -85,11 +97,24 @@ class Knowledge:
     def tier(self, node: int) -> int | None:
         return self._tier.get(self.nodes.variable(node))
 
+    def is_exogenous(self, node: int) -> bool:
+        return self.nodes.variable(node) in self._exogenous
+
+    def both_exogenous(self, a: int, b: int) -> bool:
+        """Return whether nothing causes either of two different variables. One of them may be the context."""
+        ends = {self.nodes.variable(a), self.nodes.variable(b)}
+        return len(ends) == 2 and all(end in self._exogenous or end == self._context for end in ends)
+
+    def _may_move_exogenous(self, source: int, target: int) -> bool:
+        experiments = self.experiments
+        return source == target or bool(experiments and source in experiments.nodes and target in experiments.targets)
+
     def may_be_ancestor(self, source: int, target: int) -> bool:
-        """Return whether time, the tiers and the context allow a directed path from `source` to `target`."""
+        """Return whether time, the tiers and the variables without a cause allow a directed path between two nodes."""
         a, b, lag = self._link(source, target)
         later = a in self._tier and b in self._tier and self._tier[a] > self._tier[b]
-        return not (lag < 0 or later or b == self._context)
+        uncaused = b == self._context or (b in self._exogenous and not self._may_move_exogenous(a, b))
+        return not (lag < 0 or later or uncaused)
 
     def forbids(self, source: int, target: int) -> bool:
         return not self.may_be_ancestor(source, target) or self._link(source, target) in self._forbidden
@@ -99,7 +124,7 @@ class Knowledge:
 
         If any set separates a pair, so does the part of it that is among their ancestors (Tian, Paz and Pearl 1998).
         """
-        if not self.has_tiers:
+        if not self.limits_sets:
             return set(nodes)
         a, b = link
         return {node for node in nodes if self.may_be_ancestor(node, a) or self.may_be_ancestor(node, b)}
@@ -130,5 +155,10 @@ class Knowledge:
         return listing(sorted(found), quote=False) if found else ""
 
     def excludes(self, a: int, b: int) -> bool:
-        """Return whether the two cannot be adjacent. That neither causes the other still allows a hidden cause."""
-        return not self.hidden_causes and self.forbids(a, b) and self.forbids(b, a)
+        """Return whether the two cannot be adjacent. That neither causes the other still allows a hidden cause.
+
+        Two exogenous variables are tested under every algorithm, so that a dependence between them is never missed.
+        """
+        if not (self.forbids(a, b) and self.forbids(b, a)) or self.both_exogenous(a, b):
+            return False
+        return not self.hidden_causes or self.is_exogenous(a) != self.is_exogenous(b)

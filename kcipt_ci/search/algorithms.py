@@ -13,7 +13,7 @@ from kcipt_ci.search.orient import colliders, interventions, meek, prior
 from kcipt_ci.search.orient import fci as fci_rules
 from kcipt_ci.search.problem import Outcome, Problem
 from kcipt_ci.search.score.sample import Sample
-from kcipt_ci.search.skeleton import fci, lagged, pc
+from kcipt_ci.search.skeleton import exogenous, fci, lagged, pc
 from kcipt_ci.search.skeleton.levels import Skeleton
 
 Rules = Callable[[MarkedGraph, colliders.Separators], None]
@@ -81,8 +81,11 @@ ALGORITHMS = {
 
 def _skeleton(problem: Problem, log: Log) -> Skeleton:
     if log.nodes.max_lag:
-        return lagged.search(log, problem.knowledge, problem.variables, problem.same_time, problem.hints)
-    return pc.search(log, problem.knowledge, problem.variables)
+        skeleton = lagged.search(log, problem.knowledge, problem.variables, problem.same_time, problem.hints)
+    else:
+        skeleton = pc.search(log, problem.knowledge, problem.variables)
+    exogenous.drop_links(log, problem.knowledge, skeleton)
+    return skeleton
 
 
 def _known_marks(problem: Problem, log: Log, skeleton: Skeleton) -> tuple[MarkedGraph, list[Claim]]:

@@ -18,6 +18,7 @@ from kcipt_ci.search.log import Log
 from kcipt_ci.search.orient import meek, prior
 from kcipt_ci.search.orient.colliders import Separators
 from kcipt_ci.search.runner import test_of
+from kcipt_ci.search.skeleton import exogenous
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
 
@@ -65,6 +66,7 @@ class Neighbourhood:
             sets = {link: Sets([near]).allowed(self.knowledge, link) for link in links}
             if not skeleton.prune(self.log, sets, depth, f"variable {len(self.explored)}, depth"):
                 break
+        exogenous.drop_links(self.log, self.knowledge, skeleton)
 
     def _screen(self, node: int) -> None:
         """Condition on one neighbour at a time, the clearest first. Each that goes is spared all further tests."""

@@ -4,14 +4,18 @@ from itertools import combinations, permutations
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks import brute_force, soundness
+from kcipt_ci import KCIPTWarning, discover, load
+from kcipt_ci.cli import main
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import CIRCLE, TAIL, MarkedGraph, directed
 from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.oracle.separation import DSeparation
 from kcipt_ci.search.problem import Problem
+from tests import helpers
 from tests.search.test_orientation import edges, search
 
 
@@ -132,3 +136,87 @@ def test_lagged_edges_that_lead_to_an_earlier_tier_draw_a_warning():
     assert "earlier one" in search("ym1 mx1", max_lag=1, tiers=["x", "y"]).notes[0]
     with pytest.raises(ValueError, match="earlier tier by 'm' → 'x', 'y' → 'm'"):
         search("ym1 mx1", max_lag=1, tiers=["x", "y"], required=[("y", "m"), ("m", "x")])
+
+
+def test_a_lagged_link_goes_though_its_separator_lies_behind_a_later_tier():
+    """Only v and w together separate s from x, and w is never tested against x given v."""
+    assert "s1 <-> x" not in edges("Hx1 Hv wv vs ws", "fci", 1, tiers=[["w", "x"], ["v", "s"]])
+
+
+@pytest.mark.parametrize("lagged", [0, 1])
+@pytest.mark.parametrize("algorithm", ["pc", "fci"])
+def test_true_exogenous_variables_cause_all_their_neighbours_and_cost_no_mark(algorithm, lagged):
+    for seed in range(40):
+        dag, names, max_lag, _ = world(algorithm, lagged, seed)
+        name = (lambda node: node[0]) if lagged else (lambda node: node)
+        roots = set(names) - {name(b) for a, b in dag.edges if name(a) != name(b)}
+        outcome = soundness.search(dag, names, algorithm, max_lag, exogenous=roots)
+        found, truth = soundness.marks(outcome), true_marks(outcome, dag)
+        before = soundness.marks(soundness.search(dag, names, algorithm, max_lag))
+        for a, b in truth if lagged else ():  # an edge may stand for an effect at a lag beyond the window
+            if name(a) in roots and any(nx.has_path(dag, (name(a), lag), b) for lag in range(max_lag + 1, 9)):
+                truth[a, b] = truth[a, b] if name(b) in roots else TAIL
+        assert found.keys() == truth.keys() and all(found[end] in (truth[end], CIRCLE) for end in truth), seed
+        assert all(found[end] is mark for end, mark in before.items() if mark is truth[end]), seed
+        assert all(found[a, b] is TAIL for a, b in found if name(a) in roots and name(b) not in roots), seed
+        assert not (outcome.notes or outcome.graph.disputed or outcome.graph.contradicted), seed
+
+
+def people(shared=0.0):
+    """age → weight ← sex and weight → pressure. `shared` makes age depend on sex."""
+    rng = np.random.default_rng(3)
+    sex, (age, weight, pressure) = rng.integers(2, size=400), rng.normal(size=(3, 400))
+    age = age + shared * sex
+    weight = weight + age + 2 * sex
+    return pd.DataFrame({"age": age, "sex": sex, "weight": weight, "pressure": pressure + weight})
+
+
+PEOPLE = {("age", "-->", "weight"), ("sex", "-->", "weight"), ("weight", "-->", "pressure")}
+
+
+@pytest.mark.parametrize("algorithm", ["pc", "fci", "hybrid", "cdnod"])
+def test_exogenous_columns_direct_their_edges(algorithm):
+    found = discover(people(), algorithm=algorithm, exogenous=["age", "sex"], alpha=0.01)
+    assert helpers.edges(found) == PEOPLE
+    assert set(found.evidence.query("target == 'weight'").basis) == {"knowledge"}
+
+
+@pytest.mark.filterwarnings("ignore:The tests contradict")
+@pytest.mark.parametrize("options", [{}, {"algorithm": "hybrid"}, {"target": "age"}])
+def test_dependent_exogenous_columns_get_a_warning_and_no_edge(options):
+    with pytest.warns(KCIPTWarning, match="dependent, but have no edge.*'age'–'sex'"):
+        found = discover(people(1.0), exogenous=["age", "sex"], alpha=0.01, **options)
+    assert helpers.edges(found) == {edge for edge in PEOPLE if options.get("target", edge[0]) in edge}
+
+
+def test_fci_gives_dependent_exogenous_variables_a_hidden_cause():
+    assert edges("Ha Hs aw sw wp", "fci", exogenous=["a", "s"]) == {"a <-> s", "a --> w", "s --> w", "w --> p"}
+
+
+def test_an_exogenous_series_follows_its_own_past_and_no_other():
+    assert edges("aa1 ab ba1", max_lag=1, exogenous="a") == {"a1 --> a", "a --> b"}
+    assert "'a'–'b' at lag 1" in search("aa1 ab1", max_lag=1, exogenous=["a", "b"]).notes[0]
+
+
+def test_a_randomised_treatment_may_be_exogenous_and_in_a_later_tier():
+    assert edges("by ty", "fci", exogenous="t", tiers=["b", "t", "y"]) == {"b o-> y", "t --> y"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"exogenous": ["Age"]}, "exogenous: there is no column 'Age'"),
+        ({"exogenous": "age", "required": [("sex", "age")]}, "'age' is exogenous"),
+    ],
+)
+def test_bad_exogenous(options, message):
+    with pytest.raises(ValueError, match=message):
+        discover(people(), **options)
+
+
+def test_the_flag_and_its_record(tmp_path):
+    people().to_csv(path := str(tmp_path / "t.csv"), index=False)
+    flags = ["--algorithm", "fci", "--alpha", "0.01", "--exogenous", "age", "sex", "-o", str(tmp_path / "g.json")]
+    assert main(["discover", path, *flags]) == 0
+    found = load(tmp_path / "g.json")
+    assert helpers.edges(found) == PEOPLE and found._about.provenance["arguments"]["exogenous"] == ["age", "sex"]

@@ -9,9 +9,12 @@ def orient(graph: MarkedGraph, knowledge: Knowledge) -> None:
     """A direction that is ruled out gives an arrowhead, which leaves room for a hidden common cause if any may be."""
     lag = graph.nodes.lag
     graph.settle((directed(a, b) for a, b in graph.ends() if knowledge.requires(a, b)), "knowledge")
+    outward = (end for end in graph.ends() if knowledge.is_exogenous(end[0]) and not knowledge.is_exogenous(end[1]))
+    graph.settle((directed(*end) for end in outward if not knowledge.forbids(*end)), "knowledge")
     graph.settle((arrowheads(a, b) for a, b in graph.ends() if lag(a) < lag(b)), "time")
     if experiments := knowledge.experiments:  # the experimenter sets the context, so not even a hidden cause acts on it
-        graph.settle((directed(experiments.context, node) for node in graph.around[experiments.context]), "knowledge")
+        moved = (node for node in graph.around[experiments.context] if not knowledge.is_exogenous(node))
+        graph.settle((directed(experiments.context, node) for node in moved), "knowledge")
     graph.settle((arrowheads(a, b) for a, b in graph.ends() if knowledge.forbids(a, b)), "knowledge")
     while graph.settle([arrowheads(*end) for end in against_tiers(graph, lambda a, b, c: False)], "knowledge"):
         pass

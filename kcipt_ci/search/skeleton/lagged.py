@@ -59,6 +59,8 @@ def search(log: Log, knowledge: Knowledge, variables: list[int], same_time: bool
         _add_same_time_links(log, knowledge, skeleton, anchors, [t for t in noisy if noisy[t].guess])
     if knowledge.hidden_causes:
         blankets = _blankets(skeleton, {target: growth.parents for target, growth in noisy.items()})
+        if knowledge.has_tiers:
+            _widen(blankets, knowledge, skeleton)
         # An anchor may be a collider, so only a series that is too persistent to test without it keeps it.
         sets = {
             link: Sets(
@@ -160,3 +162,14 @@ def _blankets(skeleton: Skeleton, grown: dict[int, list[int]]) -> dict[int, set[
         for component in nx.connected_components(present)
         for target in component
     }
+
+
+def _widen(blankets: dict[int, set[int]], knowledge: Knowledge, skeleton: Skeleton) -> None:
+    """Add the neighbours of each blanket's later tiers. They were tested without those, which may be colliders."""
+    nodes = knowledge.nodes
+    around = nodes.neighbours(copy for link in skeleton.links for copy in nodes.copies(link))
+    for target, blanket in blankets.items():
+        passed: set[int] = set()
+        while later := {node for node in blanket - passed if not knowledge.may_be_ancestor(node, target)}:
+            passed |= later
+            blanket.update(other for node in later for other in around[node] if nodes.has_columns(other))

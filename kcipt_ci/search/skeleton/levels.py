@@ -22,7 +22,7 @@ class Sets(NamedTuple):
 
     def allowed(self, knowledge: Knowledge, link: Pair) -> "Sets":
         """Return the sets without the nodes that a test of the pair may not condition on."""
-        if not knowledge.has_tiers:
+        if not knowledge.limits_sets:
             return self
         pools = [knowledge.may_condition_on(link, pool) for pool in self.pools]
         return Sets(pools, knowledge.may_condition_on(link, self.always))

@@ -1,0 +1,22 @@
+"""Links between two variables that nothing causes. A PAG draws them as ↔, and a DAG has no edge for them."""
+
+from kcipt_ci._utils.validation import listing
+from kcipt_ci.graph.knowledge import Knowledge
+from kcipt_ci.search.log import Log
+from kcipt_ci.search.skeleton.levels import Skeleton
+
+
+def drop_links(log: Log, knowledge: Knowledge, skeleton: Skeleton) -> None:
+    """Remove them unless hidden causes are allowed, and warn of those that all their tests clearly show."""
+    links = {link for link in skeleton.links if knowledge.both_exogenous(*link)}
+    if knowledge.hidden_causes or not links:
+        return
+    skeleton.links -= links
+    tests = sorted((t for t in log.results if t[0] in links and log.is_dependent(t)), key=lambda t: log.pvalue(*t))
+    if dependent := log.refuted({test[0]: test for test in tests}, len(links)):
+        pairs = listing(sorted(map(log.nodes.describe, dependent)), quote=False)
+        skeleton.notes.append(
+            f"These pairs are dependent, but have no edge because nothing is to cause either end: {pairs}. Adjust for "
+            "one when you estimate the other's effects. If one may cause the other, take its effect out of "
+            "exogenous=. If they share a hidden cause, algorithm='fci' draws that."
+        )
