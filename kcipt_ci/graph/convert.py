@@ -1,6 +1,6 @@
 """A table of edges as other libraries' graphs."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import shortest_path
 
 from kcipt_ci.graph import edges as edge_table
+from kcipt_ci.graph.edges import PROBABILITY
 from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, MarkedGraph, marks_of
 from kcipt_ci.graph.nodes import Nodes
 
@@ -25,11 +26,17 @@ def to_networkx(names: list[Any], edges: pd.DataFrame, lagged: bool) -> nx.DiGra
         ends = row.pop("source"), row.pop("target")
         if row["kind"] in _MIRRORED and not row["lag"]:
             ends, row["kind"] = ends[::-1], _MIRRORED[row["kind"]]
+            row |= _other_way(row)
         row["source_mark"], row["target_mark"] = (mark.value for mark in marks_of(row["kind"]))
         symmetric = row["source_mark"] == row["target_mark"] and not row["lag"]
-        for source, target in (ends, ends[::-1])[: 1 + symmetric]:
-            graph.add_edge(source, target, *([row["lag"]] if lagged else []), **row)
+        for arc, data in ((ends, row), (ends[::-1], row | _other_way(row)))[: 1 + symmetric]:
+            graph.add_edge(*arc, *([row["lag"]] if lagged else []), **data)
     return graph
+
+
+def _other_way(row: Mapping[Any, Any]) -> dict[Hashable, Any]:
+    """Each arc holds the probability that its own start is the cause."""
+    return {PROBABILITY: 1 - row[PROBABILITY]} if PROBABILITY in row else {}
 
 
 def to_marked(names: Sequence[Hashable], edges: pd.DataFrame, hidden_causes: bool) -> MarkedGraph:

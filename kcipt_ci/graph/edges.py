@@ -1,7 +1,8 @@
 """The table of edges, which is the form of a graph outside a search: `source`, `target`, `kind` and `lag`."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
-from typing import Any
+import math
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import networkx as nx
 import pandas as pd
@@ -12,6 +13,8 @@ from kcipt_ci.graph.marks import ARROW, TAIL, Mark, marks_of
 COLUMNS = ["source", "target", "kind", "lag"]
 KINDS = frozenset(f"{left}-{right}" for left in "-<o" for right in "->o")
 NAME_COLUMNS = ("source", "target", "x", "y")  # in any table of a result
+PROBABILITY = "direction_probability"  # that the source is the cause
+_EVEN = 0.005  # a probability this near to a half is shown as 0.50, and is no leaning
 
 Edge = tuple[Hashable, Hashable, str, int]
 Key = frozenset[tuple[Hashable, int]]
@@ -30,6 +33,37 @@ def marks(edge: Edge) -> dict[tuple[Hashable, int], Mark]:
 def key(edge: Edge) -> Key:
     """An edge is known by its two ends, and never by its row."""
     return frozenset(marks(edge))
+
+
+class Direction(NamedTuple):
+    """The way that an arrow points, or that an open edge leans, and the probability of that way, which may be NaN.
+
+    `way` is 1 from the source to the target, −1 the other way, and 0 for neither.
+    """
+
+    way: int
+    probability: float
+    is_open: bool
+
+    @property
+    def leans(self) -> bool:
+        return self.is_open and bool(self.way)
+
+    @property
+    def precedence(self) -> tuple[bool, float]:
+        """Sorts arrows first, then leanings from the most confident down, and then the rest."""
+        return self.is_open, -self.probability if self.leans else 0.0
+
+
+def direction(row: Mapping[Any, Any]) -> Direction:
+    """Read a row of the edges or of their evidence."""
+    chance = math.nan if pd.isna(row.get(PROBABILITY)) else float(row[PROBABILITY])
+    first, second = marks_of(row["kind"])
+    if first is not second:
+        way = 1 if first is TAIL or second is ARROW else -1
+    else:
+        way = (chance > 0.5 + _EVEN) - (chance < 0.5 - _EVEN)
+    return Direction(way, 1 - chance if way < 0 else chance, first is second)
 
 
 def frame(cells: Sequence[Sequence[Any]], columns: Sequence[str], index: Any = None) -> pd.DataFrame:

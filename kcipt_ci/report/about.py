@@ -25,3 +25,7 @@ class About(NamedTuple):
     @property
     def is_pag(self) -> bool:
         return ALGORITHMS[self.algorithm].gives_pag
+
+    @property
+    def weighs_directions(self) -> bool:
+        return self.algorithm == "hybrid"

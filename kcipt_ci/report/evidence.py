@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from kcipt_ci.graph import edges
+from kcipt_ci.graph.edges import PROBABILITY
 from kcipt_ci.graph.marks import MarkedGraph
 from kcipt_ci.graph.nodes import Nodes, Pair, name_order
 from kcipt_ci.search import fdr
 from kcipt_ci.search.problem import Outcome
 from kcipt_ci.search.runner import Test
 
-PROBABILITY = "direction_probability"
 _RESULT = ["pvalue", "statistic", "distortion", "n_samples", "flag", "shortcut_rows"]
 _FLOATS = ("pvalue", "statistic", "distortion", "frequency", "direction_frequency", "strength", "qvalue", PROBABILITY)
 LEVELS = ["source_level", "target_level"]

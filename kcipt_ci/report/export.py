@@ -4,14 +4,15 @@ import csv
 import io
 from collections.abc import Hashable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import networkx as nx
 import pandas as pd
 
+from kcipt_ci.graph.edges import PROBABILITY, direction
 from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, marks_of
 from kcipt_ci.graph.nodes import name_order
-from kcipt_ci.report import destination, document
+from kcipt_ci.report import destination, document, style
 from kcipt_ci.report.labels import cell_labels, labels
 
 if TYPE_CHECKING:
@@ -57,7 +58,10 @@ def csv_text(table: pd.DataFrame, names: Iterable[str], **options: Any) -> str:
 def _csv(found: "Discovery") -> bytes:
     text = cell_labels(found._about.names)
     named = {end: [text[name] for name in found.edges[end]] for end in ("source", "target")}
-    return csv_text(found.edges.assign(**named, format_version=FORMAT_VERSION), text.values(), index=False).encode()
+    # A column that earlier releases lacked goes last, so that the others keep their places.
+    later = {name: column.to_numpy() for name, column in found._exported.items() if name not in found.edges}
+    table = found.edges.assign(**named, format_version=FORMAT_VERSION, **cast(dict[str, Any], later))
+    return csv_text(table, text.values(), index=False).encode()
 
 
 def _graphml(found: "Discovery") -> bytes:
@@ -77,11 +81,17 @@ def _dot(found: "Discovery") -> bytes:
     text = _labels(found)
     lines = [f'  comment="kcipt_ci format_version {FORMAT_VERSION}";']
     lines += [f"  {quoted(label)} [label={quoted(label.replace('&', '&amp;'))}];" for label in text.values()]
-    for row in found.edges.to_dict("records"):
+    for row in found._exported.to_dict("records"):
         source, target = quoted(text[row["source"]]), quoted(text[row["target"]])
         tail, head = (_DOT_MARKS[mark] for mark in marks_of(row["kind"]))
-        lag = f', label="{row["lag"]}"' if row["lag"] else ""
-        lines.append(f"  {source} -> {target} [dir=both, arrowtail={tail}, arrowhead={head}{lag}];")
+        more = f', label="{row["lag"]}"' if row["lag"] else ""
+        if pd.notna(row.get(PROBABILITY)):
+            more += f', {PROBABILITY}="{row[PROBABILITY]}"'
+        if caption := style.probability_text(row):
+            if (way := direction(row)).leans:
+                caption = f"leans to {text[row['target' if way.way > 0 else 'source']]}: {caption}"
+            more += f", xlabel={quoted(caption.replace('&', '&amp;'))}"
+        lines.append(f"  {source} -> {target} [dir=both, arrowtail={tail}, arrowhead={head}{more}];")
     return "\n".join(["digraph {", *lines, "}\n"]).encode()
 
 

@@ -1,4 +1,4 @@
-"""Names as text that every format can hold."""
+"""Names and probabilities as text that every format can hold."""
 
 import re
 from collections.abc import Hashable, Iterable
@@ -14,6 +14,11 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 def printable(value: object) -> str:
     """Spell control characters out, as Python does. Tabs and line breaks stay."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(value))
+
+
+def probability(value: float) -> str:
+    """Round to two places, but never to a certainty."""
+    return ">0.99" if 0.99 < value < 1 else "<0.01" if 0 < value < 0.01 else f"{value:.2f}"
 
 
 def labels(names: Iterable[Hashable]) -> dict[Hashable, str]:

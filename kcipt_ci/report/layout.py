@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from kcipt_ci._utils.types import Array
-from kcipt_ci.graph.marks import marks_of
+from kcipt_ci.graph.edges import Direction, direction
 from kcipt_ci.report import layers, routing, style
 from kcipt_ci.report.labels import labels, printable
 
@@ -25,14 +25,17 @@ _MISSING = object()
 
 
 class Link(NamedTuple):
+    """`leaning` is 1 if an open edge leans towards the end of its path, and −1 if towards the start."""
+
     kind: str
     stroke: style.Stroke
     path: Array
+    leaning: int
 
 
 @dataclass
 class Scene:
-    """Boxes with their texts, the links between them, and texts without a box: lags and headings."""
+    """Boxes with their texts, the links between them, and texts without a box: lags, probabilities and headings."""
 
     texts: list[str]
     centres: Array
@@ -48,7 +51,8 @@ class _Bundle(NamedTuple):
     target: int
     kind: str
     stroke: style.Stroke
-    lags: str
+    caption: str
+    direction: Direction
 
 
 def records(names: Sequence[Any], edges: pd.DataFrame) -> list[dict[str, Any]]:
@@ -77,7 +81,7 @@ def _key(name: Hashable, typed: bool) -> Hashable:
 
 
 def summary(names: list[Any], edges: list[dict[str, Any]]) -> Scene:
-    """One box per variable, in layers. An edge carries its lags, and a box its variable's own."""
+    """One box per variable, in layers. An edge carries its lags and its probability, and a box its own lags."""
     place = {name: i for i, name in enumerate(names)}
     text = _texts(names, [edge for edge in edges if place[edge["source"]] != place[edge["target"]]])
     texts, lagged = [text[name] for name in names], any(edge["lag"] for edge in edges)
@@ -87,38 +91,61 @@ def summary(names: list[Any], edges: list[dict[str, Any]]) -> Scene:
         alike[a, b, edge["kind"], style.stroke(edge)[:2] if a != b else ()].append(edge)
     bundles = []
     for (a, b, kind, _), group in alike.items():
-        lags = _wrap(", ".join(map(str, sorted(edge["lag"] for edge in group)))) if lagged else ""
+        group.sort(key=lambda edge: edge["lag"])
+        caption = ", ".join(_caption(edge, lagged) for edge in group)
+        caption = caption and _wrap(caption)
         if a == b:
-            texts[a] += f"\nown lag {lags}" + ("" if kind == "-->" else f" ({kind})")
+            texts[a] += f"\nown lag {caption}" + ("" if kind == "-->" else f" ({kind})")
         else:
-            bundles.append(_Bundle(a, b, kind, max(map(style.stroke, group)), lags))
+            bundles.append(_Bundle(a, b, kind, max(map(style.stroke, group)), caption, direction(group[0])))
     flow = _flow(len(names), bundles)
     parts = sorted(map(sorted, nx.weakly_connected_components(flow)), key=len, reverse=True)
     return _packed([_part(part, texts, bundles, flow) for part in parts])
 
 
+def _caption(edge: dict[str, Any], lagged: bool) -> str:
+    chance = style.probability_text(edge)
+    return str(edge["lag"]) + f" ({chance})" * bool(chance) if lagged else chance
+
+
+def caption_key(edges: list[dict[str, Any]]) -> list[str]:
+    """Say what the numbers on the edges of a summary graph are."""
+    if not any(edge["lag"] for edge in edges):
+        return ["numbers: probability of direction"]
+    return ["numbers: lags", *["in brackets: probability of direction"] * any(map(style.probability_text, edges))]
+
+
+def _leaning(way: Direction) -> int:
+    return way.way * way.is_open
+
+
 def _flow(count: int, bundles: list[_Bundle]) -> nx.DiGraph:
-    """Choose which end of each edge stands on the left: an arrow's source, unless that would close a cycle."""
+    """Choose which end of each edge stands on the left: the likelier cause, unless that would close a cycle."""
     flow = nx.empty_graph(count, nx.DiGraph)
-    for a, b, *_ in sorted(bundles, key=lambda bundle: len(set(marks_of(bundle.kind))) == 1):
+    for bundle in sorted(bundles, key=lambda bundle: bundle.direction.precedence):
+        a, b = (bundle.source, bundle.target)[:: bundle.direction.way or 1]
         flow.add_edge(*((b, a) if nx.has_path(flow, b, a) else (a, b)))
     return flow
 
 
 def _part(members: list[int], texts: list[str], bundles: list[_Bundle], flow: nx.DiGraph) -> Scene:
-    """Lay out one connected part. Lags take a place of their own, halfway along their edge, so that none is covered."""
+    """Lay out one connected part. Each caption takes a place of its own along its edge, so that none is covered."""
     local = {member: i for i, member in enumerate(members)}
     own = [bundle for bundle in bundles if bundle.source in local]
     shown = [texts[member] for member in members]
-    captions = [bundle.lags for bundle in own if bundle.lags]
+    captions = [bundle.caption for bundle in own if bundle.caption]
     sizes = [*map(half_size, shown), *(np.subtract(half_size(text), (4, 9)) for text in captions)]
     ways = [1 if flow.has_edge(bundle.source, bundle.target) else -1 for bundle in own]
+    places = iter(range(len(members), len(sizes)))
     chains = [
-        [local[bundle.source], *[len(members) + i] * bool(bundle.lags), local[bundle.target]][::way]
-        for i, (bundle, way) in enumerate(zip(own, ways, strict=True))
+        [local[bundle.source], *([next(places)] if bundle.caption else []), local[bundle.target]][::way]
+        for bundle, way in zip(own, ways, strict=True)
     ]
     centres, halves, paths = layers.arrange(np.array(sizes), chains)
-    links = [Link(each.kind, each.stroke, path[::way]) for each, path, way in zip(own, paths, ways, strict=True)]
+    links = [
+        Link(each.kind, each.stroke, path[::way], _leaning(each.direction))
+        for each, path, way in zip(own, paths, ways, strict=True)
+    ]
     n = len(members)
     return Scene(shown, centres[:n], halves[:n], links, list(zip(captions, centres[n:], strict=True)))
 
@@ -180,7 +207,10 @@ def unrolled(names: list[Any], edges: list[dict[str, Any]], lags: Sequence[int])
     centres = np.c_[columns * pitch[0], -rows * pitch[1] + (lane > 0) * (half[1] + gap - lane * routing.PORT)]
     halves = np.where(lane[:, None], 0, half)
     paths = routing.curves(chains, columns, centres, halves)
-    links = [Link(edge["kind"], style.stroke(edge), path) for (edge, _), path in zip(drawn, paths, strict=True)]
+    links = [
+        Link(edge["kind"], style.stroke(edge), path, _leaning(direction(edge)))
+        for (edge, _), path in zip(drawn, paths, strict=True)
+    ]
     above = (centres + halves)[:, 1].max() + 1.5 * FONT
     headings = [(f"t − {lag}" if lag else "t", np.array([-i * pitch[0], above])) for i, lag in enumerate(steps)]
     return Scene(texts, centres[: len(texts)], halves[: len(texts)], links, headings)

@@ -10,16 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from kcipt_ci.graph.edges import PROBABILITY
 from kcipt_ci.graph.marks import ARROW, marks_of
 from kcipt_ci.report import layout, scatter
 from kcipt_ci.report.document import plain
 from kcipt_ci.report.evidence import LEVELS
-from kcipt_ci.report.labels import labels, printable
+from kcipt_ci.report.labels import labels, printable, probability
 
 if TYPE_CHECKING:
     from kcipt_ci.report.result import Discovery
 
-_ABOUT_LEVELS = " At a category of two levels, the sign refers to the level that is listed."
+_ABOUT_COLUMNS = {
+    (*LEVELS,): " At a category of two levels, the sign refers to the level that is listed.",
+    (PROBABILITY,): " The direction's probability is the chance that the source is the cause, for an open edge too.",
+}
 
 
 def render(found: "Discovery", picture: str) -> bytes:
@@ -31,7 +35,7 @@ def render(found: "Discovery", picture: str) -> bytes:
         summary=_text(repr(found).partition("\n")[0]),
         warnings="".join(f"<li>{_text(note)}</li>" for note in found.notes) or '<li class="none">None.</li>',
         picture=picture[picture.index("<svg") :],
-        levels=_ABOUT_LEVELS if set(LEVELS) & set(columns) else "",
+        columns="".join(text for names, text in _ABOUT_COLUMNS.items() if set(names) & set(columns)),
         header="".join(f'<th scope="col"><button>{_text(name)}</button></th>' for name in columns),
         rows="\n".join(_row(i, edge, columns, label, found._values is not None) for i, edge in enumerate(edges)),
         plots="\n".join(_plots(found, edges, label)),
@@ -67,6 +71,8 @@ def _row(number: int, edge: dict[str, Any], columns: list[str], label: Mapping[H
             cells.append(f'<td><a href="#edge-{number}">{_text(value)}</a></td>')
         elif pd.isna(value) is True:
             cells.append("<td></td>")
+        elif column == PROBABILITY:
+            cells.append(f'<td data-value="{float(value)!r}">{_text(probability(value))}</td>')
         elif isinstance(value, Real):
             shown = f"{value:,}" if isinstance(value, Integral) or value == round(value) else f"{value:.3g}"
             shown = f"{value:+.0f}" if column == "sign" and value else shown.removesuffix(".0")

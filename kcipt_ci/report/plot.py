@@ -50,7 +50,7 @@ def draw(
     low, high = layout.bounds(scene)
     entries = style.legend([row for row in rows if lags or row["source"] is not row["target"]])
     if scene.captions and not lags:
-        entries.append(("numbers: lags", style.BLANK, ""))
+        entries += map(style.Entry, layout.caption_key(rows))
     entry_width = max((0.58 * _KEY_FONT * len(text) + _KEY_SAMPLE for text, *_ in entries), default=1)
     columns = int(np.clip((high - low)[0] // entry_width, 1, 4))
     corner = np.array([low[0], low[1] - _MARGIN])
@@ -78,8 +78,8 @@ def draw(
     if entries:
         legend = ax.legend(
             [
-                _line([], each, scale, marker=marker, ms=6 * scale, mew=scale, mfc="white" if marker == "o" else None)
-                for _, each, marker in entries
+                _line([], each, scale, marker=marker, ms=6 * scale, mew=scale, mfc="white" if hollow else None)
+                for _, each, marker, hollow in entries
             ],
             [text for text, *_ in entries],
             loc="upper left",
@@ -108,13 +108,15 @@ def _line(points: Any, stroke: style.Stroke, scale: float, **more: Any) -> Line2
 def _draw_link(ax: Any, link: layout.Link, scale: float) -> None:
     """A path is level at both ends. Its line stops where a mark begins, so that a wide one blunts no arrowhead."""
     path, colour = link.path.copy(), link.stroke.colour
-    for mark, end, inner in zip(marks_of(link.kind), (0, -1), (1, -2), strict=True):
-        tip = link.path[end]
+    for own, end, inner, way in zip(marks_of(link.kind), (0, -1), (1, -2), (-1, 1), strict=True):
+        hollow = link.leaning == way
+        tip, mark = link.path[end], ARROW if hollow else own
         back = np.array([np.sign(link.path[inner, 0] - tip[0]) * _MARK, 0])
         if mark is CIRCLE:
             ax.add_artist(Circle(tip + 0.55 * back, 0.42 * _MARK, fc="white", ec=colour, lw=1.2 * scale, zorder=2))
         elif mark is ARROW:
             side = np.array([0, 2.8 + 0.5 * link.stroke.width])
-            ax.add_artist(Polygon([tip, tip + back + side, tip + back - side], color=colour, lw=0, zorder=2))
+            look: dict[str, Any] = {"fc": "white", "ec": colour, "lw": scale} if hollow else {"color": colour, "lw": 0}
+            ax.add_artist(Polygon([tip, tip + back + side, tip + back - side], zorder=2, **look))
         path[end] += 0.9 * back * (mark in (ARROW, CIRCLE))
     ax.add_line(_line(path, link.stroke, scale))

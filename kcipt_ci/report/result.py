@@ -17,6 +17,7 @@ from kcipt_ci._utils.warnings import warn
 from kcipt_ci.graph import convert, metrics
 from kcipt_ci.graph import edges as edge_table
 from kcipt_ci.graph.adjustment import Adjustment, NoAdjustmentError
+from kcipt_ci.graph.edges import PROBABILITY
 from kcipt_ci.graph.given import as_edges
 from kcipt_ci.graph.marks import Passes
 from kcipt_ci.graph.nodes import name_order
@@ -90,9 +91,12 @@ class Discovery:
 
     @property
     def graph(self) -> nx.DiGraph:
-        """A DiGraph, or with lags a MultiDiGraph keyed by lag. An edge with equal marks is an arc in each direction."""
+        """A DiGraph, or with lags a MultiDiGraph keyed by lag. An edge with equal marks is an arc in each direction.
+
+        Each of the hybrid's arcs has the `direction_probability` that its start is the cause.
+        """
         about = self._about
-        return self._view("graph", lambda: convert.to_networkx(list(about.names), self.edges, bool(about.max_lag)))
+        return self._view("graph", lambda: convert.to_networkx(list(about.names), self._exported, bool(about.max_lag)))
 
     @graph.setter
     def graph(self, graph: nx.DiGraph) -> None:
@@ -114,6 +118,13 @@ class Discovery:
     @property
     def _drawn(self) -> pd.DataFrame:
         return evidence.look_up(self.edges, self._evidence)
+
+    @property
+    def _exported(self) -> pd.DataFrame:
+        """The edges as other programs get them: with the probabilities of their directions, if those were weighed."""
+        if self._about.weighs_directions and PROBABILITY in self._evidence:
+            return self.edges.assign(**{PROBABILITY: self._drawn[PROBABILITY].to_numpy()})
+        return self.edges
 
     def with_alpha(self, alpha: float) -> "Discovery":
         """Search again at another level, reusing every test already done."""

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from kcipt_ci.graph.edges import direction
+from kcipt_ci.report.labels import probability
+
 INK = "#25313d"
 # Okabe and Ito's blue and vermilion, which every common kind of colour blindness tells apart.
 # Sign 0 is a link that turns or has no clear slope, or one at a group or at a category of three or more levels.
@@ -13,10 +16,7 @@ SIGNS = {1: ("#0072b2", "positive"), -1: ("#d55e00", "negative"), 0: ("#777777",
 _MOST_Q = 0.05
 _LEAST_FREQUENCY = 0.5
 _NEEDS_NO_TEST = ("knowledge", "intervention")
-_KINDS = {
-    "-->": (">", "arrow: cause to effect"),
-    "---": ("", "no arrow: direction open"),
-}
+_FITTED = ("shape", "score")  # the bases that assume more than independences do
 
 
 class Stroke(NamedTuple):
@@ -25,7 +25,13 @@ class Stroke(NamedTuple):
     width: float
 
 
-BLANK = Stroke(INK, "-", 0.0)  # for an entry of the legend that is words alone
+class Entry(NamedTuple):
+    """An entry of the legend. Without a stroke it is words alone."""
+
+    text: str
+    stroke: Stroke = Stroke(INK, "-", 0.0)
+    marker: str = ""
+    hollow: bool = False
 
 
 def _number(edge: Mapping[str, Any], column: str) -> float:
@@ -57,27 +63,38 @@ def levels(edges: list[dict[str, Any]]) -> dict[Hashable, str]:
     }
 
 
+def probability_text(edge: Mapping[Any, Any]) -> str:
+    """Return the probability of an arrow or a leaning. It is blank if it is unknown, or if the arrow is certain."""
+    way, chance, is_open = direction(edge)
+    certain = chance == 1 and not is_open and edge.get("basis", "time") in ("knowledge", "time")
+    return "" if not way or np.isnan(chance) or certain else probability(chance)
+
+
 def stroke(edge: Mapping[str, Any]) -> Stroke:
     sign = _number(edge, "sign")
-    dashes = [["-", ":"], ["--", "-."]][edge["basis"] == "shape"][bool(_doubts(edge))]
+    dashes = [["-", ":"], ["--", "-."]][edge["basis"] in _FITTED][bool(_doubts(edge))]
     return Stroke(INK if np.isnan(sign) else SIGNS[int(sign)][0], dashes, _width(_number(edge, "strength")))
 
 
-def legend(edges: list[dict[str, Any]]) -> list[tuple[str, Stroke, str]]:
-    """Return a text, a stroke and a marker for each thing that these edges show."""
+def legend(edges: list[dict[str, Any]]) -> list[Entry]:
+    """Return an entry for each thing that these edges show."""
     plain, strokes, kinds = Stroke(INK, "-", 1.0), list(map(stroke, edges)), {edge["kind"] for edge in edges}
-    entries = [(text, plain, marker) for kind, (marker, text) in _KINDS.items() if kind in kinds]
+    leanings = {direction(edge).leans for edge in edges if edge["kind"] == "---"}
+    entries = [Entry("arrow: cause to effect", plain, ">")] * ("-->" in kinds)
+    entries += [Entry("hollow: open, leans this way", plain, ">", hollow=True)] * (True in leanings)
+    entries += [Entry("no arrow: direction open", plain)] * (False in leanings)
     if "<->" in kinds:
-        entries.append(("↔ hidden common cause", BLANK, ""))
+        entries.append(Entry("↔ hidden common cause"))
     if any("o" in kind for kind in kinds):
-        entries.append(("circle: a tail or an arrowhead", plain, "o"))
+        entries.append(Entry("circle: a tail or an arrowhead", plain, "o", hollow=True))
     colours = {each.colour for each in strokes}
-    entries += [(text, Stroke(colour, "-", 2.0), "") for colour, text in SIGNS.values() if colour in colours]
+    entries += [Entry(text, Stroke(colour, "-", 2.0)) for colour, text in SIGNS.values() if colour in colours]
     if levels(edges):
-        entries.append(("signs refer to the level after =", BLANK, ""))
+        entries.append(Entry("signs refer to the level after ="))
     if not np.isnan([_number(edge, "strength") for edge in edges]).all():
-        entries += [(f"strength {level}", Stroke(INK, "-", _width(level)), "") for level in (0.1, 0.5, 0.9)]
+        entries += [Entry(f"strength {level}", Stroke(INK, "-", _width(level))) for level in (0.1, 0.5, 0.9)]
     doubts = " or ".join(sorted({doubt for edge in edges for doubt in _doubts(edge)}, reverse=True))
-    styles = {"--": "direction from shape", ":": f"in doubt: {doubts}", "-.": f"from shape, in doubt: {doubts}"}
+    fitted = " or ".join(basis for basis in _FITTED if any(edge["basis"] == basis for edge in edges))
+    styles = {"--": f"direction from {fitted}", ":": f"in doubt: {doubts}", "-.": f"from {fitted}, in doubt: {doubts}"}
     used = {each.dashes for each in strokes}
-    return entries + [(text, Stroke(INK, dashes, 1.4), "") for dashes, text in styles.items() if dashes in used]
+    return entries + [Entry(text, Stroke(INK, dashes, 1.4)) for dashes, text in styles.items() if dashes in used]

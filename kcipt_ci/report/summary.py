@@ -5,8 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kcipt_ci.graph.edges import direction
+from kcipt_ci.report.style import probability_text
+
 if TYPE_CHECKING:
     from kcipt_ci.report.result import Discovery
+
+_FOOTNOTES = {
+    "shape": ("*", "Rests on the shape of the data, which assumes more than independences do."),
+    "score": ("**", "Rests on the weighed evidence of the fitted DAGs, with no confirmed collider or shape."),
+}
 
 
 def text(found: "Discovery", shown: int) -> str:
@@ -22,15 +30,28 @@ def text(found: "Discovery", shown: int) -> str:
     texts = [f"{r['source']} {r['kind']} {r['target']}" + (f" (lag {r['lag']})" if r["lag"] else "") for r in rows]
     width = max(map(len, texts), default=0)
     for edge, row in zip(texts, rows, strict=True):
-        basis = f", by {row['basis']}" + " *" * (row["basis"] == "shape") if row["basis"] else ""
-        lines.append(f"  {edge:{width}}  {_support(row)}{basis}")
+        lines.append(f"  {edge:{width}}  " + ", ".join(filter(None, [_support(row), _chance(row), _basis(row)])))
     if count > shown:
         lines.append(f"  and {count - shown} more in .edges")
-    if any(row["basis"] == "shape" for row in rows):
-        lines.append("* Rests on the shape of the data, which assumes more than independences do.")
+    lines += [" ".join(note) for basis, note in _FOOTNOTES.items() if any(row["basis"] == basis for row in rows)]
     if found.notes:
         lines.append(f"{len(found.notes)} warning{'s' * (len(found.notes) > 1)}")
     return "\n".join(lines)
+
+
+def _chance(row: Mapping[Hashable, Any]) -> str:
+    way, chance = direction(row), probability_text(row)
+    if way.leans:
+        cause, effect = (row["source"], row["target"])[:: way.way]
+        return f"leans {cause} to {effect} with probability {chance}"
+    if chance:
+        return f"arrow's probability {chance}"
+    return "no leaning" if way.is_open and not np.isnan(way.probability) else ""
+
+
+def _basis(row: Mapping[Hashable, Any]) -> str:
+    basis = row["basis"]
+    return f"by {basis}" + (f" {_FOOTNOTES[basis][0]}" if basis in _FOOTNOTES else "") if basis else ""
 
 
 def _support(row: Mapping[Hashable, Any]) -> str:
