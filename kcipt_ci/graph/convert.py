@@ -1,7 +1,6 @@
 """A table of edges as other libraries' graphs."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from itertools import combinations
 from typing import Any
 
 import networkx as nx
@@ -46,32 +45,6 @@ def to_marked(names: Sequence[Hashable], edges: pd.DataFrame, hidden_causes: boo
         a, b = node[source], node[target]
         marks[a, b], marks[b, a] = marks_of("o-o" if kind == "---" else kind)
     return MarkedGraph.from_marks(Nodes(tuple(names), (), 0, 0), marks, hidden_causes)
-
-
-def to_dag(names: list[Any], edges: pd.DataFrame) -> tuple[nx.DiGraph, list[Any]]:
-    """Direct the undirected edges without a cycle or a new collider, by removing sinks (Dor and Tarsi 1992).
-
-    Return the DAG, and the nodes at which a new collider could not be avoided.
-    """
-    colliders = []
-    left, dag = to_networkx(names, edges, lagged=False), nx.DiGraph()
-    dag.add_nodes_from(names)
-
-    def harmless(sink: Hashable) -> bool:
-        return all(
-            left.has_edge(a, b) or left.has_edge(b, a) or not (left.has_edge(sink, a) or left.has_edge(sink, b))
-            for a, b in combinations(left.pred[sink], 2)
-        )
-
-    while left:
-        sinks = [node for node in left if left.succ[node].keys() <= left.pred[node].keys()]
-        sink = next(filter(harmless, sinks), None)
-        if sink is None:
-            sink = sinks[0]
-            colliders.append(sink)
-        dag.add_edges_from((parent, sink) for parent in left.pred[sink])
-        left.remove_node(sink)
-    return dag, colliders
 
 
 def to_matrix(names: Sequence[Any], edges: pd.DataFrame, lags: Sequence[int], is_pag: bool) -> pd.DataFrame:

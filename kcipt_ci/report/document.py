@@ -2,13 +2,14 @@
 
 import json
 import math
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Collection, Hashable, Mapping, Set
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from kcipt_ci._utils.validation import as_list
 from kcipt_ci._utils.warnings import warn
 from kcipt_ci.graph import edges as edge_table
 from kcipt_ci.report import typed_names
@@ -44,6 +45,13 @@ def plain(value: Any) -> Any:
     if callable(value):
         return f"<callable {getattr(value, '__qualname__', type(value).__name__)}>"
     return str(value)
+
+
+def tiers(about: About) -> list[list[Hashable]]:
+    """Return the tiers of the search, from its provenance, where each name has its plain form."""
+    recorded = (about.provenance or {}).get("arguments", {}).get("tiers")
+    forms = [(name, plain(name)) for name in about.names]
+    return [[name for name, form in forms if form in tier] for tier in map(as_list, as_list(recorded))]
 
 
 def why_refused(edges: pd.DataFrame, about: About) -> str | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from kcipt_ci._utils.validation import listing
+from kcipt_ci.graph.extension import Extension
 from kcipt_ci.graph.nodes import Pair, pair
 from kcipt_ci.search import fdr
 from kcipt_ci.search.problem import Outcome
@@ -10,6 +11,24 @@ from kcipt_ci.search.problem import Outcome
 _USUAL_FDR = 0.05
 # Chance edges are worth a warning from this many, and this share of the graph. Fewer come with any small search.
 _LEAST_BY_CHANCE, _LARGE_SHARE = 3, 0.25
+
+
+def about_dag(extended: Extension) -> str:
+    """Name the directions that `to_dag` chose. The text is empty if the graph was a DAG that fits its tiers."""
+    choices = [
+        (extended.followed, "These edges are open, so to_dag took their likelier direction: {}."),
+        (extended.overruled, "To avoid a cycle or keep the tiers, to_dag took the less likely direction of: {}."),
+        (extended.picked, "The data do not decide these directions, so to_dag picked them arbitrarily: {}."),
+    ]
+    parts = [text.format(listing([f"{a!r} → {b!r}" for a, b in arcs], quote=False)) for arcs, text in choices if arcs]
+    if parts:
+        parts.append("Effects estimated from this DAG may be wrong; adjustment_set allows for every direction.")
+    if extended.colliders:
+        parts.append(f"No DAG fits the graph exactly: this one adds a collider at {listing(extended.colliders)}.")
+    if extended.against_tiers:
+        paths = listing([f"from {a!r} to {b!r}" for a, b in extended.against_tiers], quote=False)
+        parts.append(f"The graph's arrows lead to an earlier tier, {paths}. Correct its edges, or search again.")
+    return " ".join(parts)
 
 
 def by_chance(outcome: Outcome) -> Iterator[str]:

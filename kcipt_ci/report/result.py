@@ -12,16 +12,17 @@ import networkx as nx
 import pandas as pd
 
 from kcipt_ci._utils.types import Array, T
-from kcipt_ci._utils.validation import listing, position
+from kcipt_ci._utils.validation import position
 from kcipt_ci._utils.warnings import warn
 from kcipt_ci.graph import convert, metrics
 from kcipt_ci.graph import edges as edge_table
 from kcipt_ci.graph.adjustment import Adjustment, NoAdjustmentError
 from kcipt_ci.graph.edges import PROBABILITY
+from kcipt_ci.graph.extension import extend
 from kcipt_ci.graph.given import as_edges
 from kcipt_ci.graph.marks import Passes
 from kcipt_ci.graph.nodes import name_order
-from kcipt_ci.report import evidence, export, summary
+from kcipt_ci.report import document, doubts, evidence, export, summary
 from kcipt_ci.report.about import About
 from kcipt_ci.search import pattern
 from kcipt_ci.search.log import shows_independence
@@ -188,7 +189,11 @@ class Discovery:
         export.save(self, Path(path))
 
     def to_dag(self) -> nx.DiGraph:
-        """Return one DAG that the graph allows, as DoWhy needs. A warning names the directions that it picks."""
+        """Return the graph as one DAG, as DoWhy needs. A warning names the directions that it chooses.
+
+        Arrows stay. Open edges follow their leanings, the most confident first, unless that would close a cycle or
+        make a path to an earlier tier. Those without a leaning make no new collider, if there is such a way.
+        """
         if self._about.max_lag or self._about.is_pag:
             raise ValueError(
                 "to_dag needs the result of PC, the hybrid or CD-NOD on a table: a PAG or a lagged graph is not a DAG."
@@ -196,17 +201,12 @@ class Discovery:
         if self._about.target is not None:
             raise ValueError("to_dag needs the whole graph, and this one has only a target's edges. Drop target=.")
         self._require_sound_edges("to_dag")
-        dag, colliders = convert.to_dag(self._names, self.edges)
-        if picked := [f"{a!r} → {b!r}" for a, b in dag.edges if self.graph.has_edge(b, a)]:
-            misfit = f" No DAG fits the graph exactly: this one adds a collider at {listing(colliders)}."
-            warn(
-                f"The data do not decide these directions, so to_dag picked them arbitrarily: "
-                f"{listing(picked, quote=False)}. Effects estimated from this DAG may be wrong; adjustment_set "
-                f"allows for every direction.{misfit if colliders else ''}"
-            )
+        extended = extend(self._names, self._drawn, document.tiers(self._about))
+        if message := doubts.about_dag(extended):
+            warn(message)
         ordered = nx.DiGraph()
         ordered.add_nodes_from(self._about.names)
-        ordered.add_edges_from(dag.edges)
+        ordered.add_edges_from(extended.dag.edges)
         return ordered
 
     def to_matrix(self) -> pd.DataFrame:

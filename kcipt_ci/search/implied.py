@@ -6,6 +6,7 @@ import pandas as pd
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.graph import convert
 from kcipt_ci.graph import edges as edge_table
+from kcipt_ci.graph.extension import extend
 from kcipt_ci.graph.nodes import Nodes, Pair
 from kcipt_ci.search.runner import Test, test_of
 
@@ -64,9 +65,9 @@ def _directed(arcs: nx.DiGraph, lines: list[Pair], nodes: Nodes) -> nx.DiGraph:
         return arcs
     rows = [(*arc, "-->", 0) for arc in arcs.edges] + [(*line, "---", 0) for line in lines]
     both = pd.DataFrame(rows, columns=edge_table.COLUMNS)
-    extension, colliders = convert.to_dag(list(arcs), both)
-    if not colliders:
-        return extension
+    extended = extend(list(arcs), both)
+    if not (colliders := extended.colliders):
+        return extended.dag
     if not nodes.max_lag:
         raise ValueError(
             f"dag's undirected edges cannot be directed without a new collider, as at {nodes.name(colliders[0])!r}. "
