@@ -1,7 +1,7 @@
 """A search's outcome as tables of names."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from functools import cache, partial
 from operator import attrgetter
@@ -12,8 +12,8 @@ import pandas as pd
 
 from kcipt_ci.graph import edges
 from kcipt_ci.graph.edges import PROBABILITY
-from kcipt_ci.graph.marks import MarkedGraph
-from kcipt_ci.graph.nodes import Nodes, Pair, name_order
+from kcipt_ci.graph.marks import ARROW, MarkedGraph
+from kcipt_ci.graph.nodes import Nodes, Pair, name_order, pair
 from kcipt_ci.search import fdr
 from kcipt_ci.search.problem import Outcome
 from kcipt_ci.search.runner import Test
@@ -21,6 +21,7 @@ from kcipt_ci.search.runner import Test
 _RESULT = ["pvalue", "statistic", "distortion", "n_samples", "flag", "shortcut_rows"]
 _FLOATS = ("pvalue", "statistic", "distortion", "frequency", "direction_frequency", "strength", "qvalue", PROBABILITY)
 LEVELS = ["source_level", "target_level"]
+PARTNERS = "collider_with"
 
 
 class Size(NamedTuple):
@@ -70,6 +71,12 @@ def look_up(shown: pd.DataFrame, evidence: pd.DataFrame) -> pd.DataFrame:
     for column, blank in (("basis", ""), ("direction_frequency", np.nan)):
         if column in own and any(changed):
             own[column] = own[column].mask(changed, blank)
+    if PARTNERS in own:
+        cells = [
+            () if lost or not isinstance(cell, tuple) else cell
+            for cell, lost in zip(own[PARTNERS], changed, strict=True)
+        ]
+        own[PARTNERS] = pd.Series(cells, dtype=object)
     if PROBABILITY in own and any(turned):
         own[PROBABILITY] = own[PROBABILITY].mask(turned, 1 - own[PROBABILITY])
     if len(own) and set(LEVELS) <= set(own):
@@ -78,6 +85,31 @@ def look_up(shown: pd.DataFrame, evidence: pd.DataFrame) -> pd.DataFrame:
     for column, values in shown.reset_index(drop=True).items():
         own[column] = values
     return own.set_axis(shown.index)
+
+
+def partners_of(row: Mapping[Any, Any]) -> tuple[Any, ...]:
+    """A file of an earlier release has none, and neither has an edge that was added."""
+    return cell if isinstance(cell := row.get(PARTNERS), tuple) else ()
+
+
+def partner_texts(row: Mapping[Any, Any], lagged: bool) -> list[str]:
+    """Name the partners of a row of the evidence."""
+    return [
+        f"{name}" + f" (lag {lag})" * bool(lag)
+        for name, lag in (each if lagged else (each, 0) for each in partners_of(row))
+    ]
+
+
+def _partners(graph: MarkedGraph) -> dict[Pair, tuple[Hashable, ...]]:
+    """For an arrow a → b by collider, return each c of a collider a → b ← c. Its lag is counted as the arrow's is."""
+    nodes, found = graph.nodes, defaultdict(set)
+    for first, b, last in graph.colliders:
+        for a, c in ((first, last), (last, first)):
+            link = pair(*nodes.latest(a, b))
+            if graph.basis(link) == "collider" and graph.mark(b, a) is ARROW:
+                found[link].add((nodes.name(c), nodes.lag(c) - nodes.lag(min(a, b))))
+    ordered = {link: sorted(ends, key=lambda end: (name_order(end[0]), end[1])) for link, ends in found.items()}
+    return {link: tuple(end if nodes.max_lag else end[0] for end in ends) for link, ends in ordered.items()}
 
 
 def _as_written(graph: MarkedGraph, link: Pair, whole: MarkedGraph | None = None) -> tuple[int, int]:
@@ -113,6 +145,7 @@ def _frame(rows: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
 
 def _evidence(outcome: Outcome, samples: list[Outcome], sizes: Sizes) -> pd.DataFrame:
     graph, qvalues, rows = outcome.graph, fdr.qvalues(outcome), []
+    partners = _partners(graph)
     for link in graph.links:
         edge, ends, size = _edge(graph, link), _as_written(graph, link), sizes[link, outcome.others[link]]
         result = outcome.results[outcome.deciding[link]] if link in outcome.deciding else None
@@ -121,10 +154,10 @@ def _evidence(outcome: Outcome, samples: list[Outcome], sizes: Sizes) -> pd.Data
         if samples:
             seen = [_edge(sample.graph, link, graph) for sample in samples if link in sample.graph.links]
             row += [len(seen) / len(samples), seen.count(edge) / len(samples)]
-        rows.append((*row, *(size.levels.get(end, "") for end in ends), graph.chance(*ends)))
+        rows.append((*row, *(size.levels.get(end, "") for end in ends), graph.chance(*ends), partners.get(link, ())))
     shares = ["frequency", "direction_frequency"] * bool(samples)
     figures = ["pvalue", "basis", "strength", "sign", "qvalue", "n_samples"]
-    return _frame(rows, [*edges.COLUMNS, *figures, *shares, *LEVELS, PROBABILITY])
+    return _frame(rows, [*edges.COLUMNS, *figures, *shares, *LEVELS, PROBABILITY, PARTNERS])
 
 
 def _scores(outcome: Outcome, separating: list[Test]) -> pd.DataFrame:

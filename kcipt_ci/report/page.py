@@ -14,7 +14,7 @@ from kcipt_ci.graph.edges import PROBABILITY
 from kcipt_ci.graph.marks import ARROW, marks_of
 from kcipt_ci.report import layout, scatter
 from kcipt_ci.report.document import plain
-from kcipt_ci.report.evidence import LEVELS
+from kcipt_ci.report.evidence import LEVELS, PARTNERS, partner_texts
 from kcipt_ci.report.labels import labels, printable, probability
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _ABOUT_COLUMNS = {
     (*LEVELS,): " At a category of two levels, the sign refers to the level that is listed.",
     (PROBABILITY,): " The direction's probability is the chance that the source is the cause, for an open edge too.",
+    (PARTNERS,): " An arrow a → b by “collider” rests on a → b ← c. Each such c is listed, even if its edge is open.",
 }
 
 
@@ -31,6 +32,7 @@ def render(found: "Discovery", picture: str) -> bytes:
     about, drawn = found._about, found._drawn
     label = {name: _text(text) for name, text in labels(about.names).items()}
     edges, columns = layout.records(about.names, drawn), _columns(drawn, bool(about.max_lag))
+    edges = [edge | {PARTNERS: ", ".join(partner_texts(edge, bool(about.max_lag)))} for edge in edges]
     page = Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
         summary=_text(repr(found).partition("\n")[0]),
         warnings="".join(f"<li>{_text(note)}</li>" for note in found.notes) or '<li class="none">None.</li>',
@@ -54,6 +56,8 @@ def _columns(edges: pd.DataFrame, lagged: bool) -> list[str]:
     def is_shown(name: str) -> bool:
         if name in LEVELS:
             return any(isinstance(level, str) and level for level in edges[name])
+        if name == PARTNERS:
+            return any(edges[name])
         if name == "lag":
             return lagged
         return name in ("source", "target") or edges.empty or bool(edges[name].notna().any())

@@ -50,7 +50,8 @@ class Discovery:
         subsamples that gave the edge these very marks. If an end is a category of two levels, `source_level` or
         `target_level` is the level that the sign refers to. `direction_probability` is the probability that `source`
         is the cause: 1 from knowledge or time, and otherwise NaN unless the search weighed it, as the hybrid does. An
-        open edge is written with its likelier cause as the source.
+        open edge is written with its likelier cause as the source. For an arrow a → b by collider, `collider_with`
+        holds each c of a collider a → b ← c, whether or not the arrow from c was drawn.
     tests
         Every test: `x` at `lag` against `y`, `given`, and the fields of its `Result`, of which `shortcut_rows` says
         whether the full test ran.

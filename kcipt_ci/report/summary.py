@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kcipt_ci.graph.edges import direction
+from kcipt_ci.report.evidence import partner_texts, partners_of
 from kcipt_ci.report.style import probability_text
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ _FOOTNOTES = {
 
 
 def text(found: "Discovery", shown: int) -> str:
-    """List the first `shown` edges."""
+    """List the first `shown` edges. A collider's partners are named if no arrow from one of them is listed."""
     about, count = found._about, len(found.edges)
     level = f"alpha {found.alpha:g}" if about.fdr is None else f"fdr {about.fdr:g} (alpha {found.alpha:.2g})"
     scope = "" if about.target is None else f"at {about.target} "
@@ -26,17 +27,26 @@ def text(found: "Discovery", shown: int) -> str:
         f"{about.algorithm.upper()} at {level}: {count} edges {scope}among "
         f"{len(about.names)} variables, from {len(found.tests):,} tests on {about.rows:,} rows"
     ]
-    rows = found._drawn.head(shown).to_dict("records")
+    rows, lagged = found._drawn.head(shown).to_dict("records"), bool(about.max_lag)
+    arrows = {_label(row, lagged) for row in rows if row["kind"].endswith(">")}
     texts = [f"{r['source']} {r['kind']} {r['target']}" + (f" (lag {r['lag']})" if r["lag"] else "") for r in rows]
     width = max(map(len, texts), default=0)
     for edge, row in zip(texts, rows, strict=True):
-        lines.append(f"  {edge:{width}}  " + ", ".join(filter(None, [_support(row), _chance(row), _basis(row)])))
+        parts = ", ".join(filter(None, [_support(row), _chance(row), _basis(row)]))
+        if (partners := partners_of(row)) and arrows.isdisjoint((each, row["target"]) for each in partners):
+            parts += f" with {' and '.join(partner_texts(row, lagged))}"
+        lines.append(f"  {edge:{width}}  {parts}")
     if count > shown:
         lines.append(f"  and {count - shown} more in .edges")
     lines += [" ".join(note) for basis, note in _FOOTNOTES.items() if any(row["basis"] == basis for row in rows)]
     if found.notes:
         lines.append(f"{len(found.notes)} warning{'s' * (len(found.notes) > 1)}")
     return "\n".join(lines)
+
+
+def _label(row: Mapping[Hashable, Any], lagged: bool) -> tuple[Hashable, Hashable]:
+    """Return an edge's ends, with the source in the form that a collider's partner has."""
+    return (row["source"], row["lag"]) if lagged else row["source"], row["target"]
 
 
 def _chance(row: Mapping[Hashable, Any]) -> str:

@@ -10,7 +10,10 @@ import numpy as np
 import pandas as pd
 
 from kcipt_ci.graph.edges import NAME_COLUMNS
+from kcipt_ci.report.evidence import PARTNERS
 from kcipt_ci.report.labels import labels
+
+_WITH_NAMES = (*NAME_COLUMNS, "given", PARTNERS)
 
 
 class _Codec(NamedTuple):
@@ -84,4 +87,4 @@ def _replace(document: dict[str, Any], new: Mapping[Any, Any]) -> None:
     document["about"] |= {key: replaced(document["about"].get(key)) for key in ("names", "target")}
     for table in document["schema"]:
         for row in document[table]:
-            row.update({column: replaced(row[column]) for column in (*NAME_COLUMNS, "given") if column in row})
+            row.update({column: replaced(row[column]) for column in _WITH_NAMES if column in row})

@@ -49,7 +49,9 @@ def test_every_view_follows_the_edges_by_key(found, tmp_path, edit, sources):
     found.save(tmp_path / "g.json")
     for result in (found, load(tmp_path / "g.json")):
         assert by_edge(result.evidence) == kept and result.evidence.index.equals(result.edges.index)
-        assert str(result).splitlines()[1:] == [lines[source] for source in sources]
+        assert [line.partition(" with ")[0] for line in str(result).splitlines()[1:]] == [
+            lines[source] for source in sources
+        ]
         result.save(tmp_path / "g.graphml")
         assert set(result.graph.edges) == set(nx.read_graphml(tmp_path / "g.graphml").edges) == kept.keys()
 
