@@ -88,7 +88,7 @@ def _missingness(engine: Engine, outcome: Outcome) -> list[str]:
 def _about(study: Study) -> About:
     spec, nodes, problem = study.spec, study.nodes, study.problem
     experiments = problem.knowledge.experiments
-    contrasts = set(map(nodes.name, experiments.contrasts if experiments else ()))
+    contrasts = set(map(nodes.name, experiments.nodes - {experiments.context} if experiments else ()))
     return About(
         spec.algorithm,
         tuple(name for name in nodes.in_table_order() if name not in contrasts),

@@ -11,7 +11,7 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import as_list, listing, position
 from kcipt_ci.api.signs import Signs, higher_levels
 from kcipt_ci.api.spec import Spec
-from kcipt_ci.data import clusters
+from kcipt_ci.data import clusters, overlap
 from kcipt_ci.data.encoding import as_frame, as_table
 from kcipt_ci.data.screening import screen
 from kcipt_ci.data.table import Table
@@ -70,16 +70,30 @@ def prepare(data: Any, spec: Spec) -> Prepared:
         return Prepared(table, nodes, variables, notes, context, signs=signs)
     held = nodes.find(context, "context")
     contrasts = {} if interventions is None else _contrasts(frame[context], interventions, nodes, held)
+    columns: dict[Hashable, Array] = {name: values for name, (values, _) in contrasts.items()}
+    matched = {}
+    for name, (values, targets) in contrasts.items():
+        for target in sorted(targets):
+            if (closest := overlap.matched(table, nodes.columns(target), values)) is not None:
+                matched[name, target] = (*name, nodes.name(target))
+                columns[matched[name, target]] = closest
     if contrasts:
-        table, nodes = _with_contrasts(table, nodes, {name: values for name, (values, _) in contrasts.items()})
+        table, nodes = _with_contrasts(table, nodes, columns)
         variables = [variable for variable in variables if variable != held]
-    experiments = Experiments(held, {nodes.names.index(name): targets for name, (_, targets) in contrasts.items()})
+        # A target may well reveal its condition. That hides no edge, since the context's edges are not tested.
+        notes = [note for note in notes if not note.startswith(f"Column {context!r} is a function of")]
+    node = nodes.names.index
+    experiments = Experiments(
+        held,
+        {node(name): targets for name, (_, targets) in contrasts.items()},
+        {(node(name), target): node(label) for (name, target), label in matched.items()},
+    )
     return Prepared(table, nodes, variables, notes, context, experiments, signs)
 
 
 def _contrasts(
     conditions: pd.Series, interventions: Any, nodes: Nodes, context: int
-) -> dict[Hashable, tuple[Array, frozenset[int]]]:
+) -> dict[tuple[Hashable, Hashable], tuple[Array, frozenset[int]]]:
     """Compare each experiment with the observational rows, or failing those with the condition of fewest targets."""
     if not isinstance(interventions, Mapping):
         raise TypeError(f"interventions must map levels of the context to lists of targets; got {interventions!r}.")

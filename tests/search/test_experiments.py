@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kcipt_ci import KCIPTWarning, discover
+from kcipt_ci import KCIPTWarning, discover, load
 from kcipt_ci.cli import main
 from tests.helpers import edges
 
@@ -31,6 +31,58 @@ def test_targets_direct_their_edges_and_pooling_adds_none(algorithm, replace):
     assert edges(found) == {(a, "-->", b) for a, b in ["ab", "bc", *(("condition", name) for name in "abd")]}
     assert set(found.evidence.basis) == {"intervention"} and set(found.graph) == set(pooled())
     assert all("condition" in given for given in found.tests.query("x == 'a' and y == 'd'").given)
+
+
+def knocked_out(kind, weight=1.0, rows=1000, seed=2):
+    """a → b → c → d. In every other row an experiment takes b away from its usual values."""
+    rng = np.random.default_rng(seed)
+    out, (a, b, c, d, jitter) = np.arange(rows) % 2 == 1, rng.normal(size=(5, rows))
+    b = b + weight * a
+    b = {
+        "to its mean": np.where(out, 0, b),
+        "below its range": np.where(out, 0, b + 6),
+        "nearly constant": np.where(out, 0.1 * jitter, b + 6),
+        "a large shift": b + 10 * out,
+        "a new level": np.where(out, -2, 2 * (b > 0)),
+    }[kind]
+    c = c + weight * b
+    b = b.astype(str) if kind == "a new level" else b
+    return pd.DataFrame({"a": a, "b": b, "c": c, "d": c + d, "condition": np.where(out, "knockout", "control")})
+
+
+@pytest.mark.parametrize("kind", ["to its mean", "below its range", "nearly constant", "a large shift", "a new level"])
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_knockout_directs_its_targets_edges(algorithm, kind):
+    found = search(knocked_out(kind).drop(columns="d"), {"knockout": "b"}, algorithm=algorithm)
+    into = "o->" if algorithm == "fci" else "-->"
+    assert edges(found) == {("condition", "-->", "b"), ("a", into, "b"), ("b", "-->", "c")}
+    assert set(found.evidence.basis) == {"intervention"} and set(found.graph) == {"a", "b", "c", "condition"}
+
+
+@pytest.mark.filterwarnings("ignore:.*a misfit")
+def test_an_effect_too_weak_to_move_visibly_is_not_taken_for_a_cause():
+    for seed in range(8):
+        found = search(knocked_out("to its mean", 0.25, 600, seed), {"knockout": "b"})
+        assert ("c", "-->", "b") not in edges(found)
+
+
+def test_two_knockouts_beside_one_variable_direct_nothing_to_it_and_say_so():
+    table = knocked_out("below its range")
+    table.loc[table.condition == "knockout", "d"] = 0
+    with pytest.warns(KCIPTWarning, match="several targets.*'c' in"):
+        found = search(table, {"knockout": ["b", "d"]})
+    bases = {frozenset((row.source, row.target)): row.basis for row in found.evidence.itertuples()}
+    assert [bases[frozenset(link)] == "intervention" for link in ("ab", "bc", "cd")] == [True, False, False]
+
+
+def test_a_knockout_with_missing_cells_is_saved_and_its_target_may_be_exogenous(tmp_path):
+    table = knocked_out("below its range")
+    table.loc[::7, "b"] = np.nan
+    found = search(table, {"knockout": "b"}, bootstrap=2)
+    found.save(tmp_path / "g.json")
+    assert ("condition", "knockout", "b") in {*load(tmp_path / "g.json").tests[["x", "y"]].to_numpy().ravel()}
+    found = search(table.drop(columns="a"), {"knockout": "b"}, exogenous="b", algorithm="fci")
+    assert edges(found) == {(a, "-->", b) for a, b in [("condition", "b"), "bc", "cd"]}
 
 
 def test_pooling_without_the_context_does_add_an_edge():

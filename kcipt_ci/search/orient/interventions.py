@@ -3,12 +3,17 @@
 The contrast I causes its target T and nothing causes it, so I → T *-* Y is an unshielded triple (Mooij et al. 2020). If
 T causes Y, then Y moves, and only sets that hold T separate it from I. If not, a set without T separates them, and
 adding T joins them again. The smallest separating sets decide, since they have the most power.
+
+A knockout or a large shift *displaces* its target: T all but determines I, so no set may hold it. Then T causes Y if Y
+moves and no other target can account for that. If Y does not move, matching the rows on T stands in for adding T.
 """
+
+from collections.abc import Iterable
 
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.graph.experiments import Experiments
 from kcipt_ci.graph.marks import Claim, MarkedGraph, arrowheads, directed
-from kcipt_ci.graph.nodes import pair
+from kcipt_ci.graph.nodes import Nodes, Pair, pair
 from kcipt_ci.search.log import Log
 from kcipt_ci.search.runner import test_of
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
@@ -22,11 +27,17 @@ def claims(graph: MarkedGraph, log: Log, experiments: Experiments, variables: li
         for target in targets
         for other in around[target] - targets
     ]
-    sets = {pair(contrast, other): Sets([around[other]]) for contrast, _, other in triples}
+    displaced = {
+        pair(contrast, other): {node for node in around[other] if (contrast, node) in experiments.matched}
+        for contrast, _, other in triples
+    }
+    sets = {link: Sets([around[other] - displaced[link]]) for i, _, other in triples for link in [pair(i, other)]}
     moved = Skeleton(set(sets))
     for depth in log.depths():
         if not moved.prune(log, {link: sets[link] for link in moved.links}, depth, "experiments, depth"):
             break
+    tried = sorted((test for test in log.results if test[0] in moved.links), key=lambda t: log.results[t].pvalue)
+    unexplained = log.refuted({test[0]: test for test in tried}, len(sets))
 
     # A variable that the only target's experiment clearly moves descends from it, whatever some set then shows.
     plainly = log.refuted({link: (link, ()) for link in sets}, len(sets))
@@ -35,20 +46,29 @@ def claims(graph: MarkedGraph, log: Log, experiments: Experiments, variables: li
     for contrast, target, other in triples:
         link = pair(contrast, other)
         votes = {target in given for given in moved.separators.get(link, ())}
-        if votes == {True}:
+        alone = len(experiments.contrasts[contrast]) == 1
+        if votes == {True} or (displaced[link] == {target} and link in (plainly if alone else unexplained)):
             found.append(directed(target, other))
         elif votes == {False} and (target, other) not in below:
-            best = log.best(link, moved.separators[link])
-            joining[target, other, contrast] = test_of(*link, (*best, target))
+            best, matched = log.best(link, moved.separators[link]), experiments.matched.get((contrast, target))
+            test = test_of(*link, (*best, target)) if matched is None else test_of(matched, other, best)
+            joining[target, other, contrast] = test
     log.run(joining.values(), "experiments")
     found += [arrowheads(target, other) for (target, other, _), test in joining.items() if log.is_dependent(test)]
 
-    tried = sorted((test for test in log.results if test[0] in moved.links), key=lambda t: log.results[t].pvalue)
-    if stray := log.refuted({test[0]: test for test in tried}, len(sets)):
-        name = log.nodes.name
-        pairs = listing(sorted(f"{name(node)!r} in {name(contrast)!r}" for node, contrast in stray), quote=False)
+    if stray := [link for link in unexplained if not displaced[link]]:
         graph.notes.append(
-            f"The listed targets do not explain why these variables move: {pairs}. Those experiments direct no edge to "
-            "them. If they are targets too, add them to interventions=."
+            f"The listed targets do not explain why these variables move: {_describe(log.nodes, stray)}. Those "
+            "experiments direct no edge to them. If they are targets too, add them to interventions=."
+        )
+    if shared := [link for link in unexplained if len(displaced[link]) > 1]:
+        graph.notes.append(
+            "These variables move, but each neighbours several targets that are set far from their usual values: "
+            f"{_describe(log.nodes, shared)}. Those experiments cannot tell which target is the cause. One that acts "
+            "on a single target would."
         )
     return found
+
+
+def _describe(nodes: Nodes, links: Iterable[Pair]) -> str:
+    return listing(sorted(f"{nodes.name(node)!r} in {nodes.name(contrast)!r}" for node, contrast in links), quote=False)
