@@ -228,12 +228,16 @@ def _wrap(label: str) -> str:
     return textwrap.fill(label, _WRAP) or " "
 
 
-def half_size(text: str) -> tuple[float, float]:
+def text_width(line: str) -> float:
     """Err on the wide side, so that a label fits in whichever font draws it."""
 
     def width(letter: str) -> float:
         wide = unicodedata.east_asian_width(letter) in "WF" or letter in "MWmw@%"
         return 1.05 if wide else 0.78 if letter.isupper() else 0.66
 
+    return FONT * sum(map(width, line))
+
+
+def half_size(text: str) -> tuple[float, float]:
     lines = text.split("\n")
-    return FONT * max(sum(map(width, line)) for line in lines) / 2 + 6, FONT * 1.25 * len(lines) / 2 + 5
+    return max(map(text_width, lines)) / 2 + 6, FONT * 1.25 * len(lines) / 2 + 5

@@ -100,9 +100,15 @@ def _plots(found: "Discovery", edges: list[dict[str, Any]], label: Mapping[Hasha
         into = [each for each in edges if each["target"] is edge["target"] and marks_of(each["kind"])[1] is ARROW]
         others = [(each["source"], each["lag"]) for each in into if each is not edge]
         x, y = values(*source), values(*target)
-        panels = [(scatter.svg(x, y), "Unadjusted")]
+        x_levels, y_levels = (found._levels.get(name) for name, _ in (source, target))
+        panels = [(scatter.svg(x, y, x_levels, y_levels), "Unadjusted")]
         if left := scatter.adjusted(x, y, [values(*other) for other in others]):
-            panels.append((scatter.svg(*left), "Less the fit on " + ", ".join(named(*other) for other in others)))
+            panels.append(
+                (
+                    scatter.svg(*left, x_levels if x[1] else None),
+                    "Less the fit on " + ", ".join(named(*other) for other in others),
+                )
+            )
         yield (
             f'<section id="edge-{number}"><h3>{named(*source)} <code>{_text(edge["kind"])}</code> {named(*target)}</h3>'
             + "".join(f"<figure>{svg}<figcaption>{caption}</figcaption></figure>" for svg, caption in panels)

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -77,6 +77,7 @@ class Discovery:
     _about: About
     _search_at: Callable[[float], "Discovery"]
     _values: Callable[[Hashable, int], tuple[Array, bool]] | None = None  # of a name at a lag; and if categorical
+    _levels: Mapping[Hashable, Mapping[int, str]] = field(default_factory=dict)  # the names of each category's codes
     _views: dict[str, tuple[pd.DataFrame, Any]] = field(default_factory=dict, init=False)
 
     @property

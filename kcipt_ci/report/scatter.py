@@ -1,19 +1,35 @@
 """The dependence behind an edge, as a small SVG. A report has hundreds, for which matplotlib would take minutes."""
 
-from collections.abc import Sequence
+import html
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci.data.table import LEAST_ROWS, some_rows
+from kcipt_ci.report.labels import printable
+from kcipt_ci.report.layout import FONT, text_width
 
 Column = tuple[Array, bool]  # values, and whether they are category codes
+Levels = Mapping[int, str]  # the name of each code, in the order in which to show them
 
 _MOST_POINTS = 400
 _MOST_FITTED = 20_000  # rows
 _MOST_BINS = 12
 _LEFT, _WIDTH, _TOP, _HEIGHT = 54, 190, 6, 140
+_LONGEST_NAME = 90  # a level's name is cut to this width, so that it does not crowd out the plot
+_LINE = 1.15 * FONT
+_SLANT = 0.71  # the sine and cosine of 45°
+
+
+class _Axis(NamedTuple):
+    """Places run from 0 to 1. Numbers have a label at each end, and levels one each, with `room` between them."""
+
+    places: Array
+    labels: list[tuple[float, str]]
+    room: float = 0.0
 
 
 def adjusted(x: Column, y: Column, others: Sequence[Column]) -> tuple[Column, Column] | None:
@@ -38,38 +54,83 @@ def adjusted(x: Column, y: Column, others: Sequence[Column]) -> tuple[Column, Co
     return (both[:, 0] if x[1] else left[:, 0], x[1]), (left[:, 1], False)
 
 
-def svg(x: Column, y: Column) -> str:
+def svg(x: Column, y: Column, x_levels: Levels | None = None, y_levels: Levels | None = None) -> str:
     """Draw a sample of the rows, and y's mean in bins of x over all of them."""
     complete = np.isfinite(x[0]) & np.isfinite(y[0])
     if not complete.any():
         return "<p>No row has both.</p>"
-    across, up = x[0][complete], y[0][complete]
-    (u, x_ends), (v, y_ends) = _axis(across, x[1]), _axis(up, y[1])
-    u, v = _LEFT + _WIDTH * u, _TOP + _HEIGHT * (1 - v)
+    across, up = _axis(x[0][complete], x[1], x_levels), _axis(y[0][complete], y[1], y_levels)
+    u, v = _LEFT + _WIDTH * across.places, _TOP + _HEIGHT * (1 - up.places)
     shown = some_rows(len(u), _MOST_POINTS)
-    jitter = np.random.default_rng(0).uniform(-0.04, 0.04, (2, len(shown))) * [[_WIDTH * x[1]], [_HEIGHT * y[1]]]
+    spread = np.minimum(0.04, 0.3 * np.array([[across.room], [up.room]])) * [[_WIDTH], [_HEIGHT]]
+    jitter = np.random.default_rng(0).uniform(-1, 1, (2, len(shown))) * spread
     points = "".join(f"M{a:.0f} {b:.0f}h.1" for a, b in zip(u[shown] + jitter[0], v[shown] + jitter[1], strict=True))
     count = int(np.clip(len(u) // 25, 2, _MOST_BINS))
-    bins = across if x[1] else np.floor((rankdata(across) - 1) * count / len(u))
+    bins = u if across.room else np.floor((rankdata(x[0][complete]) - 1) * count / len(u))
     means = [f"{u[bins == each].mean():.1f} {v[bins == each].mean():.1f}" for each in np.unique(bins)]
-    trend = "".join(f"M{mean}m-8 0h16" for mean in means) if x[1] else "M" + "L".join(means)
-    bottom = _TOP + _HEIGHT
+    half = min(8, 0.45 * _WIDTH * across.room)
+    trend = "".join(f"M{mean}m{-half:.1f} 0h{2 * half:.1f}" for mean in means) if half else "M" + "L".join(means)
+    (below, left_below, bottom), (beside, left_beside) = _labels_below(across), _labels_beside(up)
+    left = min(0, left_below, left_beside)
     return (
-        f'<svg viewBox="0 0 250 166" role="img" aria-label="scatter plot">'
+        f'<svg viewBox="{left:.0f} 0 {250 - left:.0f} {bottom:.0f}" role="img" aria-label="scatter plot">'
         f'<rect x="{_LEFT}" y="{_TOP}" width="{_WIDTH}" height="{_HEIGHT}"/><path class="points" d="{points}"/>'
         + ("" if y[1] else f'<path class="trend" d="{trend}"/>')
-        + f'<text x="{_LEFT}" y="{bottom + 14}">{x_ends[0]}</text><g text-anchor="end">'
-        f'<text x="{_LEFT + _WIDTH}" y="{bottom + 14}">{x_ends[1]}</text>'
-        f'<text x="{_LEFT - 4}" y="{bottom}">{y_ends[0]}</text>'
-        f'<text x="{_LEFT - 4}" y="{_TOP + 9}">{y_ends[1]}</text></g></svg>'
+        + f"{below}{beside}</svg>"
     )
 
 
-def _axis(values: Array, categorical: bool) -> tuple[Array, tuple[str, str]]:
-    """Map values onto 0 to 1, and label the ends. The farthest few stand on the frame, so as not to crush the rest."""
-    if categorical:
-        return (values + 0.5) / (values.max() + 1), ("levels", "")
+def _axis(values: Array, categorical: bool, levels: Levels | None) -> _Axis:
+    """The farthest few numbers stand on the frame, so as not to crush the rest.
+
+    An ordered category has levels too, unless a trend was taken out of it.
+    """
+    if categorical and not levels:
+        levels = dict.fromkeys(map(int, np.unique(values)), "")
+    if levels and np.isin(values, list(levels)).all():
+        middles, places = (np.arange(len(levels)) + 0.5) / len(levels), np.zeros(max(levels) + 1)
+        places[list(levels)] = middles
+        return _Axis(places[values.astype(int)], list(zip(middles, levels.values(), strict=True)), 1 / len(levels))
     low, high = np.quantile(values, [0.002, 0.998], method="nearest")
     if low == high:
         low, high = values.min(), values.max()
-    return np.clip((values - low) / ((high - low) or 1), 0, 1), (f"{low:.4g}", f"{high:.4g}")
+    return _Axis(np.clip((values - low) / ((high - low) or 1), 0, 1), [(0, f"{low:.4g}"), (1, f"{high:.4g}")])
+
+
+def _labels_below(axis: _Axis) -> tuple[str, float, float]:
+    """Return the labels, and how far left and down they reach. Names slant if they do not fit side by side."""
+    y, room = _TOP + _HEIGHT + 14, _WIDTH * axis.room
+    labels = [(_LEFT + _WIDTH * place, name) for place, name in axis.labels]
+    if all(_width(name) <= room for _, name in labels) or not room:
+        anchors = ["middle"] * len(labels) if room else ["start", "end"]
+        return "".join(_text(x, y, name, anchor) for (x, name), anchor in zip(labels, anchors, strict=True)), 0, y + 6
+    labels = labels[:: int(np.ceil(_LINE / _SLANT / room))]
+    texts = "".join(_text(x, y - 4, name, "end", slanted=True) for x, name in labels)
+    left = min(x - _SLANT * (_width(name) + FONT) for x, name in labels)
+    return texts, left, y + 6 + _SLANT * max(_width(name) for _, name in labels)
+
+
+def _labels_beside(axis: _Axis) -> tuple[str, float]:
+    """Return the labels, and how far left they reach."""
+    labels = axis.labels[:: int(np.ceil(_LINE / (_HEIGHT * (axis.room or 1))))]
+    heights = np.clip([_HEIGHT * (1 - place) + 3.5 for place, _ in labels], 9 * (not axis.room), _HEIGHT)
+    texts = "".join(_text(_LEFT - 4, _TOP + y, name, "end") for y, (_, name) in zip(heights, labels, strict=True))
+    return texts, _LEFT - 4 - max(_width(name) for _, name in labels) if axis.room else 0
+
+
+def _cut(name: str) -> str:
+    text = " ".join(printable(name).split())
+    if text_width(text) <= _LONGEST_NAME:
+        return text
+    return next(cut for end in range(20, -1, -1) if text_width(cut := text[:end] + "…") <= _LONGEST_NAME)
+
+
+def _width(name: str) -> float:
+    return text_width(_cut(name))
+
+
+def _text(x: float, y: float, name: str, anchor: str, slanted: bool = False) -> str:
+    """A name that was cut shows whole under the pointer."""
+    turn = f' transform="rotate(-45 {x:.0f} {y:.0f})"' * slanted
+    title = f"<title>{html.escape(printable(name))}</title>" * (_cut(name) != name)
+    return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}"{turn}>{html.escape(_cut(name))}{title}</text>'

@@ -57,6 +57,7 @@ def made_up(names, pairs, **columns):
         _about=SimpleNamespace(names=names, max_lag=0, algorithm="pc", provenance=None),
         _drawn=pd.DataFrame(pairs, columns=["source", "target"]).assign(kind="-->", lag=0, **columns),
         _values=lambda name, lag: (data[names.index(name)], False),
+        _levels={},
         alpha=0.05,
         notes=[],
     )
