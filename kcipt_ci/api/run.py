@@ -46,6 +46,7 @@ def run(study: Study, known: Known) -> Discovery:
         **evidence.tables(outcome, samples, sizes),
         _about=_about(study),
         _values=study.values,
+        _levels=study.level_names(),
         _search_at=partial(_run_at, study, known),
     )
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kcipt_ci._utils.validation import as_list, listing
-from kcipt_ci.api.signs import higher_levels
+from kcipt_ci.api.signs import higher_levels, level_names
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.tables import Prepared
 from kcipt_ci.data import autoregression, components, interleaving, lagging, stationarity, timeline
@@ -30,7 +30,7 @@ def prepare(data: Any, spec: Spec) -> Prepared:
     labels = (time, runs, context)  # these are no variables, though a user may call them categories
     columns = as_table(frame, [name for name in as_list(spec.categorical) if name not in labels])
     lagging.check_width(len(columns.names), len(lags))
-    signs = higher_levels(frame, columns)
+    signs, levels = higher_levels(frame, columns), level_names(frame, columns)
     blank, found = screen(columns, ordered=True)
     notes += found
     if long := [period for period in periods if period > np.ptp(line.clock) + 1]:
@@ -68,7 +68,7 @@ def prepare(data: Any, spec: Spec) -> Prepared:
         nuisance=tuple(range(len(table.names) - len(nuisance.names), len(table.names))),
     )
     hints = Hints(_guesses(table, nodes, variables), persistent)
-    return Prepared(table, nodes, variables, notes, signs=signs, hints=hints, wanted=line.wanted)
+    return Prepared(table, nodes, variables, notes, signs=signs, hints=hints, wanted=line.wanted, levels=levels)
 
 
 def _unsearched(table: Table, fixed: list[int], explained: list[int], context: Hashable) -> Iterator[str]:

@@ -1,11 +1,12 @@
-"""Give the categories of two levels an order, so that their links can have a sign."""
+"""Name the levels of categories and put them in order, so that plots show them and links of two can have a sign."""
 
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from kcipt_ci._utils.types import Array
 from kcipt_ci.data.table import Table
 
 
@@ -19,21 +20,38 @@ class Higher(NamedTuple):
 Signs = dict[int, Higher]  # by column
 
 
+def level_names(frame: pd.DataFrame, table: Table) -> dict[int, dict[int, str]]:
+    """Return, by column, the name of each code of a category, ordered or not, with the lowest level first."""
+    return {
+        j: _in_order(frame.iloc[:, j], codes)
+        for j, codes in enumerate(table.values)
+        if table.categorical[j] or isinstance(frame.iloc[:, j].dtype, pd.CategoricalDtype)
+    }
+
+
 def higher_levels(frame: pd.DataFrame, table: Table) -> Signs:
+    found = {}
+    for j, codes in enumerate(table.values):
+        if table.categorical[j] and np.nanmax(codes, initial=0) == 1:
+            _, (code, level) = _in_order(frame.iloc[:, j], codes).items()
+            found[j] = Higher(level, 1 if code else -1)
+    return found
+
+
+def _in_order(column: pd.Series, codes: Array) -> dict[int, str]:
     """Numbers and booleans have their own order, a pandas Categorical that of its categories, and text the alphabet's.
 
     So "Yes" is above "No", and neither the order of the rows nor the commoner level plays a part.
     """
-    found = {}
-    for j, codes in enumerate(table.values):
-        if table.categorical[j] and np.nanmax(codes, initial=0) == 1:
-            column = frame.iloc[:, j]
-            levels = [column.iloc[int(np.argmax(codes == code))] for code in (0, 1)]
-            if all(isinstance(level, Real | np.bool_) for level in levels):
-                first, second = levels
-            elif isinstance(column.dtype, pd.CategoricalDtype):
-                first, second = map(column.cat.categories.get_loc, levels)
-            else:
-                first, second = ((str(level).casefold(), str(level)) for level in levels)
-            found[j] = Higher(str(levels[1]), 1) if second > first else Higher(str(levels[0]), -1)
-    return found
+    present, rows = np.unique(codes, return_index=True)
+    levels = {int(code): column.iloc[row] for code, row in zip(present, rows, strict=True) if not np.isnan(code)}
+    are_numbers = all(isinstance(level, Real | np.bool_) for level in levels.values())
+
+    def rank(code: int) -> Any:
+        if are_numbers:
+            return levels[code]
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            return column.cat.categories.get_loc(levels[code])
+        return str(levels[code]).casefold(), str(levels[code])
+
+    return {code: str(levels[code]) for code in sorted(levels, key=rank)}

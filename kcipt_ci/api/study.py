@@ -28,6 +28,7 @@ class Study:
     signs: Signs
     notes: list[str]
     wanted: Array | None
+    levels: dict[int, dict[int, str]]
 
     @property
     def nodes(self) -> Nodes:
@@ -41,6 +42,11 @@ class Study:
         """Return the values that the tests saw, of a group its first column, and whether they are category codes."""
         column = self.nodes.columns(self.nodes.at(self.nodes.names.index(name), lag))[0]
         return self.table.values[column], self.table.categorical[column]
+
+    def level_names(self) -> dict[Hashable, dict[int, str]]:
+        """Return the names of the codes that `values` gives, for each category."""
+        firsts = zip(self.nodes.names, (members[0] for members in self.nodes.members), strict=True)
+        return {name: self.levels[j] for name, j in firsts if j in self.levels}
 
 
 def prepare(table: Any, spec: Spec) -> Study:
@@ -66,4 +72,4 @@ def prepare(table: Any, spec: Spec) -> Study:
         warn(message)
     if spec.cache_path is not None:  # `with_alpha` must find the file from another working directory too
         spec = replace(spec, cache_path=Path(spec.cache_path).expanduser().absolute())
-    return Study(spec, prepared.table, problem, prepared.signs, notes, prepared.wanted)
+    return Study(spec, prepared.table, problem, prepared.signs, notes, prepared.wanted, prepared.levels)

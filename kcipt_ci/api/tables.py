@@ -9,7 +9,7 @@ import pandas as pd
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import as_list, listing, position
-from kcipt_ci.api.signs import Signs, higher_levels
+from kcipt_ci.api.signs import Signs, higher_levels, level_names
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.data import clusters, overlap
 from kcipt_ci.data.encoding import as_frame, as_table
@@ -36,6 +36,8 @@ class Prepared:
         The higher level of each category that has two.
     wanted
         For a time series, which of its rows the mask lets be targets.
+    levels
+        By column, the names of a category's codes.
     """
 
     table: Table
@@ -47,6 +49,7 @@ class Prepared:
     signs: Signs = field(default_factory=dict)
     hints: Hints = NO_HINTS
     wanted: Array | None = None
+    levels: dict[int, dict[int, str]] = field(default_factory=dict)
 
 
 def prepare(data: Any, spec: Spec) -> Prepared:
@@ -63,11 +66,11 @@ def prepare(data: Any, spec: Spec) -> Prepared:
     table = replace(as_table(frame, marked), clusters=codes)
     blank, notes = screen(table, exempt, ordered=spec.test.serial)
 
-    signs = higher_levels(frame, table)
+    signs, levels = higher_levels(frame, table), level_names(frame, table)
     nodes = Nodes.of(table, spec.groups, 0)
     variables = nodes.testable(blank)
     if context is None or spec.search.context_is_variable:
-        return Prepared(table, nodes, variables, notes, context, signs=signs)
+        return Prepared(table, nodes, variables, notes, context, signs=signs, levels=levels)
     held = nodes.find(context, "context")
     contrasts = {} if interventions is None else _contrasts(frame[context], interventions, nodes, held)
     columns: dict[Hashable, Array] = {name: values for name, (values, _) in contrasts.items()}
@@ -88,7 +91,7 @@ def prepare(data: Any, spec: Spec) -> Prepared:
         {node(name): targets for name, (_, targets) in contrasts.items()},
         {(node(name), target): node(label) for (name, target), label in matched.items()},
     )
-    return Prepared(table, nodes, variables, notes, context, experiments, signs)
+    return Prepared(table, nodes, variables, notes, context, experiments, signs, levels=levels)
 
 
 def _contrasts(
