@@ -104,7 +104,7 @@ def _labels_below(axis: _Axis) -> tuple[str, float, float]:
     if all(_width(name) <= room for _, name in labels) or not room:
         anchors = ["middle"] * len(labels) if room else ["start", "end"]
         return "".join(_text(x, y, name, anchor) for (x, name), anchor in zip(labels, anchors, strict=True)), 0, y + 6
-    labels = labels[:: int(np.ceil(_LINE / _SLANT / room))]
+    labels = labels[:: int(np.ceil(FONT / _SLANT / room))]
     texts = "".join(_text(x, y - 4, name, "end", slanted=True) for x, name in labels)
     left = min(x - _SLANT * (_width(name) + FONT) for x, name in labels)
     return texts, left, y + 6 + _SLANT * max(_width(name) for _, name in labels)
@@ -122,7 +122,8 @@ def _cut(name: str) -> str:
     text = " ".join(printable(name).split())
     if text_width(text) <= _LONGEST_NAME:
         return text
-    return next(cut for end in range(20, -1, -1) if text_width(cut := text[:end] + "…") <= _LONGEST_NAME)
+    cuts = (f"{text[:kept]}…{text[-kept:]}" for kept in range(10, 0, -1))  # names often differ only at their ends
+    return next(cut for cut in cuts if text_width(cut) <= _LONGEST_NAME)
 
 
 def _width(name: str) -> float:

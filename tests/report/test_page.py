@@ -8,6 +8,7 @@ import shutil
 import subprocess
 from dataclasses import replace
 from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -94,3 +95,42 @@ def test_a_plot_rises_where_the_data_do():
     x = np.arange(100.0)
     points = re.findall(r"M(\d+) (\d+)h", scatter.svg((x, False), (np.where(x < 10, np.nan, x), False)))
     assert len(points) == 90 and np.corrcoef(np.array(points, float).T)[0, 1] < -0.99  # an SVG's y runs down
+
+
+def named_means(svg):
+    """Return the names under a plot from left to right, each with the height of the mean that stands above it."""
+    plot = ElementTree.fromstring(svg)
+    means = {round(float(x)): -float(y) for x, y in re.findall(r"M([\d.]+) ([\d.]+)m", svg)}
+    below = [text for text in plot.iter("text") if float(text.get("y")) > 150]
+    return {
+        text.findtext("title") or text.text: means[min(means, key=lambda x: abs(x - int(text.get("x"))))]
+        for text in below
+    }
+
+
+@pytest.mark.parametrize("lag", [0, 1])
+@pytest.mark.parametrize(
+    ("names", "dtype"),
+    [
+        (["</text><b>&", "a name that is too long to be shown whole", "温度"], object),
+        ([2, 10, 11], "category"),
+        (["low", "mid", "high"], pd.CategoricalDtype(["low", "mid", "high"])),
+        (["low", "mid", "high"], pd.CategoricalDtype(["none", "low", "mid", "high"], ordered=True)),
+    ],
+)
+def test_a_plot_names_each_level_where_its_rows_are(names, dtype, lag, rng, tmp_path):
+    codes = np.r_[2, 0, rng.integers(3, size=198)]
+    table = pd.DataFrame({"y": np.roll(codes, lag) + 0.3 * rng.normal(size=200), "g": [names[code] for code in codes]})
+    table = table.astype({"g": dtype}).mask(rng.random((200, 2)) < 0.01)
+    discover(table, max_lag=lag or None, alpha=0.001).save(tmp_path / "g.html")
+    (svg,) = re.findall("<figure>(<svg.*?</svg>)", (tmp_path / "g.html").read_text("utf-8"))
+    means = named_means(svg)
+    assert list(means) == sorted(means, key=means.get) == list(map(str, names))
+
+
+def test_many_levels_are_named_only_as_far_as_they_fit():
+    codes, names = (np.arange(40.0), True), {code: f"level {code}" for code in range(40)}
+    texts = list(ElementTree.fromstring(scatter.svg(codes, codes, names, names)).iter("text"))
+    for axis, slanted in (("x", True), ("y", False)):
+        places = [int(text.get(axis)) for text in texts if ("transform" in text.attrib) == slanted]
+        assert len(places) >= 10 and np.abs(np.diff(places)).min() >= 11
