@@ -12,7 +12,7 @@ HERE = Path(__file__).parent
 edges = pd.DataFrame(
     [
         ("sun", "heat", "shape", 0.8, 1, 0.001, ""),
-        ("heat", "pests", "shape", 0.4, 0, 0.001, ""),
+        ("heat", "pests", "", 0.4, 0, 0.001, ""),
         ("heat", "soil", "collider", 0.5, -1, 0.001, ""),
         ("watered", "soil", "collider", 0.7, 1, 0.001, "Yes"),
         ("pests", "crop", "collider", 0.5, -1, 0.001, ""),
@@ -21,7 +21,8 @@ edges = pd.DataFrame(
         ("watered", "price", "rule", 0.1, 1, 0.2, "Yes"),
     ],
     columns=["source", "target", "basis", "strength", "sign", "qvalue", "source_level"],
-).assign(kind="-->", lag=0)
+).assign(kind="-->", lag=0, direction_probability=[0.97, 0.72, 0.95, 0.96, 0.93, 0.98, 0.9, 0.86])
+edges.loc[edges["basis"] == "", "kind"] = "---"
 (HERE / "layers.png").write_bytes(plot.render(sorted({*edges["source"], *edges["target"]}), edges, (), "png"))
 
 series, _ = kcipt_ci.datasets.henon_network(500, maps=5)
