@@ -81,7 +81,8 @@ def _dot(found: "Discovery") -> bytes:
     text = _labels(found)
     lines = [f'  comment="kcipt_ci format_version {FORMAT_VERSION}";']
     lines += [f"  {quoted(label)} [label={quoted(label.replace('&', '&amp;'))}];" for label in text.values()]
-    for row in found._exported.to_dict("records"):
+    weighed = PROBABILITY in found._exported
+    for row in (found._drawn if weighed else found.edges).to_dict("records"):
         source, target = quoted(text[row["source"]]), quoted(text[row["target"]])
         tail, head = (_DOT_MARKS[mark] for mark in marks_of(row["kind"]))
         more = f', label="{row["lag"]}"' if row["lag"] else ""

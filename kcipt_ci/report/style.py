@@ -66,8 +66,8 @@ def levels(edges: list[dict[str, Any]]) -> dict[Hashable, str]:
 def probability_text(edge: Mapping[Any, Any]) -> str:
     """Return the probability of an arrow or a leaning. It is blank if it is unknown, or if the arrow is certain."""
     way, chance, is_open = direction(edge)
-    certain = chance == 1 and not is_open and edge.get("basis", "time") in ("knowledge", "time")
-    return "" if not way or np.isnan(chance) or certain else probability(chance)
+    certain = chance == 1 and not is_open and edge.get("basis") in ("knowledge", "time")
+    return "" if not way or np.isnan(chance) or certain else probability(min(chance, 0.999))  # data give no certainty
 
 
 def stroke(edge: Mapping[str, Any]) -> Stroke:

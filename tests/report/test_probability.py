@@ -66,7 +66,7 @@ EITHER_WAY = pytest.mark.parametrize("written", [lambda found: found, turned], i
 
 @EITHER_WAY
 def test_print_gives_leanings_and_the_probabilities_of_arrows(written):
-    lines = str(written(weighed(EDGES | {"fg": (0.999, "shape"), "gh": np.nan}))).splitlines()
+    lines = str(written(weighed(EDGES | {"fg": (1, "shape"), "gh": np.nan}))).splitlines()
     assert [line.partition("(+)")[2] for line in lines[1:-2]] == [
         ", leans b to a with probability 0.75",
         ", leans b to c with probability 0.62",
