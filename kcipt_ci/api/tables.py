@@ -11,7 +11,7 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import as_list, listing, position
 from kcipt_ci.api.signs import Signs, higher_levels, level_names
 from kcipt_ci.api.spec import Spec
-from kcipt_ci.data import clusters, overlap
+from kcipt_ci.data import canonical, clusters, overlap
 from kcipt_ci.data.encoding import as_frame, as_table
 from kcipt_ci.data.screening import screen
 from kcipt_ci.data.table import Table
@@ -65,6 +65,9 @@ def prepare(data: Any, spec: Spec) -> Prepared:
     marked = [name for name in categorical if name in frame.columns] + [context] * (interventions is not None)
     table = replace(as_table(frame, marked), clusters=codes)
     blank, notes = screen(table, exempt, ordered=spec.test.serial)
+    if not spec.test.serial:  # only now, since the warnings read the order given
+        table, rows = canonical.sort(table)
+        frame = frame.iloc[rows]
 
     signs, levels = higher_levels(frame, table), level_names(frame, table)
     nodes = Nodes.of(table, spec.groups, 0)

@@ -7,7 +7,6 @@ from kcipt_ci._utils.types import Array, Memo
 from kcipt_ci.citest import adjusted, confounding, null, shortcut, split, stratified
 from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import Result
-from kcipt_ci.data.table import LEAST_ROWS
 from kcipt_ci.regression import cells
 from kcipt_ci.regression.clusters import Clusters
 from kcipt_ci.regression.columns import Column, Variable, by_content
@@ -28,10 +27,6 @@ def run(
     clusters: Clusters | None = None,
 ) -> Result:
     n = len(x[0].values)
-    if clusters and len(clusters) >= LEAST_ROWS and all(clusters.is_constant(c.values) for c in (*x, *y, *z)):
-        # Every column describes the cluster itself, so its first row says all that there is.
-        parts = ([Column(c.values[clusters.first], c.categorical) for c in part] for part in (x, y, z))
-        return replace(run(next(parts), next(parts), next(parts), None, options, memo), n_samples=n)
     first, second, given = (Variable(columns, n, options.has_callable) for columns in (x, y, z))
     if not first or not second:
         return Result(0.0, 1.0, 0.0, n)

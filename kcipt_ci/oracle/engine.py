@@ -18,7 +18,8 @@ from kcipt_ci._utils.validation import check_integer
 from kcipt_ci.citest import dispatch, split
 from kcipt_ci.citest.options import ALGORITHM_VERSION, Options
 from kcipt_ci.citest.result import SMALLEST_PVALUE, Result
-from kcipt_ci.data.table import LEAST_CLUSTERS, Table, check_size
+from kcipt_ci.data import canonical
+from kcipt_ci.data.table import LEAST_CLUSTERS, LEAST_ROWS, Table, check_size
 from kcipt_ci.oracle.cache import Cache
 from kcipt_ci.oracle.protocol import Query
 from kcipt_ci.oracle.store import Store
@@ -156,14 +157,42 @@ class Engine:
         gappy = [j for part in query for j in part if j in self._incomplete]
         return np.asarray(~np.isnan(self.table.values[gappy][:, self.times]).any(0)) if gappy else None
 
-    def _columns(self, query: Query, kept: Array) -> list[list[Column]]:
+    def _columns(
+        self, query: Query, kept: Array, clusters: Clusters | None = None
+    ) -> tuple[list[list[Column]], Clusters | None]:
+        """Return X, Y and Z on the rows kept, and their clusters. Rows not in time order get their canonical one."""
         table, subset = self.table, digest(kept) if len(kept) < len(self.times) else b""
+        order, name = (None, b"") if self.options.serial else self._order(query, kept, subset, clusters)
+        rows = kept if order is None else kept[order]
 
         def column(j: int) -> Column:
-            key = self._content(j), subset
-            return self.work("columns", key, lambda: Column(table.values[j, kept], table.categorical[j]))
+            kind = table.categorical[j]
+            key = (digest(table.values[j, rows]), kind) if name is None else (self._content(j), subset, name)
+            return self.work("columns", key, lambda: Column(table.values[j, rows], kind))
 
-        return [list(map(column, part)) for part in query]
+        if clusters and order is not None:
+            clusters = Clusters(clusters.codes[order])
+        return [list(map(column, part)) for part in query], clusters
+
+    def _order(self, query: Query, kept: Array, subset: bytes, clusters: Clusters | None) -> tuple[Array, Hashable]:
+        """Return the canonical order of the rows kept, and a name for it unless it is this query's alone.
+
+        Only the query's own columns play a part. Z comes first, so that the tests given one set share its work.
+        """
+
+        def levels(j: int) -> canonical.Levels:
+            values, kind = self.table.values[j], self.table.categorical[j]
+            return self.work("levels", (self._content(j), subset), lambda: canonical.Levels(values[kept], kind))
+
+        x, y, z = (canonical.informative(map(levels, part)) for part in query)
+        if anchor := canonical.anchor(z or x + y):
+            return canonical.order_by(anchor), anchor.key
+        if clusters:
+            z.append(self.work("levels", clusters.key, lambda: canonical.Levels(clusters.codes, True)))
+        z.sort(key=attrgetter("key"))
+        name = len(kept), *(column.key for column in z)
+        strata = self.work("row orders", name, lambda: canonical.Strata(z, len(kept)))
+        return (strata.order_with(z, x + y), None) if strata.order is None else (strata.order, name)
 
     def _compute(self, query: Query, memo: Memo) -> Result:
         kept, clusters = self.times, self._clusters
@@ -175,9 +204,14 @@ class Engine:
                 too_few = len(clusters) < least
             if too_few:
                 return Result(0.0, SMALLEST_PVALUE, 0.0, len(kept), "too few rows")
-        x, y, z = self._columns(query, kept)
+        # Any dependence within a cluster is allowed for, so a serial one is too.
+        n, clusters = len(kept), clusters if clusters and clusters.mates else None
+        times = kept if self.options.serial and not clusters else None
+        values = (self.table.values[j, kept] for part in query for j in part)
+        if clusters and len(clusters) >= LEAST_ROWS and all(map(clusters.is_constant, values)):
+            kept, clusters = kept[clusters.first], None  # each column describes the cluster, so one row says it all
+        (x, y, z), clusters = self._columns(query, kept, clusters)
         if complete is not None and any(all(column.levels == 1 for column in part) for part in (x, y)):
-            return Result(0.0, 1.0, 0.0, len(kept), "determined")  # the rows that vary may be the deleted ones
-        if clusters and clusters.mates:  # any dependence within a cluster is allowed for, so a serial one is too
-            return dispatch.run(x, y, z, None, self.options, memo, clusters)
-        return dispatch.run(x, y, z, kept if self.options.serial else None, self.options, memo)
+            return Result(0.0, 1.0, 0.0, n, "determined")  # the rows that vary may be the deleted ones
+        result = dispatch.run(x, y, z, times, self.options, memo, clusters)
+        return result if len(kept) == n else replace(result, n_samples=n)

@@ -8,6 +8,7 @@ import numpy as np
 
 from kcipt_ci._utils.hashing import digest
 from kcipt_ci._utils.types import Array
+from kcipt_ci.data import canonical
 from kcipt_ci.regression import transforms
 
 # Up to this many distinct numbers, a column is taken as an evenly spaced scale: its ties are too heavy for ranks.
@@ -54,7 +55,7 @@ class Column:
         up, down = level.tobytes(), (self.levels - 1 - level).tobytes()
         self.rank_hash = digest(min(up, down), bytes([categorical]))
         self.key = digest(self.values, self.rank_hash)
-        values, skew = self.values, transforms.skew(ascending)
+        values, skew = self.values, canonical.skew(ascending)
         if skew < 0 or (skew == 0 and up > down):
             values, ascending, level, self.order = -values, -ascending[::-1], self.levels - 1 - level, self.order[::-1]
         self.level = level

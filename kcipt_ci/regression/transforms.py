@@ -70,12 +70,6 @@ def bulk(ascending: Array) -> tuple[float, float]:
     return ascending[len(ascending) // _TAIL], ascending[-1 - len(ascending) // _TAIL]
 
 
-def skew(ascending: Array) -> float:
-    """Return how far the mean lies above the median, in half ranges. What rounding could cause counts as zero."""
-    mirrored = (ascending + ascending[::-1]) / (ascending[-1] - ascending[0] or 1)
-    return round(float(mirrored.mean() - mirrored[len(mirrored) // 2]), 9)
-
-
 def winsorise(values: Array, ascending: Array) -> Array:
     """Standardise and winsorise softly: the bulk stays linear, and outliers are compressed to a logarithm."""
     (low, high), middle = bulk(ascending), ascending[len(values) // 2]

@@ -33,7 +33,9 @@ def test_subsamples_differ(rng):
 @pytest.mark.parametrize(("count", "taken"), [(10, 6), (12, 8), (30, 19)])
 def test_clusters_are_taken_whole_and_never_all(rng, count, taken):
     school = rng.permutation(np.arange(8 * count) % count)
-    samples = drawn(pd.DataFrame(rng.normal(size=(8 * count, 2))).assign(school=school), cluster="school")
+    table = pd.DataFrame({"label": school, "noise": rng.normal(size=8 * count), "school": school})
+    study = prepare(table, Spec.from_keywords({"bootstrap": 20, "cluster": "school"}, {}))
+    samples, school = list(subsamples(study)), study.table.values[0].astype(int)  # the study has its own order
     for rows in samples:
         assert sorted(np.bincount(school[rows], minlength=count)) == [0] * (count - taken) + [8] * taken
     assert len({rows.tobytes() for rows in samples}) > 15

@@ -135,7 +135,7 @@ def test_permuted_tables_have_the_law_of_brute_force():
 
 @pytest.mark.parametrize("name", ["rare levels", "many strata", "tiny strata"])
 def test_sparse_categories_have_the_level_and_the_g_tests_power(rng, name):
-    null, alternative = ([networks.table(name, 0, k, s) for s in range(count)] for k, count in ((0, 120), (1, 50)))
+    null, alternative = ([networks.table(name, 0, k, s) for s in range(count)] for k, count in ((0, 120), (1, 150)))
 
     def rejected(problems):
         return np.mean([kcipt(*map(pd.Categorical, problem)).pvalue < 0.05 for problem in problems])

@@ -1,0 +1,249 @@
+"""One order for rows that have none, so that nothing computed from them depends on the order in which they came.
+
+The order is a function of the columns' ranks and of which cells share a category. So it ignores the order of the
+columns, their units, origins and signs, and the names of levels. It looks random: rows that are alike in some columns
+are in no order of the others, which keeps noise that is drawn by position independent of the data.
+
+Each level of each column gets a hash, its *colour*, and a row's colour is the sum of its cells'. Levels that their own
+column cannot tell apart, such as two equally common categories or the two ends of a symmetric scale, are told apart by
+the colours of their rows. This is the colour refinement of Weisfeiler and Leman.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from heapq import nlargest
+from operator import attrgetter
+
+import numpy as np
+
+from kcipt_ci._utils.hashing import digest
+from kcipt_ci._utils.types import Array
+from kcipt_ci.data.table import Table
+
+_MOST_ROUNDS = 8  # of refinement. More tell apart levels that differ only through a longer chain of shared rows
+_SAME_SKEW = 1e-6  # skews that are closer than this may be equal but for rounding
+
+
+def skew(ascending: Array) -> float:
+    """Return how far the mean lies above the median, in half ranges. What rounding could cause counts as zero."""
+    mirrored = (ascending + ascending[::-1]) / (ascending[-1] - ascending[0] or 1)
+    return round(float(mirrored.mean() - mirrored[len(mirrored) // 2]), 9)
+
+
+class Levels:
+    """Which rows share a value in one column. The missing cells are a level of their own, the last.
+
+    Attributes
+    ----------
+    level, count
+        Each row's level, and the number of levels. Those of numbers rise in the direction in which the column leans.
+    order, starts
+        The rows by level, and where each level starts among them.
+    skew
+        The size of the skew. It is 0 for categories.
+    colours
+        A hash for each level, of what the column alone says of it.
+    key
+        Identifies the content, so that a repeated column counts once.
+    tiebreak
+        Identifies the values, in any order of the rows.
+    """
+
+    def __init__(self, values: Array, categorical: bool) -> None:
+        values = np.asarray(values, float) + 0.0
+        present = np.count_nonzero(~np.isnan(values))
+        self.order = values.argsort()
+        ascending = values[self.order[:present]]
+        lean = 0.0 if categorical or not present else skew(ascending)
+        if lean < 0:
+            ascending, self.order[:present] = 0.0 - ascending[::-1], self.order[:present][::-1]
+        is_first = np.zeros(len(values), bool)
+        is_first[1:present] = ascending[1:] != ascending[:-1]
+        is_first[:1] = is_first[present : present + 1] = True
+        self.starts, self.level = np.flatnonzero(is_first), np.empty(len(values), np.int32)
+        self.level[self.order] = np.cumsum(is_first) - 1
+        self.count, self.skew = len(self.starts), abs(lean)
+
+        sizes, places = np.diff(self.starts, append=len(values)), np.arange(1, self.count + 1)
+        self._categorical, self._measured = categorical, (last := self.count - (present < len(values)))
+        if categorical:
+            places[:] = 0
+        elif not lean:
+            places = np.minimum(places, last + 1 - places)
+        places[last:] = -1
+        colours = _mix(_mix(places.astype(np.uint64)) + sizes.astype(np.uint64))
+        self.colours = _mix(colours + _mix(colours.sum(keepdims=True)))
+
+        partition = np.minimum.reduceat(self.order, self.starts)[self.level] if categorical else values
+        self.key = digest(partition, bytes([categorical]))
+        self.tiebreak = b"" if categorical else digest(ascending)
+
+    @property
+    def is_distinct(self) -> bool:
+        """Whether no two rows share a level."""
+        return self.count == len(self.level)
+
+    def directed(self, colours: Array) -> Array:
+        """Once the colours tell the two sides of a symmetric scale apart anywhere, let them do so everywhere."""
+        if self._categorical or self.skew or (colours[: self._measured] == colours[: self._measured][::-1]).all():
+            return colours
+        return _mix(colours + self.places(colours).astype(np.uint64))
+
+    def places(self, colours: Array) -> Array:
+        """Number the levels. The colours decide the order of categories, and the direction of a symmetric scale."""
+        if self._categorical:
+            return np.asarray(colours.argsort().argsort())
+        places, up = np.arange(self.count), colours[: self._measured]
+        first = (up != up[::-1]).argmax()
+        if not self.skew and up[first] > up[-1 - first]:
+            places[: self._measured] = places[: self._measured][::-1]
+        return places
+
+
+def informative(columns: Iterable[Levels]) -> list[Levels]:
+    """Leave out constants and repeats, as a test does."""
+    return list({column.key: column for column in columns if column.count > 1}.values())
+
+
+def anchor(columns: Iterable[Levels]) -> Levels | None:
+    """Return the column that orders the rows alone, if there is one: the most skewed of those without ties.
+
+    All the sets of columns that have one anchor have one order, and so can share their work.
+    """
+    found = nlargest(2, (column for column in columns if column.is_distinct), key=attrgetter("skew"))
+    skews = [column.skew for column in found] + [0.0, 0.0]
+    return found[0] if skews[0] > skews[1] + _SAME_SKEW else None
+
+
+def order_by(column: Levels) -> Array:
+    """Return the canonical order of the rows, given their `anchor`."""
+    return np.asarray(column.order[_shuffle(len(column.order))])
+
+
+class Strata:
+    """The rows as some columns alone can order them. Other columns then order the rows that are alike in these.
+
+    The values of these columns come in the same order whatever the others hold, so work on them can be shared.
+    `order` is the canonical order of the rows if no two are alike, and otherwise None.
+    """
+
+    def __init__(self, columns: list[Levels], n: int) -> None:
+        self.n, self.colours = n, _refined(columns, [column.colours for column in columns])
+        kinds, rank = np.unique(_of_rows(columns, self.colours, n), return_inverse=True)
+        self.rank = rank.astype(np.min_scalar_type(len(kinds)))  # a narrow type sorts in linear time
+        self.order = rank.argsort()[_shuffle(n)] if len(kinds) == n else None
+        self.is_settled = _count(self.colours) == sum(column.count for column in columns)
+
+    def order_with(self, columns: list[Levels], others: list[Levels]) -> Array:
+        """Return the canonical order of the rows, from the strata's own `columns` and the `others`."""
+        every = columns + others
+        colours = _distinct(every, [*map(_mix, self.colours), *(column.colours for column in others)])
+        of_rows = _of_rows(every, colours, self.n)
+        # Sorting leaves equal rows side by side. A shuffle that the whole content seeds parts them again.
+        rows = of_rows.argsort()[np.random.default_rng(int(_mix(of_rows).sum())).permutation(self.n)]
+        if not self.is_settled:
+            for j in sorted(range(len(columns)), key=lambda j: (self.colours[j].sum(), colours[j].sum())):
+                rows = rows[columns[j].places(colours[j])[columns[j].level[rows]].argsort(kind="stable")]
+        return np.asarray(rows[self.rank[rows].argsort(kind="stable")][_shuffle(self.n)])
+
+
+def sort(table: Table) -> tuple[Table, Array]:
+    """Return the table with its rows in their canonical order, and where each came from.
+
+    Categories and clusters are numbered afresh in order of appearance.
+    """
+    if found := anchor(map(Levels, table.values, table.categorical)):
+        rows = order_by(found)
+    else:
+        labels = [] if table.clusters is None else [Levels(table.clusters, True)]
+        columns = informative([*map(Levels, table.values, table.categorical), *labels])
+        rows = Strata([], table.values.shape[1]).order_with([], columns)
+    values = np.ascontiguousarray(table.values[:, rows])
+    for j in np.flatnonzero(table.categorical):
+        present = ~np.isnan(values[j])
+        values[j, present] = _by_appearance(values[j, present])
+    clusters = None if table.clusters is None else _by_appearance(table.clusters[rows])
+    return replace(table, values=values, clusters=clusters), rows
+
+
+def _by_appearance(labels: Array) -> Array:
+    _, first, codes = np.unique(labels, return_index=True, return_inverse=True)
+    return np.asarray(first.argsort().argsort()[codes], np.int64)
+
+
+def _distinct(columns: Sequence[Levels], colours: list[Array]) -> list[Array]:
+    """Give every level of every column a colour of its own.
+
+    Levels that refinement leaves alike are, but for contrived designs, exchanged by a symmetry of the table. Any
+    choice between them then gives the same table, so one column at a time is taken as it stands.
+    """
+    colours, levels = _refined(columns, colours), sum(column.count for column in columns)
+    waiting = list(range(len(columns)))
+    while waiting and _count(colours) < levels:
+        kinds, counts = np.unique(np.concatenate(colours), return_counts=True)
+        waiting = [j for j in waiting if (counts[kinds.searchsorted(colours[j])] > 1).any()] or waiting
+        j = min(waiting, key=lambda j: (columns[j].count, colours[j].sum(), columns[j].tiebreak))
+        waiting.remove(j)
+        places = colours[j].argsort(kind="stable").argsort().astype(np.uint64) + np.uint64(len(waiting) << 32)
+        colours[j] = _mix(colours[j] + _mix(places))
+        colours = _refined(columns, colours)
+    return colours
+
+
+def _refined(columns: Sequence[Levels], colours: list[Array]) -> list[Array]:
+    """Add to each level's colour those of its rows and of its whole column, for as long as that parts any levels."""
+    count, levels = _count(colours), sum(column.count for column in columns)
+    if count == levels:
+        return colours
+    copies = _copies(columns)
+    for _ in range(_MOST_ROUNDS):
+        of_rows = _mix(_of_rows(columns, colours, len(copies)) + copies)
+        colours = [
+            column.directed(_mix(own + np.add.reduceat(of_rows[column.order], column.starts)))
+            for column, own in zip(columns, colours, strict=True)
+        ]
+        colours = [_mix(own + _mix(own.sum(keepdims=True))) for own in colours]
+        before, count = count, _count(colours)
+        if count in (before, levels):
+            break
+    return colours
+
+
+def _copies(columns: Sequence[Levels]) -> Array:
+    """Return how often each row occurs. Where all the margins are even, nothing else tells the levels apart."""
+    labels = np.zeros(len(columns[0].level), np.uint64)
+    if any(column.is_distinct for column in columns):
+        return labels
+    for column in columns:
+        labels = _mix(labels + column.level.astype(np.uint64))
+    _, kind, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    return np.asarray(counts[kind], np.uint64)
+
+
+def _count(colours: list[Array]) -> int:
+    if not colours:
+        return 0
+    ascending = np.sort(np.concatenate(colours))
+    return 1 + int(np.count_nonzero(ascending[1:] != ascending[:-1]))
+
+
+def _of_rows(columns: Sequence[Levels], colours: Sequence[Array], n: int) -> Array:
+    total = np.zeros(n, np.uint64)
+    for column, own in zip(columns, colours, strict=True):
+        total += own[column.level]
+    return total
+
+
+def _mix(numbers: Array) -> Array:
+    """Hash each 64-bit integer, by the SplitMix64 of Steele, Lea and Flood (2014)."""
+    mixed = numbers + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    return np.asarray(mixed ^ (mixed >> np.uint64(31)))
+
+
+@lru_cache(maxsize=4)
+def _shuffle(n: int) -> Array:
+    return np.random.default_rng(n).permutation(n)
