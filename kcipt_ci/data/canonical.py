@@ -23,6 +23,7 @@ from kcipt_ci.data.table import Table
 
 _MOST_ROUNDS = 8  # of refinement. More tell apart levels that differ only through a longer chain of shared rows
 _SAME_SKEW = 1e-6  # skews that are closer than this may be equal but for rounding
+_SEEDS = 10_000  # to a unit of skew. With more, rounding would more often change the seed
 
 
 def skew(ascending: Array) -> float:
@@ -117,8 +118,11 @@ def anchor(columns: Iterable[Levels]) -> Levels | None:
 
 
 def order_by(column: Levels) -> Array:
-    """Return the canonical order of the rows, given their `anchor`."""
-    return np.asarray(column.order[_shuffle(len(column.order))])
+    """Return the canonical order of the rows, given their `anchor`.
+
+    Its ranks are the same in every sample, so its skew seeds the shuffle. Otherwise one draw would serve them all.
+    """
+    return np.random.default_rng(int(column.skew * _SEEDS)).permutation(column.order)
 
 
 class Strata:
@@ -148,6 +152,11 @@ class Strata:
         return np.asarray(rows[self.rank[rows].argsort(kind="stable")][_shuffle(self.n)])
 
 
+def order_of(columns: list[Levels], n: int) -> Array:
+    """Return a canonical order in which no column comes first."""
+    return Strata([], n).order_with([], columns)
+
+
 def sort(table: Table) -> tuple[Table, Array]:
     """Return the table with its rows in their canonical order, and where each came from.
 
@@ -158,7 +167,7 @@ def sort(table: Table) -> tuple[Table, Array]:
     else:
         labels = [] if table.clusters is None else [Levels(table.clusters, True)]
         columns = informative([*map(Levels, table.values, table.categorical), *labels])
-        rows = Strata([], table.values.shape[1]).order_with([], columns)
+        rows = order_of(columns, table.values.shape[1])
     values = np.ascontiguousarray(table.values[:, rows])
     for j in np.flatnonzero(table.categorical):
         present = ~np.isnan(values[j])

@@ -186,7 +186,10 @@ class Engine:
 
         x, y, z = (canonical.informative(map(levels, part)) for part in query)
         if anchor := canonical.anchor(z or x + y):
-            return canonical.order_by(anchor), anchor.key
+            return self.work("row orders", anchor.key, lambda: canonical.order_by(anchor)), anchor.key
+        if self.options.method == "split":
+            # It holds its level only on average over the splits of Z, and a tied Z has too few contents to vary them.
+            return canonical.order_of(z + x + y, len(kept)), None
         if clusters:
             z.append(self.work("levels", clusters.key, lambda: canonical.Levels(clusters.codes, True)))
         z.sort(key=attrgetter("key"))

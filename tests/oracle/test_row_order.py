@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from kcipt_ci import Oracle, discover, kcipt
+from kcipt_ci.citest import dispatch
 from kcipt_ci.data import canonical
 from kcipt_ci.data.table import Table
 
@@ -87,6 +88,16 @@ def test_tests_given_a_tied_set_still_share_its_permutations():
         for x, y in (("smooth", "half"), ("rank", "half"), ("rank", "other_rank")):
             oracle(x, y, z)
         assert oracle.cache_info().permutation_misses == 1
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_the_splits_of_z_vary_from_sample_to_sample(tied, monkeypatch):
+    """Given one set of splits, the split method's level is anywhere from 0 to 0.2."""
+    seen, run, rng = set(), dispatch.run, np.random.default_rng(0)
+    monkeypatch.setattr(dispatch, "run", lambda x, y, z, *rest: seen.add(z[0].rank_hash) or run(x, y, z, *rest))
+    for x, y, z in rng.normal(size=(20, 3, 40)):
+        kcipt(x, y, z.argsort() < 15 if tied else z, method="split", B=1, null="gamma")
+    assert len(seen) >= 18
 
 
 @pytest.mark.parametrize("categorical", [False, True])
