@@ -32,7 +32,7 @@ def is_wide(value):
 
 def call(function, /, *args, **kwargs):
     result, owner = function(*args, **kwargs), getattr(function, "__self__", None)
-    if not has_type(result, np.int64) or getattr(function, "__name__", "") in WIDE:
+    if not has_type(result, np.int64) or not hasattr(function, "__name__") or function.__name__ in WIDE:
         return result
     in_numpy = isinstance(owner, NUMPY | np.random.Generator) or getattr(np, function.__name__, None) is function
     # These take their type from their first argument alone, and a range from the values of its ends.

@@ -39,7 +39,7 @@ def test_cdnod(chain):
 
 
 def test_split_and_its_refusal(chain):
-    found = discover(chain, method="split", B=10, null="gamma")
+    found = discover(chain, method="split", B=10, null="gamma", alpha=0.01)
     assert edges(found) == {("a", "---", "b"), ("b", "---", "c")} and found.graph.has_edge("b", "a")
     with pytest.raises(ValueError, match="smallest possible p-value"):
         discover(chain, method="split", M=99, alpha=0.001)

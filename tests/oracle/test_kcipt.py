@@ -45,6 +45,7 @@ def xyz(rng):
 )
 def test_every_option_tells_dependence_from_confounding(kcipt, options, rng):
     z, a, b = rng.normal(size=(3, 300))
+    options = options | {"B": 25} if kcipt.keywords else options  # five splits give the linear kernels little power
     assert kcipt(z + a, z + b, z, **options).pvalue > 0.01 > kcipt(z + a, z + a + 0.2 * b, z, **options).pvalue
 
 
