@@ -77,6 +77,25 @@ def test_sachs_nine_conditions(algorithm):
 
 
 @pytest.mark.parametrize("algorithm", ["pc", "hybrid"])
+def test_the_chambers_shifts_improve_on_its_reference_rows(algorithm):
+    """Each shift takes one colour of the light wholly out of its usual range."""
+    table = pd.read_csv(DATA / "chamber" / "light_tunnel.csv.gz").groupby("condition").sample(500, random_state=0)
+    truth = set(map(tuple, pd.read_csv(DATA / "chamber" / "truth.csv")[["source", "target"]].to_numpy()))
+
+    def right_and_reversed(rows, **options):
+        found = discover(rows, algorithm=algorithm, **options)
+        arrows = set(map(tuple, found.edges.query("kind == '-->'")[["source", "target"]].to_numpy()))
+        counts = len(arrows & truth), sum((b, a) in truth for a, b in arrows)
+        print(found, f"Right and reversed: {counts}", sep="\n")
+        return counts
+
+    shifts = {f"{colour}_mid": colour for colour in ("red", "green", "blue")}
+    before = right_and_reversed(table.query("condition == 'reference'").drop(columns="condition"))
+    after = right_and_reversed(table, context="condition", interventions=shifts)
+    assert after[0] > before[0] and after[1] <= max(before[1], 1)
+
+
+@pytest.mark.parametrize("algorithm", ["pc", "hybrid"])
 def test_pima_has_no_cycle(run, algorithm):
     result = run("pima/pima-diabetes.mixed.maximum.2.txt", f"--algorithm {algorithm}")
     assert len(result.links) > 8 and nx.is_directed_acyclic_graph(nx.DiGraph(result.arrows))
