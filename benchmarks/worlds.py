@@ -4,6 +4,7 @@ Each variable is standardised before its children use it, and the names are shuf
 variance nor its place gives the order away. A mechanism takes (rng, parents, Gaussian noise) and returns the child.
 """
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
@@ -145,6 +146,44 @@ def confounded_pair(name, seed, n=1000):
     return pd.DataFrame(
         {k: measured(rng, column) if measured else column for k, column in zip("ab", pair, strict=True)}
     )
+
+
+def messy(seed, n=800, d=12, hidden=3):
+    """Return a table with hidden causes, selected rows, errors, ceilings and rounding, and its (ancestor, node) pairs."""
+    rng, mechanisms = np.random.default_rng([seed, n, d, 4]), (gaussian, gaussian, skewed, heavy, inner, joint)
+    (edges, names), data = _structure(rng, d + hidden, 3.2), np.zeros((n * 3 // 2, d + hidden))
+    for j in range(d + hidden):
+        column = standardise(rng.choice(mechanisms)(rng, data[:, edges[:, j]], rng.normal(size=len(data))))
+        data[:, j] = standardise(_cut(rng, column)) if rng.random() < 0.6 else column
+    selected = np.argsort(data[:, rng.integers(d + hidden)] + 2 * rng.normal(size=len(data)))[:n]
+    data = np.stack([_record(rng, column) for column in data[np.sort(selected)].T], 1)
+    table, truth = _named(data, edges, names)
+    return table.iloc[:, :d], set(nx.transitive_closure(nx.DiGraph(truth)).edges)
+
+
+def _record(rng, column):
+    if len(np.unique(column)) < 10:
+        return column
+    column = column + rng.uniform(0, 0.5) * rng.normal(size=len(column))
+    if rng.random() < 0.4:
+        column = standardise(warp(rng, column.clip(-4, 4)))
+    if rng.random() < 0.25:
+        column = np.minimum(column, np.quantile(column, 0.8))
+    return np.round(column * rng.uniform(1, 6)) if rng.random() < 0.5 else column
+
+
+def logged_chain(seed, n=800):
+    """Return the logs of a → b → c, which are linear with log-normal noise."""
+    a, b, c = np.random.default_rng(seed).lognormal(size=(3, n))
+    return np.log(pd.DataFrame({"a": a, "b": 0.8 * a + b, "c": 0.64 * a + 0.8 * b + c})), {("a", "b"), ("b", "c")}
+
+
+def powers(seed, n=1000, d=4, base=8, law="uniform"):
+    """Return columns that each add base^(gap − 1) times every earlier one, so that some effects nearly cancel."""
+    data = getattr(np.random.default_rng(seed), law)(size=(n, d))
+    for j in range(d):
+        data[:, j] += data[:, :j] @ base ** np.arange(j)[::-1]
+    return _named(data, np.triu(np.ones((d, d)), 1), list("abcdefgh"[:d]))
 
 
 def experiments(seed, n=1000, each=200, d=15, degree=3):

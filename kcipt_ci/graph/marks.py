@@ -32,7 +32,7 @@ def marks_of(kind: str) -> tuple[Mark, Mark]:
 _KIND_OF = {marks_of(kind): kind for kind in ("-->", "<->", "o->", "o-o")}
 
 # The reasons for a mark, in the order of how much each assumes.
-Basis = Literal["knowledge", "time", "intervention", "collider", "rule", "shape", "score"]
+Basis = Literal["knowledge", "time", "intervention", "collider", "rule", "shape", "score", "pattern"]
 End = tuple[int, int]  # a node, and the other end of the edge
 Claim = dict[End, Mark]  # marks that rest on one piece of evidence
 Passes = Callable[[int, int, int], bool]  # whether a triple is unshielded, and known to be no collider
@@ -131,6 +131,12 @@ class MarkedGraph:
             return float(self.mark(source, target) is TAIL)
         chance = self.chances.get(link, math.nan)
         return chance if link == (source, target) else 1 - chance
+
+    def draft(self) -> "MarkedGraph":
+        """Return a copy on which marks can be tried."""
+        draft = MarkedGraph(self.nodes, self.links, self.hidden_causes, self.knowledge)
+        draft.disputed, draft._marks, draft._bases = set(self.disputed), dict(self._marks), dict(self._bases)
+        return draft
 
     def at(self, variable: int) -> "MarkedGraph":
         """Return the graph of one variable's edges."""

@@ -16,7 +16,7 @@ SIGNS = {1: ("#0072b2", "positive"), -1: ("#d55e00", "negative"), 0: ("#777777",
 _MOST_Q = 0.05
 _LEAST_FREQUENCY = 0.5
 _NEEDS_NO_TEST = ("knowledge", "intervention")
-_FITTED = ("shape", "score")  # the bases that assume more than independences do
+_FITTED = ("shape", "score", "pattern")  # the bases that assume more than independences do
 
 
 class Stroke(NamedTuple):

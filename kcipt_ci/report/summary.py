@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _FOOTNOTES = {
     "shape": ("*", "Rests on the shape of the data, which assumes more than independences do."),
     "score": ("**", "Rests on the weighed evidence of the fitted DAGs, with no confirmed collider or shape."),
+    "pattern": ("***", "Rests on how causes and effects tend to look in measured tables. The score cannot tell."),
 }
 
 

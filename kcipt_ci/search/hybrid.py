@@ -1,17 +1,24 @@
-"""The hybrid search: a score picks a DAG among the skeleton's edges and a few more, and tests confirm what is drawn."""
+"""The hybrid search: a score picks a DAG near the skeleton, tests check it, and arrows follow the odds."""
 
-from itertools import combinations
+import math
+from itertools import groupby, permutations, starmap
+
+import networkx as nx
 
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.graph.knowledge import Knowledge
-from kcipt_ci.graph.marks import Claim, MarkedGraph, arrowheads
+from kcipt_ci.graph.marks import Claim, MarkedGraph, arrowheads, directed
 from kcipt_ci.graph.nodes import Nodes, Pair, pair
 from kcipt_ci.search.log import Log
-from kcipt_ci.search.orient import meek, shape
+from kcipt_ci.search.orient import shape, weigh
+from kcipt_ci.search.orient.confirm import Confirmation
 from kcipt_ci.search.runner import Test, test_of
-from kcipt_ci.search.score.dag import Dag
+from kcipt_ci.search.score import traits
+from kcipt_ci.search.score.dag import Arc, Dag
 from kcipt_ci.search.score.sample import Sample
 from kcipt_ci.search.skeleton.levels import Skeleton
+
+_BY_EXPERIMENT = 0.75  # the least probability of an arrow that an experiment directs
 
 
 class Hybrid:
@@ -21,7 +28,6 @@ class Hybrid:
         self, log: Log, knowledge: Knowledge, variables: list[int], skeleton: Skeleton, sample: Sample
     ) -> None:
         self._log, self._sample, self._variables = log, sample, set(variables)
-        self._unexplained: set[Pair] = set()
         nodes, experiments = log.nodes, knowledge.experiments
         contrasts = experiments.contrasts if experiments else {}
         past = {(source, target) for target, source in skeleton.links if nodes.lag(source)}
@@ -38,7 +44,9 @@ class Hybrid:
         def may_cause(a: int, b: int) -> bool:
             return a in causes and b in self._variables and not knowledge.forbids(a, b)
 
-        self._dag = Dag(sample.terms(around, set(contrasts)), required, may_cause, sample.rng)
+        self._dag = Dag(
+            sample.terms(around, set(contrasts)), required, may_cause, sample.rng, _tiered(knowledge, variables)
+        )
         conflicts = {} if nodes.max_lag else _conflicts(nodes, skeleton)
         if nodes.max_lag:
             self._dag.fit(skeleton.links)
@@ -49,59 +57,75 @@ class Hybrid:
         patched = {link: shields for link, shields in conflicts.items() if link in links and shields & links}
         inflation = sample.design_effect(self._dag.score.terms, skeleton.links)
         firm = self._dag.firm_arcs(inflation, patched, log.runner.progress)
-        self._firm = {arc: rival for arc, rival in firm.items() if self._drawn.issuperset(arc)}
-        self._unexplained |= patched.keys() - {pair(*arc) for arc in firm}
+        self._firm = {arc: margin for arc, margin in firm.items() if self._drawn.issuperset(arc)}
+        self._confounded = patched.keys() - {pair(*arc) for arc in firm}
 
     def orient(self, graph: MarkedGraph, by_experiments: list[Claim]) -> None:
-        """Draw only arcs that the score holds firmly, each once tests have confirmed its basis."""
-        dag, firm = self._dag, self._firm
-        graph.settle(by_experiments, "intervention", unless=[arrowheads(b, a) for a, b in firm])
-
-        arcs, near = dag.arcs(), self._log.nodes.neighbours(self._links())
-        triples = [
-            (a, b, c)
-            for b in sorted(self._variables)
-            for a, c in combinations(sorted(near[b]), 2)
-            if a in self._variables and c not in graph.around[a]
-        ]
-        implied = self._test_implied({(a, c) for a, _, c in triples})
-        self._report(graph, self._log.refuted(implied, len(implied)) | self._unexplained)
-        apart = {link for link, test in implied.items() if self._log.is_informative(test)} - self._log.refuted(
-            implied, 1
+        """Weigh each edge's directions, and draw the likely ones, each with the basis that assumes least."""
+        graph.settle(by_experiments, "intervention", unless=[arrowheads(b, a) for a, b in self._firm])
+        confirmation = Confirmation(
+            graph, self._dag, self._firm, self._links(), self._variables, self._log, self._sample, self._implied
         )
-        joining = {
-            (a, b, c): test_of(a, c, (*implied[a, c][1], b))
-            for a, b, c in triples
-            if (a, c) in apart and {(a, b), (c, b)} <= arcs and firm.keys() & {(a, b), (c, b)}
-        }
-        self._log.run(joining.values(), "colliders")
-        colliders = graph.colliders = {triple for triple, test in joining.items() if self._log.is_dependent(test)}
-        graph.settle([arrowheads(b, *(m for m in (a, c) if (m, b) in firm)) for a, b, c in colliders], "collider")
+        graph.colliders, draft = confirmation.colliders, graph.draft()
+        confirmation.draw(draft, self._firm)
+        graph.chances = self._weigh(graph, set(draft.arcs()))
+        likely = [arc for arc in graph.ends() if graph.is_open(*arc) and graph.chance(*arc) >= weigh.ARROW_FROM]
+        confirmation.draw(graph, self._firm.keys() & likely)
+        for _, arcs in groupby(sorted(likely, key=lambda arc: -graph.chance(*arc)), lambda arc: graph.chance(*arc)):
+            # The likelier go first, so that of a cycle only the least likely stays open.
+            left = {arc for arc in arcs if graph.is_open(*arc)}
+            graph.settle(starmap(directed, left & self._firm.keys()), "score")
+            graph.settle(starmap(directed, left - self._firm.keys()), "pattern")
+        graph.chances |= _disputed(graph)
+        if confounded := [link for link in self._confounded if graph.is_open(*link)]:
+            graph.notes.append(
+                "The tests see a collider at both ends of these edges, as a hidden common cause would make, so they "
+                f"are left open: {listing(sorted(map(graph.nodes.describe, confounded)), quote=False)}. "
+                "algorithm='fci' allows for hidden causes."
+            )
 
-        def passes(a: int, b: int, c: int) -> bool:
-            return pair(a, c) in apart and near[b] >= {a, c} and not {(a, b), (c, b)} <= arcs
-
-        meek.orient(graph, passes, "rule", firm)
-        graph.settle(shape.claims(graph, dag, firm, self._sample), "shape")
-        meek.orient(graph, passes, "shape", firm)  # what follows from a shape rests on it
+    def _weigh(self, graph: MarkedGraph, confirmed: set[Arc]) -> dict[Pair, float]:
+        """Return the chances of the links that neither knowledge nor time has directed."""
+        dag, terms = self._dag, self._dag.score.terms
+        marginals = {node: self._sample.marginals(node) for node in sorted(self._variables & terms.keys())}
+        firm = {arc: margin for arc, margin in self._firm.items() if marginals.keys() >= set(arc)}
+        findings = weigh.Findings(
+            dag=nx.DiGraph(sorted(arc for arc in dag.arcs() if marginals.keys() >= set(arc))),
+            strengths={arc: math.tanh(margin / dag.score.n**0.5) for arc, margin in firm.items()},
+            confirmed=confirmed,
+            refuted={arc for arc in firm if arc not in confirmed and shape.is_testable(*arc, dag)},
+            traits=traits.of_variables(terms, marginals),
+            rounding=traits.rounding(marginals),
+        )
+        unknown = {link for link in graph.links if graph.basis(link) not in ("knowledge", "time")}
+        chances = dict.fromkeys(unknown, 0.5)
+        chances |= weigh.chances(findings, {link for link in unknown if marginals.keys() >= set(link)})
+        chances |= dict.fromkeys(self._confounded & unknown, 0.5) | _disputed(graph)
+        # No trait outweighs an experiment, its design, or knowledge that leaves the reverse no DAG.
+        least = {arc: _BY_EXPERIMENT if arc[0] in self._variables else 1.0 for arc in graph.arcs()}
+        least |= {arc: 1.0 for arc, margin in firm.items() if margin == math.inf}
+        for arc, chance in least.items():
+            if (link := pair(*arc)) in unknown:
+                chances[link] = max(chances[link], chance) if link == arc else min(chances[link], 1 - chance)
+        return chances
 
     def _revise(self, skeleton: Skeleton, required: set[Pair]) -> None:
         """A link that only the score wants must pass a test. One that only the skeleton wants must do so clearly."""
         log = self._log
         while failed := [
             link
-            for link, test in self._test_implied(self._links() - skeleton.links).items()
+            for link, test in self._implied(self._links() - skeleton.links).items()
             if not log.is_dependent(test) or self._dag.family(self._dag.later(*link)).is_exact
         ]:
             self._dag.drop(failed)
         links = self._links()
         scored = {link for link in skeleton.links - required if self._dag.score.terms.keys() >= set(link)}
-        dropped = self._test_implied(scored - links)
-        self._unexplained = log.refuted(dropped, len(self._variables) * (len(self._variables) - 1) // 2)
+        dropped = self._implied(scored - links)
+        insisted = log.refuted(dropped, len(self._variables) * (len(self._variables) - 1) // 2)
         for link, test in dropped.items():
             if log.is_independent(test):
                 skeleton.separate(*test)
-            elif log.is_informative(test) and link not in self._unexplained:
+            elif log.is_informative(test) and link not in insisted:
                 skeleton.links.remove(link)
         skeleton.links |= links
         skeleton.separators = {link: sets for link, sets in skeleton.separators.items() if link not in links}
@@ -109,7 +133,7 @@ class Hybrid:
     def _links(self) -> set[Pair]:
         return {pair(*arc) for arc in self._dag.arcs() if self._drawn.issuperset(arc)}
 
-    def _test_implied(self, links: set[Pair]) -> dict[Pair, Test]:
+    def _implied(self, links: set[Pair]) -> dict[Pair, Test]:
         """Test each pair given the other parents of its later node, which separate it unless it is adjacent."""
         tests = {
             link: test_of(*link, self._drawn.intersection(self._dag.parents(self._dag.later(*link))).difference(link))
@@ -118,14 +142,18 @@ class Hybrid:
         self._log.run(tests.values(), "checks")
         return tests
 
-    def _report(self, graph: MarkedGraph, links: set[Pair]) -> None:
-        if links:
-            pairs = listing(sorted(map(self._log.nodes.describe, links)), quote=False)
-            graph.notes.append(
-                f"The tests contradict the best DAG at these pairs: {pairs}. Effects that nearly cancel "
-                "would do that. So would a hidden common cause, which puts the arrows nearby in doubt: "
-                "algorithm='fci' allows for one."
-            )
+
+def _disputed(graph: MarkedGraph) -> dict[Pair, float]:
+    """Where the evidence for a direction conflicts with other evidence, nothing tells."""
+    return {pair(*end): 0.5 for end in graph.disputed}
+
+
+def _tiered(knowledge: Knowledge, variables: list[int]) -> list[Arc]:
+    """Return the pairs that the tiers order, if a path through a variable without a tier could lead back."""
+    tiers = {node: tier for node in variables if (tier := knowledge.tier(node)) is not None}
+    if len(tiers) == len(variables):
+        return []
+    return [(a, b) for a, b in permutations(tiers, 2) if tiers[a] < tiers[b]]
 
 
 def _conflicts(nodes: Nodes, skeleton: Skeleton) -> dict[Pair, set[Pair]]:

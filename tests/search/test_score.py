@@ -30,7 +30,7 @@ def test_on_linear_gaussian_data_the_score_is_bic(rng):
     a, b, c = rng.normal(size=(3, 1000))
     found = terms(a, a + b, 2 * a - b + c)
     bic = -500 * np.log(1 - np.corrcoef(a, a + b)[0, 1] ** 2) - np.log(1000)
-    for score in (FlexibleScore(found), LinearScore(found)):
+    for score in (FlexibleScore(found), LinearScore(found, 0)):
         assert score(1, [0]) == pytest.approx(bic) == score(0, [1])
         totals = [sum(score(node, order[:i]) for i, node in enumerate(order)) for order in permutations(range(3))]
         assert np.ptp(totals) < 1e-3
@@ -75,7 +75,7 @@ def test_the_learned_scale_undoes_a_warp(rng):
 def test_the_search_finds_the_best_order_and_the_best_rival(seed):
     rng = np.random.default_rng(seed)
     weights = np.triu(rng.normal(size=(6, 6)) * (rng.random((6, 6)) < 0.5), 1)
-    score = LinearScore(terms(*np.linalg.solve(np.eye(6) - weights.T, rng.normal(size=(6, 200)))))
+    score = LinearScore(terms(*np.linalg.solve(np.eye(6) - weights.T, rng.normal(size=(6, 200)))), 1)
     local = {(c, s): score(c, s) for c in range(6) for k in range(6) for s in combinations({*range(6)} - {c}, k)}
 
     def best(arc=(None, None)):
@@ -93,7 +93,7 @@ def test_the_search_finds_the_best_order_and_the_best_rival(seed):
     order = search.improve(search.start(rng.permutation(6).tolist()), range(6), 5)
     assert order.score == pytest.approx(best())
     arc = min(search.arcs(order))[::-1]
-    assert search.best_with(order, arc, [], 10, np.inf)[0].score == pytest.approx(best(arc))
+    assert search.best_with(order, arc, [], 10, np.inf).score == pytest.approx(best(arc))
 
 
 def test_reversible_edges_match_brute_force(rng):

@@ -1,4 +1,4 @@
-"""Confirm an arrow that rests on the shape of the data alone: that noise is independent of its cause, one way only."""
+"""Confirm an arrow that rests on the shape of the data alone: that noise is independent of its cause."""
 
 import numpy as np
 from scipy.linalg import null_space
@@ -6,10 +6,11 @@ from scipy.special import chdtrc
 
 from kcipt_ci._utils.threads import one_thread
 from kcipt_ci._utils.types import Array
-from kcipt_ci.graph.marks import Claim, MarkedGraph, directed
 from kcipt_ci.regression.transforms import normal_scores
-from kcipt_ci.search.score.dag import MARGIN, Arc, Dag, Rival
+from kcipt_ci.search.score.dag import MARGIN, Dag
+from kcipt_ci.search.score.local import Fit
 from kcipt_ci.search.score.sample import Sample
+from kcipt_ci.search.score.terms import negentropy
 
 _LEVEL = 0.01
 # A change of shape is all that a hidden cause leaves in a flexible model's noise, and is hard to see.
@@ -21,31 +22,33 @@ _SHARES = 0.35, 0.85, 1.15
 _SCORE_CLIP = 2.5
 
 
-@one_thread()
-def claims(graph: MarkedGraph, dag: Dag, firm: dict[Arc, Rival], sample: Sample) -> list[Claim]:
-    return [directed(*arc) for arc in firm if graph.is_open(*arc) and _is_confirmed(*arc, firm[arc], dag, sample)]
-
-
-def _is_confirmed(cause: int, effect: int, rival: Rival, dag: Dag, sample: Sample) -> bool:
+def is_testable(cause: int, effect: int, dag: Dag) -> bool:
     """A child with few values has no noise to test, and some curve always fits it."""
-    terms = dag.score.terms
-    if not (terms[cause].warps and terms[effect].warps):
+    return bool(dag.score.terms[cause].warps and dag.score.terms[effect].warps)
+
+
+@one_thread()
+def is_confirmed(cause: int, effect: int, margin: float, dag: Dag, sample: Sample) -> bool:
+    """Return whether a firm arc wins by enough, and leaves noise that is independent of the cause."""
+    if not is_testable(cause, effect, dag):
         return False
-    forward, margin = dag.family(effect), 2 * MARGIN + _MARGIN_PER_ROOT_ROW * dag.score.n**0.5
-    if forward.is_exact or rival.margin < margin * _SHARES[forward.form]:
+    fit = dag.family(effect)
+    if fit.is_exact or margin < _least_margin(fit):
         return False
     both = sample.measured(cause, effect)
-    if not (
-        sample.noise_pvalue(forward.noise[0], effect, cause) > _LEVEL
-        and shape_pvalue(forward.noise[0, both], terms[cause].scales[0][0, both]) > _SHAPE_LEVEL
-    ):
-        return False
-    # The margin has shown that no richer model saves the reverse. This shows that one of the same form truly fails.
-    backward = dag.score.fit(cause, rival.parents)
-    noise = backward.plainer[forward.form]
-    return any(sample.noise_pvalue(noise, cause, p) * len(rival.parents) < _LEVEL for p in rival.parents) or (
-        shape_pvalue(backward.noise[0, both], terms[effect].scales[0][0, both]) < _LEVEL
+    return (
+        shape_pvalue(fit.noise[0, both], dag.score.terms[cause].scales[0][0, both]) > _SHAPE_LEVEL
+        and sample.noise_pvalue(fit.noise[0], effect, cause) > _LEVEL
     )
+
+
+def _least_margin(fit: Fit) -> float:
+    """A free scale or spread together with a free density of the noise can mimic a reverse model that the score lacks.
+
+    So the widest form must also win by more than its noise's density earns.
+    """
+    by_chance = _SHARES[fit.form] * (2 * MARGIN + _MARGIN_PER_ROOT_ROW * fit.noise.shape[1] ** 0.5)
+    return float(max(by_chance, negentropy(fit.noise)[0] if fit.form == len(_SHARES) - 1 else 0))
 
 
 def shape_pvalue(noise: Array, parent: Array) -> float:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import chain
-from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -11,6 +10,7 @@ from kcipt_ci._utils.threads import one_thread
 from kcipt_ci.graph import equivalence
 from kcipt_ci.graph.nodes import Pair, pair
 from kcipt_ci.search.progress import Progress
+from kcipt_ci.search.score import lingam
 from kcipt_ci.search.score.linear import LinearScore
 from kcipt_ci.search.score.local import Fit, FlexibleScore
 from kcipt_ci.search.score.orders import Order, OrderSearch, Score, mask_of
@@ -23,15 +23,11 @@ _SHAKES, _RIVAL_SHAKES = 5, 3  # of the order around each node; more seldom find
 _WIDENINGS, _WIDER_BY = 4, 2  # rounds in which each node gets up to so many more candidates
 
 
-class Rival(NamedTuple):
-    """The best DAG found with an arc reversed: how far it falls short, and the parents of the arc's source in it."""
-
-    margin: float
-    parents: list[int]
-
-
 class Dag:
-    """A DAG on the nodes of `terms` that has the `required` arcs, and otherwise only arcs that `may_cause` allows."""
+    """A DAG on the nodes of `terms` that has the `required` arcs, and otherwise only arcs that `may_cause` allows.
+
+    For each (a, b) in `ordered`, it has no path from b to a.
+    """
 
     def __init__(
         self,
@@ -39,11 +35,13 @@ class Dag:
         required: Iterable[Arc],
         may_cause: Callable[[int, int], bool],
         rng: np.random.Generator,
+        ordered: Iterable[Arc] = (),
     ) -> None:
         self.score, self._may_cause, self._rng = FlexibleScore(terms), may_cause, rng
         self._required = {arc for arc in required if terms.keys() >= set(arc)}
+        self._ordered = {arc for arc in ordered if terms.keys() >= set(arc)}
         self._search = self._new_search(self.score)
-        self._order = self._search.start(nx.lexicographical_topological_sort(self._graph(self._required)))
+        self._order = self._search.start(self._allowed_order(sorted(terms)))
 
     def parents(self, node: int) -> list[int]:
         return self._search.parents(self._order, node)
@@ -70,18 +68,18 @@ class Dag:
 
     @one_thread()
     def fit_widely(self, links: set[Pair], progress: Progress) -> None:
-        """Search among `links`, those that the linear score finds, and those that the best DAG's noise points to."""
-        linear = LinearScore(self.score.terms)
-        search = self._new_search(linear)
+        """Search among `links`, those that the linear scores find, and those that the best DAG's noise points to.
 
-        def linear_gains(order: Order) -> dict[int, dict[int, float]]:
-            return {child: linear.gains(child, search.parents(order, child)) for child in order.places}
-
+        Normal scores straighten a warped link but bend a straight one, so the linear search runs on both scales.
+        """
         with progress.bar("score", 2, "stage") as bar:
-            blankets = {pair(node, other) for node in self.score.terms for other in linear.blanket(node)}
-            order = self._widen(search, self._order, links | blankets, linear_gains)
+            orders, found = zip(*(self._fit_lines(links, scale) for scale in (1, 0)), strict=True)
             bar.update()
-            self._order = self._widen(self._search, order, links | search.arcs(order), self._flexible_gains)
+            links = links.union(*found)
+            self._search.allow(self._both_ways(links))
+            start = max((self._search.improve(order, (), 0) for order in orders), key=lambda order: order.score)
+            self._order = self._widen(self._search, start, links, self._flexible_gains)
+            self._try_lingam(links)
             bar.update()
 
     @one_thread()
@@ -90,15 +88,16 @@ class Dag:
         self._order = self._search.improve(self._order, chain(*links), 1)
 
     @one_thread()
-    def firm_arcs(self, inflation: float, shields: Mapping[Pair, set[Pair]], progress: Progress) -> dict[Arc, Rival]:
-        """Return the arcs that no DAG within the margin reverses. Gains are first divided by `inflation`.
+    def firm_arcs(self, inflation: float, shields: Mapping[Pair, set[Pair]], progress: Progress) -> dict[Arc, float]:
+        """Return the arcs that no DAG within `MARGIN` reverses, each with the margin by which it wins.
 
+        Gains are first divided by `inflation`. The margin is infinite if the knowledge allows no DAG with the reverse.
         To reverse one of the links in `shields`, a rival may use the further candidates listed for it.
         """
         arcs = sorted(self.arcs(), key=lambda arc: (pair(*arc) in shields, arc))
         graph, enough = self._graph(arcs), self._order.score - MARGIN * inflation
         lines, loose = equivalence.reversible(graph), set[Arc]()
-        rivals, start = dict.fromkeys(arcs, Rival(np.inf, [])), self._order
+        margins, start = dict.fromkeys(arcs, np.inf), self._order
         with progress.bar("directions", len(arcs), "edge") as bar:
             for a, b in arcs:
                 if (a, b) not in loose and (a, b) not in self._required and self._may_cause(b, a):
@@ -106,12 +105,38 @@ class Dag:
                         self._search.allow(self._both_ways(further))
                         start = self._search.start(start.nodes())
                     hints = [equivalence.order_with(graph, lines, b, a)] if lines.has_edge(a, b) else []
-                    rival, parents = self._search.best_with(start, (b, a), hints, _RIVAL_SHAKES, enough)
-                    rivals[a, b] = Rival((self._order.score - rival.score) / inflation, parents)
+                    rival = self._search.best_with(start, (b, a), hints, _RIVAL_SHAKES, enough)
+                    if rival.is_allowed:
+                        margins[a, b] = (self._order.score - rival.score) / inflation
                     if rival.score >= enough:
                         loose |= {(a, b)} if further else {(a, b), *(arc[::-1] for arc in self._search.arcs(rival))}
                 bar.update()
-        return {arc: rival for arc, rival in rivals.items() if arc not in loose}
+        return {arc: margin for arc, margin in margins.items() if arc not in loose}
+
+    def _fit_lines(self, links: set[Pair], scale: int) -> tuple[Order, set[Arc]]:
+        linear = LinearScore(self.score.terms, scale)
+        search = self._new_search(linear)
+
+        def gains(order: Order) -> dict[int, dict[int, float]]:
+            return {child: linear.gains(child, search.parents(order, child)) for child in order.places}
+
+        blankets = {pair(node, other) for node in self.score.terms for other in linear.blanket(node)}
+        order = self._widen(search, self._order, links | blankets, gains)
+        return order, search.arcs(order)
+
+    def _try_lingam(self, links: set[Pair]) -> None:
+        """Search on from DirectLiNGAM's order, if its linear DAG already beats the best."""
+        nodes = self._allowed_order(lingam.order(self.score.terms, nx.Graph(sorted(links))))
+        search = self._new_search(LinearScore(self.score.terms, 0))
+        nearby = nx.power(nx.Graph(sorted(links)), 2).edges
+        search.allow(self._both_ways(nearby))
+        order = search.start(nodes)
+        if sum(self.score(node, search.parents(order, node)) for node in nodes) > self._order.score + MARGIN:
+            self._order = self._widen(self._search, order, search.arcs(order), self._flexible_gains)
+
+    def _allowed_order(self, nodes: list[int]) -> list[int]:
+        """Return the order nearest to that of `nodes` which the knowledge allows."""
+        return list(nx.lexicographical_topological_sort(self._graph(self._required | self._ordered), nodes.index))
 
     def _widen(
         self,
@@ -124,7 +149,7 @@ class Dag:
             search.allow(self._both_ways(links))
             order, wider = search.improve(order, chain(*links), _SHAKES), []
             for child, gain in gains(order).items():
-                new = [m for m in gain if gain[m] > 0 and m not in search.around[child] and self._may_cause(m, child)]
+                new = [m for m in gain if gain[m] > 0 and not search.allows(m, child) and self._may_cause(m, child)]
                 wider += [(m, child) for m in sorted(new, key=gain.__getitem__)[-_WIDER_BY:]]
             if not (links := wider):
                 break
@@ -145,8 +170,11 @@ class Dag:
         return graph
 
     def _new_search(self, score: Score) -> OrderSearch:
-        required = {child: mask_of(a for a, b in self._required if b == child) for child in self.score.terms}
-        return OrderSearch(score, required, self._rng)
+        required, earlier = (
+            {child: mask_of(graph.pred[child]) for child in graph}
+            for graph in map(self._graph, (self._required, self._ordered))
+        )
+        return OrderSearch(score, required, self._rng, earlier)
 
     def _both_ways(self, links: Iterable[Pair]) -> list[Arc]:
         known = (link for link in links if self.score.terms.keys() >= set(link))

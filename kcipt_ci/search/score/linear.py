@@ -1,4 +1,4 @@
-"""BIC on normal scores. It is cheap enough to look at every pair, and so finds edges that the skeleton lost."""
+"""BIC of straight lines. It is cheap enough to look at every pair, and so finds edges that the skeleton lost."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -14,8 +14,10 @@ _RIDGE = 1e-8  # keeps a copied column from making the covariance singular
 
 
 class LinearScore:
-    def __init__(self, terms: Mapping[int, Terms]) -> None:
-        rows = np.vstack([each.scales[1] for each in terms.values()])
+    """`scale` is 0 for the columns' own scales, and 1 for their normal scores."""
+
+    def __init__(self, terms: Mapping[int, Terms], scale: int) -> None:
+        rows = np.vstack([each.scales[scale] for each in terms.values()])
         self.n = rows.shape[1]
         self._covariance = rows @ rows.T / self.n + _RIDGE * np.eye(len(rows))
         self._owners = np.repeat(list(terms), [each.width for each in terms.values()])

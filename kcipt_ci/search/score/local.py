@@ -35,14 +35,12 @@ _WORTH_TRYING = 0.5
 class Fit:
     """`noise` is that of the best model.
 
-    For a child with a density, `plainer` has the noise of three ever wider models with a constant spread: a line on the
-    columns' own scales, a curve on the child's own scale, and a curve on its best scale. `form` is the first of them
-    that is the best model, or else the last.
+    For a child with a density, `form` is 0 if that is a line on the columns' own scales, 1 if it is a curve on the
+    child's own scale, and 2 if it needs another scale or a varying spread.
     """
 
     score: float
     noise: Array
-    plainer: tuple[Array, ...] = ()
     form: int = 2
 
     @property
@@ -114,7 +112,6 @@ def _fit_density(target: Terms, learned: Array, design: Design, straight: Design
     variances = residuals.var(1)
     scores = base + _log_likelihood(residuals, variances)
     plain = [len(scores) - 1, 0, int(scores.argmax())]
-    plainer = tuple(residuals[plain])
     sizes = np.log(np.abs(residuals) + _SPREAD_OFFSET * np.sqrt(variances)[:, None] + 1e-12)
     spreads, costs = design.select(sizes - sizes.mean(1, keepdims=True), free_lines=False)
     # A learned scale with a varying spread would fit almost any pair both ways round, and so direct none.
@@ -122,8 +119,8 @@ def _fit_density(target: Terms, learned: Array, design: Design, straight: Design
         scaled = residuals[varying] * np.exp(-_SPREAD_SLOPE * spreads[varying])
         others = (base - costs)[varying] + _log_likelihood(scaled, scaled.var(1))
         if others.max() > scores.max():
-            return Fit(float(others.max()), scaled[None, others.argmax()], plainer)
-    return Fit(float(scores.max()), plainer[-1][None], plainer, int((scores[plain] > scores.max() - 1e-6).argmax()))
+            return Fit(float(others.max()), scaled[None, others.argmax()])
+    return Fit(float(scores.max()), residuals[None, plain[-1]], int((scores[plain] > scores.max() - 1e-6).argmax()))
 
 
 def _log_likelihood(noises: Array, variances: Array) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 
 Score = Callable[[int, list[int]], float]
 
-_BROKEN = 1e9  # the price of a required parent that comes too late
+_BROKEN = 1e9  # the price of a node that must come earlier and does not
 _TIE = 1e-4
 # Shrinking from all the candidates finds parents that act only together. Beyond this many it is too slow alone.
 _MOST_SHRUNK = 5
@@ -42,27 +42,43 @@ class Order:
     def nodes(self) -> list[int]:
         return sorted(self.places, key=self.places.__getitem__)
 
+    @property
+    def is_allowed(self) -> bool:
+        """Whether every node that must come before another does."""
+        return self.score > -_BROKEN / 2
+
     def copy(self) -> "Order":
         return Order(dict(self.places), dict(self.before), self.score)
 
 
 class OrderSearch:
-    """`allowed` and `required` map each node to sets of parents."""
+    """`required` maps each node to the parents that it must have, and `earlier` to nodes that must come before it."""
 
-    def __init__(self, score: Score, required: Mapping[int, int], rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        score: Score,
+        required: Mapping[int, int],
+        rng: np.random.Generator,
+        earlier: Mapping[int, int] | None = None,
+    ) -> None:
         self._score, self._rng, self._required = score, rng, dict(required)
+        self._earlier = dict.fromkeys(required, 0) | dict(earlier or {})
         self._allowed = dict(required)
         self.around: dict[int, list[int]] = {node: [] for node in required}
         self._scores: dict[tuple[int, int], float] = {}
         self._families: dict[tuple[int, int, int], tuple[float, int]] = {}
         self.allow((parent, child) for child, parents in required.items() for parent in members(parents))
+        for node, others in self._earlier.items():
+            for other in members(others):
+                self._join(other, node)
 
     def allow(self, arcs: Iterable[tuple[int, int]]) -> None:
         for parent, child in sorted(arcs):
             self._allowed[child] |= 1 << parent
-            if parent not in self.around[child]:
-                self.around[child].append(parent)
-                self.around[parent].append(child)
+            self._join(parent, child)
+
+    def allows(self, parent: int, child: int) -> bool:
+        return bool(self._allowed[child] >> parent & 1)
 
     def forbid(self, arcs: Iterable[tuple[int, int]]) -> None:
         for parent, child in arcs:
@@ -89,8 +105,8 @@ class OrderSearch:
 
     def best_with(
         self, order: Order, arc: tuple[int, int], hints: Iterable[list[int]], shakes: int, enough: float
-    ) -> tuple[Order, list[int]]:
-        """Return the best order found that has the arc, and the parents of the arc's target in it.
+    ) -> Order:
+        """Return the best order found that has the arc.
 
         The search starts near `order` and from the `hints`, and stops at a score of `enough`.
         """
@@ -107,9 +123,14 @@ class OrderSearch:
             for node in arc * shakes:
                 if best.score < enough:
                     best = self._shake(best, node)
-            return best, self.parents(best, child)
+            return best
         finally:
             self._required[child] = usual
+
+    def _join(self, a: int, b: int) -> None:
+        if a not in self.around[b]:
+            self.around[b].append(a)
+            self.around[a].append(b)
 
     def _tuck(self, order: Order, first: int, second: int, forward: bool) -> list[int]:
         nodes = order.nodes()
@@ -166,6 +187,9 @@ class OrderSearch:
 
     def _family(self, child: int, before: int) -> tuple[float, int]:
         """Return the best score and parents among those `before`, by dropping the weakest until none is needless."""
+        if late := self._earlier[child] & ~before:
+            score, parents = self._family(child, before | late)
+            return score - _BROKEN * late.bit_count(), parents & before
         key = child, before & self._allowed[child], self._required[child]
         if key not in self._families:
             _, parents, required = key

@@ -14,6 +14,7 @@ from kcipt_ci.regression.clusters import Clusters
 from kcipt_ci.regression.columns import Column
 from kcipt_ci.search.score import imputation
 from kcipt_ci.search.score.terms import Terms
+from kcipt_ci.search.score.traits import Marginal
 
 _MOST_ROWS = 50_000  # that the score reads: its terms take about 250 bytes a cell
 
@@ -55,6 +56,10 @@ class Sample:
             for node, own in columns.items()
             if own
         }
+
+    def marginals(self, node: int) -> list[Marginal]:
+        """Return the observed values of each of the node's columns that varies."""
+        return [Marginal(self._values[j], self._categorical[j]) for j in self._varying(self._values, node)]
 
     def measured(self, *nodes: int) -> Array:
         """Return which rows have all the nodes' cells."""

@@ -1,0 +1,75 @@
+"""Confirm the firm arcs of the hybrid's DAG by tests: as colliders, by the rules, or by their shape."""
+
+from collections.abc import Callable, Collection, Mapping
+from itertools import combinations
+
+from kcipt_ci.graph.marks import MarkedGraph, arrowheads, directed
+from kcipt_ci.graph.nodes import Pair, pair
+from kcipt_ci.search.log import Log
+from kcipt_ci.search.orient import meek, shape
+from kcipt_ci.search.runner import Test, test_of
+from kcipt_ci.search.score.dag import Arc, Dag
+from kcipt_ci.search.score.sample import Sample
+
+
+class Confirmation:
+    """Tests the DAG's unshielded triples a — b — c.
+
+    `links` are the DAG's edges that may be drawn, and `implied` runs the tests by which it separates some pairs.
+
+    Attributes
+    ----------
+    colliders
+        The DAG's colliders whose ends are independent as it implies, and dependent once b is given.
+    """
+
+    def __init__(
+        self,
+        graph: MarkedGraph,
+        dag: Dag,
+        firm: Mapping[Arc, float],
+        links: set[Pair],
+        variables: set[int],
+        log: Log,
+        sample: Sample,
+        implied: Callable[[set[Pair]], dict[Pair, Test]],
+    ) -> None:
+        self._dag, self._firm, self._sample = dag, firm, sample
+        self._arcs, self._near = dag.arcs(), log.nodes.neighbours(links)
+        self._shapes: dict[Arc, bool] = {}
+        triples = [
+            (a, b, c)
+            for b in sorted(variables)
+            for a, c in combinations(sorted(self._near[b]), 2)
+            if a in variables and c not in graph.around[a]
+        ]
+        tests = implied({(a, c) for a, _, c in triples})
+        self._apart = {link for link, test in tests.items() if log.is_informative(test)} - log.refuted(tests, 1)
+        joining = {
+            (a, b, c): test_of(a, c, (*tests[a, c][1], b))
+            for a, b, c in triples
+            if (a, c) in self._apart
+            and self._meet(a, b, c)
+            and firm.keys() & {(a, b), (c, b)}
+            and graph.knowledge.may_condition_on((a, c), [b])  # or else knowledge directs both edges
+        }
+        log.run(joining.values(), "colliders")
+        self.colliders = {triple for triple, test in joining.items() if log.is_dependent(test)}
+
+    def draw(self, graph: MarkedGraph, among: Collection[Arc]) -> None:
+        """Draw those of the firm arcs `among` that are confirmed."""
+        graph.settle([arrowheads(b, *(m for m in (a, c) if (m, b) in among)) for a, b, c in self.colliders], "collider")
+        meek.orient(graph, self._passes, "rule", among)
+        graph.settle([directed(*arc) for arc in among if graph.is_open(*arc) and self._has_shape(arc)], "shape")
+        meek.orient(graph, self._passes, "shape", among)  # what follows from a shape rests on it
+
+    def _meet(self, a: int, b: int, c: int) -> bool:
+        return {(a, b), (c, b)} <= self._arcs
+
+    def _passes(self, a: int, b: int, c: int) -> bool:
+        return pair(a, c) in self._apart and self._near[b] >= {a, c} and not self._meet(a, b, c)
+
+    def _has_shape(self, arc: Arc) -> bool:
+        if arc not in self._shapes:
+            self._shapes[arc] = shape.is_confirmed(*arc, self._firm[arc], self._dag, self._sample)
+        return self._shapes[arc]

@@ -1,0 +1,47 @@
+"""The causal order that lines with non-Gaussian noise imply, as in DirectLiNGAM (Shimizu et al. 2011).
+
+Where strong effects nearly cancel, a Gaussian score prefers a sparser DAG in another order, and no small move of the
+search leads back.
+"""
+
+from collections.abc import Mapping
+
+import networkx as nx
+import numpy as np
+
+from kcipt_ci._utils.types import Array
+from kcipt_ci.regression.transforms import standardise
+from kcipt_ci.search.score.terms import Terms, negentropy
+
+_CLEAR = 2.0  # standard errors from which a correlation is regressed out
+
+
+def order(terms: Mapping[int, Terms], candidates: nx.Graph) -> list[int]:
+    """Take the node that its remaining candidates look least like causing, regress it out of the rest, and repeat.
+
+    Nodes without a density come first.
+    """
+    found = [node for node, each in terms.items() if not each.warps]
+    left = {node: each.scales[0][0] for node, each in terms.items() if each.warps}
+    stale, ratios = set(left), dict[tuple[int, int], float]()
+    while left:
+        against = dict.fromkeys(left, 0.0)
+        for a, b in candidates.edges:
+            if a in left and b in left:
+                if a in stale or b in stale:
+                    ratios[a, b] = _log_ratio(left[a], left[b])
+                against[b if ratios[a, b] > 0 else a] += ratios[a, b] ** 2
+        found.append(min(against, key=against.__getitem__))
+        first = left.pop(found[-1])
+        stale = {node for node, values in left.items() if abs(values @ first) > _CLEAR * len(first) ** 0.5}
+        left |= {node: standardise(_residual(left[node], first)) for node in stale}
+    return found
+
+
+def _log_ratio(a: Array, b: Array) -> float:
+    """Return the log-likelihood of a → b less that of b → a: J(a) + J(b | a) − J(b) − J(a | b), for negentropies J."""
+    return float(negentropy(np.array([a, _residual(b, a), b, _residual(a, b)])) @ [1, 1, -1, -1])
+
+
+def _residual(values: Array, given: Array) -> Array:
+    return np.asarray(values - values @ given / len(given) * given)
