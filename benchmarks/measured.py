@@ -1,6 +1,6 @@
 """Public tables, from Rdatasets, in which design, birth, physics or the clock settles some directions.
 
-`measured.csv` lists them. In its `order`, "a b < c" says that c causes neither a nor b. Semicolons separate such chains,
+`measured.csv` lists them. In its `order`, "a b < c" says that c causes neither a nor b. Semicolons separate the chains,
 and * stands for the columns that a chain does not name. The orders are model-labelled, and some are arguable.
 Rdatasets' page of each table credits its source.
 """

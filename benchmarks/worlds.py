@@ -149,7 +149,7 @@ def confounded_pair(name, seed, n=1000):
 
 
 def messy(seed, n=800, d=12, hidden=3):
-    """Return a table with hidden causes, selected rows, errors, ceilings and rounding, and its (ancestor, node) pairs."""
+    """Return a table with hidden causes, selected rows, errors, ceilings and rounding, and its ancestral pairs."""
     rng, mechanisms = np.random.default_rng([seed, n, d, 4]), (gaussian, gaussian, skewed, heavy, inner, joint)
     (edges, names), data = _structure(rng, d + hidden, 3.2), np.zeros((n * 3 // 2, d + hidden))
     for j in range(d + hidden):

@@ -11,7 +11,7 @@ import numpy as np
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.transforms import standardise
-from kcipt_ci.search.score.terms import Terms, negentropy
+from kcipt_ci.search.score.terms import Terms
 
 _CLEAR = 2.0  # standard errors from which a correlation is regressed out
 
@@ -39,8 +39,13 @@ def order(terms: Mapping[int, Terms], candidates: nx.Graph) -> list[int]:
 
 
 def _log_ratio(a: Array, b: Array) -> float:
-    """Return the log-likelihood of a → b less that of b → a: J(a) + J(b | a) − J(b) − J(a | b), for negentropies J."""
-    return float(negentropy(np.array([a, _residual(b, a), b, _residual(a, b)])) @ [1, 1, -1, -1])
+    """Return the log-likelihood of a → b less that of b → a, a row: J(a) + J(b | a) − J(b) − J(a | b).
+
+    The negentropy is J(u) ≈ 79.047 (E log cosh u − 0.37457)² + 7.4129 (E u exp(−u²/2))² (Hyvärinen 1998).
+    """
+    u = standardise(np.array([a, _residual(b, a), b, _residual(a, b)]))
+    tails, skew = (np.logaddexp(u, -u) - np.log(2)).mean(1), (u * np.exp(-u * u / 2)).mean(1)
+    return float((79.047 * (tails - 0.37457) ** 2 + 7.4129 * skew**2) @ [1, 1, -1, -1])
 
 
 def _residual(values: Array, given: Array) -> Array:
