@@ -126,10 +126,10 @@ class Dag:
 
     def _try_lingam(self, links: set[Pair]) -> None:
         """Search on from DirectLiNGAM's order, if its linear DAG already beats the best."""
-        nodes = self._allowed_order(lingam.order(self.score.terms, nx.Graph(sorted(links))))
+        nearby = nx.power(nx.Graph(sorted(links)), 2)  # an effect that cancels joins two ends of a short path
+        nodes = self._allowed_order(lingam.order(self.score.terms, nearby))
         search = self._new_search(LinearScore(self.score.terms, 0))
-        nearby = nx.power(nx.Graph(sorted(links)), 2).edges
-        search.allow(self._both_ways(nearby))
+        search.allow(self._both_ways(nearby.edges))
         order = search.start(nodes)
         if sum(self.score(node, search.parents(order, node)) for node in nodes) > self._order.score + MARGIN:
             self._order = self._widen(self._search, order, search.arcs(order), self._flexible_gains)
