@@ -4,6 +4,7 @@ import contextlib
 import io
 import random
 import warnings
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,14 @@ from causallearn.search.PermutationBased.BOSS import boss
 from benchmarks import worlds
 from benchmarks.trials import command_line, print_table, timed, trials
 from kcipt_ci import discover
+from kcipt_ci.search.orient import shape
+from kcipt_ci.search.score.sample import Sample
 
 OURS, PEERS = ("hybrid", "pc"), ("flop", "boss", "lingam", "fisherz")
 COMPARED = ("hybrid", *PEERS)
 SIZES = [(200, 3, 5), (1000, 2, 5), (1000, 6, 1), (20_000, 3, 1)]  # rows, degree and graphs
 VIOLATIONS = ("none", "hidden causes", "measurement error", "unfaithful")
+NOISE_TESTS = {"independence": (Sample, "noise_pvalue"), "skew and tails": (shape, "shape_pvalue")}
 
 
 def split(edges):
@@ -54,8 +58,14 @@ def graph_scores(method, world, n, degree, seed):
     return worlds.scores(*search(method, table), truth)
 
 
-def false_arrow(world, n, seed):
-    return len(search("hybrid", worlds.confounded_pair(world, seed, n))[0])
+def without_test(name):
+    """Let every shape pass one of the tests of its noise."""
+    return mock.patch.object(*NOISE_TESTS[name], return_value=1.0) if name else contextlib.nullcontext()
+
+
+def false_arrow(world, n, skipped, seed):
+    with without_test(skipped):
+        return len(search("hybrid", worlds.confounded_pair(world, seed, n))[0])
 
 
 def experiment_scores(method, told, seed):
@@ -133,9 +143,11 @@ def main():
     ]
     print_table(("World", "Rows", "Degree", "Graphs", *methods), rows)
     names = [name for name in worlds.DEVELOPED if name != "mixed"]
-    print_table(
-        ("Rows", *names), [(n, *(f"{mean(false_arrow, (w, n), 100):.2f}" for w in names)) for n in (300, 1000, 3000)]
-    )
+    rows = [
+        (n, skipped, *(f"{mean(false_arrow, (w, n, skipped), 100):.2f}" for w in names))
+        for n, skipped in [(300, ""), (1000, ""), (3000, ""), *((3000, name) for name in NOISE_TESTS)]
+    ]
+    print_table(("Rows", "Without the test of", *names), rows)
     print_table(("Violated", *methods), [(v, *(cell(violated_scores, (m, v), 5) for m in methods)) for v in VIOLATIONS])
     studies = [("pc", 0), ("pc", 2), ("hybrid", 1), ("hybrid", 2)]
     rows = [

@@ -1,5 +1,6 @@
 import warnings
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -119,11 +120,11 @@ def test_an_exact_sum_makes_no_arrow_between_its_terms(fork):
     assert frozenset("ab") not in skeleton(hybrid(fork.assign(total=fork.a + fork.b)))
 
 
-def test_a_contradiction_points_to_fci(rng):
+def test_colliders_at_both_ends_leave_the_edge_open_and_point_to_fci(rng):
     hidden, a, b, c, d = rng.normal(size=(5, 1000))
     with pytest.warns(KCIPTWarning, match="algorithm='fci'"):
         found = hybrid({"a": a, "b": a + hidden + b / 2, "c": d + hidden + c / 2, "d": d})
-    assert ("b", "---", "c") in edges(found)
+    assert ("b", "---", "c") in edges(found) and found.graph.edges["b", "c"]["direction_probability"] == 0.5
 
 
 @quiet
@@ -148,6 +149,20 @@ def test_text_groups_and_blank_columns(fork, rng):
 def test_knowledge_comes_first(bent, chain):
     assert bases(hybrid(bent, required=[("b", "a")]))["b", "a"] == "knowledge"
     assert bases(hybrid(chain, tiers=[["c"], ["a", "b"]])) == {("c", "b"): "knowledge", ("b", "a"): "rule"}
+
+
+def test_tiers_bind_the_paths_of_the_score(bent):
+    """The shapes say a → b → c, but c comes first."""
+    found = hybrid(bent, tiers=[["c"], ["a"]])
+    assert not nx.has_path(nx.DiGraph(split(found.edges)[0] | {("a", "a"), ("c", "c")}), "a", "c")
+    assert not any("disagree" in note for note in found.notes)
+    forced = hybrid(bent, tiers=[["c"], ["a"]], required=[("a", "b")]).evidence.set_index(["source", "target"])
+    assert forced.loc["c", "b"][["kind", "direction_probability"]].tolist() == ["-->", 1]
+
+
+def test_no_test_holds_a_later_tier_fixed(fork):
+    tests = hybrid(fork, tiers=[["a", "b"], ["c"], ["d"]]).tests
+    assert all(max(given, default="a") <= max(x, y, "b") for x, y, given in tests[["x", "y", "given"]].to_numpy())
 
 
 def test_cache_bootstrap_alpha_and_progress(bent, tmp_path, monkeypatch, capsys):

@@ -122,3 +122,15 @@ def test_filled_cells_keep_the_dependence(rng):
     values = np.array([x, np.where(rng.random(2000) < 0.4, np.nan, x + noise)])
     imputation.fill(values, (False, False), {0: [1], 1: [0]}, rng)
     assert np.corrcoef(values)[0, 1] == pytest.approx(0.5**0.5, abs=0.04)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_search_finds_the_best_order_that_keeps_some_nodes_earlier(seed):
+    rng = np.random.default_rng(seed)
+    score = FlexibleScore(terms(*rng.exponential(size=(4, 300)).cumsum(0)))
+    free, bound = (OrderSearch(score, dict.fromkeys(range(4), 0), rng, earlier) for earlier in ({}, {0: 1 << 3}))
+    for search in (free, bound):
+        search.allow(arc for link in [(0, 1), (1, 2), (2, 3)] for arc in (link, link[::-1]))
+    best = max(free.start(nodes).score for nodes in permutations(range(4)) if nodes.index(3) < nodes.index(0))
+    found = bound.improve(bound.start(range(4)), range(4), 5)
+    assert found.score == pytest.approx(best) and best < free.start(range(4)).score

@@ -185,11 +185,14 @@ class OrderSearch:
             order.score += self._family(each, order.before[each])[0]
         return [*crossed, node]
 
-    def _family(self, child: int, before: int) -> tuple[float, int]:
-        """Return the best score and parents among those `before`, by dropping the weakest until none is needless."""
-        if late := self._earlier[child] & ~before:
-            score, parents = self._family(child, before | late)
-            return score - _BROKEN * late.bit_count(), parents & before
+    def _family(self, child: int, before: int, is_bound: bool = True) -> tuple[float, int]:
+        """Return the best score and parents among those `before`, by dropping the weakest until none is needless.
+
+        If `is_bound`, each of the child's earlier nodes that is not `before` costs a price.
+        """
+        if is_bound and (late := self._earlier[child] & ~before):
+            score, parents = self._family(child, before, False)
+            return score - _BROKEN * late.bit_count(), parents
         key = child, before & self._allowed[child], self._required[child]
         if key not in self._families:
             _, parents, required = key
@@ -199,7 +202,8 @@ class OrderSearch:
                 parents = self._grow(child, parents, required)
             smaller = [parents ^ 1 << parent for parent in members(parents & ~required)]
             best = max([*smaller, parents], key=lambda mask: self._local(child, mask))
-            self._families[key] = (self._local(child, best), best) if best == parents else self._family(child, best)
+            is_best = best == parents
+            self._families[key] = (self._local(child, best), best) if is_best else self._family(child, best, False)
         return self._families[key]
 
     def _grow(self, child: int, among: int, parents: int) -> int:
