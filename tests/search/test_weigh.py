@@ -60,16 +60,21 @@ def test_missing_cells_that_the_score_fills_are_no_ties(chain, rng):
     assert set(chances(hybrid(chain.mask(rng.random(chain.shape) < 0.15))).values()) == {0.5}
 
 
-def test_units_signs_names_and_rows_play_no_part(rng):
+def test_names_and_the_order_of_the_rows_play_no_part():
     table = worlds.messy(0, 400, 6)[0]
     names = dict(zip(table, "zyxwvu", strict=True))
-    changed = (7 - 2.54 * table).rename(columns=names).sample(frac=1, random_state=0)
     found = {(names[a], names[b]): chance for (a, b), chance in chances(hybrid(table)).items()}
-    assert len(found) > 3 and chances(hybrid(changed)) == pytest.approx(found, abs=1e-3)
+    assert len(found) > 3 and chances(hybrid(table.rename(columns=names).sample(frac=1, random_state=0))) == found
+
+
+def test_units_and_signs_play_no_part_in_the_traits(rng):
+    for values in (rng.integers(11, size=300), rng.integers(3, size=300), rng.lognormal(size=300).round(1)):
+        first, second = (Marginal(each, False) for each in (values + 0.0, 7 - 2.54 * values))
+        assert (first.repeats, first.unevenness) == pytest.approx((second.repeats, second.unevenness))
 
 
 def test_arrows_are_the_likely_directions_and_are_as_often_right_as_stated():
-    drawn = [worlds.messy(seed, 400, 8) for seed in range(8)]
+    drawn = [worlds.messy(seed, 400, 8) for seed in range(20)]
     found = pd.concat(
         hybrid(table).evidence.assign(
             known=lambda e, truth=truth: [

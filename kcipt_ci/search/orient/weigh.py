@@ -27,16 +27,16 @@ ARROW_FROM = 0.7  # the least probability of an arrow
 
 # `python -m benchmarks.calibration` fits these, and scores them with each table left out in turn.
 WEIGHTS = {
-    "support": 5.86,
-    "depth": 1.22,
-    "dependence": 2.10,
-    "repeats": -2.21,
-    "negentropy": -0.88,
-    "unevenness": 2.05,
+    "support": 7.36,
+    "depth": 1.09,
+    "dependence": 2.07,
+    "repeats": -2.19,
+    "negentropy": -0.75,
+    "unevenness": 1.40,
 }
 
 _LEAST_CONFIRMED = 0.25  # the support of a confirmed arc, however slim its margin
-_REFUTED_SHARE = 0.14  # of its support, which lets an arc lean but keeps it from an arrow
+_REFUTED_SHARE = 0.11  # of its support, which lets an arc lean but keeps it from an arrow
 _PRIOR_RELATIVES = 3  # ancestors and descendants that every variable starts with
 
 
