@@ -19,7 +19,7 @@ from kcipt_ci.report.about import About
 from kcipt_ci.report.result import Discovery
 from kcipt_ci.search import fdr
 from kcipt_ci.search.log import Log
-from kcipt_ci.search.problem import Outcome
+from kcipt_ci.search.problem import Outcome, Problem
 from kcipt_ci.search.progress import Progress
 from kcipt_ci.search.runner import Runner, Test
 from kcipt_ci.search.score.sample import Sample
@@ -34,8 +34,7 @@ def run(study: Study, known: Known) -> Discovery:
         outcome = _search(study, engine, workers, known, 0)
         subsamples = bootstrap.subsamples(study)
         samples = [_search(study, study.engine(rows), workers, known, i) for i, rows in enumerate(subsamples, 1)]
-        links = [(link, outcome.others[link]) for link in outcome.graph.links]
-        sizes = strengths.link_sizes(study, engine, links, workers.tester)
+        sizes = strengths.edge_sizes(study, engine, outcome, workers.tester)
     notes = [*outcome.notes, *doubts.of(outcome), *_missingness(engine, outcome), *bootstrap.notes(study)]
     notes += doubts.by_chance(outcome) if spec.fdr is None else []
     for message in notes:
@@ -70,12 +69,14 @@ def _search(study: Study, engine: Engine, workers: Workers, known: Known, sample
     spec = study.spec
     rows = partial(Sample, study.table, engine.times, study.nodes, engine.on, spec.test.rng)
 
-    def search_at(alpha: float) -> Outcome:
+    def search_at(problem: Problem, alpha: float) -> Outcome:
         spec.check_level(alpha, "fdr needs a lower level. ")  # the spec has checked its own alpha
-        return spec.search.solve(study.problem, open_log(study, engine, workers, alpha, known, sample), rows)
+        return spec.search.solve(problem, open_log(study, engine, workers, alpha, known, sample), rows)
 
     alpha = float(spec.alpha)
-    return search_at(alpha) if spec.fdr is None else fdr.control(search_at, alpha, float(spec.fdr))
+    if spec.fdr is None:
+        return search_at(study.problem, alpha)
+    return fdr.control(search_at, study.problem, alpha, float(spec.fdr))
 
 
 def _missingness(engine: Engine, outcome: Outcome) -> list[str]:

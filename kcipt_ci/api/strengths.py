@@ -1,5 +1,6 @@
 """The strength and the sign of links between nodes, on the table that the tests saw."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -8,7 +9,30 @@ from kcipt_ci.oracle import measurer
 from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.protocol import Query
 from kcipt_ci.report.evidence import Size
+from kcipt_ci.search.problem import Outcome
 from kcipt_ci.search.runner import Test
+
+_NOISE = 2  # standard errors of a correlation, each 1/√n. More would replace strengths that are small but real
+
+
+def edge_sizes(study: Study, engine: Engine, outcome: Outcome, spread: measurer.Spread) -> dict[Test, Size]:
+    """Measure each edge given its effect's other possible causes, unless those hide it.
+
+    Some of them may be effects of the pair, or together nearly determine one end. A strength that is then lost in the
+    noise is measured again given the set of the test that keeps the edge.
+    """
+    sizes = link_sizes(study, engine, [(link, outcome.others[link]) for link in outcome.graph.links], spread)
+    hidden = {
+        test: outcome.deciding[test[0]]
+        for test, size in sizes.items()
+        if test[0] in outcome.deciding and size.strength * size.rows**0.5 < _NOISE
+    }
+    again = link_sizes(study, engine, hidden.values(), spread)
+    for test, keeping in hidden.items():
+        size = again[keeping] if again[keeping].strength > sizes[test].strength else sizes[test]
+        # The test also sees dependences that are no correlation of any kind measured here.
+        sizes[test] = size if size.strength else size._replace(strength=math.nan, sign=0, levels={})
+    return sizes
 
 
 def link_sizes(

@@ -20,6 +20,7 @@ from kcipt_ci.search.runner import Test
 
 _RESULT = ["pvalue", "statistic", "distortion", "n_samples", "flag", "shortcut_rows"]
 _FLOATS = ("pvalue", "statistic", "distortion", "frequency", "direction_frequency", "strength", "qvalue", PROBABILITY)
+RESTORED = "restored_pvalue"
 LEVELS = ["source_level", "target_level"]
 PARTNERS = "collider_with"
 
@@ -139,7 +140,9 @@ def _frame(rows: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
     """The first four columns identify a row."""
     order = cache(name_order)
     rows.sort(key=lambda row: (*order(row[0]), *order(row[1]), *order(row[2]), *order(row[3])))
-    kinds = dict.fromkeys(("lag", "n_samples", "shortcut_rows", "sign"), int) | dict.fromkeys(_FLOATS, float)
+    kinds = dict.fromkeys(("lag", "n_samples", "shortcut_rows", "sign"), int) | dict.fromkeys(
+        (*_FLOATS, RESTORED), float
+    )
     return edges.frame(rows, columns).astype({name: kinds[name] for name in columns if name in kinds})
 
 
@@ -148,22 +151,23 @@ def _evidence(outcome: Outcome, samples: list[Outcome], sizes: Sizes) -> pd.Data
     partners = _partners(graph)
     for link in graph.links:
         edge, ends, size = _edge(graph, link), _as_written(graph, link), sizes[link, outcome.others[link]]
-        result = outcome.results[outcome.deciding[link]] if link in outcome.deciding else None
+        result = outcome.results[outcome.weakest[link]] if link in outcome.weakest else None
         pvalue, count = (result.pvalue, result.n_samples) if result else (np.nan, size.rows)
         row = [*edge, pvalue, graph.basis(link), size.strength, size.sign, qvalues.get(link, np.nan), count]
         if samples:
             seen = [_edge(sample.graph, link, graph) for sample in samples if link in sample.graph.links]
             row += [len(seen) / len(samples), seen.count(edge) / len(samples)]
-        rows.append((*row, *(size.levels.get(end, "") for end in ends), graph.chance(*ends), partners.get(link, ())))
+        row += [*(size.levels.get(end, "") for end in ends), graph.chance(*ends), partners.get(link, ())]
+        rows.append((*row, outcome.results[outcome.restoring[link]].pvalue if link in outcome.restoring else np.nan))
     shares = ["frequency", "direction_frequency"] * bool(samples)
     figures = ["pvalue", "basis", "strength", "sign", "qvalue", "n_samples"]
-    return _frame(rows, [*edges.COLUMNS, *figures, *shares, *LEVELS, PROBABILITY, PARTNERS])
+    return _frame(rows, [*edges.COLUMNS, *figures, *shares, *LEVELS, PROBABILITY, PARTNERS, RESTORED])
 
 
 def _scores(outcome: Outcome, separating: list[Test]) -> pd.DataFrame:
-    """Each candidate's p-value is that of its edge or of its separation, so every kept link ranks above the rest."""
+    """Each candidate's p-value is that of its edge or of its separation."""
     graph, nodes = outcome.graph, outcome.graph.nodes
-    chosen = {link: (link, given) for link, given in separating if link in outcome.candidates} | outcome.deciding
+    chosen = {link: (link, given) for link, given in separating if link in outcome.candidates} | outcome.weakest
     rows = []
     for link in chosen.keys() | graph.links:
         source, target, *_, lag = _edge(graph, link) if link in graph.links else _ends(nodes, link)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _ABOUT_COLUMNS = {
     (*LEVELS,): " At a category of two levels, the sign refers to the level that is listed.",
     (PROBABILITY,): " The direction's probability is the chance that the source is the cause, for an open edge too.",
+    ("restored_pvalue",): " A restored edge failed one test, but the score wants it and it passed given other causes.",
     (PARTNERS,): " An arrow a → b by “collider” rests on a → b ← c. Each such c is listed, even if its edge is open.",
 }
 

@@ -40,9 +40,11 @@ class Discovery:
     alpha
         The level of the tests. With `fdr`, it is the one that the search came down to.
     edges
-        `source`, `target`, `kind`, `lag`, and `pvalue`: the largest among the tests that kept the edge, or NaN if it
-        had none. With `bootstrap`, `frequency` is the share of subsamples in which the two were adjacent. You may
-        sort, filter or edit this table, in place or by assignment. `evidence`, `graph`, pictures and files follow it.
+        `source`, `target`, `kind`, `lag`, and `pvalue`: the largest among the edge's informative tests, or NaN if it
+        had none. With lags, the tests that found it dependent come first. It exceeds `alpha` only for an edge that is
+        required or restored. With `bootstrap`, `frequency` is the share of subsamples in which the two were adjacent.
+        You may sort, filter or edit this table, in place or by assignment. `evidence`, `graph`, pictures and files
+        follow it.
     evidence
         The rows of `edges`, with `basis`: why the marks were set, or "" for an open edge; `strength`, from 0 to 1, and
         `sign`, given the effect's other possible causes; `qvalue`, the false discovery rate at which the edge would
@@ -51,7 +53,8 @@ class Discovery:
         `target_level` is the level that the sign refers to. `direction_probability` is the probability that `source`
         is the cause: 1 from knowledge or time, and otherwise NaN unless the search weighed it, as the hybrid does. An
         open edge is written with its likelier cause as the source. For an arrow a → b by collider, `collider_with`
-        holds each c of a collider a → b ← c, whether or not the arrow from c was drawn.
+        holds each c of a collider a → b ← c, whether or not the arrow from c was drawn. If a test separated the pair
+        and the hybrid's score restored it, `restored_pvalue` is that of the test that it then passed.
     tests
         Every test: `x` at `lag` against `y`, `given`, and the fields of its `Result`, of which `shortcut_rows` says
         whether the full test ran.

@@ -69,6 +69,8 @@ def _support(row: Mapping[Hashable, Any]) -> str:
     """A file of an earlier release lacks some of these."""
     known = {name: value for name, value in row.items() if isinstance(value, int | float) and not np.isnan(value)}
     parts = [f"p = {known['pvalue']:.2g}" if "pvalue" in known else "not tested"]
+    if "restored_pvalue" in known:
+        parts.append(f"restored at p = {known['restored_pvalue']:.2g}")
     if "qvalue" in known:
         parts.append(f"q = {known['qvalue']:.2g}")
     if "strength" in known:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.graph.marks import Claim, MarkedGraph, directed
 from kcipt_ci.graph.nodes import pair
+from kcipt_ci.search import fdr
 from kcipt_ci.search.hybrid import Hybrid
 from kcipt_ci.search.local import Neighbourhood
 from kcipt_ci.search.log import Log
@@ -88,6 +89,7 @@ def _skeleton(problem: Problem, log: Log) -> Skeleton:
         skeleton = lagged.search(log, problem.knowledge, problem.variables, problem.same_time, problem.hints)
     else:
         skeleton = pc.search(log, problem.knowledge, problem.variables)
+    fdr.keep_apart(problem, log, skeleton)
     exogenous.drop_links(log, problem.knowledge, skeleton)
     return skeleton
 

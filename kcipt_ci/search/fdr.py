@@ -7,12 +7,16 @@ If a pair is not adjacent, one of its tests has a true null, so the largest of i
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.stats import false_discovery_control
 
 from kcipt_ci.graph.nodes import Pair
-from kcipt_ci.search.problem import Outcome
+from kcipt_ci.search.log import Log
+from kcipt_ci.search.problem import Outcome, Problem
+from kcipt_ci.search.runner import test_of
+from kcipt_ci.search.skeleton.levels import Skeleton
 
 
 def qvalues(outcome: Outcome) -> dict[Pair, float]:
@@ -26,14 +30,29 @@ def candidates(outcome: Outcome) -> int:
     return len(outcome.candidates | outcome.graph.links)
 
 
-def control(search: Callable[[float], Outcome], alpha: float, fdr: float) -> Outcome:
+def control(search: Callable[[Problem, float], Outcome], problem: Problem, alpha: float, fdr: float) -> Outcome:
     """Search at ever lower levels, from `alpha`, until every edge has q ≤ fdr.
 
     Deleting the other edges instead would leave marks that rest on them, and pairs with no separating set.
     """
     while True:
-        outcome = search(alpha)
+        outcome = search(problem, alpha)
         found = qvalues(outcome).values()
         if (passed := sum(q <= fdr for q in found)) == len(found):
             return outcome
         alpha = min(fdr * max(passed, 1) / candidates(outcome), float(np.nextafter(alpha, 0)))
+        problem = replace(problem, apart={**problem.apart, **outcome.skeleton.separators})
+
+
+def keep_apart(problem: Problem, log: Log, skeleton: Skeleton) -> None:
+    """Remove the links that a search at a higher level separated, since their p-values exceed this level too.
+
+    Once a weak parent has gone, no test holds it fixed, and a variable that stands in for it would take its place.
+    """
+    experiments = problem.knowledge.experiments
+    implicit = {experiments.context} if experiments else set()
+    back = sorted(skeleton.links & problem.apart.keys())
+    tests = [test_of(*link, set(given) - implicit) for link in back for given in sorted(problem.apart[link])]
+    log.run(tests, "earlier separations")
+    for test in tests:
+        skeleton.separate(*test)

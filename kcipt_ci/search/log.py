@@ -23,7 +23,9 @@ class Log:
         self.results: dict[Test, Result] = {}
 
     def run(self, tests: Iterable[Test], stage: str) -> None:
-        self.results.update(self.runner.run(tests, stage))
+        for test, result in self.runner.run(tests, stage).items():
+            self.results.pop(test, None)  # so that the results are in the order in which they were last asked for
+            self.results[test] = result
 
     def depths(self) -> range:
         return range(len(self.nodes) if self.max_depth is None else self.max_depth + 1)

@@ -1,7 +1,7 @@
 """What a search is asked for, and what it returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from kcipt_ci.citest.result import UNINFORMATIVE, Result
@@ -30,24 +30,48 @@ class Outcome:
     others: dict[Pair, Given]
 
     @cached_property
-    def deciding(self) -> dict[Pair, Test]:
-        """For each link, the informative test with the largest p-value among those that found it dependent.
+    def weakest(self) -> dict[Pair, Test]:
+        """For each link, the informative test with the largest p-value, which is the link's own p-value.
 
-        While a time series' parents grow, a link can look independent until another parent is held fixed.
+        While a time series' parents grow, a link can look independent until another parent is held fixed. So there
+        the tests that found a link dependent come first.
         """
-        kept = [
-            test
-            for test, result in self.results.items()
-            if test[0] in self.graph.links and result.flag not in UNINFORMATIVE and result.pvalue <= self.alpha
-        ]
-        return {test[0]: test for test in sorted(kept, key=lambda test: self.results[test].pvalue)}
+        largest = {test[0]: test for test in sorted(self._informative, key=self._pvalue)}
+        return largest | self.deciding if self.graph.nodes.max_lag else largest
+
+    @cached_property
+    def restoring(self) -> dict[Pair, Test]:
+        """For each link of a table that one test separated, the last test to find it dependent: the one it passed."""
+        if self.graph.nodes.max_lag:
+            return {}
+        separated = {test[0] for test in self._informative if self._pvalue(test) > self.alpha}
+        return {test[0]: test for test in self._dependent if test[0] in separated}
+
+    @cached_property
+    def deciding(self) -> dict[Pair, Test]:
+        """For each link, the test on which it stays: that which restored it, or the weakest to find it dependent."""
+        return {test[0]: test for test in sorted(self._dependent, key=self._pvalue)} | self.restoring
+
+    @cached_property
+    def _informative(self) -> list[Test]:
+        """The links' tests, in the order in which the search last asked for them."""
+        links = self.graph.links
+        return [test for test, result in self.results.items() if test[0] in links and result.flag not in UNINFORMATIVE]
+
+    @property
+    def _dependent(self) -> list[Test]:
+        return [test for test in self._informative if self._pvalue(test) <= self.alpha]
+
+    def _pvalue(self, test: Test) -> float:
+        return self.results[test].pvalue
 
 
 @dataclass(frozen=True)
 class Problem:
     """What to search for. `variables` are those with values to test; the others get only required edges.
 
-    With a `target`, only that variable's edges are wanted.
+    With a `target`, only that variable's edges are wanted. `apart` has the pairs that a search at a higher level has
+    separated, with their sets.
     """
 
     knowledge: Knowledge
@@ -55,6 +79,7 @@ class Problem:
     same_time: bool = False
     hints: lagged.Hints = lagged.NO_HINTS
     target: int | None = None
+    apart: Mapping[Pair, set[Given]] = field(default_factory=dict)
 
     def outcome(
         self,
