@@ -68,10 +68,6 @@ def _hybrid(problem: Problem, log: Log, rows: Callable[[], Sample]) -> Outcome:
     skeleton = _skeleton(problem, log)
     hybrid = Hybrid(log, problem.knowledge, problem.variables, skeleton, rows())
     graph, by_experiments = _known_marks(problem, log, skeleton)
-    if experiments := problem.knowledge.experiments:
-        # No one model fits a target both in and out of its knockout, so there the score has no say against the tests.
-        displaced = {target for _, target in experiments.matched}
-        graph.settle([claim for claim in by_experiments if any(end[0] in displaced for end in claim)], "intervention")
     hybrid.orient(graph, by_experiments)
     return problem.outcome(log, graph, skeleton, skeleton.pairs())
 

@@ -30,6 +30,7 @@ class Hybrid:
         self._log, self._sample, self._variables = log, sample, set(variables)
         nodes, experiments = log.nodes, knowledge.experiments
         contrasts = experiments.contrasts if experiments else {}
+        self._displaced = {target for _, target in experiments.matched} if experiments else set()
         past = {(source, target) for target, source in skeleton.links if nodes.lag(source)}
         required = {arc for link in skeleton.links for arc in (link, link[::-1]) if knowledge.requires(*arc)} | past
         required |= {(contrast, target) for contrast, targets in contrasts.items() for target in targets}
@@ -62,6 +63,8 @@ class Hybrid:
 
     def orient(self, graph: MarkedGraph, by_experiments: list[Claim]) -> None:
         """Weigh each edge's directions, and draw the likely ones, each with the basis that assumes least."""
+        # No one model fits a target both in and out of its knockout, so there the score has no say against the tests.
+        graph.settle([c for c in by_experiments if any(end[0] in self._displaced for end in c)], "intervention")
         graph.settle(by_experiments, "intervention", unless=[arrowheads(b, a) for a, b in self._firm])
         confirmation = Confirmation(
             graph, self._dag, self._firm, self._links(), self._variables, self._log, self._sample, self._implied
@@ -102,7 +105,9 @@ class Hybrid:
         chances |= weigh.chances(findings, {link for link in unknown if marginals.keys() >= set(link)})
         chances |= dict.fromkeys(self._confounded & unknown, 0.5) | _disputed(graph)
         # No trait outweighs an experiment, its design, or knowledge that leaves the reverse no DAG.
-        least = {arc: _BY_EXPERIMENT if arc[0] in self._variables else 1.0 for arc in graph.arcs()}
+        # And what a knockout has not clearly moved does not lean towards being its target's effect.
+        least = {(a, b): 0.5 for a, b in graph.ends() if b in self._displaced and graph.is_open(a, b)}
+        least |= {arc: _BY_EXPERIMENT if arc[0] in self._variables else 1.0 for arc in graph.arcs()}
         least |= {arc: 1.0 for arc, margin in firm.items() if margin == math.inf}
         for arc, chance in least.items():
             if (link := pair(*arc)) in unknown:
@@ -112,11 +117,7 @@ class Hybrid:
     def _revise(self, skeleton: Skeleton, required: set[Pair]) -> None:
         """A link that only the score wants must pass a test. One that only the skeleton wants must do so clearly."""
         log = self._log
-        while failed := [
-            link
-            for link, test in self._implied(self._links() - skeleton.links).items()
-            if not log.is_dependent(test) or self._dag.family(self._dag.later(*link)).is_exact
-        ]:
+        while failed := self._failing(skeleton):
             self._dag.drop(failed)
         links = self._links()
         scored = {link for link in skeleton.links - required if self._dag.score.terms.keys() >= set(link)}
@@ -129,6 +130,15 @@ class Hybrid:
                 skeleton.links.remove(link)
         skeleton.links |= links
         skeleton.separators = {link: sets for link, sets in skeleton.separators.items() if link not in links}
+
+    def _failing(self, skeleton: Skeleton) -> list[Pair]:
+        """The skeleton may have lost the very parents that separate a pair, so a slight link of both is tested too."""
+        log, dag, links = self._log, self._dag, self._links()
+        new, slight = self._implied(links - skeleton.links), self._implied(links & skeleton.links & dag.slight_links())
+        failed = [
+            link for link, test in new.items() if not log.is_dependent(test) or dag.family(dag.later(*link)).is_exact
+        ]
+        return failed + [link for link, test in slight.items() if log.is_independent(test)]
 
     def _links(self) -> set[Pair]:
         return {pair(*arc) for arc in self._dag.arcs() if self._drawn.issuperset(arc)}

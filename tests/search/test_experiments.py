@@ -42,6 +42,7 @@ def knocked_out(kind, weight=1.0, rows=1000, seed=2):
         "to its mean": np.where(out, 0, b),
         "below its range": np.where(out, 0, b + 6),
         "nearly constant": np.where(out, 0.1 * jitter, b + 6),
+        "nearly its mean": np.where(out, 0.1 * jitter, b),
         "a large shift": b + 10 * out,
         "a new level": np.where(out, -2, 2 * (b > 0)),
     }[kind]
@@ -64,6 +65,13 @@ def test_an_effect_too_weak_to_move_visibly_is_not_taken_for_a_cause():
     for seed in range(8):
         found = search(knocked_out("to its mean", 0.25, 600, seed), {"knockout": "b"})
         assert ("c", "-->", "b") not in edges(found)
+
+
+@pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
+def test_the_score_never_makes_a_knockouts_target_the_cause_of_what_did_not_move():
+    for seed in range(12):
+        table = knocked_out("nearly its mean", 1.0, 600, seed).drop(columns="d")
+        assert ("b", "-->", "a") not in edges(search(table, {"knockout": "b"}, algorithm="hybrid"))
 
 
 def test_two_knockouts_beside_one_variable_direct_nothing_to_it_and_say_so():

@@ -1,4 +1,5 @@
 import warnings
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -16,6 +17,7 @@ from kcipt_ci.data.table import Table
 from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.search.score.dag import Dag
+from kcipt_ci.search.score.local import FlexibleScore
 from kcipt_ci.search.score.sample import Sample
 from tests.helpers import FORK, edges, skeleton
 from tests.workers import real_workers
@@ -83,6 +85,19 @@ def test_the_score_restores_an_edge_that_cancels(rng):
     found = hybrid(table)
     assert found.compare(map(tuple, ["ab", "ub", "bc", "ac", "vc"])).shd == 0
     assert not len(found.separations.query("x == 'a' and y == 'c'"))
+
+
+@quiet
+def test_a_slight_link_is_tested_given_the_parents_that_the_skeleton_never_held_fixed(monkeypatch, fork):
+    """At depth 0 the skeleton keeps a — d. A bonus makes the score want it too, as a wrong model might."""
+    score = FlexibleScore._fit
+
+    def biased(self, child, parents):
+        fit = score(self, child, parents)
+        return replace(fit, score=fit.score + 10 * (len(parents) == 2))
+
+    monkeypatch.setattr(FlexibleScore, "_fit", biased)
+    assert skeleton(hybrid(fork[["a", "c", "d"]], max_depth=0)) == {frozenset("ac"), frozenset("cd")}
 
 
 def test_a_collider_needs_its_test_as_well_as_the_score():

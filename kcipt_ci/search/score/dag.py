@@ -54,6 +54,15 @@ class Dag:
         """Return the fit of the node on its parents."""
         return self.score.fit(node, self.parents(node))
 
+    @one_thread()
+    def slight_links(self) -> set[Pair]:
+        """Return the links that add under √n nats, which a wrong model can gain by chance (Vuong 1989)."""
+
+        def gain(a: int, b: int) -> float:
+            return self.family(b).score - self.score(b, [parent for parent in self.parents(b) if parent != a])
+
+        return {pair(*arc) for arc in self.arcs() - self._required if gain(*arc) < self.score.n**0.5}
+
     def later(self, a: int, b: int) -> int:
         """Return one of the two that is no ancestor of the other. A node without parents counts as the earliest."""
         if self.parents(a) and self.parents(b):
