@@ -13,8 +13,7 @@ from benchmarks import measured, worlds
 from benchmarks.directions import search, split
 from benchmarks.trials import CACHE, command_line, print_table
 from kcipt_ci import discover
-from kcipt_ci.search.hybrid import Hybrid
-from kcipt_ci.search.orient import weigh
+from kcipt_ci.search.orient import likely, weigh
 
 SIGNALS = list(weigh.WEIGHTS)
 PEERS = ("pc", "flop", "lingam")
@@ -42,11 +41,11 @@ def weighed_edges(kind, key):
     table, before = draw(kind, key)
     with (
         mock.patch.object(weigh, "signals", wraps=weigh.signals) as signals,
-        mock.patch.object(Hybrid, "orient", autospec=True, side_effect=Hybrid.orient) as orient,
+        mock.patch.object(likely, "orient", wraps=likely.orient) as orient,
         warnings.catch_warnings(action="ignore"),
     ):
         found = discover(table, algorithm="hybrid")
-    name, arrows = orient.call_args.args[1].nodes.name, split(found.edges)[0]
+    name, arrows = orient.call_args.args[0].nodes.name, split(found.edges)[0]
     rows = [
         (*row, _sign((name(a), name(b)), before), _sign((name(a), name(b)), arrows))
         for (a, b), row in weigh.signals(*signals.call_args.args).items()

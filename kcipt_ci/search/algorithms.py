@@ -7,10 +7,10 @@ from kcipt_ci._utils.validation import listing
 from kcipt_ci.graph.marks import Claim, MarkedGraph, directed
 from kcipt_ci.graph.nodes import pair
 from kcipt_ci.search import fdr
-from kcipt_ci.search.hybrid import Hybrid
+from kcipt_ci.search.fitted import FittedDag
 from kcipt_ci.search.local import Neighbourhood
 from kcipt_ci.search.log import Log
-from kcipt_ci.search.orient import colliders, interventions, meek, prior
+from kcipt_ci.search.orient import colliders, interventions, likely, meek, prior
 from kcipt_ci.search.orient import fci as fci_rules
 from kcipt_ci.search.problem import Outcome, Problem
 from kcipt_ci.search.score.sample import Sample
@@ -66,9 +66,9 @@ def _hybrid(problem: Problem, log: Log, rows: Callable[[], Sample]) -> Outcome:
     if not problem.variables:  # there is nothing to score
         return _pc(problem, log, rows)
     skeleton = _skeleton(problem, log)
-    hybrid = Hybrid(log, problem.knowledge, problem.variables, skeleton, rows())
+    fitted = FittedDag(log, problem.knowledge, problem.variables, skeleton, rows())
     graph, by_experiments = _known_marks(problem, log, skeleton)
-    hybrid.orient(graph, by_experiments)
+    likely.orient(graph, fitted, by_experiments)
     return problem.outcome(log, graph, skeleton, skeleton.pairs())
 
 

@@ -1,21 +1,18 @@
 """Confirm the firm arcs of the hybrid's DAG by tests: as colliders, by the rules, or by their shape."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection
 from itertools import combinations
 
 from kcipt_ci.graph.marks import MarkedGraph, arrowheads, directed
-from kcipt_ci.graph.nodes import Pair, pair
-from kcipt_ci.search.log import Log
+from kcipt_ci.graph.nodes import pair
+from kcipt_ci.search.fitted import FittedDag
 from kcipt_ci.search.orient import meek, shape
-from kcipt_ci.search.runner import Test, test_of
-from kcipt_ci.search.score.dag import Arc, Dag
-from kcipt_ci.search.score.sample import Sample
+from kcipt_ci.search.runner import test_of
+from kcipt_ci.search.score.dag import Arc
 
 
 class Confirmation:
     """Tests the DAG's unshielded triples a — b — c.
-
-    `links` are the DAG's edges that may be drawn, and `implied` runs the tests by which it separates some pairs.
 
     Attributes
     ----------
@@ -23,19 +20,9 @@ class Confirmation:
         The DAG's colliders whose ends are independent as it implies, and dependent once b is given.
     """
 
-    def __init__(
-        self,
-        graph: MarkedGraph,
-        dag: Dag,
-        firm: Mapping[Arc, float],
-        links: set[Pair],
-        variables: set[int],
-        log: Log,
-        sample: Sample,
-        implied: Callable[[set[Pair]], dict[Pair, Test]],
-    ) -> None:
-        self._dag, self._firm, self._sample = dag, firm, sample
-        self._arcs, self._near = dag.arcs(), log.nodes.neighbours(links)
+    def __init__(self, graph: MarkedGraph, fitted: FittedDag) -> None:
+        log, variables = fitted.log, fitted.variables
+        self._fitted, self._arcs, self._near = fitted, fitted.dag.arcs(), log.nodes.neighbours(fitted.links())
         self._shapes: dict[Arc, bool] = {}
         triples = [
             (a, b, c)
@@ -43,14 +30,14 @@ class Confirmation:
             for a, c in combinations(sorted(self._near[b]), 2)
             if a in variables and c not in graph.around[a]
         ]
-        tests = implied({(a, c) for a, _, c in triples})
+        tests = fitted.implied({(a, c) for a, _, c in triples})
         self._apart = {link for link, test in tests.items() if log.is_informative(test)} - log.refuted(tests, 1)
         joining = {
             (a, b, c): test_of(a, c, (*tests[a, c][1], b))
             for a, b, c in triples
             if (a, c) in self._apart
             and self._meet(a, b, c)
-            and firm.keys() & {(a, b), (c, b)}
+            and fitted.firm.keys() & {(a, b), (c, b)}
             and graph.knowledge.may_condition_on((a, c), [b])  # or else knowledge directs both edges
         }
         log.run(joining.values(), "colliders")
@@ -71,5 +58,6 @@ class Confirmation:
 
     def _has_shape(self, arc: Arc) -> bool:
         if arc not in self._shapes:
-            self._shapes[arc] = shape.is_confirmed(*arc, self._firm[arc], self._dag, self._sample)
+            fitted = self._fitted
+            self._shapes[arc] = shape.is_confirmed(*arc, fitted.firm[arc], fitted.dag, fitted.sample)
         return self._shapes[arc]

@@ -40,6 +40,7 @@ class Dag:
         self.score, self._may_cause, self._rng = FlexibleScore(terms), may_cause, rng
         self._required = {arc for arc in required if terms.keys() >= set(arc)}
         self._ordered = {arc for arc in ordered if terms.keys() >= set(arc)}
+        self._known = self._graph(self._required | self._ordered)
         self._search = self._new_search(self.score)
         self._order = self._search.start(self._allowed_order(sorted(terms)))
 
@@ -109,14 +110,14 @@ class Dag:
         margins, start = dict.fromkeys(arcs, np.inf), self._order
         with progress.bar("directions", len(arcs), "edge") as bar:
             for a, b in arcs:
-                if (a, b) not in loose and (a, b) not in self._required and self._may_cause(b, a):
+                if (a, b) not in loose and self._may_cause(b, a) and not nx.has_path(self._known, a, b):
                     if further := shields.get(pair(a, b)):
                         self._search.allow(self._both_ways(further))
                         start = self._search.start(start.nodes())
                     hints = [equivalence.order_with(graph, lines, b, a)] if lines.has_edge(a, b) else []
+                    hints += [self._allowed_order(start.nodes(), (b, a))] if self._ordered else []
                     rival = self._search.best_with(start, (b, a), hints, _RIVAL_SHAKES, enough)
-                    if rival.is_allowed:
-                        margins[a, b] = (self._order.score - rival.score) / inflation
+                    margins[a, b] = (self._order.score - rival.score) / inflation
                     if rival.score >= enough:
                         loose |= {(a, b)} if further else {(a, b), *(arc[::-1] for arc in self._search.arcs(rival))}
                 bar.update()
@@ -143,9 +144,9 @@ class Dag:
         if sum(self.score(node, search.parents(order, node)) for node in nodes) > self._order.score + MARGIN:
             self._order = self._widen(self._search, order, search.arcs(order), self._flexible_gains)
 
-    def _allowed_order(self, nodes: list[int]) -> list[int]:
-        """Return the order nearest to that of `nodes` which the knowledge allows."""
-        return list(nx.lexicographical_topological_sort(self._graph(self._required | self._ordered), nodes.index))
+    def _allowed_order(self, nodes: list[int], *arcs: Arc) -> list[int]:
+        """Return the order nearest to that of `nodes` which the knowledge and the `arcs` allow."""
+        return list(nx.lexicographical_topological_sort(self._graph([*self._known.edges, *arcs]), nodes.index))
 
     def _widen(
         self,

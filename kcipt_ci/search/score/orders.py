@@ -42,11 +42,6 @@ class Order:
     def nodes(self) -> list[int]:
         return sorted(self.places, key=self.places.__getitem__)
 
-    @property
-    def is_allowed(self) -> bool:
-        """Whether every node that must come before another does."""
-        return self.score > -_BROKEN / 2
-
     def copy(self) -> "Order":
         return Order(dict(self.places), dict(self.before), self.score)
 
