@@ -165,26 +165,32 @@ class Engine:
         order, name = (None, b"") if self.options.serial else self._order(query, kept, subset, clusters)
         rows = kept if order is None else kept[order]
 
+        def build(j: int) -> Column:
+            if order is None or not (levels := self._levels(j, kept, subset)).skew:
+                return Column(table.values[j, rows], table.categorical[j])
+            key = self._content(j), subset
+            in_order = self.work("sorted columns", key, lambda: Column(table.values[j, kept[levels.order]]))
+            return in_order.reordered(levels.starts[levels.level[order]])
+
         def column(j: int) -> Column:
             kind = table.categorical[j]
             key = (digest(table.values[j, rows]), kind) if name is None else (self._content(j), subset, name)
-            return self.work("columns", key, lambda: Column(table.values[j, rows], kind))
+            return self.work("columns", key, lambda: build(j))
 
         if clusters and order is not None:
             clusters = Clusters(clusters.codes[order])
         return [list(map(column, part)) for part in query], clusters
+
+    def _levels(self, j: int, kept: Array, subset: bytes) -> canonical.Levels:
+        values, kind = self.table.values[j], self.table.categorical[j]
+        return self.work("levels", (self._content(j), subset), lambda: canonical.Levels(values[kept], kind))
 
     def _order(self, query: Query, kept: Array, subset: bytes, clusters: Clusters | None) -> tuple[Array, Hashable]:
         """Return the canonical order of the rows kept, and a name for it unless it is this query's alone.
 
         Only the query's own columns play a part. Z comes first, so that the tests given one set share its work.
         """
-
-        def levels(j: int) -> canonical.Levels:
-            values, kind = self.table.values[j], self.table.categorical[j]
-            return self.work("levels", (self._content(j), subset), lambda: canonical.Levels(values[kept], kind))
-
-        x, y, z = (canonical.informative(map(levels, part)) for part in query)
+        x, y, z = (canonical.informative(self._levels(j, kept, subset) for j in part) for part in query)
         if anchor := canonical.anchor(z or x + y):
             return self.work("row orders", anchor.key, lambda: canonical.order_by(anchor)), anchor.key
         if self.options.method == "split":

@@ -1,6 +1,7 @@
 """Columns, and the canonical form that makes a p-value depend on their content alone."""
 
 from collections.abc import Iterable
+from copy import copy
 from functools import cached_property
 from operator import attrgetter
 
@@ -14,6 +15,7 @@ from kcipt_ci.regression import transforms
 # Up to this many distinct numbers, a column is taken as an evenly spaced scale: its ties are too heavy for ranks.
 FEW_LEVELS = 10
 _ROUNDING = 2e-6  # the most that single precision parts two equal residuals of a standardised column
+_BY_ROW = "values", "level", "ranks", "winsorised", "uniform", "scores"
 
 by_content = attrgetter("rank_hash", "key")  # orders columns, or variables
 
@@ -52,11 +54,10 @@ class Column:
         level[self.order] = np.concatenate([[0], np.cumsum(ascending[1:] != ascending[:-1])])
         self.levels = int(level[self.order[-1]]) + 1
         self.categorical = categorical
-        up, down = level.tobytes(), (self.levels - 1 - level).tobytes()
-        self.rank_hash = digest(min(up, down), bytes([categorical]))
-        self.key = digest(self.values, self.rank_hash)
+        down_first = self._identify(level)
         values, skew = self.values, canonical.skew(ascending)
-        if skew < 0 or (skew == 0 and up > down):
+        self._is_negated = skew < 0 or (skew == 0 and down_first)
+        if self._is_negated:
             values, ascending, level, self.order = -values, -ascending[::-1], self.levels - 1 - level, self.order[::-1]
         self.level = level
         self.ranks = transforms.midranks(values, self.order)
@@ -67,6 +68,24 @@ class Column:
             self.uniform = transforms.smoothed_cdf(values, ascending)
             self.scores = transforms.normal_scores(self.ranks)
             self.log_jacobian = transforms.log_jacobian(self.winsorised, self.scores, self.order)
+
+    def _identify(self, level: Array) -> bool:
+        """Set the hashes, and return whether they took the ranks downward."""
+        up, down = level.tobytes(), (self.levels - 1 - level).tobytes()
+        self.rank_hash = digest(min(up, down), bytes([self.categorical]))
+        self.key = digest(self.values, self.rank_hash)
+        return up > down
+
+    def reordered(self, rows: Array) -> "Column":
+        """Return the column with its rows in another order, without computing its transforms again.
+
+        It must hold skewed numbers. The codes of a category, and which way up a symmetric column is, follow the order.
+        """
+        other = copy(self)
+        vars(other).update((name, vars(self)[name][rows]) for name in _BY_ROW if name in vars(self))
+        other.order = other.values.argsort()[:: -1 if self._is_negated else 1]
+        other._identify(other.level)
+        return other
 
     @cached_property
     def shares(self) -> Array:

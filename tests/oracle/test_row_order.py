@@ -10,6 +10,7 @@ from kcipt_ci import Oracle, discover, kcipt
 from kcipt_ci.citest import dispatch
 from kcipt_ci.data import canonical
 from kcipt_ci.data.table import Table
+from kcipt_ci.regression.columns import Column
 
 pytestmark = pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
 
@@ -74,6 +75,16 @@ def test_the_order_ignores_other_columns_names_units_and_signs():
     oracle = Oracle(table)
     for x, y, z in queries(list(table), 60):
         assert kcipt(other[y], other[x], other[z[::-1]]).pvalue == pytest.approx(oracle(x, y, z), rel=1e-3), (x, y, z)
+
+
+@pytest.mark.parametrize("name", ["skewed", "smooth", "rounded"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_reordered_column_is_the_one_that_its_values_would_make(name, sign):
+    values, rows = sign * messy()[name].to_numpy(), np.random.default_rng(0).permutation(240)
+    found, expected = vars(Column(values).reordered(rows)), vars(Column(values[rows]))
+    assert found.keys() == expected.keys()
+    for attribute, value in expected.items():
+        assert found[attribute] == (value if isinstance(value, bytes) else pytest.approx(value, abs=1e-6)), attribute
 
 
 def test_rows_in_time_order_keep_it():
