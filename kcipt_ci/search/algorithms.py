@@ -66,7 +66,7 @@ def _hybrid(problem: Problem, log: Log, rows: Callable[[], Sample]) -> Outcome:
     if not problem.variables:  # there is nothing to score
         return _pc(problem, log, rows)
     skeleton = _skeleton(problem, log)
-    fitted = FittedDag(log, problem.knowledge, problem.variables, skeleton, rows())
+    fitted = FittedDag(problem, log, skeleton, rows())
     graph, by_experiments = _known_marks(problem, log, skeleton)
     likely.orient(graph, fitted, by_experiments)
     return problem.outcome(log, graph, skeleton, skeleton.pairs())

@@ -5,6 +5,7 @@ from itertools import permutations
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.nodes import Nodes, Pair, pair
 from kcipt_ci.search.log import Log
+from kcipt_ci.search.problem import Problem
 from kcipt_ci.search.runner import Test, test_of
 from kcipt_ci.search.score.dag import Arc, Dag
 from kcipt_ci.search.score.sample import Sample
@@ -22,9 +23,8 @@ class FittedDag:
         The links that are not firm, and at both ends of which the tests see a collider.
     """
 
-    def __init__(
-        self, log: Log, knowledge: Knowledge, variables: list[int], skeleton: Skeleton, sample: Sample
-    ) -> None:
+    def __init__(self, problem: Problem, log: Log, skeleton: Skeleton, sample: Sample) -> None:
+        knowledge, variables = problem.knowledge, problem.variables
         self.log, self.sample, self.variables = log, sample, set(variables)
         nodes, experiments = log.nodes, knowledge.experiments
         contrasts = experiments.contrasts if experiments else {}
@@ -40,7 +40,8 @@ class FittedDag:
         around = {node: near & scored for node, near in nodes.neighbours(skeleton.links).items() if node in scored}
 
         def may_cause(a: int, b: int) -> bool:
-            return a in causes and b in self.variables and not knowledge.forbids(a, b)
+            is_open = not knowledge.forbids(a, b) and pair(a, b) not in problem.apart
+            return is_open and a in causes and b in self.variables
 
         self.dag = Dag(
             sample.terms(around, set(contrasts)), required, may_cause, sample.rng, _tiered(knowledge, variables)

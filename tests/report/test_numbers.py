@@ -71,6 +71,13 @@ def test_fdr_adds_no_link_to_a_series(world, seed):
     assert len(found.scores) == len(plain.scores) and (found.separations.pvalue > found.alpha).all()
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_fdr_lets_the_score_restore_no_pair_that_was_separated(seed):
+    table = pd.DataFrame(random_dag(seed, 200, 10, 4)[0], columns=list("abcdefghij"))
+    plain, found = (discover(table, algorithm="hybrid", fdr=fdr) for fdr in (None, 0.02))
+    assert skeleton(found).isdisjoint(map(frozenset, plain.separations[["x", "y"]].to_numpy()))
+
+
 @pytest.mark.parametrize("algorithm", ["pc", "fci"])
 @pytest.mark.parametrize("pooled", [False, True])
 def test_fdr_adds_no_edge_to_a_table(algorithm, pooled):
