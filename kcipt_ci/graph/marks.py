@@ -61,6 +61,8 @@ class MarkedGraph:
         Marks that stay circles, because claims on them conflict.
     contradicted
         Links whose marks stand against a later claim.
+    confounded
+        Links that stay open because a hidden common cause fits them best, though none is allowed.
     colliders
         The unshielded triples a → b ← c that the tests found, whether or not both arrows were drawn.
     chances
@@ -77,6 +79,7 @@ class MarkedGraph:
         self.around = nodes.neighbours(copy for link in self.links for copy in nodes.copies(link))
         self.disputed: set[End] = set()
         self.contradicted: set[Pair] = set()
+        self.confounded: set[Pair] = set()
         self.colliders: set[tuple[int, int, int]] = set()
         self.chances: dict[Pair, float] = {}
         self.notes: list[str] = []
@@ -143,7 +146,7 @@ class MarkedGraph:
         links = {link for link in self.links if variable in map(self.nodes.variable, link)}
         part = MarkedGraph(self.nodes, links, self.hidden_causes, self.knowledge)
         part.disputed = {end for end in self.disputed if pair(*end) in links}
-        part.contradicted = self.contradicted & links
+        part.contradicted, part.confounded = self.contradicted & links, self.confounded & links
         part.colliders, part.chances = self.colliders, self.chances
         part._marks, part._bases = self._marks, self._bases
         return part

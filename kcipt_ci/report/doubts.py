@@ -9,6 +9,16 @@ from kcipt_ci.search import fdr
 from kcipt_ci.search.problem import Outcome
 
 _USUAL_FDR = 0.05
+_WARNINGS = {
+    "misfit": "Confounding too rough for these rows (a misfit) may be all that keeps these edges: {}.",
+    "too few rows": "Missing cells left too few rows for some tests of these edges, so they were kept: {}.",
+    "determined": "Some columns are exact functions of others or nearly so, or constant where others are present, so "
+    "some tests of these edges could not tell, and they were kept: {}. Leave out derived columns.",
+    "disputed": "The tests disagree on the direction of these edges, so it is left open: {}.",
+    "contradicted": "Some tests contradict the marks of these edges, whose basis came first: {}.",
+    "hidden cause": "The tests see a collider at both ends of these edges, as a hidden common cause would make, so "
+    "they are left open: {}. algorithm='fci' allows for hidden causes.",
+}
 # Chance edges are worth a warning from this many, and this share of the graph. Fewer come with any small search.
 _LEAST_BY_CHANCE, _LARGE_SHARE = 3, 0.25
 
@@ -43,29 +53,25 @@ def by_chance(outcome: Outcome) -> Iterator[str]:
 
 
 def of(outcome: Outcome) -> Iterator[str]:
+    for doubt, links in by_kind(outcome).items():
+        if links:
+            yield _WARNINGS[doubt].format(listing(sorted(map(outcome.graph.nodes.describe, links)), quote=False))
+
+
+def by_kind(outcome: Outcome) -> dict[str, set[Pair]]:
+    """Return the links that each kind of doubt concerns."""
     graph, results = outcome.graph, outcome.results
 
     def flagged(flag: str) -> set[Pair]:
         return {link for (link, _), result in results.items() if result.flag == flag and link in graph.links}
 
     misfits = {link for link, test in outcome.deciding.items() if results[test].flag == "misfit"}
-    misfits = {link for link in misfits if link[0] not in outcome.skeleton.exact}  # no parent of those can be spared
-    disputed = {pair(*end) for end in graph.disputed}
-    messages = [
-        (misfits, "Confounding too rough for these rows (a misfit) may be all that keeps these edges: {}."),
-        (
-            flagged("too few rows"),
-            "Missing cells left too few rows for some tests of these edges, so they were kept: {}.",
-        ),
-        (
-            # A deterministic series makes many tests uninformative, so there only an edge with no other test counts.
-            flagged("determined") - (outcome.deciding.keys() if graph.nodes.max_lag else set()),
-            "Some columns are exact functions of others or nearly so, or constant where others are present, so "
-            "some tests of these edges could not tell, and they were kept: {}. Leave out derived columns.",
-        ),
-        (disputed, "The tests disagree on the direction of these edges, so it is left open: {}."),
-        (graph.contradicted, "Some tests contradict the marks of these edges, whose basis came first: {}."),
-    ]
-    for found, message in messages:
-        if found:
-            yield message.format(listing(sorted(map(graph.nodes.describe, found)), quote=False))
+    return {
+        "misfit": {link for link in misfits if link[0] not in outcome.skeleton.exact},  # those can spare no parent
+        "too few rows": flagged("too few rows"),
+        # A deterministic series makes many tests uninformative, so there only an edge with no other test counts.
+        "determined": flagged("determined") - (outcome.deciding.keys() if graph.nodes.max_lag else set()),
+        "disputed": {pair(*end) for end in graph.disputed},
+        "contradicted": graph.contradicted,
+        "hidden cause": graph.confounded,
+    }

@@ -14,6 +14,7 @@ from kcipt_ci.graph import edges
 from kcipt_ci.graph.edges import PROBABILITY
 from kcipt_ci.graph.marks import ARROW, MarkedGraph
 from kcipt_ci.graph.nodes import Nodes, Pair, name_order, pair
+from kcipt_ci.report import doubts
 from kcipt_ci.search import fdr
 from kcipt_ci.search.problem import Outcome
 from kcipt_ci.search.runner import Test
@@ -23,6 +24,7 @@ _FLOATS = ("pvalue", "statistic", "distortion", "frequency", "direction_frequenc
 RESTORED = "restored_pvalue"
 LEVELS = ["source_level", "target_level"]
 PARTNERS = "collider_with"
+DOUBT = "doubt"
 
 
 class Size(NamedTuple):
@@ -72,6 +74,8 @@ def look_up(shown: pd.DataFrame, evidence: pd.DataFrame) -> pd.DataFrame:
     for column, blank in (("basis", ""), ("direction_frequency", np.nan)):
         if column in own and any(changed):
             own[column] = own[column].mask(changed, blank)
+    if len(own) and DOUBT in own:
+        own[DOUBT] = own[DOUBT].fillna("")
     if PARTNERS in own:
         cells = [
             () if lost or not isinstance(cell, tuple) else cell
@@ -140,15 +144,14 @@ def _frame(rows: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
     """The first four columns identify a row."""
     order = cache(name_order)
     rows.sort(key=lambda row: (*order(row[0]), *order(row[1]), *order(row[2]), *order(row[3])))
-    kinds = dict.fromkeys(("lag", "n_samples", "shortcut_rows", "sign"), int) | dict.fromkeys(
-        (*_FLOATS, RESTORED), float
-    )
+    kinds: dict[str, type] = dict.fromkeys(("lag", "n_samples", "shortcut_rows", "sign"), int)
+    kinds |= dict.fromkeys((*_FLOATS, RESTORED), float)
     return edges.frame(rows, columns).astype({name: kinds[name] for name in columns if name in kinds})
 
 
 def _evidence(outcome: Outcome, samples: list[Outcome], sizes: Sizes) -> pd.DataFrame:
     graph, qvalues, rows = outcome.graph, fdr.qvalues(outcome), []
-    partners = _partners(graph)
+    partners, doubted = _partners(graph), doubts.by_kind(outcome)
     for link in graph.links:
         edge, ends, size = _edge(graph, link), _as_written(graph, link), sizes[link, outcome.others[link]]
         result = outcome.results[outcome.weakest[link]] if link in outcome.weakest else None
@@ -158,10 +161,11 @@ def _evidence(outcome: Outcome, samples: list[Outcome], sizes: Sizes) -> pd.Data
             seen = [_edge(sample.graph, link, graph) for sample in samples if link in sample.graph.links]
             row += [len(seen) / len(samples), seen.count(edge) / len(samples)]
         row += [*(size.levels.get(end, "") for end in ends), graph.chance(*ends), partners.get(link, ())]
-        rows.append((*row, outcome.results[outcome.restoring[link]].pvalue if link in outcome.restoring else np.nan))
+        row += [outcome.results[outcome.restoring[link]].pvalue if link in outcome.restoring else np.nan]
+        rows.append((*row, ", ".join(doubt for doubt, links in doubted.items() if link in links)))
     shares = ["frequency", "direction_frequency"] * bool(samples)
     figures = ["pvalue", "basis", "strength", "sign", "qvalue", "n_samples"]
-    return _frame(rows, [*edges.COLUMNS, *figures, *shares, *LEVELS, PROBABILITY, PARTNERS, RESTORED])
+    return _frame(rows, [*edges.COLUMNS, *figures, *shares, *LEVELS, PROBABILITY, PARTNERS, RESTORED, DOUBT])
 
 
 def _scores(outcome: Outcome, separating: list[Test]) -> pd.DataFrame:

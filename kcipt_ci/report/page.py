@@ -14,7 +14,7 @@ from kcipt_ci.graph.edges import PROBABILITY
 from kcipt_ci.graph.marks import ARROW, marks_of
 from kcipt_ci.report import layout, scatter
 from kcipt_ci.report.document import plain
-from kcipt_ci.report.evidence import LEVELS, PARTNERS, partner_texts
+from kcipt_ci.report.evidence import DOUBT, LEVELS, PARTNERS, partner_texts
 from kcipt_ci.report.labels import labels, printable, probability
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ _ABOUT_COLUMNS = {
     (PROBABILITY,): " The direction's probability is the chance that the source is the cause, for an open edge too.",
     ("restored_pvalue",): " A restored edge failed one test, but the score wants it and it passed given other causes.",
     (PARTNERS,): " An arrow a → b by “collider” rests on a → b ← c. Each such c is listed, even if its edge is open.",
+    (DOUBT,): " The warnings explain each doubt.",
 }
 
 
@@ -55,7 +56,7 @@ def _columns(edges: pd.DataFrame, lagged: bool) -> list[str]:
     """Return the columns of the table: those that say something."""
 
     def is_shown(name: str) -> bool:
-        if name in LEVELS:
+        if name in (*LEVELS, DOUBT):
             return any(isinstance(level, str) and level for level in edges[name])
         if name == PARTNERS:
             return any(edges[name])

@@ -55,6 +55,7 @@ class Discovery:
         open edge is written with its likelier cause as the source. For an arrow a → b by collider, `collider_with`
         holds each c of a collider a → b ← c, whether or not the arrow from c was drawn. If a test separated the pair
         and the hybrid's score restored it, `restored_pvalue` is that of the test that it then passed.
+        `doubt` names the warnings that concern this edge, and is otherwise "".
     tests
         Every test: `x` at `lag` against `y`, `given`, and the fields of its `Result`, of which `shortcut_rows` says
         whether the full test ran.

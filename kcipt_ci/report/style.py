@@ -49,6 +49,7 @@ def _doubts(edge: Mapping[str, Any]) -> list[str]:
         f"q > {_MOST_Q}": _number(edge, "qvalue") > _MOST_Q,
         "in under half of subsamples": rare,
         "no test judged it": "pvalue" in edge and pd.isna(edge["pvalue"]) and edge["basis"] not in _NEEDS_NO_TEST,
+        "see the warnings": bool(edge.get("doubt")),
     }
     return [text for text, holds in doubts.items() if holds]
 

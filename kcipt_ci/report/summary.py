@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kcipt_ci.graph.edges import direction
-from kcipt_ci.report.evidence import partner_texts, partners_of
+from kcipt_ci.report.evidence import DOUBT, partner_texts, partners_of
 from kcipt_ci.report.style import probability_text
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ def text(found: "Discovery", shown: int) -> str:
         parts = ", ".join(filter(None, [_support(row), _chance(row), _basis(row)]))
         if (partners := partners_of(row)) and arrows.isdisjoint((each, row["target"]) for each in partners):
             parts += f" with {' and '.join(partner_texts(row, lagged))}"
+        if row.get(DOUBT):
+            parts += f"; in doubt: {row[DOUBT]}"
         lines.append(f"  {edge:{width}}  {parts}")
     if count > shown:
         lines.append(f"  and {count - shown} more in .edges")

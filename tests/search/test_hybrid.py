@@ -10,7 +10,7 @@ from matplotlib import pyplot
 from benchmarks import worlds
 from benchmarks.directions import split
 from benchmarks.problems import autoregressive
-from kcipt_ci import KCIPTWarning, discover, kcipt
+from kcipt_ci import KCIPTWarning, discover, kcipt, load
 from kcipt_ci.citest import dispatch
 from kcipt_ci.citest.options import Options
 from kcipt_ci.data.table import Table
@@ -135,11 +135,18 @@ def test_an_exact_sum_makes_no_arrow_between_its_terms(fork):
     assert frozenset("ab") not in skeleton(hybrid(fork.assign(total=fork.a + fork.b)))
 
 
-def test_colliders_at_both_ends_leave_the_edge_open_and_point_to_fci(rng):
+def test_colliders_at_both_ends_leave_the_edge_open_and_point_to_fci(rng, tmp_path):
     hidden, a, b, c, d = rng.normal(size=(5, 1000))
     with pytest.warns(KCIPTWarning, match="algorithm='fci'"):
         found = hybrid({"a": a, "b": a + hidden + b / 2, "c": d + hidden + c / 2, "d": d})
     assert ("b", "---", "c") in edges(found) and found.graph.edges["b", "c"]["direction_probability"] == 0.5
+    found.save(tmp_path / "graph.json")
+    for result in (found, load(tmp_path / "graph.json")):
+        doubted = result.evidence.query("doubt == 'hidden cause'")
+        assert doubted[["source", "target"]].to_numpy().tolist() == [["b", "c"]]
+        assert "no leaning; in doubt: hidden cause" in str(result)
+    assert ":" in {line.get_linestyle() for line in found.plot().lines}
+    pyplot.close("all")
 
 
 @quiet

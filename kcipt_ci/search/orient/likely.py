@@ -5,7 +5,6 @@ from itertools import groupby, starmap
 
 import networkx as nx
 
-from kcipt_ci._utils.validation import listing
 from kcipt_ci.graph.marks import Claim, MarkedGraph, arrowheads, directed
 from kcipt_ci.graph.nodes import Pair, pair
 from kcipt_ci.search.fitted import FittedDag
@@ -37,13 +36,7 @@ def orient(graph: MarkedGraph, fitted: FittedDag, by_experiments: list[Claim]) -
         graph.settle(starmap(directed, left & fitted.firm.keys()), "score")
         graph.settle(starmap(directed, left - fitted.firm.keys()), "pattern")
     graph.chances |= _disputed(graph)
-
-    if confounded := [link for link in fitted.confounded if graph.is_open(*link)]:
-        graph.notes.append(
-            "The tests see a collider at both ends of these edges, as a hidden common cause would make, so they "
-            f"are left open: {listing(sorted(map(graph.nodes.describe, confounded)), quote=False)}. "
-            "algorithm='fci' allows for hidden causes."
-        )
+    graph.confounded = {link for link in fitted.confounded if graph.is_open(*link)}
 
 
 def _chances(graph: MarkedGraph, fitted: FittedDag, confirmed: set[Arc]) -> dict[Pair, float]:
