@@ -121,6 +121,17 @@ def test_auto_mpg(run):
     assert {("weight", "mpg"), ("modelyear", "mpg"), ("cylinders", "displacement")} <= result.arrows
 
 
+def test_auto_mpg_gets_arrows_and_the_same_ones_in_any_order_of_its_rows():
+    table = pd.read_csv(DATA / "auto_mpg" / "auto-mpg.data.mixed.max.3.categories.txt", sep="\t", na_values="*")
+    found, shuffled = (
+        discover(rows, algorithm="hybrid", categorical="origin")
+        for rows in (table, table.sample(frac=1, random_state=0))
+    )
+    pd.testing.assert_frame_equal(found.evidence, shuffled.evidence)
+    arrows = found.edges.query("kind == '-->'")
+    assert len(arrows) >= 6 and {"modelyear", "origin"}.isdisjoint(arrows.target) and "mpg" not in set(arrows.source)
+
+
 def test_digoxin(run):
     assert "--sep space" in run("digoxin/digoxin.dat").err
     assert "--no-header" in run("digoxin/digoxin.dat", "--sep space").err
