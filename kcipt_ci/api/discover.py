@@ -50,8 +50,9 @@ def discover(
         A table of pandas, polars, Dask or Arrow, or an array whose columns are then named 0, 1, ... With `max_lag`, a
         list of them, one per run, will also do.
     algorithm
-        "pc"; "hybrid", which adds a score and the shape of the data, and directs the most edges; "fci", which
-        allows hidden common causes; or "cdnod", which allows mechanisms to change with `context`.
+        "pc"; "hybrid", which adds a score and the shape of the data, directs the most edges, and gives each direction
+        a probability in `evidence`; "fci", which allows hidden common causes; or "cdnod", which allows mechanisms to
+        change with `context`.
     alpha
         An edge goes when a test's p-value is above this.
     fdr

@@ -53,11 +53,12 @@ def arrange(halves: Array, chains: Sequence[Sequence[int]]) -> tuple[Array, Arra
 def _columns(count: int, chains: Sequence[Sequence[int]]) -> list[int]:
     """Minimise the total length of the steps, each of which must move at least one column to the right.
 
-    The constraints are totally unimodular, so the simplex method ends at whole numbers.
+    The constraints are totally unimodular, so the simplex method ends at whole numbers. Presolving is off, because
+    in SciPy 1.12 it calls some of these problems infeasible.
     """
     steps = [step for chain in chains for step in pairwise(chain)]
     lengths = nx.incidence_matrix(nx.MultiDiGraph(steps), range(count), oriented=True).T
-    column = linprog(lengths.sum(0), -lengths, -np.ones(len(steps)), method="highs-ds").x
+    column = linprog(lengths.sum(0), -lengths, -np.ones(len(steps)), method="highs-ds", options={"presolve": False}).x
     return [round(each) for each in column - column.min()]
 
 
