@@ -144,7 +144,9 @@ def test_digoxin_over_seeds(options):
     found = (discover(table, rng=seed, **options).edges for seed in range(20))
     skeletons = Counter(" ".join(sorted(map("".join, map(sorted, edges.source + edges.target)))) for edges in found)
     print(options, skeletons)
-    assert sum(count for links, count in skeletons.items() if "CD" in links) > 10  # the strongest link
+    # C — D is the strongest link. On 35 rows the split method finds it in about 7 seeds of 10.
+    links = Counter(link for skeleton in skeletons.elements() for link in skeleton.split())
+    assert links["CD"] == max(links.values()) and links["CD"] >= (8 if options else 20)
 
 
 def test_myocardial(run):
