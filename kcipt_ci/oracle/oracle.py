@@ -27,6 +27,7 @@ RANDOM_CONTROL = (
     "the other and Z together."
 )
 _DEPENDENT = 0.05  # below this p-value, deleted rows are checked as the cause. Higher serves higher levels, slowly
+_ONE_TEST_BYTES = 2**24  # of cache. A lone test reuses little, and a large cache would only raise its peak memory
 
 
 class CacheInfo(NamedTuple):
@@ -131,7 +132,7 @@ def kcipt(
             raise ValueError(f"{owners[j]} is also a column of z. Remove it from the conditioning set.")
     if query.z and distance == "random":
         warn(RANDOM_CONTROL)
-    result = Engine(table, settings).result(query)
+    result = Engine(table, settings, _ONE_TEST_BYTES).result(query)
     if result.flag == "too few rows":
         few = "rows" if codes is None else "rows or clusters"
         raise ValueError(f"Too few {few}: only {result.n_samples} rows have no missing cell. Fill in or drop a column.")
