@@ -1,6 +1,7 @@
 """The algorithms. Each is a record of how it solves a problem, what its graph means, and which options it takes."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 
 from kcipt_ci._utils.validation import listing
@@ -8,9 +9,10 @@ from kcipt_ci.graph.marks import Claim, MarkedGraph, directed
 from kcipt_ci.graph.nodes import pair
 from kcipt_ci.search import fdr
 from kcipt_ci.search.fitted import FittedDag
+from kcipt_ci.search.hidden import FittedMixedGraph
 from kcipt_ci.search.local import Neighbourhood
 from kcipt_ci.search.log import Log
-from kcipt_ci.search.orient import colliders, interventions, likely, meek, prior
+from kcipt_ci.search.orient import ancestral, colliders, interventions, likely, meek, prior
 from kcipt_ci.search.orient import fci as fci_rules
 from kcipt_ci.search.problem import Outcome, Problem
 from kcipt_ci.search.score.sample import Sample
@@ -72,9 +74,21 @@ def _hybrid(problem: Problem, log: Log, rows: Callable[[], Sample]) -> Outcome:
     return problem.outcome(log, graph, skeleton, skeleton.pairs())
 
 
+def _hybrid_fci(problem: Problem, log: Log, rows: Callable[[], Sample]) -> Outcome:
+    if not problem.variables:  # there is nothing to score
+        return _fci(problem, log, rows)
+    skeleton = _skeleton(problem, log)
+    by_tests = deepcopy(skeleton)
+    mixed = FittedMixedGraph(problem, skeleton, FittedDag(problem, log, skeleton, rows()))
+    graph, by_experiments = _known_marks(problem, log, skeleton)
+    ancestral.orient(graph, mixed, by_tests, by_experiments)
+    return problem.outcome(log, graph, skeleton, skeleton.pairs())
+
+
 ALGORITHMS = {
     "pc": Algorithm(_pc),
     "hybrid": Algorithm(_hybrid, same_time=True),
+    "hybrid-fci": Algorithm(_hybrid_fci, gives_pag=True, refuses=("max_lag", "lags")),
     "fci": Algorithm(_fci, gives_pag=True, same_time=True),
     "cdnod": Algorithm(_pc, context_is_variable=True, refuses=("max_lag", "lags", "interventions")),
 }

@@ -17,6 +17,10 @@ class FittedDag:
 
     Attributes
     ----------
+    required, may_cause
+        The arcs that the DAG must have, and a test of whether it may have another.
+    inflation
+        The design effect of the clusters, by which every margin is divided.
     firm
         The arcs that no DAG of nearly the same score reverses, each with its margin.
     confounded
@@ -43,6 +47,7 @@ class FittedDag:
             is_open = not knowledge.forbids(a, b) and pair(a, b) not in problem.apart
             return is_open and a in causes and b in self.variables
 
+        self.required, self.may_cause = required, may_cause
         self.dag = Dag(
             sample.terms(around, set(contrasts)), required, may_cause, sample.rng, _tiered(knowledge, variables)
         )
@@ -54,8 +59,8 @@ class FittedDag:
             self._revise(skeleton, knowledge.required_pairs)
         links = self.links()
         patched = {link: shields for link, shields in conflicts.items() if link in links and shields & links}
-        inflation = sample.design_effect(self.dag.score.terms, skeleton.links)
-        firm = self.dag.firm_arcs(inflation, patched, log.runner.progress)
+        self.inflation = sample.design_effect(self.dag.score.terms, skeleton.links)
+        firm = self.dag.firm_arcs(self.inflation, patched, log.runner.progress)
         self.firm = {arc: margin for arc, margin in firm.items() if self._drawn.issuperset(arc)}
         self.confounded = patched.keys() - {pair(*arc) for arc in firm}
 

@@ -58,6 +58,8 @@ class Confirmation:
 
     def _has_shape(self, arc: Arc) -> bool:
         if arc not in self._shapes:
-            fitted = self._fitted
-            self._shapes[arc] = shape.is_confirmed(*arc, fitted.firm[arc], fitted.dag, fitted.sample)
+            fitted, (cause, effect) = self._fitted, map(self._fitted.dag.score.terms.__getitem__, arc)
+            self._shapes[arc] = shape.is_testable(cause, effect) and shape.is_confirmed(
+                *arc, fitted.firm[arc], fitted.dag.family(arc[1]), cause, fitted.sample
+            )
         return self._shapes[arc]

@@ -7,15 +7,22 @@ nonadjacent, the tests must also have shown that the triple is no collider.
 from collections.abc import Iterator
 from itertools import combinations
 
-from kcipt_ci.graph.marks import ARROW, CIRCLE, Claim, MarkedGraph, arrowheads, directed
+from kcipt_ci.graph.marks import ARROW, CIRCLE, Basis, Claim, MarkedGraph, arrowheads, directed
 from kcipt_ci.search.orient.colliders import Separators
 from kcipt_ci.search.orient.paths import against_tiers, reach
 
 
-def orient(graph: MarkedGraph, separators: Separators) -> None:
-    """A rule waits until those before it are spent, since the later ones rest on more tests."""
+def orient(graph: MarkedGraph, separators: Separators, basis: Basis = "rule", among: Claim | None = None) -> None:
+    """Set the marks that the rules imply, or with `among` only those of them that it holds.
+
+    A rule waits until those before it are spent, since the later ones rest on more tests.
+    """
+
+    def allowed(claim: Claim) -> Claim:
+        return claim if among is None else {end: mark for end, mark in claim.items() if among.get(end) is mark}
+
     stages = (_rule_1, _rule_2, _rule_3, _rule_of_tiers), (_rule_4,), (_rule_8, _rule_9, _rule_10)
-    while any(graph.settle([c for rule in rules for c in rule(graph, separators)], "rule") for rules in stages):
+    while any(graph.settle([allowed(c) for rule in rules for c in rule(graph, separators)], basis) for rules in stages):
         pass
 
 

@@ -7,10 +7,10 @@ from scipy.special import chdtrc
 from kcipt_ci._utils.threads import one_thread
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.transforms import normal_scores
-from kcipt_ci.search.score.dag import MARGIN, Dag
+from kcipt_ci.search.score.dag import MARGIN
 from kcipt_ci.search.score.local import Fit
 from kcipt_ci.search.score.sample import Sample
-from kcipt_ci.search.score.terms import negentropy
+from kcipt_ci.search.score.terms import Terms, negentropy
 
 _LEVEL = 0.01
 # A change of shape is all that a hidden cause leaves in a flexible model's noise, and is hard to see.
@@ -22,22 +22,22 @@ _SHARES = 0.35, 0.85, 1.15
 _SCORE_CLIP = 2.5
 
 
-def is_testable(cause: int, effect: int, dag: Dag) -> bool:
+def is_testable(cause: Terms, effect: Terms) -> bool:
     """A child with few values has no noise to test, and some curve always fits it."""
-    return bool(dag.score.terms[cause].warps and dag.score.terms[effect].warps)
+    return bool(cause.warps and effect.warps)
 
 
 @one_thread()
-def is_confirmed(cause: int, effect: int, margin: float, dag: Dag, sample: Sample) -> bool:
-    """Return whether a firm arc wins by enough, and leaves noise that is independent of the cause."""
-    if not is_testable(cause, effect, dag):
-        return False
-    fit = dag.family(effect)
+def is_confirmed(cause: int, effect: int, margin: float, fit: Fit, terms: Terms, sample: Sample) -> bool:
+    """Return whether a testable arc wins by enough, and leaves noise that is independent of the cause.
+
+    `fit` is that of the effect on its parents, and `terms` are those of the cause.
+    """
     if fit.is_exact or margin < _least_margin(fit):
         return False
     both = sample.measured(cause, effect)
     return (
-        shape_pvalue(fit.noise[0, both], dag.score.terms[cause].scales[0][0, both]) > _SHAPE_LEVEL
+        shape_pvalue(fit.noise[0, both], terms.scales[0][0, both]) > _SHAPE_LEVEL
         and sample.noise_pvalue(fit.noise[0], effect, cause) > _LEVEL
     )
 

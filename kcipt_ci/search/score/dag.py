@@ -108,6 +108,7 @@ class Dag:
         graph, enough = self._graph(arcs), self._order.score - MARGIN * inflation
         lines, loose = equivalence.reversible(graph), set[Arc]()
         margins, start = dict.fromkeys(arcs, np.inf), self._order
+        lent = [arc for links in shields.values() for arc in self._both_ways(links) if not self._search.allows(*arc)]
         with progress.bar("directions", len(arcs), "edge") as bar:
             for a, b in arcs:
                 if (a, b) not in loose and self._may_cause(b, a) and not nx.has_path(self._known, a, b):
@@ -121,6 +122,7 @@ class Dag:
                     if rival.score >= enough:
                         loose |= {(a, b)} if further else {(a, b), *(arc[::-1] for arc in self._search.arcs(rival))}
                 bar.update()
+        self._search.forbid(lent)  # or the best DAG would take back a link that a test has refused
         return {arc: margin for arc, margin in margins.items() if arc not in loose}
 
     def _fit_lines(self, links: set[Pair], scale: int) -> tuple[Order, set[Arc]]:

@@ -58,9 +58,12 @@ class FlexibleScore:
         self.terms = terms
         self.n = next(iter(terms.values())).scales[0].shape[1]
         self._latest: dict[int, tuple[tuple[int, ...], Fit]] = {}
+        self._scores: dict[tuple[int, ...], float] = {}
 
     def __call__(self, child: int, parents: Sequence[int]) -> float:
-        return self._fit(child, parents).score
+        if (key := (child, *parents)) not in self._scores:
+            self._scores[key] = self._fit(child, parents).score
+        return self._scores[key]
 
     def fit(self, child: int, parents: Sequence[int]) -> Fit:
         """Each child's latest fit is kept, since the best DAG's families are asked for again and again."""
@@ -69,7 +72,9 @@ class FlexibleScore:
         return self._latest[child][1]
 
     def _fit(self, child: int, parents: Sequence[int]) -> Fit:
-        target, given = self.terms[child], [self.terms[parent] for parent in parents]
+        return self.fit_terms(self.terms[child], [self.terms[parent] for parent in parents])
+
+    def fit_terms(self, target: Terms, given: Sequence[Terms]) -> Fit:
         if not given:
             return Fit(0.0, target.scales[0])
         penalty = sum(edge_penalty(self.n, target.width, parent.width) for parent in given)

@@ -91,7 +91,7 @@ class Terms:
             self.negentropy = negentropy(np.vstack([raw, scores]) if negentropy(raw)[0] else raw)
             self.scales = raw, scores if len(self.negentropy) > 1 else raw
         else:
-            self.scales = (_whiten(np.vstack([_linear(column) for column in columns])),) * 2
+            self.scales = (whiten(np.vstack([_linear(column) for column in columns])),) * 2
         self.width = len(self.scales[0])
         self.curves: list[Array] = []
         count = max(end for end in _BANDS if end <= _BANDS[2] or _ROWS_PER_CURVE * end**2 <= n)
@@ -102,12 +102,12 @@ class Terms:
                 # Cosines level off in the tails, where powers follow a curve that goes on rising.
                 powers = column.winsorised.astype(float) ** np.arange(1, 4)[:, None]
                 ordered = [line, waves[1], powers[0], waves[0], waves[2:4], powers[1:], waves[4:]]
-                curves = _whiten(np.vstack(ordered))[1 : count + 1]
+                curves = whiten(np.vstack(ordered))[1 : count + 1]
                 self.curves += [block for block in np.split(curves, _BANDS) if len(block)]
         self.warps = _warps(np.vstack([self.scales[1], *self.curves[:2]])) if continuous else None
         self.factors = self.scales[1][:3]
         if len(columns) == 1 and not columns[0].categorical:
-            self.factors = _whiten(cosines(columns[0].uniform, min(3, columns[0].levels - 1)).astype(float))
+            self.factors = whiten(cosines(columns[0].uniform, min(3, columns[0].levels - 1)).astype(float))
 
 
 def _has_density(column: Column) -> bool:
@@ -130,7 +130,7 @@ def _levels(column: Column) -> Levels:
     else:
         keys = column.ranks if column.levels <= _MOST_LEVELS else column.ranks * _MOST_LEVELS // len(column.ranks)
     _, first, of_rows = np.unique(keys, return_index=True, return_inverse=True)
-    return Levels(of_rows, _whiten(lines[:, first[of_rows]]).T[first])
+    return Levels(of_rows, whiten(lines[:, first[of_rows]]).T[first])
 
 
 def _warps(functions: Array) -> Warps:
@@ -149,7 +149,7 @@ def _untied(column: Column, rng: np.random.Generator) -> Array:
     return np.asarray(values + widths[level] * rng.uniform(-0.5, 0.5, len(values)))
 
 
-def _whiten(rows: Array) -> Array:
+def whiten(rows: Array) -> Array:
     """Gram–Schmidt to unit variance, leaving out each row that those before it span.
 
     `transforms.orthonormalise` will not do: it keeps such rows, and in single precision equivalent DAGs do not tie.

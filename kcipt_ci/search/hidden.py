@@ -1,0 +1,103 @@
+"""Allow for hidden causes in the hybrid's DAG: a score turns it into a mixed graph, and tests check the changes."""
+
+import math
+
+from kcipt_ci.graph.mixed import Arc, MixedGraph
+from kcipt_ci.graph.nodes import Pair, pair
+from kcipt_ci.search.fitted import FittedDag
+from kcipt_ci.search.problem import Problem
+from kcipt_ci.search.runner import Test, test_of
+from kcipt_ci.search.score.dag import MARGIN
+from kcipt_ci.search.score.mixed_search import Limits, MixedSearch
+from kcipt_ci.search.score.noise import NoiseScore
+from kcipt_ci.search.skeleton.levels import Skeleton
+
+
+class FittedMixedGraph:
+    """Fits the mixed graph, and revises the skeleton to match.
+
+    Attributes
+    ----------
+    firm
+        The arcs that no graph of nearly the same score reverses, each with its margin.
+    """
+
+    def __init__(self, problem: Problem, skeleton: Skeleton, fitted: FittedDag) -> None:
+        self.fitted, self.score, self._problem = fitted, NoiseScore(fitted.dag.score), problem
+        self._start = MixedGraph.from_arcs(fitted.dag.score.terms, fitted.dag.arcs())
+        self._kept, self._refused = {pair(*arc) for arc in fitted.required}, set(problem.apart)
+        while True:
+            search = MixedSearch(self.score, self._start, Limits(self._may_join, self._kept, self._keeps_tiers))
+            search.climb(fitted.log.runner.progress)
+            self.graph = search.graph
+            if self._revise(skeleton):
+                break
+        self._losses = search.losses()
+        margins = {arc: self._margin(*arc) for arc in self.graph.arcs() if fitted.variables.issuperset(arc)}
+        self.firm = {arc: margin for arc, margin in margins.items() if margin >= MARGIN}
+
+    def links(self) -> set[Pair]:
+        """Return the edges that may be drawn."""
+        return {link for link in self.graph.links() if self.fitted.variables.issuperset(link)}
+
+    def loss_as_arc(self, a: int, b: int) -> float:
+        """Return the nats that the graph loses if the edge becomes a → b, allowing for clusters."""
+        return self._losses.as_arc[a, b] / self.fitted.inflation
+
+    def loss_as_shared(self, a: int, b: int) -> float:
+        return self._losses.as_shared[pair(a, b)] / self.fitted.inflation
+
+    def implied(self, links: set[Pair]) -> dict[Pair, Test]:
+        """Test each pair given the set that separates it in the mixed graph, once any edge between them is gone."""
+        tests = {link: test_of(*link, self._separator(*link)) for link in links}
+        self.fitted.log.run(tests.values(), "checks")
+        return tests
+
+    def _separator(self, a: int, b: int) -> set[int]:
+        """Where the graph is still the DAG, this is the set with which the DAG was checked."""
+        graph, later = self.graph, self.fitted.dag.later(a, b)
+        if later in graph.ancestors(earlier := a + b - later):
+            later, earlier = earlier, later
+        given = graph.without(a, b).blanket(later, earlier) & self.fitted.variables - {a, b}
+        return self._problem.knowledge.may_condition_on((a, b), given)
+
+    def _revise(self, skeleton: Skeleton) -> bool:
+        """A link may go only if a test separates it, and come only if it passes one. Return whether all of them may."""
+        log, before, after = self.fitted.log, self.fitted.links(), self.links()
+        dropped, added = self.implied(before - after), self.implied(after - skeleton.links)
+        kept = {link for link, test in dropped.items() if not log.is_independent(test)}
+        refused = {link for link, test in added.items() if not log.is_dependent(test)}
+        self._kept |= kept
+        self._refused |= refused
+        if kept or refused:
+            return False
+        for test in dropped.values():
+            skeleton.separate(*test)
+        skeleton.links |= after
+        skeleton.separators = {link: sets for link, sets in skeleton.separators.items() if link not in after}
+        return True
+
+    def _margin(self, a: int, b: int) -> float:
+        """The DAG's rivals came from a search of whole orders, so they count wherever the graph is still the DAG."""
+        local, firm = self.loss_as_arc(b, a), self.fitted.firm
+        if all(self.graph.sources[node] == self._start.sources[node] for node in (a, b)):
+            return firm.get((a, b), 0.0) if local >= MARGIN else local
+        return min(local, max(firm.get((a, b), 0.0), math.sqrt(self.score.n)))
+
+    def _may_join(self, a: int, b: int, shared: bool) -> bool:
+        fitted, knowledge = self.fitted, self._problem.knowledge
+        if pair(a, b) in self._refused or not fitted.required.isdisjoint([(a, b), (b, a)]):
+            return False
+        if not shared:
+            return fitted.may_cause(a, b)
+        experiments = knowledge.experiments
+        measured = fitted.variables.issuperset((a, b)) and not (experiments and experiments.context in (a, b))
+        return measured and knowledge.is_exogenous(a) == knowledge.is_exogenous(b)
+
+    def _keeps_tiers(self, graph: MixedGraph) -> bool:
+        knowledge = self._problem.knowledge
+        if not knowledge.has_tiers:
+            return True
+        arcs = [arc for arc in graph.arcs() if self.fitted.variables.issuperset(arc)]
+        leads_back = knowledge.leads_back(arcs)
+        return not any(leads_back(*arc) for arc in arcs)

@@ -1,0 +1,82 @@
+"""Gather what the score, the tests and the experiments say of each edge's direction, and have it weighed."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+
+import networkx as nx
+
+from kcipt_ci.graph.marks import ARROW, Claim, MarkedGraph, arrowheads
+from kcipt_ci.graph.nodes import Pair, pair
+from kcipt_ci.search.fitted import FittedDag
+from kcipt_ci.search.orient import shape, weigh
+from kcipt_ci.search.score import traits
+from kcipt_ci.search.score.dag import Arc
+
+_BY_EXPERIMENT = 0.75  # the least probability of an arrow that an experiment directs
+
+
+def settle_experiments(graph: MarkedGraph, claims: list[Claim], firm: Iterable[Arc]) -> None:
+    """Set the marks that experiments claim, unless a firm arc opposes them.
+
+    No one model fits a target both in and out of its knockout, so there the score has no say against the tests.
+    """
+    displaced = _displaced(graph)
+    graph.settle([claim for claim in claims if any(end[0] in displaced for end in claim)], "intervention")
+    graph.settle(claims, "intervention", unless=[arrowheads(b, a) for a, b in firm])
+
+
+def weighed(
+    graph: MarkedGraph,
+    fitted: FittedDag,
+    arcs: Collection[Arc],
+    firm: Mapping[Arc, float],
+    confirmed: Collection[Arc],
+    even: Collection[Pair] = (),
+) -> dict[Pair, float]:
+    """Return the chances of the links that neither knowledge nor time has directed. Those that are `even` get ½.
+
+    `arcs` are those of the best graph, and the other arguments are as in `weigh.Findings`.
+    """
+    findings, displaced = _findings(fitted, arcs, firm, confirmed), _displaced(graph)
+    unknown = {link for link in graph.links if graph.basis(link) not in ("knowledge", "time")}
+    chances = dict.fromkeys(unknown, 0.5)
+    chances |= weigh.chances(findings, {link for link in unknown if findings.traits.keys() >= set(link)})
+    chances |= dict.fromkeys(unknown.intersection(even), 0.5) | disputed(graph)
+
+    # What a knockout has not clearly moved does not lean towards being its target's effect.
+    least = {(a, b): 0.5 for a, b in graph.ends() if b in displaced and graph.is_open(a, b)}
+    # No trait outweighs an experiment, its design, or knowledge that leaves the reverse no DAG.
+    drawn = ((a, b) for a, b in graph.ends() if graph.mark(b, a) is ARROW and graph.mark(a, b) is not ARROW)
+    least |= {arc: _BY_EXPERIMENT if arc[0] in fitted.variables else 1.0 for arc in drawn}
+    least |= {arc: 1.0 for arc, margin in firm.items() if margin == math.inf}
+    for arc, chance in least.items():
+        if (link := pair(*arc)) in unknown:
+            chances[link] = max(chances[link], chance) if link == arc else min(chances[link], 1 - chance)
+    return chances
+
+
+def disputed(graph: MarkedGraph) -> dict[Pair, float]:
+    """Where the evidence for a direction conflicts with other evidence, nothing tells."""
+    return {pair(*end): 0.5 for end in graph.disputed}
+
+
+def _findings(
+    fitted: FittedDag, arcs: Collection[Arc], firm: Mapping[Arc, float], confirmed: Collection[Arc]
+) -> weigh.Findings:
+    score = fitted.dag.score
+    marginals = {node: fitted.sample.marginals(node) for node in sorted(fitted.variables & score.terms.keys())}
+    firm = {arc: margin for arc, margin in firm.items() if marginals.keys() >= set(arc)}
+    return weigh.Findings(
+        dag=nx.DiGraph(sorted(arc for arc in arcs if marginals.keys() >= set(arc))),
+        strengths={arc: math.tanh(margin / score.n**0.5) for arc, margin in firm.items()},
+        confirmed=confirmed,
+        refuted={(a, b) for a, b in firm if (a, b) not in confirmed and shape.is_testable(score.terms[a], score.terms[b])},
+        traits=traits.of_variables(score.terms, marginals),
+        rounding=traits.rounding(marginals),
+    )
+
+
+def _displaced(graph: MarkedGraph) -> set[int]:
+    """Return the targets of knockouts and large shifts."""
+    experiments = graph.knowledge.experiments
+    return {target for _, target in experiments.matched} if experiments else set()

@@ -1,0 +1,186 @@
+"""Climb from a DAG to the mixed graph with the highest score, and measure how firmly it holds each edge.
+
+A DAG fits p → a ↔ b either with a patch p → b that cancels p → a → b, or by putting a too early, so that its causes
+become its effects. The moves undo both: a node follows the noise of one or two of its parents and drops the patches,
+or one or two of its later neighbours become its sources.
+"""
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import combinations, product
+
+import numpy as np
+
+from kcipt_ci._utils.threads import one_thread
+from kcipt_ci.graph.mixed import Arc, MixedGraph
+from kcipt_ci.graph.nodes import Pair, pair
+from kcipt_ci.search.progress import Progress
+from kcipt_ci.search.score.noise import NoiseScore
+
+HIDDEN_COST = 1.0  # nats for each ↔, so that a DAG wins a tie
+_TIE = 1e-3
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What the search may do. `may_join` says whether a → b, or if its last argument is True a ↔ b, is allowed."""
+
+    may_join: Callable[[int, int, bool], bool]
+    kept: Collection[Pair]
+    allows: Callable[[MixedGraph], bool]
+
+
+@dataclass(frozen=True)
+class Losses:
+    """The least that a move loses which makes an edge the arc a → b, or makes it ↔. Without such a move it is ∞."""
+
+    as_arc: defaultdict[Arc, float]
+    as_shared: defaultdict[Pair, float]
+
+
+class MixedSearch:
+    """`graph` is the best so far, and every gain is measured from it."""
+
+    def __init__(self, score: NoiseScore, graph: MixedGraph, limits: Limits) -> None:
+        self._score, self._limits = score, limits
+        # Log-likelihoods of wrong models differ on this scale by chance. A move that loses more is not followed up.
+        self._near = math.sqrt(score.n)
+        self._adopt(graph)
+
+    @one_thread()
+    def climb(self, progress: Progress) -> None:
+        queue = deque(self.graph.sources)
+        with progress.bar("hidden causes", len(queue), "variable") as bar:
+            for _ in range(len(queue)):
+                self._visit(queue)
+                bar.update()
+            for a, b in self._dependent_noises():
+                joined = (self._joined(self.graph, *arc, shared) for arc in ((a, b), (b, a)) for shared in (False, True))
+                if not self.graph.is_adjacent(a, b):
+                    self._take_best(filter(None, joined), queue)
+            while queue:
+                self._visit(queue)
+
+    @one_thread()
+    def losses(self) -> Losses:
+        found = Losses(defaultdict(lambda: math.inf), defaultdict(lambda: math.inf))
+        for rival in (rival for node in self.graph.sources for rival in self._moves(node)):
+            loss = -self._gain(rival)
+            for a, b, shared in ((a, b, shared) for b in rival.edited for a, shared in rival.sources[b].items()):
+                losses, key = (found.as_shared, pair(a, b)) if shared else (found.as_arc, (a, b))
+                losses[key] = min(losses[key], loss)
+        return found
+
+    def _adopt(self, graph: MixedGraph) -> None:
+        self.graph = MixedGraph(graph.sources)
+        self._values = {node: self._value(graph, node) for node in graph.sources}
+        self._followers: dict[int, set[int]] = defaultdict(set)
+        for a, b in ((a, b) for b, sources in graph.sources.items() for a in sources if sources[a]):
+            self._followers[a].add(b)
+
+    def _value(self, graph: MixedGraph, node: int) -> float:
+        return self._score(self._score.family(graph, node)) - HIDDEN_COST * sum(graph.sources[node].values())
+
+    def _gain(self, graph: MixedGraph) -> float:
+        """A change of a node's sources changes its noise, and so the fit of all that follow it."""
+        changed = frontier = set(graph.edited)
+        while frontier := {node for each in frontier for node in self._followers[each]} - changed:
+            changed = changed | frontier
+        return sum(self._value(graph, node) - self._values[node] for node in sorted(changed))
+
+    def _visit(self, queue: deque[int]) -> None:
+        self._take_best(self._moves(queue.popleft()), queue)
+
+    def _take_best(self, graphs: Iterable[MixedGraph], queue: deque[int]) -> None:
+        better = [graph for graph in graphs if self._gain(graph) > _TIE and self._limits.allows(graph)]
+        if best := max(better, key=self._gain, default=None):
+            self._adopt(best)
+            around = (m for node in best.edited for m in (node, *best.sources[node], *best.later_neighbours(node)))
+            queue.extend(sorted(set(around).difference(queue)))
+
+    def _moves(self, node: int) -> Iterator[MixedGraph]:
+        graph = self.graph
+        sources, later = graph.sources[node], graph.later_neighbours(node)
+        yield from (graph.without(source, node) for source in sources if self._may_drop(source, node))
+        moves = [self._redrawn(graph, node, {source: not shared}) for source, shared in sources.items()]
+        siblings = (both for both in combinations(graph.parents(node), 2) if graph.is_adjacent(*both))
+        moves += [self._redrawn(graph, node, dict.fromkeys(both, True)) for both in siblings]
+        yield from filter(None, moves)
+        for turned in [*combinations(later, 1), *combinations(later, 2)]:
+            for move in self._turned(node, turned):
+                yield move
+                if self._gain(move) > -self._near:  # the node has a new noise, which its children may follow
+                    children = (child for child in later if move.sources[child].get(node) is False)
+                    yield from filter(None, (self._redrawn(move, child, {node: True}) for child in children))
+
+    def _turned(self, node: int, turned: tuple[int, ...]) -> Iterator[MixedGraph]:
+        """Make later neighbours sources of the node. Two that are not adjacent must then be independent."""
+        graph = self.graph
+        for other in turned:
+            graph = graph.without(node, other)
+        for other in turned:
+            graph = self._without_patches(graph, other, [node])
+        if len(turned) == 2 and not graph.is_adjacent(*turned):
+            first, second = (self._score.probes(self._score.family(graph, other)) for other in turned)
+            if self._dependence(first @ second.T) > 1.5 * math.log(self._score.n):
+                return
+        for kinds in product((False, True), repeat=len(turned)):
+            if move := self._redrawn(graph, node, dict(zip(turned, kinds, strict=True))):
+                yield move
+
+    def _redrawn(self, graph: MixedGraph, node: int, sources: dict[int, bool]) -> MixedGraph | None:
+        """Give the node these sources. An edge that becomes ↔ may shed patches, and one that was ↔ may need them."""
+        for source, shared in sources.items():
+            if not (joined := self._joined(graph, source, node, shared)):
+                return None
+            graph = joined
+        if self._gain(graph) > -2 * self._near or sources.keys() <= self.graph.sources[node].keys():
+            graph = self._without_patches(graph, node, sources)
+        for source in [m for m, shared in sources.items() if not shared and self.graph.is_shared(m, node)]:
+            graph = self._with_patches(graph, node, source)
+        return graph
+
+    def _without_patches(self, graph: MixedGraph, node: int, through: Collection[int]) -> MixedGraph:
+        """Drop, while that gains, the node's sources that are neighbours of the nodes `through`."""
+
+        def smaller(graph: MixedGraph) -> Iterator[MixedGraph]:
+            for source in graph.sources[node]:
+                near = source not in through and any(graph.is_adjacent(source, other) for other in through)
+                if near and self._may_drop(source, node):
+                    yield graph.without(source, node)
+
+        return self._greedy(graph, smaller)
+
+    def _with_patches(self, graph: MixedGraph, node: int, parent: int) -> MixedGraph:
+        """Add, while that gains, the sources of the node's parent."""
+
+        def larger(graph: MixedGraph) -> Iterator[MixedGraph]:
+            new = {m: shared for m, shared in graph.sources[parent].items() if not graph.is_adjacent(m, node)}
+            return filter(None, (self._joined(graph, source, node, shared) for source, shared in new.items()))
+
+        return self._greedy(graph, larger)
+
+    def _greedy(self, graph: MixedGraph, steps: Callable[[MixedGraph], Iterable[MixedGraph]]) -> MixedGraph:
+        while (best := max([graph, *steps(graph)], key=self._gain)) is not graph:
+            graph = best
+        return graph
+
+    def _joined(self, graph: MixedGraph, a: int, b: int, shared: bool) -> MixedGraph | None:
+        return graph.with_edge(a, b, shared) if self._limits.may_join(a, b, shared) else None
+
+    def _may_drop(self, a: int, b: int) -> bool:
+        return pair(a, b) not in self._limits.kept
+
+    def _dependent_noises(self) -> list[Pair]:
+        """Return the pairs that a score test shows worth an edge, the most dependent first."""
+        nodes = list(self.graph.sources)
+        probes = np.vstack([self._score.probes(self._score.family(self.graph, node)) for node in nodes])
+        gains = self._dependence((probes @ probes.T).reshape(len(nodes), 2, len(nodes), 2).swapaxes(1, 2))
+        found = np.argwhere(np.triu(gains, 1) > math.log(self._score.n)).tolist()
+        return [(nodes[i], nodes[j]) for i, j in sorted(found, key=lambda ends: -gains[tuple(ends)])]
+
+    def _dependence(self, products: np.ndarray) -> np.ndarray:
+        """Return (n/2) Σ r², over the correlations r of two noises' probes."""
+        return np.asarray((products**2).sum((-2, -1)) / (2 * self._score.n))

@@ -1,0 +1,99 @@
+"""The local score of a mixed graph, in which a node may follow another's noise instead of its value.
+
+If a → b, then b follows all of a. If a ↔ b, then b follows only the part of a that a's other causes leave:
+
+    a = f(parents of a) + noise of a        b = g(parents of b, noise of a) + noise of b
+
+Each noise is a function of earlier nodes alone, so the product of the families' likelihoods is a density, and it
+compares with that of any DAG. In a linear Gaussian model this is the Cholesky factorisation of the errors' covariance.
+"""
+
+from copy import copy
+from typing import NamedTuple
+
+import numpy as np
+
+from kcipt_ci._utils.types import Array
+from kcipt_ci.graph.mixed import MixedGraph
+from kcipt_ci.regression.columns import Column
+from kcipt_ci.regression.transforms import standardise
+from kcipt_ci.search.score.design import Design, nonlinear_blocks
+from kcipt_ci.search.score.local import Fit, FlexibleScore
+from kcipt_ci.search.score.terms import Terms, whiten
+
+_KEPT_BYTES = 2**27  # of the noises' terms. Those that are let go are computed again if they are needed
+
+
+class Family(NamedTuple):
+    """A child, its parents, and the families whose noise it follows."""
+
+    child: int
+    parents: tuple[int, ...]
+    noises: tuple["Family", ...] = ()
+
+
+class NoiseScore:
+    def __init__(self, score: FlexibleScore) -> None:
+        self.n, self._score = score.n, score
+        self._scores: dict[Family, float] = {}
+        self._noises: dict[Family, Terms] = {}
+        self._most_noises = max(_KEPT_BYTES // (250 * self.n), 2)
+
+    def family(self, graph: MixedGraph, child: int) -> Family:
+        """A node without sources is its own noise."""
+        sources = graph.sources[child]
+        shared = [source for source in sources if sources[source] and graph.sources[source]]
+        parents = tuple(source for source in sources if source not in shared)
+        return Family(child, parents, tuple(self.family(graph, source) for source in shared))
+
+    def __call__(self, family: Family) -> float:
+        if not family.noises:
+            return self._score(family.child, family.parents)
+        if family not in self._scores:
+            self._scores[family] = self.fit(family).score
+        return self._scores[family]
+
+    def fit(self, family: Family) -> Fit:
+        if not family.noises:
+            return self._score.fit(family.child, family.parents)
+        return self._score.fit_terms(self._score.terms[family.child], self._given(family))
+
+    def noise(self, family: Family) -> Terms:
+        """Return what the family leaves of its child, as terms that can explain another node."""
+        terms = self._noises.pop(family, None) or self._new_noise(family)
+        self._noises[family] = terms
+        if len(self._noises) > self._most_noises:
+            del self._noises[next(iter(self._noises))]
+        return terms
+
+    def probes(self, family: Family) -> Array:
+        """Return the noise and its size. If two noises are independent, these are uncorrelated."""
+        noise = self.noise(family).scales[0][0]
+        return standardise(np.array([noise, np.abs(noise)]))
+
+    def asymmetry(self, graph: MixedGraph, a: int, b: int) -> float:
+        """Return the nats by which a explains what b's other sources leave of b better than the reverse.
+
+        The two ways tie in a linear Gaussian model, whatever the rest of the graph. So this is evidence of shape alone.
+        """
+        cause, effect = self._score.terms[a], self.noise(self.family(graph.without(a, b), b))
+        return self._score.fit_terms(effect, [cause]).score - self._score.fit_terms(cause, [effect]).score
+
+    def _given(self, family: Family) -> list[Terms]:
+        return [*(self._score.terms[parent] for parent in family.parents), *map(self.noise, family.noises)]
+
+    def _new_noise(self, family: Family) -> Terms:
+        """An exact function has no noise to tell from its value.
+
+        The curves of a discrete child's residual could restore the child itself, so its own curves are residualised.
+        """
+        own, given, fit = self._score.terms[family.child], self._given(family), self.fit(family)
+        if not given or fit.is_exact:
+            return own
+        if own.warps:
+            return Terms([Column(fit.noise[0])], np.random.default_rng(0))
+        design, terms = Design([each.scales[1] for each in given], nonlinear_blocks(given)), copy(own)
+        terms.scales = (whiten(fit.noise),) * 2
+        terms.width, terms.factors = len(terms.scales[0]), terms.scales[0][:3]
+        terms.curves = [left for block in own.curves if len(left := whiten(block - design.select(block)[0]))]
+        return terms
