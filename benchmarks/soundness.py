@@ -1,12 +1,13 @@
 """The searches under a perfect test, on random graphs: wrong marks, and marks that brute force finds and they miss."""
 
+from functools import partial
 from itertools import product
 from unittest import mock
 
 import networkx as nx
 import numpy as np
 
-from benchmarks import brute_force
+from benchmarks import brute_force, perfect_score
 from benchmarks.trials import command_line, print_table, trials
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import CIRCLE
@@ -28,13 +29,14 @@ def search(dag, names, algorithm, max_lag=0, skipped=(), **knowledge):
     knowledge = Knowledge(nodes, **knowledge, hidden_causes=ALGORITHMS[algorithm].gives_pag)
     problem = Problem(knowledge, list(range(len(names))), True)
     columns = [nodes.label(node) for node in range(len(nodes)) if nodes.has_columns(node)]
-    with mock.patch.object(lazy, "LONG_SEARCH", 0):  # so that small graphs check what a long search spares
-        return solve(problem, DSeparation(dag, columns), algorithm)
+    rows = partial(perfect_score.sample, dag, nodes, np.random.default_rng(0))
+    # With no search too short for it, small graphs check what a long search spares.
+    with mock.patch.object(lazy, "LONG_SEARCH", 0), perfect_score.in_use():
+        return solve(problem, DSeparation(dag, columns), algorithm, rows)
 
 
-def solve(problem, tester, algorithm="pc"):
-    """Run an algorithm that needs no rows."""
-    return ALGORITHMS[algorithm].solve(problem, Log(Runner(problem.knowledge.nodes, tester), 0.05), None)
+def solve(problem, tester, algorithm="pc", rows=None):
+    return ALGORITHMS[algorithm].solve(problem, Log(Runner(problem.knowledge.nodes, tester), 0.05), rows)
 
 
 def marks(outcome):
@@ -89,7 +91,7 @@ def true_knowledge(rng, dag, names, max_lag, hidden_causes):
 
 def faults(algorithm, lagged, informed, seed):
     """Return the counts that `FAULTS` names. Brute force lists no time series' MAGs, nor those that fit knowledge."""
-    rng, hidden_causes = np.random.default_rng([seed, lagged]), algorithm == "fci"
+    rng, hidden_causes = np.random.default_rng([seed, lagged]), ALGORITHMS[algorithm].gives_pag
     dag, names, max_lag = (random_series if lagged else random_table)(rng, hidden_causes)
     knowledge = true_knowledge(rng, dag, names, max_lag, hidden_causes) if informed else {}
     outcome = search(dag, names, algorithm, max_lag, **knowledge)

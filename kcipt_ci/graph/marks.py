@@ -66,7 +66,9 @@ class MarkedGraph:
     colliders
         The unshielded triples a → b ← c that the tests found, whether or not both arrows were drawn.
     chances
-        For a link (a, b), the probability that a is the cause, if the search weighed it.
+        For a link (a, b), the probability that a is the cause if one of them is, where the search weighed it.
+    hidden_chances
+        For a link, the probability that neither end causes the other, where the search weighed it.
     notes
         Warnings from the steps that set the marks.
     """
@@ -82,6 +84,7 @@ class MarkedGraph:
         self.confounded: set[Pair] = set()
         self.colliders: set[tuple[int, int, int]] = set()
         self.chances: dict[Pair, float] = {}
+        self.hidden_chances: dict[Pair, float] = {}
         self.notes: list[str] = []
         self._marks: dict[End, Mark] = {}
         self._bases: dict[End, Basis] = {}
@@ -101,6 +104,10 @@ class MarkedGraph:
         """Return whether a step may still set this mark."""
         end = self.nodes.latest(node, other)
         return end not in self._marks and end not in self.disputed
+
+    def is_known(self, node: int, other: int) -> bool:
+        """Return whether this mark comes from knowledge."""
+        return self._bases.get(self.nodes.latest(node, other)) == "knowledge"
 
     def ends(self) -> Iterator[End]:
         for a, b in self.links:
@@ -133,7 +140,7 @@ class MarkedGraph:
         if self.basis(link) in ("knowledge", "time") and TAIL in (self.mark(source, target), self.mark(target, source)):
             return float(self.mark(source, target) is TAIL)
         chance = self.chances.get(link, math.nan)
-        return chance if link == (source, target) else 1 - chance
+        return (chance if link == (source, target) else 1 - chance) * (1 - self.hidden_chances.get(link, 0))
 
     def draft(self) -> "MarkedGraph":
         """Return a copy on which marks can be tried."""
@@ -147,7 +154,7 @@ class MarkedGraph:
         part = MarkedGraph(self.nodes, links, self.hidden_causes, self.knowledge)
         part.disputed = {end for end in self.disputed if pair(*end) in links}
         part.contradicted, part.confounded = self.contradicted & links, self.confounded & links
-        part.colliders, part.chances = self.colliders, self.chances
+        part.colliders, part.chances, part.hidden_chances = self.colliders, self.chances, self.hidden_chances
         part._marks, part._bases = self._marks, self._bases
         return part
 

@@ -2,12 +2,14 @@
 
 import math
 
+from kcipt_ci._utils.threads import one_thread
 from kcipt_ci.graph.mixed import Arc, MixedGraph
 from kcipt_ci.graph.nodes import Pair, pair
 from kcipt_ci.search.fitted import FittedDag
 from kcipt_ci.search.problem import Problem
 from kcipt_ci.search.runner import Test, test_of
 from kcipt_ci.search.score.dag import MARGIN
+from kcipt_ci.search.score.local import Fit
 from kcipt_ci.search.score.mixed_search import Limits, MixedSearch
 from kcipt_ci.search.score.noise import NoiseScore
 from kcipt_ci.search.skeleton.levels import Skeleton
@@ -20,19 +22,26 @@ class FittedMixedGraph:
     ----------
     firm
         The arcs that no graph of nearly the same score reverses, each with its margin.
+    shared
+        The links a ↔ b.
     """
 
     def __init__(self, problem: Problem, skeleton: Skeleton, fitted: FittedDag) -> None:
         self.fitted, self.score, self._problem = fitted, NoiseScore(fitted.dag.score), problem
-        self._start = MixedGraph.from_arcs(fitted.dag.score.terms, fitted.dag.arcs())
         self._kept, self._refused = {pair(*arc) for arc in fitted.required}, set(problem.apart)
+        self._dag = start = MixedGraph.from_arcs(fitted.dag.score.terms, fitted.dag.arcs())
+        for a, b in sorted(skeleton.links):  # the DAG has no edge for a pair of which neither may cause the other
+            if start.sources.keys() >= {a, b} and self._may_join(a, b, True) and self._is_barred(a, b):
+                start = start.with_edge(a, b, True) or start.with_edge(b, a, True) or start
+                self._kept.add((a, b))
         while True:
-            search = MixedSearch(self.score, self._start, Limits(self._may_join, self._kept, self._keeps_tiers))
+            search = MixedSearch(self.score, start, Limits(self._may_join, self._kept, self._keeps_tiers))
             search.climb(fitted.log.runner.progress)
             self.graph = search.graph
             if self._revise(skeleton):
                 break
         self._losses = search.losses()
+        self.shared = {link for link in self.links() if self.graph.is_shared(*link)}
         margins = {arc: self._margin(*arc) for arc in self.graph.arcs() if fitted.variables.issuperset(arc)}
         self.firm = {arc: margin for arc, margin in margins.items() if margin >= MARGIN}
 
@@ -46,6 +55,16 @@ class FittedMixedGraph:
 
     def loss_as_shared(self, a: int, b: int) -> float:
         return self._losses.as_shared[pair(a, b)] / self.fitted.inflation
+
+    @one_thread()
+    def asymmetry(self, a: int, b: int) -> float:
+        """Return the part of an arc's margin that rests on shape alone."""
+        return self.score.asymmetry(self.graph, a, b) / self.fitted.inflation
+
+    @one_thread()
+    def family(self, node: int) -> Fit:
+        """Return the fit of the node on its sources."""
+        return self.score.fit(self.score.family(self.graph, node))
 
     def implied(self, links: set[Pair]) -> dict[Pair, Test]:
         """Test each pair given the set that separates it in the mixed graph, once any edge between them is gone."""
@@ -80,7 +99,7 @@ class FittedMixedGraph:
     def _margin(self, a: int, b: int) -> float:
         """The DAG's rivals came from a search of whole orders, so they count wherever the graph is still the DAG."""
         local, firm = self.loss_as_arc(b, a), self.fitted.firm
-        if all(self.graph.sources[node] == self._start.sources[node] for node in (a, b)):
+        if all(self.graph.sources[node] == self._dag.sources[node] for node in (a, b)):
             return firm.get((a, b), 0.0) if local >= MARGIN else local
         return min(local, max(firm.get((a, b), 0.0), math.sqrt(self.score.n)))
 
@@ -93,6 +112,9 @@ class FittedMixedGraph:
         experiments = knowledge.experiments
         measured = fitted.variables.issuperset((a, b)) and not (experiments and experiments.context in (a, b))
         return measured and knowledge.is_exogenous(a) == knowledge.is_exogenous(b)
+
+    def _is_barred(self, a: int, b: int) -> bool:
+        return self._problem.knowledge.forbids(a, b) and self._problem.knowledge.forbids(b, a)
 
     def _keeps_tiers(self, graph: MixedGraph) -> bool:
         knowledge = self._problem.knowledge

@@ -1,60 +1,58 @@
-"""Draw those marks of the fitted mixed graph that the tests confirm and that no rival of nearly its score changes."""
+"""The marks of the search with hidden causes.
+
+Each is a mark of the fitted mixed graph, and no rival of nearly the same score changes it. An equivalent graph could
+still change it, so each also needs a reason: a collider, a rule, a shape, or a margin that no equivalent graph leaves.
+"""
 
 import math
 from collections.abc import Iterable
-from itertools import combinations
+from itertools import combinations, starmap
 
-from scipy.special import expit, logit
-
-from kcipt_ci.graph.marks import ARROW, TAIL, Basis, Claim, MarkedGraph, arrowheads, directed
+from kcipt_ci.graph.marks import ARROW, Claim, End, MarkedGraph, arrowheads, directed
 from kcipt_ci.graph.mixed import Arc
-from kcipt_ci.graph.nodes import Pair, pair
+from kcipt_ci.graph.nodes import pair
 from kcipt_ci.search.hidden import FittedMixedGraph
-from kcipt_ci.search.orient import chances, colliders, fci, shape, weigh
-from kcipt_ci.search.orient.colliders import Triple
-from kcipt_ci.search.runner import Given, test_of
+from kcipt_ci.search.orient import chances, confounding, fci, shape, weigh
+from kcipt_ci.search.orient.triples import TestedTriples
 from kcipt_ci.search.skeleton.levels import Skeleton
 
-import os
-K = dict(MT=8, MB=0.5, JOIN=1, SH=1.0, RES=1, T2=0, SC=1)
+K = dict(MT=0.5, MB=0.5, SB=4, SS=0.5, TQ=0.7)
 
 
-class _Tested(colliders.Separators):
-    """Says whether a pair's separating set in the mixed graph holds a node, if the tests bear that out."""
+def orient(graph: MarkedGraph, mixed: FittedMixedGraph, by_tests: Skeleton, by_experiments: list[Claim]) -> None:
+    """As in the hybrid, a draft shows which arcs are confirmed, and only those that are then likely are drawn."""
+    chances.settle_experiments(graph, by_experiments, mixed.firm)
+    marker, draft = _Marker(graph, mixed, by_tests), graph.draft()
+    marker.draw_confirmed(draft, mixed.firm, marker.shared_ends)
+    confirmed = {(a, b) for a, b in mixed.firm if draft.mark(b, a) is ARROW}
+    graph.colliders = marker.colliders
+    graph.chances = chances.weighed(graph, mixed.fitted, mixed.graph.arcs(), mixed.firm, confirmed)
+    ruled_out = (end for end in graph.ends() if graph.is_known(*end) and graph.mark(*end) is ARROW)
+    graph.chances |= {pair(a, b): float(b < a) for a, b in ruled_out}
 
-    def __init__(self, graph: MarkedGraph, mixed: FittedMixedGraph, first: Skeleton) -> None:
-        self._graph, self._mixed, self._first = graph, mixed, first
-        self._holds: dict[Triple, bool | None] = {}
-
-    def survey(self, triples: Iterable[Triple]) -> None:
-        log, model, knowledge = self._mixed.fitted.log, self._mixed.graph, self._graph.knowledge
-        known = self._mixed.fitted.variables & model.sources.keys()
-        new = {(min(a, c), b, max(a, c)) for a, b, c in triples if known.issuperset((a, b, c))} - self._holds.keys()
-        tests = self._mixed.implied({(a, c) for a, _, c in new})
-        apart = {link for link, test in tests.items() if log.is_informative(test)} - log.refuted(tests, 1)
-        self._holds |= dict.fromkeys(new)
-        joining = {}
-        for a, b, c in (triple for triple in new if triple[::2] in apart):
-            sure = all(pair(b, m) in self._first.links for m in (a, c))
-            if b in (given := tests[a, c][1]):
-                sets = self._first.separators.get((a, c), ())
-                if b in model.ancestors(a, c) and (sure or not K["RES"] or any(b in each for each in sets)):
-                    self._holds[a, b, c] = True
-            elif b not in model.ancestors(a, c) and knowledge.may_condition_on((a, c), [b]):
-                if K["JOIN"] == 0 or (K["JOIN"] == 2 and sure):
-                    self._holds[a, b, c] = False
-                else:
-                    joining[a, b, c] = test_of(a, c, (*given, b))
-        log.run(joining.values(), "colliders")
-        self._holds |= {triple: False for triple, test in joining.items() if log.is_dependent(test)}
-
-    def hold(self, a: int, c: int, node: int) -> bool | None:
-        return self._holds.get((min(a, c), node, max(a, c)))
+    arcs = [arc for arc in mixed.firm if graph.chance(*arc) >= weigh.ARROW_FROM]
+    heads = {(a, b) for a, b in marker.shared_ends if graph.chance(a, b) < weigh.ARROW_FROM}
+    heads = {(a, b) for a, b in heads if (b, a) in heads or graph.chance(a, b) <= 0.5}
+    marker.draw_confirmed(graph, arcs, heads)
+    marker.draw_by_score(graph, arcs, heads)
+    graph.chances |= chances.disputed(graph)
+    graph.hidden_chances = confounding.chances(graph, mixed)
 
 
 class _Marker:
-    def __init__(self, graph: MarkedGraph, mixed: FittedMixedGraph, first: Skeleton) -> None:
-        self._mixed, self._tested = mixed, _Tested(graph, mixed, first)
+    """Draws the marks of the fitted graph.
+
+    Attributes
+    ----------
+    colliders
+        The unshielded colliders that the tests bear out.
+    shared_ends
+        The ends of the edges a ↔ b at which a tail would fit worse.
+    """
+
+    def __init__(self, graph: MarkedGraph, mixed: FittedMixedGraph, by_tests: Skeleton) -> None:
+        self._mixed, self._tested = mixed, TestedTriples(graph, mixed, by_tests)
+        self._shapes: dict[Arc, bool] = {}
         triples = [
             (a, b, c)
             for b, around in graph.around.items()
@@ -63,53 +61,43 @@ class _Marker:
         ]
         self._tested.survey(triples)
         self.colliders = {(a, b, c) for a, b, c in triples if self._tested.hold(a, c, b) is False}
-        self._shapes: dict[Arc, float] = {}
+        model = mixed.graph
+        ends = (end for link in mixed.shared for end in (link, link[::-1]))
+        self.shared_ends = {(a, b) for a, b in ends if a not in model.ancestors(b) and mixed.loss_as_arc(a, b) >= K["MB"]}
 
-    def supported(self, arcs: Iterable[Arc]) -> Claim:
+    def draw_confirmed(self, graph: MarkedGraph, arcs: Iterable[Arc], heads: set[End]) -> None:
+        """Draw what tests confirm of some firm `arcs`, and of the arrowheads at some shared ends."""
+        marks = self._marks(arcs := sorted(arcs))
+        met = ((b, end) for a, b, c in self.colliders for end in (a, c))
+        graph.settle((arrowheads(*end) for end in met if end in heads or marks.get(end) is ARROW), "collider")
+        fci.orient(graph, self._tested, "rule", marks)
+        graph.settle([directed(*arc) for arc in arcs if graph.is_open(*arc) and self._has_shape(*arc)], "shape")
+        fci.orient(graph, self._tested, "shape", marks)  # what follows from a shape rests on it
+
+    def draw_by_score(self, graph: MarkedGraph, arcs: list[Arc], heads: set[End]) -> None:
+        clear = {end for end in heads if self._mixed.loss_as_arc(*end) >= K["SB"]}
+        graph.settle(starmap(arrowheads, [end for end in clear if end[::-1] in clear]), "score")
+        graph.settle((arrowheads(b, a) for a, b in arcs), "score")
+        fci.orient(graph, self._tested, "score", self._marks(arcs))
+
+    def _marks(self, arcs: Iterable[Arc]) -> Claim:
+        """An arc may have a tail only if its effect follows all of its cause clearly better than the cause's noise."""
         mixed, marks = self._mixed, Claim()
+        least = K["MT"] * math.sqrt(mixed.score.n)
         for a, b in arcs:
-            marks |= directed(a, b) if mixed.loss_as_shared(a, b) >= K["MT"] else arrowheads(b, a)
-        for link in mixed.links():
-            if mixed.graph.is_shared(*link):
-                for a, b in (link, link[::-1]):
-                    if a not in mixed.graph.ancestors(b) and mixed.loss_as_arc(a, b) >= K["MB"]:
-                        marks[a, b] = ARROW
+            marks |= directed(a, b) if mixed.loss_as_shared(a, b) >= least else arrowheads(b, a)
         return marks
 
-    def draw(self, graph: MarkedGraph, arcs: set[Arc]) -> None:
-        among = self.supported(arcs)
-        heads = [arrowheads(b, m) for a, b, c in self.colliders for m in (a, c) if among.get((b, m)) is ARROW]
-        graph.settle(heads, "collider")
-        fci.orient(graph, self._tested, "rule", among)
-        by_shape = [(a, b) for a, b in sorted(arcs) if graph.is_open(a, b) and self._shape(a, b) >= 1]
-        graph.settle([directed(a, b) if self._shape(a, b) >= K["SH"] else arrowheads(b, a) for a, b in by_shape], "shape")
-        fci.orient(graph, self._tested, "shape", among)
-        if K["T2"]:
-            m = self._mixed.graph
-            graph.settle([directed(a, b) for a, b in arcs if among.get((a, b)) is TAIL and graph.mark(b, a) is ARROW and m.sources[a] and graph.into(a) >= set(m.sources[a]) and all(m.is_adjacent(p, b) for p in m.sources[a])], "shape")
-
-    def _shape(self, a: int, b: int) -> float:
+    def _has_shape(self, a: int, b: int) -> bool:
+        """A collider at b makes a → b firm even if a ↔ b, so a share of the margin must come from shape alone."""
         if (a, b) not in self._shapes:
             mixed, terms = self._mixed, self._mixed.fitted.dag.score.terms
-            self._shapes[a, b] = 0
-            if shape.is_testable(terms[a], terms[b]):
-                margin = min(mixed.firm[a, b], mixed.score.asymmetry(mixed.graph, a, b) / mixed.fitted.inflation)
-                fit = mixed.score.fit(mixed.score.family(mixed.graph, b))
-                if shape.is_confirmed(a, b, margin, fit, terms[a], mixed.fitted.sample):
-                    self._shapes[a, b] = margin / shape._least_margin(fit)
+            self._shapes[a, b] = shape.is_testable(terms[a], terms[b]) and shape.is_confirmed(
+                a,
+                b,
+                min(mixed.firm[a, b], mixed.asymmetry(a, b) / K["SS"]),
+                mixed.family(b),
+                terms[a],
+                mixed.fitted.sample,
+            )
         return self._shapes[a, b]
-
-
-def orient(graph: MarkedGraph, mixed: FittedMixedGraph, first: Skeleton, by_experiments: list[Claim]) -> None:
-    chances.settle_experiments(graph, by_experiments, mixed.firm)
-    marker, draft = _Marker(graph, mixed, first), graph.draft()
-    marker.draw(draft, set(mixed.firm))
-    confirmed = {(a, b) for a, b in mixed.firm if draft.mark(b, a) is ARROW}
-    graph.colliders = marker.colliders
-    graph.chances = chances.weighed(graph, mixed.fitted, mixed.graph.arcs(), mixed.firm, confirmed)
-    likely = {arc for arc in mixed.firm if graph.chance(*arc) >= weigh.ARROW_FROM}
-    marker.draw(graph, likely)
-    if K["SC"]:
-        graph.settle((arrowheads(b, a) for a, b in likely), "score")
-    if K["SC"] == 2:
-        fci.orient(graph, marker._tested, "score", marker.supported(likely))

@@ -43,6 +43,7 @@ class Losses:
 class MixedSearch:
     """`graph` is the best so far, and every gain is measured from it."""
 
+    @one_thread()
     def __init__(self, score: NoiseScore, graph: MixedGraph, limits: Limits) -> None:
         self._score, self._limits = score, limits
         # Log-likelihoods of wrong models differ on this scale by chance. A move that loses more is not followed up.
@@ -158,7 +159,9 @@ class MixedSearch:
 
         def larger(graph: MixedGraph) -> Iterator[MixedGraph]:
             new = {m: shared for m, shared in graph.sources[parent].items() if not graph.is_adjacent(m, node)}
-            return filter(None, (self._joined(graph, source, node, shared) for source, shared in new.items()))
+            for source, shared in new.items():
+                if move := self._joined(graph, source, node, shared) or self._joined(graph, source, node, not shared):
+                    yield move
 
         return self._greedy(graph, larger)
 

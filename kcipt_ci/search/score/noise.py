@@ -21,7 +21,8 @@ from kcipt_ci.search.score.design import Design, nonlinear_blocks
 from kcipt_ci.search.score.local import Fit, FlexibleScore
 from kcipt_ci.search.score.terms import Terms, whiten
 
-_KEPT_BYTES = 2**27  # of the noises' terms. Those that are let go are computed again if they are needed
+# Of the noises' terms, which take about 250 bytes a row. Those that are let go are computed again if they are needed.
+_KEPT_BYTES, _LEAST_KEPT = 2**27, 20
 
 
 class Family(NamedTuple):
@@ -37,7 +38,7 @@ class NoiseScore:
         self.n, self._score = score.n, score
         self._scores: dict[Family, float] = {}
         self._noises: dict[Family, Terms] = {}
-        self._most_noises = max(_KEPT_BYTES // (250 * self.n), 2)
+        self._most_noises = max(_KEPT_BYTES // (250 * self.n), _LEAST_KEPT)
 
     def family(self, graph: MixedGraph, child: int) -> Family:
         """A node without sources is its own noise."""
