@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 
 from kcipt_ci.data.table import Table
+from kcipt_ci.regression.transforms import standardise
 from kcipt_ci.search.score import dag as dags
 from kcipt_ci.search.score.local import Fit, FlexibleScore
 from kcipt_ci.search.score.noise import NoiseScore
@@ -34,7 +35,7 @@ class PerfectScore(FlexibleScore):
 
 def _probes(score, family):
     """Only the correlation of two noises is exact in these rows."""
-    noise = score.noise(family).scales[0][0] * (_PRETENDED_ROWS / _ROWS) ** 0.5
+    noise = standardise(score.fit(family).noise[0]) * (_PRETENDED_ROWS / _ROWS) ** 0.5
     return np.array([noise, np.zeros(_ROWS)])
 
 

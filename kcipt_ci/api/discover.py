@@ -51,8 +51,8 @@ def discover(
         list of them, one per run, will also do.
     algorithm
         "pc"; "hybrid", which adds a score and the shape of the data, directs the most edges, and gives each direction
-        a probability in `evidence`; "fci", which allows hidden common causes; or "cdnod", which allows mechanisms to
-        change with `context`.
+        a probability in `evidence`; "hybrid-fci", which also allows hidden common causes, for a table without lags;
+        "fci", the textbook search with hidden causes; or "cdnod", which allows mechanisms to change with `context`.
     alpha
         An edge goes when a test's p-value is above this.
     fdr
@@ -62,14 +62,14 @@ def discover(
     max_lag
         Treat the rows as consecutive in time, and look this many steps back.
     max_depth
-        The largest conditioning set to try. For "hybrid" it bounds the skeleton, not the checks of the DAG.
+        The largest conditioning set to try. For the hybrids it bounds the skeleton, not the checks of the fitted graph.
     tiers
         Lists of names, earliest first. Nothing causes a variable in an earlier tier, even through variables that have
         no tier. No test conditions on a tier that is later than both of its variables.
     exogenous
         Names of variables that nothing causes, and that share no hidden cause with the rest. Only a series' own past
-        and the `interventions` that name it may act on one. If two are dependent, "fci" joins them by `<->`, and the
-        other algorithms draw no edge and warn.
+        and the `interventions` that name it may act on one. If two are dependent, "fci" and "hybrid-fci" join them by
+        `<->`, and the other algorithms draw no edge and warn.
     required, forbidden
         (source, target) pairs, or (source, target, lag). Without a lag, a time series' link is required at lag 1 or
         forbidden at every lag.

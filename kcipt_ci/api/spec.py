@@ -136,8 +136,11 @@ class Spec:
                 if option.only_for == "series" and not self.lagged:
                     raise ValueError(f"{name} belongs to a time series. Pass max_lag too, or drop it.")
                 if name in self.search.refuses:
-                    others = listing(key for key, each in ALGORITHMS.items() if name not in each.refuses)
-                    raise ValueError(f"algorithm={self.algorithm!r} takes no {name}. Drop it, or use one of {others}.")
+                    # A user who allows for hidden causes is not sent to a search that does not.
+                    alike = (key for key, each in ALGORITHMS.items() if each.gives_pag >= self.search.gives_pag)
+                    others = [key for key in alike if name not in ALGORITHMS[key].refuses]
+                    advice = f"one of {listing(others)}" if len(others) > 1 else f"algorithm={others[0]!r}"
+                    raise ValueError(f"algorithm={self.algorithm!r} takes no {name}. Drop it, or use {advice}.")
         if self.interventions is not None and self.context is None:
             raise ValueError("interventions needs context=, the column that says which condition each row is from.")
         if self.interventions is not None and self.lagged:

@@ -35,7 +35,7 @@ def to_networkx(names: list[Any], edges: pd.DataFrame, lagged: bool) -> nx.DiGra
 
 def _other_way(row: Mapping[Any, Any]) -> dict[Hashable, Any]:
     """Each arc holds the probability that its own start is the cause."""
-    return {PROBABILITY: 1 - row[PROBABILITY]} if PROBABILITY in row else {}
+    return {PROBABILITY: edge_table.reverse_probability(row)} if PROBABILITY in row else {}
 
 
 def to_marked(names: Sequence[Hashable], edges: pd.DataFrame, hidden_causes: bool) -> MarkedGraph:

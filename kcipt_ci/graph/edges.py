@@ -14,7 +14,9 @@ COLUMNS = ["source", "target", "kind", "lag"]
 KINDS = frozenset(f"{left}-{right}" for left in "-<o" for right in "->o")
 NAME_COLUMNS = ("source", "target", "x", "y")  # in any table of a result
 PROBABILITY = "direction_probability"  # that the source is the cause
-_EVEN = 0.005  # a probability this near to a half is shown as 0.50, and is no leaning
+HIDDEN = "hidden_cause_probability"  # that neither end is. Only a search that weighs hidden causes has this column
+PROBABILITIES = (PROBABILITY, HIDDEN)
+_EVEN = 0.01  # two ways whose probabilities are this near are shown alike, and make no leaning
 
 Edge = tuple[Hashable, Hashable, str, int]
 Key = frozenset[tuple[Hashable, int]]
@@ -58,12 +60,21 @@ class Direction(NamedTuple):
 def direction(row: Mapping[Any, Any]) -> Direction:
     """Read a row of the edges or of their evidence."""
     chance = math.nan if pd.isna(row.get(PROBABILITY)) else float(row[PROBABILITY])
-    first, second = marks_of(row["kind"])
+    (first, second), reverse = marks_of(row["kind"]), reverse_probability(row)
     if first is not second:
         way = 1 if first is TAIL or second is ARROW else -1
+    elif first is ARROW:
+        way = 0
     else:
-        way = (chance > 0.5 + _EVEN) - (chance < 0.5 - _EVEN)
-    return Direction(way, 1 - chance if way < 0 else chance, first is second)
+        way = (chance > reverse + _EVEN) - (chance < reverse - _EVEN)
+    return Direction(way, reverse if way < 0 else chance, first is second)
+
+
+def reverse_probability(row: Mapping[Any, Any]) -> float:
+    """Return the probability that the target is the cause, or NaN."""
+    if pd.isna(row.get(PROBABILITY)):
+        return math.nan
+    return max(1 - float(row[PROBABILITY]) - (0 if pd.isna(row.get(HIDDEN)) else float(row[HIDDEN])), 0.0)
 
 
 def frame(cells: Sequence[Sequence[Any]], columns: Sequence[str], index: Any = None) -> pd.DataFrame:

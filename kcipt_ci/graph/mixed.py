@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from kcipt_ci.graph.nodes import Pair, pair
-
-Arc = tuple[int, int]
+from kcipt_ci.graph.nodes import Arc, Pair, pair
 
 
 @dataclass(frozen=True)

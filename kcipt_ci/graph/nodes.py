@@ -12,6 +12,7 @@ from kcipt_ci._utils.validation import as_list, listing, position
 from kcipt_ci.data.table import Table
 
 Pair = tuple[int, int]
+Arc = tuple[int, int]  # a cause, and its effect
 
 ROW_NUMBER = "(row)"  # the name of CD-NOD's default context
 

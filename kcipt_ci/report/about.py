@@ -28,4 +28,4 @@ class About(NamedTuple):
 
     @property
     def weighs_directions(self) -> bool:
-        return self.algorithm == "hybrid"
+        return ALGORITHMS[self.algorithm].weighs_directions

@@ -17,7 +17,7 @@ _WARNINGS = {
     "disputed": "The tests disagree on the direction of these edges, so it is left open: {}.",
     "contradicted": "Some tests contradict the marks of these edges, whose basis came first: {}.",
     "hidden cause": "The tests see a collider at both ends of these edges, as a hidden common cause would make, so "
-    "they are left open: {}. algorithm='fci' allows for hidden causes.",
+    "they are left open: {}. algorithm='hybrid-fci' allows for hidden causes.",
 }
 # Chance edges are worth a warning from this many, and this share of the graph. Fewer come with any small search.
 _LEAST_BY_CHANCE, _LARGE_SHARE = 3, 0.25

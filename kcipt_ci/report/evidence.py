@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from kcipt_ci.graph import edges
-from kcipt_ci.graph.edges import PROBABILITY
+from kcipt_ci.graph.edges import HIDDEN, PROBABILITY
 from kcipt_ci.graph.marks import ARROW, MarkedGraph
 from kcipt_ci.graph.nodes import Nodes, Pair, name_order, pair
 from kcipt_ci.report import doubts
@@ -42,9 +42,9 @@ class Size(NamedTuple):
 Sizes = Mapping[Test, Size]
 
 
-def tables(outcome: Outcome, samples: list[Outcome], sizes: Sizes) -> dict[str, pd.DataFrame]:
+def tables(outcome: Outcome, samples: list[Outcome], sizes: Sizes, weighs_hidden: bool) -> dict[str, pd.DataFrame]:
     """Return the tables of a `Discovery`, from the search of the whole table and those of its subsamples."""
-    evidence = _evidence(outcome, samples, sizes)
+    evidence = _evidence(outcome, samples, sizes).drop(columns=[] if weighs_hidden else [HIDDEN])
     separating = [
         max(((link, given) for given in sorted(sets)), key=lambda test: outcome.results[test].pvalue)
         for link, sets in outcome.skeleton.separators.items()
@@ -83,7 +83,8 @@ def look_up(shown: pd.DataFrame, evidence: pd.DataFrame) -> pd.DataFrame:
         ]
         own[PARTNERS] = pd.Series(cells, dtype=object)
     if PROBABILITY in own and any(turned):
-        own[PROBABILITY] = own[PROBABILITY].mask(turned, 1 - own[PROBABILITY])
+        reverse = pd.Series(map(edges.reverse_probability, own.to_dict("records")), dtype=float)
+        own[PROBABILITY] = own[PROBABILITY].mask(turned, reverse)
     if len(own) and set(LEVELS) <= set(own):
         first, second = (own[column].fillna("") for column in LEVELS)
         own[LEVELS[0]], own[LEVELS[1]] = first.mask(turned, second), second.mask(turned, first)
@@ -123,7 +124,7 @@ def _as_written(graph: MarkedGraph, link: Pair, whole: MarkedGraph | None = None
     For a subsample's graph that is judged by the `whole` table's, so that equal edges are written alike.
     """
     a, b = graph.nodes.in_reading_order(link)
-    if not graph.nodes.lag(a) and (whole or graph).chance(a, b) < 0.5:
+    if not graph.nodes.lag(a) and (whole or graph).chance(a, b) < (whole or graph).chance(b, a):
         a, b = b, a
     return (b, a) if graph.kind(a, b) is None else (a, b)
 
@@ -145,7 +146,7 @@ def _frame(rows: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
     order = cache(name_order)
     rows.sort(key=lambda row: (*order(row[0]), *order(row[1]), *order(row[2]), *order(row[3])))
     kinds: dict[str, type] = dict.fromkeys(("lag", "n_samples", "shortcut_rows", "sign"), int)
-    kinds |= dict.fromkeys((*_FLOATS, RESTORED), float)
+    kinds |= dict.fromkeys((*_FLOATS, RESTORED, HIDDEN), float)
     return edges.frame(rows, columns).astype({name: kinds[name] for name in columns if name in kinds})
 
 
@@ -160,12 +161,13 @@ def _evidence(outcome: Outcome, samples: list[Outcome], sizes: Sizes) -> pd.Data
         if samples:
             seen = [_edge(sample.graph, link, graph) for sample in samples if link in sample.graph.links]
             row += [len(seen) / len(samples), seen.count(edge) / len(samples)]
-        row += [*(size.levels.get(end, "") for end in ends), graph.chance(*ends), partners.get(link, ())]
+        row += [*(size.levels.get(end, "") for end in ends), graph.chance(*ends)]
+        row += [graph.hidden_chances.get(link, np.nan), partners.get(link, ())]
         row += [outcome.results[outcome.restoring[link]].pvalue if link in outcome.restoring else np.nan]
         rows.append((*row, ", ".join(doubt for doubt, links in doubted.items() if link in links)))
     shares = ["frequency", "direction_frequency"] * bool(samples)
     figures = ["pvalue", "basis", "strength", "sign", "qvalue", "n_samples"]
-    return _frame(rows, [*edges.COLUMNS, *figures, *shares, *LEVELS, PROBABILITY, PARTNERS, RESTORED, DOUBT])
+    return _frame(rows, [*edges.COLUMNS, *figures, *shares, *LEVELS, PROBABILITY, HIDDEN, PARTNERS, RESTORED, DOUBT])
 
 
 def _scores(outcome: Outcome, separating: list[Test]) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 import networkx as nx
 import pandas as pd
 
-from kcipt_ci.graph.edges import PROBABILITY, direction
+from kcipt_ci.graph.edges import PROBABILITIES, PROBABILITY, direction
 from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, marks_of
 from kcipt_ci.graph.nodes import name_order
 from kcipt_ci.report import destination, document, style
@@ -86,8 +86,7 @@ def _dot(found: "Discovery") -> bytes:
         source, target = quoted(text[row["source"]]), quoted(text[row["target"]])
         tail, head = (_DOT_MARKS[mark] for mark in marks_of(row["kind"]))
         more = f', label="{row["lag"]}"' if row["lag"] else ""
-        if pd.notna(row.get(PROBABILITY)):
-            more += f', {PROBABILITY}="{row[PROBABILITY]}"'
+        more += "".join(f', {name}="{row[name]}"' for name in PROBABILITIES if pd.notna(row.get(name)))
         if caption := style.probability_text(row):
             if (way := direction(row)).leans:
                 caption = f"leans to {text[row['target' if way.way > 0 else 'source']]}: {caption}"

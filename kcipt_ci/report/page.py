@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from kcipt_ci.graph.edges import PROBABILITY
+from kcipt_ci.graph.edges import HIDDEN, PROBABILITIES, PROBABILITY
 from kcipt_ci.graph.marks import ARROW, marks_of
 from kcipt_ci.report import layout, scatter
 from kcipt_ci.report.document import plain
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _ABOUT_COLUMNS = {
     (*LEVELS,): " At a category of two levels, the sign refers to the level that is listed.",
     (PROBABILITY,): " The direction's probability is the chance that the source is the cause, for an open edge too.",
+    (HIDDEN,): " A hidden cause's probability is the chance that neither end causes the other.",
     ("restored_pvalue",): " A restored edge failed one test, but the score wants it and it passed given other causes.",
     (PARTNERS,): " An arrow a → b by “collider” rests on a → b ← c. Each such c is listed, even if its edge is open.",
     (DOUBT,): " The warnings explain each doubt.",
@@ -77,7 +78,7 @@ def _row(number: int, edge: dict[str, Any], columns: list[str], label: Mapping[H
             cells.append(f'<td><a href="#edge-{number}">{_text(value)}</a></td>')
         elif pd.isna(value) is True:
             cells.append("<td></td>")
-        elif column == PROBABILITY:
+        elif column in PROBABILITIES:
             cells.append(f'<td data-value="{float(value)!r}">{_text(probability(value))}</td>')
         elif isinstance(value, Real):
             shown = f"{value:,}" if isinstance(value, Integral) or value == round(value) else f"{value:.3g}"

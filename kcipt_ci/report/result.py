@@ -17,7 +17,7 @@ from kcipt_ci._utils.warnings import warn
 from kcipt_ci.graph import convert, metrics
 from kcipt_ci.graph import edges as edge_table
 from kcipt_ci.graph.adjustment import Adjustment, NoAdjustmentError
-from kcipt_ci.graph.edges import PROBABILITY
+from kcipt_ci.graph.edges import PROBABILITIES
 from kcipt_ci.graph.extension import extend
 from kcipt_ci.graph.given import as_edges
 from kcipt_ci.graph.marks import Passes
@@ -51,8 +51,9 @@ class Discovery:
         stay; and `n_samples`, the rows complete for `pvalue`. With `bootstrap`, `direction_frequency` is the share of
         subsamples that gave the edge these very marks. If an end is a category of two levels, `source_level` or
         `target_level` is the level that the sign refers to. `direction_probability` is the probability that `source`
-        is the cause: 1 from knowledge or time, and otherwise NaN unless the search weighed it, as the hybrid does. An
-        open edge is written with its likelier cause as the source. For an arrow a → b by collider, `collider_with`
+        is the cause: 1 from knowledge or time, and otherwise NaN unless the search weighed it, as the hybrids do. An
+        open edge is written with its likelier cause as the source. With "hybrid-fci", `hidden_cause_probability` is
+        the probability that neither end causes the other. For an arrow a → b by collider, `collider_with`
         holds each c of a collider a → b ← c, whether or not the arrow from c was drawn. If a test separated the pair
         and the hybrid's score restored it, `restored_pvalue` is that of the test that it then passed.
         `doubt` names the warnings that concern this edge, and is otherwise "".
@@ -100,7 +101,7 @@ class Discovery:
     def graph(self) -> nx.DiGraph:
         """A DiGraph, or with lags a MultiDiGraph keyed by lag. An edge with equal marks is an arc in each direction.
 
-        Each of the hybrid's arcs has the `direction_probability` that its start is the cause.
+        With either hybrid, each arc has the `direction_probability` that its start is the cause.
         """
         about = self._about
         return self._view("graph", lambda: convert.to_networkx(list(about.names), self._exported, bool(about.max_lag)))
@@ -129,9 +130,10 @@ class Discovery:
     @property
     def _exported(self) -> pd.DataFrame:
         """The edges as other programs get them: with the probabilities of their directions, if those were weighed."""
-        if self._about.weighs_directions and PROBABILITY in self._evidence:
-            return self.edges.assign(**{PROBABILITY: self._drawn[PROBABILITY].to_numpy()})
-        return self.edges
+        if not self._about.weighs_directions:
+            return self.edges
+        drawn = self._drawn
+        return self.edges.assign(**{name: drawn[name].to_numpy() for name in PROBABILITIES if name in self._evidence})
 
     def with_alpha(self, alpha: float) -> "Discovery":
         """Search again at another level, reusing every test already done."""
@@ -218,7 +220,7 @@ class Discovery:
     def to_matrix(self) -> pd.DataFrame:
         """Return the adjacency matrix, labelled and in the table's order: [a, b] is 1 for a --> b and for a --- b.
 
-        For FCI, [a, b] is the mark at a, as in causal-learn: −1 for a tail, 1 for an arrowhead and 2 for a circle.
+        For a PAG, [a, b] is the mark at a, as in causal-learn: −1 for a tail, 1 for an arrowhead and 2 for a circle.
         With lags, the labels are (name, lag), and every edge ends at lag 0.
         """
         about = self._about

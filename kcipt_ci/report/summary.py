@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kcipt_ci.graph.edges import direction
+from kcipt_ci.graph.edges import HIDDEN, direction
 from kcipt_ci.report.evidence import DOUBT, partner_texts, partners_of
+from kcipt_ci.report.labels import probability
 from kcipt_ci.report.style import probability_text
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 _FOOTNOTES = {
     "shape": ("*", "Rests on the shape of the data, which assumes more than independences do."),
-    "score": ("**", "Rests on the weighed evidence of the fitted DAGs, with no confirmed collider or shape."),
+    "score": ("**", "Rests on the weighed evidence of the fitted graphs, with no confirmed collider or shape."),
     "pattern": ("***", "Rests on how causes and effects tend to look in measured tables. The score cannot tell."),
 }
 
@@ -33,7 +34,7 @@ def text(found: "Discovery", shown: int) -> str:
     texts = [f"{r['source']} {r['kind']} {r['target']}" + (f" (lag {r['lag']})" if r["lag"] else "") for r in rows]
     width = max(map(len, texts), default=0)
     for edge, row in zip(texts, rows, strict=True):
-        parts = ", ".join(filter(None, [_support(row), _chance(row), _basis(row)]))
+        parts = ", ".join(filter(None, [_support(row), _chance(row), _hidden(row), _basis(row)]))
         if (partners := partners_of(row)) and arrows.isdisjoint((each, row["target"]) for each in partners):
             parts += f" with {' and '.join(partner_texts(row, lagged))}"
         if row.get(DOUBT):
@@ -58,8 +59,14 @@ def _chance(row: Mapping[Hashable, Any]) -> str:
         cause, effect = (row["source"], row["target"])[:: way.way]
         return f"leans {cause} to {effect} with probability {chance}"
     if chance:
-        return f"arrow's probability {chance}"
-    return "no leaning" if way.is_open and not np.isnan(way.probability) else ""
+        return f"cause with probability {chance}" if HIDDEN in row else f"arrow's probability {chance}"
+    return "no leaning" if way.is_open and row["kind"] != "<->" and not np.isnan(way.probability) else ""
+
+
+def _hidden(row: Mapping[Hashable, Any]) -> str:
+    """Knowledge gives exactly 0 or 1, which the marks already say."""
+    chance = row.get(HIDDEN, np.nan)
+    return f"only a hidden cause with probability {probability(chance)}" if 0 < chance < 1 else ""
 
 
 def _basis(row: Mapping[Hashable, Any]) -> str:

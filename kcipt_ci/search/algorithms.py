@@ -32,6 +32,8 @@ class Algorithm:
         Finds the graph from the tests. Its last argument returns the rows, if a score needs them.
     gives_pag
         Whether it allows hidden common causes, so that its graph is a PAG.
+    weighs_directions
+        Whether it gives each direction a probability.
     same_time
         Whether it looks for links at lag 0 of a time series, unless the user says otherwise.
     context_is_variable
@@ -43,6 +45,7 @@ class Algorithm:
 
     solve: Callable[[Problem, Log, Callable[[], Sample]], Outcome]
     gives_pag: bool = False
+    weighs_directions: bool = False
     same_time: bool = False
     context_is_variable: bool = False
     refuses: tuple[str, ...] = ()
@@ -87,8 +90,8 @@ def _hybrid_fci(problem: Problem, log: Log, rows: Callable[[], Sample]) -> Outco
 
 ALGORITHMS = {
     "pc": Algorithm(_pc),
-    "hybrid": Algorithm(_hybrid, same_time=True),
-    "hybrid-fci": Algorithm(_hybrid_fci, gives_pag=True, refuses=("max_lag", "lags")),
+    "hybrid": Algorithm(_hybrid, weighs_directions=True, same_time=True),
+    "hybrid-fci": Algorithm(_hybrid_fci, gives_pag=True, weighs_directions=True, refuses=("max_lag", "lags")),
     "fci": Algorithm(_fci, gives_pag=True, same_time=True),
     "cdnod": Algorithm(_pc, context_is_variable=True, refuses=("max_lag", "lags", "interventions")),
 }

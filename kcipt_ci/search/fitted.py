@@ -3,11 +3,11 @@
 from itertools import permutations
 
 from kcipt_ci.graph.knowledge import Knowledge
-from kcipt_ci.graph.nodes import Nodes, Pair, pair
+from kcipt_ci.graph.nodes import Arc, Nodes, Pair, pair
 from kcipt_ci.search.log import Log
 from kcipt_ci.search.problem import Problem
 from kcipt_ci.search.runner import Test, test_of
-from kcipt_ci.search.score.dag import Arc, Dag
+from kcipt_ci.search.score.dag import Dag
 from kcipt_ci.search.score.sample import Sample
 from kcipt_ci.search.skeleton.levels import Skeleton
 

@@ -3,7 +3,7 @@
 import math
 
 from kcipt_ci._utils.threads import one_thread
-from kcipt_ci.graph.mixed import Arc, MixedGraph
+from kcipt_ci.graph.mixed import MixedGraph
 from kcipt_ci.graph.nodes import Pair, pair
 from kcipt_ci.search.fitted import FittedDag
 from kcipt_ci.search.problem import Problem
@@ -24,6 +24,8 @@ class FittedMixedGraph:
         The arcs that no graph of nearly the same score reverses, each with its margin.
     shared
         The links a ↔ b.
+    by_chance
+        √n: the nats by which the log-likelihoods of two wrong models may differ by chance (Vuong 1989).
     """
 
     def __init__(self, problem: Problem, skeleton: Skeleton, fitted: FittedDag) -> None:
@@ -40,7 +42,7 @@ class FittedMixedGraph:
             self.graph = search.graph
             if self._revise(skeleton):
                 break
-        self._losses = search.losses()
+        self._losses, self.by_chance = search.losses(), math.sqrt(self.score.n)
         self.shared = {link for link in self.links() if self.graph.is_shared(*link)}
         margins = {arc: self._margin(*arc) for arc in self.graph.arcs() if fitted.variables.issuperset(arc)}
         self.firm = {arc: margin for arc, margin in margins.items() if margin >= MARGIN}
@@ -101,7 +103,7 @@ class FittedMixedGraph:
         local, firm = self.loss_as_arc(b, a), self.fitted.firm
         if all(self.graph.sources[node] == self._dag.sources[node] for node in (a, b)):
             return firm.get((a, b), 0.0) if local >= MARGIN else local
-        return min(local, max(firm.get((a, b), 0.0), math.sqrt(self.score.n)))
+        return min(local, max(firm.get((a, b), 0.0), self.by_chance))
 
     def _may_join(self, a: int, b: int, shared: bool) -> bool:
         fitted, knowledge = self.fitted, self._problem.knowledge

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from kcipt_ci.citest.result import UNINFORMATIVE, Result
 from kcipt_ci.graph.knowledge import Knowledge
-from kcipt_ci.graph.marks import TAIL, MarkedGraph
+from kcipt_ci.graph.marks import ARROW, MarkedGraph
 from kcipt_ci.graph.nodes import Pair
 from kcipt_ci.search.log import Log
 from kcipt_ci.search.runner import Given, Test, test_of
@@ -94,7 +94,7 @@ class Problem:
         for a, b in graph.links:
             heads = [node for node, other in ((a, b), (b, a)) if other in graph.into(node)]
             effects = [node for node in heads or (a, b) if not nodes.lag(node)]
-            causes = {c for node in effects for c in graph.around[node] if graph.mark(node, c) is not TAIL}
+            causes = {c for node in effects for c in graph.around[node] if graph.mark(c, node) is not ARROW}
             causes = causes.union(*((beyond or {}).get(node, ()) for node in effects)) - {a, b}
             usable = (c for c in causes if nodes.variable(c) in self.variables and nodes.has_columns(c))
             others[a, b] = as_run(test_of(a, b, self.knowledge.may_condition_on((a, b), usable)))[1]

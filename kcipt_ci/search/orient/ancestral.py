@@ -4,19 +4,20 @@ Each is a mark of the fitted mixed graph, and no rival of nearly the same score 
 still change it, so each also needs a reason: a collider, a rule, a shape, or a margin that no equivalent graph leaves.
 """
 
-import math
 from collections.abc import Iterable
 from itertools import combinations, starmap
 
 from kcipt_ci.graph.marks import ARROW, Claim, End, MarkedGraph, arrowheads, directed
-from kcipt_ci.graph.mixed import Arc
-from kcipt_ci.graph.nodes import pair
+from kcipt_ci.graph.nodes import Arc, pair
 from kcipt_ci.search.hidden import FittedMixedGraph
 from kcipt_ci.search.orient import chances, confounding, fci, shape, weigh
 from kcipt_ci.search.orient.triples import TestedTriples
 from kcipt_ci.search.skeleton.levels import Skeleton
 
-K = dict(MT=0.5, MB=0.5, SB=4, SS=0.5, TQ=0.7)
+# Nats by which a ↔ b must beat both arcs, if no collider shows it. An arc that fits only with a patch loses log n, less
+# the cost of ↔ and whatever the patch gains by chance, so a much larger margin would find few.
+_SHARED_MARGIN = 4.0
+_SHAPE_SHARE = 0.5  # of the margin that confirms a shape, which must come from shape alone
 
 
 def orient(graph: MarkedGraph, mixed: FittedMixedGraph, by_tests: Skeleton, by_experiments: list[Claim]) -> None:
@@ -24,17 +25,19 @@ def orient(graph: MarkedGraph, mixed: FittedMixedGraph, by_tests: Skeleton, by_e
     chances.settle_experiments(graph, by_experiments, mixed.firm)
     marker, draft = _Marker(graph, mixed, by_tests), graph.draft()
     marker.draw_confirmed(draft, mixed.firm, marker.shared_ends)
-    confirmed = {(a, b) for a, b in mixed.firm if draft.mark(b, a) is ARROW}
+    heads = {end for end in marker.shared_ends if draft.mark(*end) is ARROW}
+    # An edge that is fitted as ↔ but shows only one arrowhead is weighed as an arc.
+    firm = mixed.firm | {(b, a): min(mixed.loss_as_arc(a, b), mixed.by_chance) for a, b in heads if (b, a) not in heads}
+    confirmed = {(a, b) for a, b in firm if draft.mark(b, a) is ARROW}
     graph.colliders = marker.colliders
-    graph.chances = chances.weighed(graph, mixed.fitted, mixed.graph.arcs(), mixed.firm, confirmed)
+    graph.chances = chances.weighed(graph, mixed.fitted, mixed.graph.arcs(), firm, confirmed)
     ruled_out = (end for end in graph.ends() if graph.is_known(*end) and graph.mark(*end) is ARROW)
     graph.chances |= {pair(a, b): float(b < a) for a, b in ruled_out}
 
-    arcs = [arc for arc in mixed.firm if graph.chance(*arc) >= weigh.ARROW_FROM]
-    heads = {(a, b) for a, b in marker.shared_ends if graph.chance(a, b) < weigh.ARROW_FROM}
-    heads = {(a, b) for a, b in heads if (b, a) in heads or graph.chance(a, b) <= 0.5}
-    marker.draw_confirmed(graph, arcs, heads)
-    marker.draw_by_score(graph, arcs, heads)
+    likely = {end for end in graph.ends() if graph.chance(*end) >= weigh.ARROW_FROM}
+    arcs = sorted(likely & mixed.firm.keys())
+    marker.draw_confirmed(graph, arcs, {(a, b) for a, b in heads - likely if (b, a) in heads or (b, a) in likely})
+    marker.draw_by_score(graph, arcs)
     graph.chances |= chances.disputed(graph)
     graph.hidden_chances = confounding.chances(graph, mixed)
 
@@ -63,41 +66,37 @@ class _Marker:
         self.colliders = {(a, b, c) for a, b, c in triples if self._tested.hold(a, c, b) is False}
         model = mixed.graph
         ends = (end for link in mixed.shared for end in (link, link[::-1]))
-        self.shared_ends = {(a, b) for a, b in ends if a not in model.ancestors(b) and mixed.loss_as_arc(a, b) >= K["MB"]}
+        self.shared_ends = {(a, b) for a, b in ends if a not in model.ancestors(b) and mixed.loss_as_arc(a, b) > 0}
 
     def draw_confirmed(self, graph: MarkedGraph, arcs: Iterable[Arc], heads: set[End]) -> None:
-        """Draw what tests confirm of some firm `arcs`, and of the arrowheads at some shared ends."""
+        """Draw what is confirmed of some firm `arcs`, and of the arrowheads at some shared ends."""
         marks = self._marks(arcs := sorted(arcs))
         met = ((b, end) for a, b, c in self.colliders for end in (a, c))
         graph.settle((arrowheads(*end) for end in met if end in heads or marks.get(end) is ARROW), "collider")
         fci.orient(graph, self._tested, "rule", marks)
         graph.settle([directed(*arc) for arc in arcs if graph.is_open(*arc) and self._has_shape(*arc)], "shape")
         fci.orient(graph, self._tested, "shape", marks)  # what follows from a shape rests on it
-
-    def draw_by_score(self, graph: MarkedGraph, arcs: list[Arc], heads: set[End]) -> None:
-        clear = {end for end in heads if self._mixed.loss_as_arc(*end) >= K["SB"]}
+        clear = {end for end in heads if self._mixed.loss_as_arc(*end) >= _SHARED_MARGIN}
         graph.settle(starmap(arrowheads, [end for end in clear if end[::-1] in clear]), "score")
+
+    def draw_by_score(self, graph: MarkedGraph, arcs: list[Arc]) -> None:
+        """Draw the arrowheads of the arcs that nothing confirms, and what follows from them."""
         graph.settle((arrowheads(b, a) for a, b in arcs), "score")
         fci.orient(graph, self._tested, "score", self._marks(arcs))
 
     def _marks(self, arcs: Iterable[Arc]) -> Claim:
         """An arc may have a tail only if its effect follows all of its cause clearly better than the cause's noise."""
         mixed, marks = self._mixed, Claim()
-        least = K["MT"] * math.sqrt(mixed.score.n)
         for a, b in arcs:
-            marks |= directed(a, b) if mixed.loss_as_shared(a, b) >= least else arrowheads(b, a)
+            marks |= directed(a, b) if mixed.loss_as_shared(a, b) >= mixed.by_chance else arrowheads(b, a)
         return marks
 
     def _has_shape(self, a: int, b: int) -> bool:
         """A collider at b makes a → b firm even if a ↔ b, so a share of the margin must come from shape alone."""
         if (a, b) not in self._shapes:
             mixed, terms = self._mixed, self._mixed.fitted.dag.score.terms
-            self._shapes[a, b] = shape.is_testable(terms[a], terms[b]) and shape.is_confirmed(
-                a,
-                b,
-                min(mixed.firm[a, b], mixed.asymmetry(a, b) / K["SS"]),
-                mixed.family(b),
-                terms[a],
-                mixed.fitted.sample,
-            )
+            self._shapes[a, b] = False
+            if shape.is_testable(terms[a], terms[b]):
+                margin = min(mixed.firm[a, b], mixed.asymmetry(a, b) / _SHAPE_SHARE)
+                self._shapes[a, b] = shape.is_confirmed(a, b, margin, mixed.family(b), terms[a], mixed.fitted.sample)
         return self._shapes[a, b]

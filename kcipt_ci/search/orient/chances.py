@@ -6,11 +6,10 @@ from collections.abc import Collection, Iterable, Mapping
 import networkx as nx
 
 from kcipt_ci.graph.marks import ARROW, Claim, MarkedGraph, arrowheads
-from kcipt_ci.graph.nodes import Pair, pair
+from kcipt_ci.graph.nodes import Arc, Pair, pair
 from kcipt_ci.search.fitted import FittedDag
 from kcipt_ci.search.orient import shape, weigh
 from kcipt_ci.search.score import traits
-from kcipt_ci.search.score.dag import Arc
 
 _BY_EXPERIMENT = 0.75  # the least probability of an arrow that an experiment directs
 
@@ -70,7 +69,9 @@ def _findings(
         dag=nx.DiGraph(sorted(arc for arc in arcs if marginals.keys() >= set(arc))),
         strengths={arc: math.tanh(margin / score.n**0.5) for arc, margin in firm.items()},
         confirmed=confirmed,
-        refuted={(a, b) for a, b in firm if (a, b) not in confirmed and shape.is_testable(score.terms[a], score.terms[b])},
+        refuted={
+            (a, b) for a, b in firm if (a, b) not in confirmed and shape.is_testable(score.terms[a], score.terms[b])
+        },
         traits=traits.of_variables(score.terms, marginals),
         rounding=traits.rounding(marginals),
     )

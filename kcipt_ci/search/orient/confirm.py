@@ -4,11 +4,10 @@ from collections.abc import Collection
 from itertools import combinations
 
 from kcipt_ci.graph.marks import MarkedGraph, arrowheads, directed
-from kcipt_ci.graph.nodes import pair
+from kcipt_ci.graph.nodes import Arc, pair
 from kcipt_ci.search.fitted import FittedDag
 from kcipt_ci.search.orient import meek, shape
 from kcipt_ci.search.runner import test_of
-from kcipt_ci.search.score.dag import Arc
 
 
 class Confirmation:

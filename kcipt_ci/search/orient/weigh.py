@@ -19,8 +19,7 @@ from scipy.special import expit
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci.graph import equivalence
-from kcipt_ci.graph.nodes import Pair, pair
-from kcipt_ci.search.score.dag import Arc
+from kcipt_ci.graph.nodes import Arc, Pair, pair
 from kcipt_ci.search.score.traits import Traits
 
 ARROW_FROM = 0.7  # the least probability of an arrow

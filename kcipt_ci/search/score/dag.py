@@ -8,15 +8,13 @@ import numpy as np
 
 from kcipt_ci._utils.threads import one_thread
 from kcipt_ci.graph import equivalence
-from kcipt_ci.graph.nodes import Pair, pair
+from kcipt_ci.graph.nodes import Arc, Pair, pair
 from kcipt_ci.search.progress import Progress
 from kcipt_ci.search.score import lingam
 from kcipt_ci.search.score.linear import LinearScore
 from kcipt_ci.search.score.local import Fit, FlexibleScore
 from kcipt_ci.search.score.orders import Order, OrderSearch, Score, mask_of
 from kcipt_ci.search.score.terms import Terms
-
-Arc = tuple[int, int]
 
 MARGIN = 5.0  # nats by which the best DAG must beat every DAG with an arc reversed: odds of 150 to 1
 _SHAKES, _RIVAL_SHAKES = 5, 3  # of the order around each node; more seldom find a better one

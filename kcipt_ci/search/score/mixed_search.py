@@ -14,8 +14,9 @@ from itertools import combinations, product
 import numpy as np
 
 from kcipt_ci._utils.threads import one_thread
-from kcipt_ci.graph.mixed import Arc, MixedGraph
-from kcipt_ci.graph.nodes import Pair, pair
+from kcipt_ci._utils.types import Array
+from kcipt_ci.graph.mixed import MixedGraph
+from kcipt_ci.graph.nodes import Arc, Pair, pair
 from kcipt_ci.search.progress import Progress
 from kcipt_ci.search.score.noise import NoiseScore
 
@@ -58,7 +59,9 @@ class MixedSearch:
                 self._visit(queue)
                 bar.update()
             for a, b in self._dependent_noises():
-                joined = (self._joined(self.graph, *arc, shared) for arc in ((a, b), (b, a)) for shared in (False, True))
+                joined = (
+                    self._joined(self.graph, *arc, shared) for arc in ((a, b), (b, a)) for shared in (False, True)
+                )
                 if not self.graph.is_adjacent(a, b):
                     self._take_best(filter(None, joined), queue)
             while queue:
@@ -184,6 +187,6 @@ class MixedSearch:
         found = np.argwhere(np.triu(gains, 1) > math.log(self._score.n)).tolist()
         return [(nodes[i], nodes[j]) for i, j in sorted(found, key=lambda ends: -gains[tuple(ends)])]
 
-    def _dependence(self, products: np.ndarray) -> np.ndarray:
+    def _dependence(self, products: Array) -> Array:
         """Return (n/2) Σ r², over the correlations r of two noises' probes."""
         return np.asarray((products**2).sum((-2, -1)) / (2 * self._score.n))

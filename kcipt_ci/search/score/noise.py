@@ -9,6 +9,7 @@ compares with that of any DAG. In a linear Gaussian model this is the Cholesky f
 """
 
 from copy import copy
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -34,11 +35,13 @@ class Family(NamedTuple):
 
 
 class NoiseScore:
+    """`fit` returns the fit of a family, and `noise` what it leaves of the child, as terms that can explain a node."""
+
     def __init__(self, score: FlexibleScore) -> None:
         self.n, self._score = score.n, score
         self._scores: dict[Family, float] = {}
-        self._noises: dict[Family, Terms] = {}
-        self._most_noises = max(_KEPT_BYTES // (250 * self.n), _LEAST_KEPT)
+        recent = lru_cache(max(int(_KEPT_BYTES / (250 * self.n)), _LEAST_KEPT))
+        self.fit, self.noise = recent(self._new_fit), recent(self._new_noise)
 
     def family(self, graph: MixedGraph, child: int) -> Family:
         """A node without sources is its own noise."""
@@ -54,22 +57,9 @@ class NoiseScore:
             self._scores[family] = self.fit(family).score
         return self._scores[family]
 
-    def fit(self, family: Family) -> Fit:
-        if not family.noises:
-            return self._score.fit(family.child, family.parents)
-        return self._score.fit_terms(self._score.terms[family.child], self._given(family))
-
-    def noise(self, family: Family) -> Terms:
-        """Return what the family leaves of its child, as terms that can explain another node."""
-        terms = self._noises.pop(family, None) or self._new_noise(family)
-        self._noises[family] = terms
-        if len(self._noises) > self._most_noises:
-            del self._noises[next(iter(self._noises))]
-        return terms
-
     def probes(self, family: Family) -> Array:
         """Return the noise and its size. If two noises are independent, these are uncorrelated."""
-        noise = self.noise(family).scales[0][0]
+        noise = self.fit(family).noise[0]
         return standardise(np.array([noise, np.abs(noise)]))
 
     def asymmetry(self, graph: MixedGraph, a: int, b: int) -> float:
@@ -82,6 +72,9 @@ class NoiseScore:
 
     def _given(self, family: Family) -> list[Terms]:
         return [*(self._score.terms[parent] for parent in family.parents), *map(self.noise, family.noises)]
+
+    def _new_fit(self, family: Family) -> Fit:
+        return self._score.fit_terms(self._score.terms[family.child], self._given(family))
 
     def _new_noise(self, family: Family) -> Terms:
         """An exact function has no noise to tell from its value.

@@ -18,5 +18,5 @@ def drop_links(log: Log, knowledge: Knowledge, skeleton: Skeleton) -> None:
         skeleton.notes.append(
             f"These pairs are dependent, but have no edge because nothing is to cause either end: {pairs}. Adjust for "
             "one when you estimate the other's effects. If one may cause the other, take its effect out of "
-            "exogenous=. If they share a hidden cause, algorithm='fci' draws that."
+            "exogenous=. If they share a hidden cause, algorithm='fci' or 'hybrid-fci' draws that."
         )
