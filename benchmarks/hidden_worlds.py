@@ -52,8 +52,8 @@ def draw(name, layout, seed, n=1000, d=15, hidden=4):
 def counts(edges, dag, measured):
     """Count what rows of (source, kind, target) claim, and how much of it is true.
 
-    A direct cause may act through hidden mediators. A pair is confounded if a hidden variable is a direct cause of both,
-    and neither causes the other. The true adjacencies are the pairs that no measured set separates.
+    A direct cause may act through hidden mediators. A pair is confounded if a hidden variable is a direct cause of
+    both, and neither causes the other. The true adjacencies are the pairs that no measured set separates.
     """
     measured, above = set(measured), {node: nx.ancestors(dag, node) for node in dag}
     through = nx.DiGraph(arc for arc in dag.edges if arc[0] not in measured)

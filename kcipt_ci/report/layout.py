@@ -104,7 +104,7 @@ def summary(names: list[Any], edges: list[dict[str, Any]]) -> Scene:
 
 
 def _caption(edge: dict[str, Any], lagged: bool) -> str:
-    chance = style.probability_text(edge)
+    chance = "" if edge["kind"] == "o-o" else style.probability_text(edge)
     return str(edge["lag"]) + f" ({chance})" * bool(chance) if lagged else chance
 
 
@@ -115,8 +115,9 @@ def caption_key(edges: list[dict[str, Any]]) -> list[str]:
     return ["numbers: lags", *["in brackets: probability of direction"] * any(map(style.probability_text, edges))]
 
 
-def _leaning(way: Direction) -> int:
-    return way.way * way.is_open
+def _leaning(kind: str, way: Direction) -> int:
+    """In place of a circle, a hollow arrowhead could pass for a mark of the PAG."""
+    return way.way * (kind == "---")
 
 
 def _flow(count: int, bundles: list[_Bundle]) -> nx.DiGraph:
@@ -143,7 +144,7 @@ def _part(members: list[int], texts: list[str], bundles: list[_Bundle], flow: nx
     ]
     centres, halves, paths = layers.arrange(np.array(sizes), chains)
     links = [
-        Link(each.kind, each.stroke, path[::way], _leaning(each.direction))
+        Link(each.kind, each.stroke, path[::way], _leaning(each.kind, each.direction))
         for each, path, way in zip(own, paths, ways, strict=True)
     ]
     n = len(members)
@@ -208,7 +209,7 @@ def unrolled(names: list[Any], edges: list[dict[str, Any]], lags: Sequence[int])
     halves = np.where(lane[:, None], 0, half)
     paths = routing.curves(chains, columns, centres, halves)
     links = [
-        Link(edge["kind"], style.stroke(edge), path, _leaning(direction(edge)))
+        Link(edge["kind"], style.stroke(edge), path, _leaning(edge["kind"], direction(edge)))
         for (edge, _), path in zip(drawn, paths, strict=True)
     ]
     above = (centres + halves)[:, 1].max() + 1.5 * FONT

@@ -4,7 +4,7 @@ Each is a mark of the fitted mixed graph, and no rival of nearly the same score 
 still change it, so each also needs a reason: a collider, a rule, a shape, or a margin that no equivalent graph leaves.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from itertools import combinations, starmap
 
 from kcipt_ci.graph.marks import ARROW, Claim, End, MarkedGraph, arrowheads, directed
@@ -17,6 +17,7 @@ from kcipt_ci.search.skeleton.levels import Skeleton
 # Nats by which a ↔ b must beat both arcs, if no collider shows it. An arc that fits only with a patch loses log n, less
 # the cost of ↔ and whatever the patch gains by chance, so a much larger margin would find few.
 _SHARED_MARGIN = 4.0
+_TAIL_FROM = 0.85  # the least probability that a tail's end is the cause, if one of the two is
 _SHAPE_SHARE = 0.5  # of the margin that confirms a shape, which must come from shape alone
 
 
@@ -24,7 +25,7 @@ def orient(graph: MarkedGraph, mixed: FittedMixedGraph, by_tests: Skeleton, by_e
     """As in the hybrid, a draft shows which arcs are confirmed, and only those that are then likely are drawn."""
     chances.settle_experiments(graph, by_experiments, mixed.firm)
     marker, draft = _Marker(graph, mixed, by_tests), graph.draft()
-    marker.draw_confirmed(draft, mixed.firm, marker.shared_ends)
+    marker.draw_confirmed(draft, mixed.firm, mixed.firm, marker.shared_ends)
     heads = {end for end in marker.shared_ends if draft.mark(*end) is ARROW}
     # An edge that is fitted as ↔ but shows only one arrowhead is weighed as an arc.
     firm = mixed.firm | {(b, a): min(mixed.loss_as_arc(a, b), mixed.by_chance) for a, b in heads if (b, a) not in heads}
@@ -36,8 +37,10 @@ def orient(graph: MarkedGraph, mixed: FittedMixedGraph, by_tests: Skeleton, by_e
 
     likely = {end for end in graph.ends() if graph.chance(*end) >= weigh.ARROW_FROM}
     arcs = sorted(likely & mixed.firm.keys())
-    marker.draw_confirmed(graph, arcs, {(a, b) for a, b in heads - likely if (b, a) in heads or (b, a) in likely})
-    marker.draw_by_score(graph, arcs)
+    causes = {arc for arc in arcs if graph.chance(*arc) >= _TAIL_FROM}
+    heads = {(a, b) for a, b in heads - likely if (b, a) in heads or (b, a) in likely}
+    marker.draw_confirmed(graph, arcs, causes, heads)
+    marker.draw_by_score(graph, arcs, causes)
     graph.chances |= chances.disputed(graph)
     graph.hidden_chances = confounding.chances(graph, mixed)
 
@@ -68,27 +71,31 @@ class _Marker:
         ends = (end for link in mixed.shared for end in (link, link[::-1]))
         self.shared_ends = {(a, b) for a, b in ends if a not in model.ancestors(b) and mixed.loss_as_arc(a, b) > 0}
 
-    def draw_confirmed(self, graph: MarkedGraph, arcs: Iterable[Arc], heads: set[End]) -> None:
-        """Draw what is confirmed of some firm `arcs`, and of the arrowheads at some shared ends."""
-        marks = self._marks(arcs := sorted(arcs))
+    def draw_confirmed(
+        self, graph: MarkedGraph, arcs: Collection[Arc], causes: Collection[Arc], heads: set[End]
+    ) -> None:
+        """Draw what is confirmed of the arrowheads of `arcs`, the tails of `causes`, and the shared `heads`."""
+        marks = self._marks(arcs, causes)
         met = ((b, end) for a, b, c in self.colliders for end in (a, c))
         graph.settle((arrowheads(*end) for end in met if end in heads or marks.get(end) is ARROW), "collider")
         fci.orient(graph, self._tested, "rule", marks)
-        graph.settle([directed(*arc) for arc in arcs if graph.is_open(*arc) and self._has_shape(*arc)], "shape")
+        shapes = [(a, b) for a, b in sorted(arcs) if graph.is_open(a, b) and self._has_shape(a, b)]
+        graph.settle((directed(a, b) if (a, b) in causes else arrowheads(b, a) for a, b in shapes), "shape")
         fci.orient(graph, self._tested, "shape", marks)  # what follows from a shape rests on it
         clear = {end for end in heads if self._mixed.loss_as_arc(*end) >= _SHARED_MARGIN}
         graph.settle(starmap(arrowheads, [end for end in clear if end[::-1] in clear]), "score")
 
-    def draw_by_score(self, graph: MarkedGraph, arcs: list[Arc]) -> None:
+    def draw_by_score(self, graph: MarkedGraph, arcs: Collection[Arc], causes: Collection[Arc]) -> None:
         """Draw the arrowheads of the arcs that nothing confirms, and what follows from them."""
         graph.settle((arrowheads(b, a) for a, b in arcs), "score")
-        fci.orient(graph, self._tested, "score", self._marks(arcs))
+        fci.orient(graph, self._tested, "score", self._marks(arcs, causes))
 
-    def _marks(self, arcs: Iterable[Arc]) -> Claim:
+    def _marks(self, arcs: Collection[Arc], causes: Collection[Arc]) -> Claim:
         """An arc may have a tail only if its effect follows all of its cause clearly better than the cause's noise."""
         mixed, marks = self._mixed, Claim()
         for a, b in arcs:
-            marks |= directed(a, b) if mixed.loss_as_shared(a, b) >= mixed.by_chance else arrowheads(b, a)
+            has_tail = (a, b) in causes and mixed.loss_as_shared(a, b) >= mixed.by_chance
+            marks |= directed(a, b) if has_tail else arrowheads(b, a)
         return marks
 
     def _has_shape(self, a: int, b: int) -> bool:

@@ -65,13 +65,12 @@ def _findings(
     score = fitted.dag.score
     marginals = {node: fitted.sample.marginals(node) for node in sorted(fitted.variables & score.terms.keys())}
     firm = {arc: margin for arc, margin in firm.items() if marginals.keys() >= set(arc)}
+    testable = {(a, b) for a, b in firm if shape.is_testable(score.terms[a], score.terms[b])}
     return weigh.Findings(
         dag=nx.DiGraph(sorted(arc for arc in arcs if marginals.keys() >= set(arc))),
         strengths={arc: math.tanh(margin / score.n**0.5) for arc, margin in firm.items()},
         confirmed=confirmed,
-        refuted={
-            (a, b) for a, b in firm if (a, b) not in confirmed and shape.is_testable(score.terms[a], score.terms[b])
-        },
+        refuted=testable.difference(confirmed),
         traits=traits.of_variables(score.terms, marginals),
         rounding=traits.rounding(marginals),
     )

@@ -59,11 +59,9 @@ class MixedSearch:
                 self._visit(queue)
                 bar.update()
             for a, b in self._dependent_noises():
-                joined = (
-                    self._joined(self.graph, *arc, shared) for arc in ((a, b), (b, a)) for shared in (False, True)
-                )
                 if not self.graph.is_adjacent(a, b):
-                    self._take_best(filter(None, joined), queue)
+                    ways = product(((a, b), (b, a)), (False, True))
+                    self._take_best(filter(None, (self._joined(self.graph, *arc, way) for arc, way in ways)), queue)
             while queue:
                 self._visit(queue)
 
@@ -72,9 +70,10 @@ class MixedSearch:
         found = Losses(defaultdict(lambda: math.inf), defaultdict(lambda: math.inf))
         for rival in (rival for node in self.graph.sources for rival in self._moves(node)):
             loss = -self._gain(rival)
-            for a, b, shared in ((a, b, shared) for b in rival.edited for a, shared in rival.sources[b].items()):
-                losses, key = (found.as_shared, pair(a, b)) if shared else (found.as_arc, (a, b))
-                losses[key] = min(losses[key], loss)
+            for b in rival.edited:
+                for a, shared in rival.sources[b].items():
+                    losses, key = (found.as_shared, pair(a, b)) if shared else (found.as_arc, (a, b))
+                    losses[key] = min(losses[key], loss)
         return found
 
     def _adopt(self, graph: MixedGraph) -> None:
