@@ -1,4 +1,4 @@
-"""The searches under a perfect test, on random graphs: wrong marks, and marks that brute force finds and they miss."""
+"""The searches under a perfect test and score, on random graphs: their wrong marks, and the marks that they miss."""
 
 from functools import partial
 from itertools import product
@@ -112,10 +112,11 @@ def faults(algorithm, lagged, informed, seed):
         )
     elif not (lagged or informed):
         wanted = brute_force.shared_marks(dag, observed, True)
+    extra = brute_force.true_marks(dag, found.keys() - truth.keys())  # a mark on an extra edge is still a claim
     before = marks(search(dag, names, algorithm, max_lag)) if informed else {}
     return [
         len(found.keys() ^ truth.keys()) // 2,
-        sum(mark is not CIRCLE and mark is not (wanted or truth).get(end) for end, mark in found.items()),
+        sum(mark is not CIRCLE and mark is not ((wanted or truth) | extra)[end] for end, mark in found.items()),
         sum(mark is not CIRCLE and found.get(end) is CIRCLE for end, mark in wanted.items()),
         sum(mark is not CIRCLE and found.get(end) is not mark for end, mark in before.items()),
         len(outcome.notes) + len(outcome.graph.disputed) + len(outcome.graph.contradicted),
@@ -124,7 +125,8 @@ def faults(algorithm, lagged, informed, seed):
 
 def main():
     options, rows = command_line(__doc__).parse_args(), []
-    for algorithm, lagged, informed in product(("pc", "fci"), (0, 1), (0, 1)):
+    cases = [*product(("pc", "fci"), (0, 1), (0, 1)), *product(["hybrid-fci"], [0], (0, 1))]
+    for algorithm, lagged, informed in cases:
         counts = trials(faults, (algorithm, lagged, informed), 5 if options.quick else 1000, options.jobs)
         rows.append((algorithm, "yes" if lagged else "no", "yes" if informed else "no", len(counts), *counts.sum(0)))
     print_table(("Algorithm", "Lags", "Knowledge", "Graphs", *FAULTS), rows)

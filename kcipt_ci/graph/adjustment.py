@@ -22,15 +22,19 @@ class NoAdjustmentError(Exception):
 
 
 class Adjustment:
-    """The adjustment sets of a partially directed graph or a PAG, without lags."""
+    """The adjustment sets of a partially directed graph or a PAG, without lags.
 
-    def __init__(self, graph: MarkedGraph, passes: Passes) -> None:
+    A graph is `complete` if it has every mark that the rules draw from its colliders.
+    """
+
+    def __init__(self, graph: MarkedGraph, passes: Passes, complete: bool = True) -> None:
         self._graph, self._passes = graph, passes
         self._around = around = graph.around
         lines = nx.Graph(link for link in graph.links if not (self._is_arc(*link) or self._is_arc(*link[::-1])))
         undecided = {b for b in around if any(self._is_undecided(a, b, c) for a in around[b] for c in around[b])}
-        # Near an undecided triple, a shielded one is no longer sure to have a short cut of known status.
-        self._unsure = set().union(*(nx.node_connected_component(lines, b) for b in undecided))
+        # Near an undecided triple or a withheld mark, a shielded triple may have no short cut of known status.
+        near = (nx.node_connected_component(lines, b) for b in undecided)
+        self._unsure = set().union(*near) if complete else set(around)
 
     def _is_arc(self, a: int, b: int) -> bool:
         return self._graph.mark(a, b) is TAIL and self._has_head(b, a)

@@ -154,6 +154,14 @@ class Knowledge:
         found = {f"{name(a)!r} → {name(b)!r}" for a, b in arcs if name(a) != name(b) and leads_back(a, b)}
         return listing(sorted(found), quote=False) if found else ""
 
+    def only_confounded(self, a: int, b: int) -> bool:
+        """Return whether neither may cause the other, and yet a hidden cause may join them."""
+        return self.forbids(a, b) and self.forbids(b, a) and self.may_be_confounded(a, b)
+
+    def may_be_confounded(self, a: int, b: int) -> bool:
+        uncaused = self._context in (self.nodes.variable(a), self.nodes.variable(b))
+        return self.hidden_causes and not uncaused and self.is_exogenous(a) == self.is_exogenous(b)
+
     def excludes(self, a: int, b: int) -> bool:
         """Return whether the two cannot be adjacent. That neither causes the other still allows a hidden cause.
 

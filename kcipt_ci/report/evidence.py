@@ -42,8 +42,13 @@ class Size(NamedTuple):
 Sizes = Mapping[Test, Size]
 
 
-def tables(outcome: Outcome, samples: list[Outcome], sizes: Sizes, weighs_hidden: bool) -> dict[str, pd.DataFrame]:
-    """Return the tables of a `Discovery`, from the search of the whole table and those of its subsamples."""
+def tables(
+    outcome: Outcome, samples: list[Outcome], sizes: Sizes, weighs_hidden: bool = False
+) -> dict[str, pd.DataFrame]:
+    """Return the tables of a `Discovery`, from the search of the whole table and those of its subsamples.
+
+    Only a search that `weighs_hidden` causes has a column for their probability.
+    """
     evidence = _evidence(outcome, samples, sizes).drop(columns=[] if weighs_hidden else [HIDDEN])
     separating = [
         max(((link, given) for given in sorted(sets)), key=lambda test: outcome.results[test].pvalue)

@@ -168,7 +168,8 @@ class Discovery:
         if x == y:
             raise ValueError(f"treatment and outcome are both {x!r}. Name two different variables.")
         self._require_sound_edges("adjustment_set")
-        graph = Adjustment(convert.to_marked(about.names, self.edges, about.is_pag), self._passes())
+        marked = convert.to_marked(about.names, self.edges, about.is_pag)
+        graph = Adjustment(marked, self._passes(), complete=not (about.is_pag and about.weighs_directions))
         try:
             return [about.names[node] for node in graph.find(about.names.index(x), about.names.index(y))]
         except NoAdjustmentError as reason:

@@ -44,8 +44,9 @@ class FittedDag:
         around = {node: near & scored for node, near in nodes.neighbours(skeleton.links).items() if node in scored}
 
         def may_cause(a: int, b: int) -> bool:
-            is_open = not knowledge.forbids(a, b) and pair(a, b) not in problem.apart
-            return is_open and a in causes and b in self.variables
+            """Where hidden causes are allowed, an arc may stand in for one."""
+            is_open = not knowledge.forbids(a, b) or knowledge.only_confounded(a, b)
+            return is_open and pair(a, b) not in problem.apart and a in causes and b in self.variables
 
         self.required, self.may_cause = required, may_cause
         self.dag = Dag(

@@ -31,11 +31,10 @@ class FittedMixedGraph:
     def __init__(self, problem: Problem, skeleton: Skeleton, fitted: FittedDag) -> None:
         self.fitted, self.score, self._problem = fitted, NoiseScore(fitted.dag.score), problem
         self._kept, self._refused = {pair(*arc) for arc in fitted.required}, set(problem.apart)
-        self._dag = start = MixedGraph.from_arcs(fitted.dag.score.terms, fitted.dag.arcs())
-        for a, b in sorted(skeleton.links):  # the DAG has no edge for a pair of which neither may cause the other
-            if start.sources.keys() >= {a, b} and self._may_join(a, b, True) and self._is_barred(a, b):
-                start = start.with_edge(a, b, True) or start.with_edge(b, a, True) or start
-                self._kept.add((a, b))
+        start = MixedGraph.from_arcs(fitted.dag.score.terms, fitted.dag.arcs())
+        for a, b in sorted(start.arcs()):
+            if problem.knowledge.only_confounded(a, b):
+                start = start.with_edge(a, b, True) or start
         while True:
             search = MixedSearch(self.score, start, Limits(self._may_join, self._kept, self._keeps_tiers))
             search.climb(fitted.log.runner.progress)
@@ -44,6 +43,8 @@ class FittedMixedGraph:
                 break
         self._losses, self.by_chance = search.losses(), math.sqrt(self.score.n)
         self.shared = {link for link in self.links() if self.graph.is_shared(*link)}
+        arcs = {arc for arc in self.graph.arcs() ^ fitted.dag.arcs() if fitted.variables.issuperset(arc)}
+        self._moved = set().union(*arcs, *self.shared)
         margins = {arc: self._margin(*arc) for arc in self.graph.arcs() if fitted.variables.issuperset(arc)}
         self.firm = {arc: margin for arc, margin in margins.items() if margin >= MARGIN}
 
@@ -101,7 +102,7 @@ class FittedMixedGraph:
     def _margin(self, a: int, b: int) -> float:
         """The DAG's rivals came from a search of whole orders, so they count wherever the graph is still the DAG."""
         local, firm = self.loss_as_arc(b, a), self.fitted.firm
-        if all(self.graph.sources[node] == self._dag.sources[node] for node in (a, b)):
+        if self._moved.isdisjoint((a, b)):
             return firm.get((a, b), 0.0) if local >= MARGIN else local
         return min(local, max(firm.get((a, b), 0.0), self.by_chance))
 
@@ -109,14 +110,9 @@ class FittedMixedGraph:
         fitted, knowledge = self.fitted, self._problem.knowledge
         if pair(a, b) in self._refused or not fitted.required.isdisjoint([(a, b), (b, a)]):
             return False
-        if not shared:
-            return fitted.may_cause(a, b)
-        experiments = knowledge.experiments
-        measured = fitted.variables.issuperset((a, b)) and not (experiments and experiments.context in (a, b))
-        return measured and knowledge.is_exogenous(a) == knowledge.is_exogenous(b)
-
-    def _is_barred(self, a: int, b: int) -> bool:
-        return self._problem.knowledge.forbids(a, b) and self._problem.knowledge.forbids(b, a)
+        if shared:
+            return fitted.variables.issuperset((a, b)) and knowledge.may_be_confounded(a, b)
+        return fitted.may_cause(a, b) and not knowledge.forbids(a, b)
 
     def _keeps_tiers(self, graph: MixedGraph) -> bool:
         knowledge = self._problem.knowledge

@@ -180,7 +180,7 @@ def test_workers_give_the_serial_result(fork, tmp_path):
         assert serial.edges.equals(parallel.edges) and serial.tests.equals(parallel.tests)
 
 
-@pytest.mark.parametrize("algorithm", ["pc", "hybrid"])
+@pytest.mark.parametrize("algorithm", ["pc", "hybrid", "hybrid-fci"])
 def test_clusters_make_no_false_edge_and_are_subsampled_whole(rng, algorithm):
     school = np.repeat(np.arange(30), 12)
     a, b, c = rng.normal(size=(3, 360)) + 2 * rng.normal(size=(3, 30))[:, school]

@@ -69,7 +69,7 @@ def test_an_algorithm_is_only_its_record(fork, monkeypatch):
     assert edges(found) == edges(discover(fork, algorithm="fci")) and found.to_matrix().loc["a", "c"] == 2
     with pytest.raises(ValueError, match="PAG"):
         found.to_dag()
-    with pytest.raises(ValueError, match=r"algorithm='other' takes no tiers.*'pc', 'hybrid', 'fci', 'cdnod'\."):
+    with pytest.raises(ValueError, match=r"algorithm='other' takes no tiers.*one of 'hybrid-fci', 'fci'\."):
         discover(fork, algorithm="other", tiers=[["a"]])
     with pytest.raises(ValueError, match="algorithm='cdnod' takes no lags"):
         discover(fork, algorithm="cdnod", lags=[1])

@@ -136,6 +136,7 @@ def test_rows_alike_in_z_are_in_no_order_of_x():
     "options",
     [
         {"algorithm": "hybrid", "bootstrap": 2},
+        {"algorithm": "hybrid-fci", "cluster": "ward", "bootstrap": 2},
         {"algorithm": "hybrid", "cluster": "ward", "bootstrap": 2},
         {"algorithm": "hybrid", "context": "arm", "interventions": {"q": ["rounded"], "s": ["rounded"]}},
         {"algorithm": "pc", "bootstrap": 2},

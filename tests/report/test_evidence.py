@@ -117,7 +117,7 @@ def test_a_target_gets_the_whole_search_s_marks(informed):
     assert [target_faults(informed, seed)[1] for seed in range(8)] == [0] * 8
 
 
-@pytest.mark.parametrize("algorithm", ["pc", "hybrid", "fci", "cdnod"])
+@pytest.mark.parametrize("algorithm", ["pc", "hybrid", "hybrid-fci", "fci", "cdnod"])
 def test_a_target_under_each_algorithm(fork, algorithm):
     whole, found = (discover(fork, algorithm=algorithm, fdr=0.05, target=target) for target in (None, "d"))
     assert found.evidence.drop(columns="qvalue").equals(

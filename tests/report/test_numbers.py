@@ -35,7 +35,7 @@ def test_a_restored_edge_shows_the_test_that_it_failed_and_the_one_that_it_passe
     assert skeleton(discover(cancelling, algorithm="hybrid", fdr=0.05)) == skeleton(found)
 
 
-@pytest.mark.parametrize("algorithm", ["pc", "fci", "hybrid"])
+@pytest.mark.parametrize("algorithm", ["pc", "fci", "hybrid", "hybrid-fci"])
 def test_an_edge_has_the_largest_pvalue_of_its_tests(algorithm):
     found = discover(random_dag(2, 200, 8, 4)[0], algorithm=algorithm)
     largest = found.tests.groupby(

@@ -6,7 +6,7 @@ from kcipt_ci import KCIPTWarning, discover, load
 from kcipt_ci.cli import main
 from tests.helpers import edges
 
-ALGORITHMS = ["pc", "fci", "hybrid"]
+ALGORITHMS = ["pc", "fci", "hybrid", "hybrid-fci"]
 
 
 def pooled(replace=False, stray=0.0):
@@ -55,7 +55,7 @@ def knocked_out(kind, weight=1.0, rows=1000, seed=2):
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_a_knockout_directs_its_targets_edges(algorithm, kind):
     found = search(knocked_out(kind).drop(columns="d"), {"knockout": "b"}, algorithm=algorithm)
-    into = "o->" if algorithm == "fci" else "-->"
+    into = "o->" if algorithm.endswith("fci") else "-->"
     assert edges(found) == {("condition", "-->", "b"), ("a", into, "b"), ("b", "-->", "c")}
     assert set(found.evidence.basis) == {"intervention"} and set(found.graph) == {"a", "b", "c", "condition"}
 

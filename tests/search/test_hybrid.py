@@ -16,9 +16,12 @@ from kcipt_ci.citest.options import Options
 from kcipt_ci.data.table import Table
 from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.oracle.engine import Engine
+from kcipt_ci.regression.columns import Column
+from kcipt_ci.search.progress import Progress
 from kcipt_ci.search.score.dag import Dag
 from kcipt_ci.search.score.local import FlexibleScore
 from kcipt_ci.search.score.sample import Sample
+from kcipt_ci.search.score.terms import Terms
 from tests.helpers import FORK, edges, skeleton
 from tests.workers import real_workers
 
@@ -137,7 +140,7 @@ def test_an_exact_sum_makes_no_arrow_between_its_terms(fork):
 
 def test_colliders_at_both_ends_leave_the_edge_open_and_point_to_fci(rng, tmp_path):
     hidden, a, b, c, d = rng.normal(size=(5, 1000))
-    with pytest.warns(KCIPTWarning, match="algorithm='fci'"):
+    with pytest.warns(KCIPTWarning, match="algorithm='hybrid-fci'"):
         found = hybrid({"a": a, "b": a + hidden + b / 2, "c": d + hidden + c / 2, "d": d})
     assert ("b", "---", "c") in edges(found) and found.graph.edges["b", "c"]["direction_probability"] == 0.5
     found.save(tmp_path / "graph.json")
@@ -200,3 +203,14 @@ def test_same_time_links_get_their_direction(rng):
     x, y, noise = np.c_[autoregressive(rng, 600, [0.6]), rng.normal(size=(600, 2))].T
     found = hybrid({"x": x, "y": y, "w": y**2 + 0.7 * noise}, max_lag=1, alpha=0.01)
     assert bases(found) == {("x", "x"): "time", ("y", "w"): "shape"}
+
+
+def test_a_link_that_was_lent_to_a_rival_does_not_return_to_the_dag(rng):
+    p, a, b = rng.normal(size=(3, 500))
+    columns = [p, p + a, 2 * p + a + b]
+    dag = Dag({j: Terms([Column(x)], rng) for j, x in enumerate(columns)}, [(0, 1)], int.__lt__, rng)
+    dag.fit([(0, 1), (1, 2), (0, 2)])
+    dag.drop([(0, 2)])
+    dag._may_cause = int.__ne__  # so that the arc 1 → 2 has a rival
+    dag.firm_arcs(1, {(1, 2): {(0, 2)}}, Progress())
+    assert dag.arcs() == {(0, 1), (1, 2)}

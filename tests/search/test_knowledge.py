@@ -174,7 +174,7 @@ def people(shared=0.0):
 PEOPLE = {("age", "-->", "weight"), ("sex", "-->", "weight"), ("weight", "-->", "pressure")}
 
 
-@pytest.mark.parametrize("algorithm", ["pc", "fci", "hybrid", "cdnod"])
+@pytest.mark.parametrize("algorithm", ["pc", "fci", "hybrid", "hybrid-fci", "cdnod"])
 def test_exogenous_columns_direct_their_edges(algorithm):
     found = discover(people(), algorithm=algorithm, exogenous=["age", "sex"], alpha=0.01)
     assert helpers.edges(found) == PEOPLE

@@ -38,7 +38,9 @@ def orient(graph: MarkedGraph, mixed: FittedMixedGraph, by_tests: Skeleton, by_e
     likely = {end for end in graph.ends() if graph.chance(*end) >= weigh.ARROW_FROM}
     arcs = sorted(likely & mixed.firm.keys())
     causes = {arc for arc in arcs if graph.chance(*arc) >= _TAIL_FROM}
-    heads = {(a, b) for a, b in heads - likely if (b, a) in heads or (b, a) in likely}
+    # An arrowhead does not stand at a likely cause, unless it is likely only because the other end cannot be one.
+    heads -= {(a, b) for a, b in likely if graph.is_open(b, a)}
+    heads = {(a, b) for a, b in heads if draft.mark(b, a) is ARROW or (b, a) in likely}
     marker.draw_confirmed(graph, arcs, causes, heads)
     marker.draw_by_score(graph, arcs, causes)
     graph.chances |= chances.disputed(graph)

@@ -9,12 +9,15 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import combinations, product
+from functools import reduce
+from itertools import chain, combinations, product
 
+import networkx as nx
 import numpy as np
 
 from kcipt_ci._utils.threads import one_thread
 from kcipt_ci._utils.types import Array
+from kcipt_ci.graph import equivalence
 from kcipt_ci.graph.mixed import MixedGraph
 from kcipt_ci.graph.nodes import Arc, Pair, pair
 from kcipt_ci.search.progress import Progress
@@ -72,13 +75,17 @@ class MixedSearch:
             loss = -self._gain(rival)
             for b in rival.edited:
                 for a, shared in rival.sources[b].items():
-                    losses, key = (found.as_shared, pair(a, b)) if shared else (found.as_arc, (a, b))
-                    losses[key] = min(losses[key], loss)
+                    if not shared:
+                        found.as_arc[a, b] = min(found.as_arc[a, b], loss)
+                    elif rival.sources[a]:  # or a is its own noise, and the rival is a → b by another name
+                        found.as_shared[pair(a, b)] = min(found.as_shared[pair(a, b)], loss)
         return found
 
     def _adopt(self, graph: MixedGraph) -> None:
         self.graph = MixedGraph(graph.sources)
         self._values = {node: self._value(graph, node) for node in graph.sources}
+        self._ordering = nx.DiGraph({node: list(sources) for node, sources in graph.sources.items()}).reverse()
+        self._reversible = equivalence.reversible(self._ordering)
         self._followers: dict[int, set[int]] = defaultdict(set)
         for a, b in ((a, b) for b, sources in graph.sources.items() for a in sources if sources[a]):
             self._followers[a].add(b)
@@ -111,12 +118,22 @@ class MixedSearch:
         siblings = (both for both in combinations(graph.parents(node), 2) if graph.is_adjacent(*both))
         moves += [self._redrawn(graph, node, dict.fromkeys(both, True)) for both in siblings]
         yield from filter(None, moves)
-        for turned in [*combinations(later, 1), *combinations(later, 2)]:
-            for move in self._turned(node, turned):
-                yield move
-                if self._gain(move) > -self._near:  # the node has a new noise, which its children may follow
-                    children = (child for child in later if move.sources[child].get(node) is False)
-                    yield from filter(None, (self._redrawn(move, child, {node: True}) for child in children))
+        turns = [self._turned(node, turned) for size in (1, 2) for turned in combinations(later, size)]
+        for move in chain(*turns, filter(None, (self._equivalent(other, node) for other in later))):
+            yield move
+            if self._gain(move) > -self._near:  # the node has a new noise, which others may follow
+                yield from filter(None, (self._redrawn(move, m, {node: True}) for m in move.later_neighbours(node)))
+
+    def _equivalent(self, a: int, b: int) -> MixedGraph | None:
+        """Turn the edge between the two into a → b, and with it all that must turn to keep the same independences."""
+        if not self._reversible.has_edge(a, b):
+            return None
+        place = {node: i for i, node in enumerate(equivalence.order_with(self._ordering, self._reversible, a, b))}
+        turned = [(second, first) for first, second in self._ordering.edges if place[first] > place[second]]
+        graph: MixedGraph | None = reduce(lambda graph, arc: graph.without(*arc), turned, self.graph)
+        for arc in turned:
+            graph = graph and self._joined(graph, *arc, self.graph.is_shared(*arc))
+        return graph
 
     def _turned(self, node: int, turned: tuple[int, ...]) -> Iterator[MixedGraph]:
         """Make later neighbours sources of the node. Two that are not adjacent must then be independent."""
