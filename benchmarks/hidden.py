@@ -7,6 +7,7 @@ from unittest import mock
 import networkx as nx
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from scipy.optimize import brentq
 from scipy.special import expit
 
@@ -20,6 +21,8 @@ WORLDS = [*worlds.DEVELOPED, "heavy", "counts", "waves"]
 LAYOUTS = [(layout, 1000, 15, 4) for layout in hidden_worlds.LAYOUTS]
 SIZES = [("causes", 300, 10, 2), ("causes", 5000, 10, 3), ("causes", 1000, 15, 8), ("causes", 1000, 40, 10)]
 BESIDE_PEERS = "causes", 1000, 8, 2
+# RCD is made for straight links and noise that is not Gaussian, and CAM-UV for curves.
+PEER_WORLDS = ["skewed", "heavy"], ["additive", "waves"]
 HEADER = "Direct causes drawn", "False `-->`", "False arrowheads", "Skeleton F1", "Confounded drawn", "True `<->`"
 _BINS = 0, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 1
 
@@ -131,7 +134,8 @@ def main():
 
     def counts(method, names, problem, graphs):
         names, graphs = (names[:1], 1) if options.quick else (names, graphs)
-        return [each for w in names for each in trials(hidden_trial, (method, w, *problem), graphs, options.jobs)]
+        tasks = (delayed(trials)(hidden_trial, (method, world, *problem), graphs) for world in names)
+        return [each for results in Parallel(options.jobs)(tasks) for each in results]
 
     rows = [
         (problem[0], method, *shares(counts(method, WORLDS, problem, 2)))
@@ -144,11 +148,11 @@ def main():
     print_table(("Rows", "Measured", "Hidden", *HEADER), rows)
     calibration([each for problem in LAYOUTS for each in counts("hybrid-fci", WORLDS, problem, 2)])
     rows = [
-        (world, method, *shares(counts(method, [world], BESIDE_PEERS, 6)))
-        for world in ("gaussian", "skewed", "additive")
+        (", ".join(names), method, *shares(counts(method, names, BESIDE_PEERS, 6)))
+        for names in PEER_WORLDS
         for method in ("hybrid-fci", "camuv", "rcd")
     ]
-    print_table(("World", "Search", *HEADER), rows)
+    print_table(("Worlds", "Search", *HEADER), rows)
     return measured_tables(2 if options.quick else len(measured.TABLES), options.jobs)
 
 

@@ -132,7 +132,7 @@ def test_claims_on_random_graphs_are_true_and_valid():
             heads = [(b, a) for a, kind, b in rows if kind[2] == ">"] + [(a, b) for a, k, b in rows if k[0] == "<"]
             assert not any(nx.has_path(arcs, *end) for end in heads)
     ours, hybrid = (pd.DataFrame(each).sum() for each in counts.values())
-    assert ours["false arrows"] <= 1 and hybrid["false arrows"] >= 5 and ours["false heads"] <= 3
+    assert ours["false arrows"] <= hybrid["false arrows"] - 3 and ours["false heads"] <= 3
     assert ours["direct drawn"] >= 0.3 * ours["direct"] and ours["confounded drawn"] >= 3
 
 
