@@ -42,7 +42,7 @@ def run(study: Study, known: Known) -> Discovery:
     return Discovery(
         alpha=float(outcome.alpha),
         notes=study.notes + notes,
-        **evidence.tables(outcome, samples, sizes, spec.search.gives_pag and spec.search.weighs_directions),
+        **evidence.tables(outcome, samples, sizes, spec.search.weighs_hidden_causes),
         _about=_about(study),
         _values=study.values,
         _levels=study.level_names(),

@@ -29,3 +29,7 @@ class About(NamedTuple):
     @property
     def weighs_directions(self) -> bool:
         return ALGORITHMS[self.algorithm].weighs_directions
+
+    @property
+    def withholds_marks(self) -> bool:
+        return ALGORITHMS[self.algorithm].weighs_hidden_causes

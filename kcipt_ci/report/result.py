@@ -50,13 +50,13 @@ class Discovery:
         `sign`, given the effect's other possible causes; `qvalue`, the false discovery rate at which the edge would
         stay; and `n_samples`, the rows complete for `pvalue`. With `bootstrap`, `direction_frequency` is the share of
         subsamples that gave the edge these very marks. If an end is a category of two levels, `source_level` or
-        `target_level` is the level that the sign refers to. `direction_probability` is the probability that `source`
-        is the cause: 1 from knowledge or time, and otherwise NaN unless the search weighed it, as the hybrids do. An
-        open edge is written with its likelier cause as the source. With "hybrid-fci", `hidden_cause_probability` is
-        the probability that neither end causes the other. For an arrow a → b by collider, `collider_with`
-        holds each c of a collider a → b ← c, whether or not the arrow from c was drawn. If a test separated the pair
-        and the hybrid's score restored it, `restored_pvalue` is that of the test that it then passed.
-        `doubt` names the warnings that concern this edge, and is otherwise "".
+        `target_level` is the level that the sign refers to. `direction_probability` is the probability that `source` is
+        the cause: 1 from knowledge or time, and otherwise NaN unless the search weighed it, as the hybrids do. An open
+        edge is written with its likelier cause as the source. With "hybrid-fci", `hidden_cause_probability` is the
+        probability that neither end causes the other. For an arrow a → b by collider, `collider_with` holds each c of a
+        collider a → b ← c, whether or not the arrow from c was drawn. If a test separated the pair and the hybrid's
+        score restored it, `restored_pvalue` is that of the test that it then passed. `doubt` names the warnings that
+        concern this edge, and is otherwise "".
     tests
         Every test: `x` at `lag` against `y`, `given`, and the fields of its `Result`, of which `shortcut_rows` says
         whether the full test ran.
@@ -169,7 +169,7 @@ class Discovery:
             raise ValueError(f"treatment and outcome are both {x!r}. Name two different variables.")
         self._require_sound_edges("adjustment_set")
         marked = convert.to_marked(about.names, self.edges, about.is_pag)
-        graph = Adjustment(marked, self._passes(), complete=not (about.is_pag and about.weighs_directions))
+        graph = Adjustment(marked, self._passes(), complete=not about.withholds_marks)
         try:
             return [about.names[node] for node in graph.find(about.names.index(x), about.names.index(y))]
         except NoAdjustmentError as reason:

@@ -50,6 +50,11 @@ class Algorithm:
     context_is_variable: bool = False
     refuses: tuple[str, ...] = ()
 
+    @property
+    def weighs_hidden_causes(self) -> bool:
+        """Such a search gives hidden causes a probability, and withholds the marks that its score does not support."""
+        return self.gives_pag and self.weighs_directions
+
 
 def _pc(problem: Problem, log: Log, rows: Callable[[], Sample]) -> Outcome:
     experiments = problem.knowledge.experiments

@@ -33,9 +33,9 @@ class FittedMixedGraph:
         self._kept, self._refused = {pair(*arc) for arc in fitted.required}, set(problem.apart)
         start = MixedGraph.from_arcs(fitted.dag.score.terms, fitted.dag.arcs())
         for a, b in sorted(start.arcs()):
-            if problem.knowledge.only_confounded(a, b):
+            if problem.knowledge.only_confounded(a, b):  # the DAG's arc only stood in for a ↔ b
                 start = start.with_edge(a, b, True) or start
-        while True:
+        while True:  # each round that fails keeps or refuses a further link
             search = MixedSearch(self.score, start, Limits(self._may_join, self._kept, self._keeps_tiers))
             search.climb(fitted.log.runner.progress)
             self.graph = search.graph
@@ -57,6 +57,7 @@ class FittedMixedGraph:
         return self._losses.as_arc[a, b] / self.fitted.inflation
 
     def loss_as_shared(self, a: int, b: int) -> float:
+        """The same if it becomes a ↔ b."""
         return self._losses.as_shared[pair(a, b)] / self.fitted.inflation
 
     @one_thread()

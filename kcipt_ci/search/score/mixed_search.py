@@ -25,6 +25,9 @@ from kcipt_ci.search.score.noise import NoiseScore
 
 HIDDEN_COST = 1.0  # nats for each ↔, so that a DAG wins a tie
 _TIE = 1e-3
+# These two only save time. Two nodes whose dependence is so many times log n are not tried as the ends of a collider,
+# and a turn that loses so many times √n is not searched for patches.
+_DEPENDENT, _HOPELESS = 1.5, 2
 
 
 @dataclass(frozen=True)
@@ -144,7 +147,7 @@ class MixedSearch:
             graph = self._without_patches(graph, other, [node])
         if len(turned) == 2 and not graph.is_adjacent(*turned):
             first, second = (self._score.probes(self._score.family(graph, other)) for other in turned)
-            if self._dependence(first @ second.T) > 1.5 * math.log(self._score.n):
+            if self._dependence(first @ second.T) > _DEPENDENT * math.log(self._score.n):
                 return
         for kinds in product((False, True), repeat=len(turned)):
             if move := self._redrawn(graph, node, dict(zip(turned, kinds, strict=True))):
@@ -156,7 +159,7 @@ class MixedSearch:
             if not (joined := self._joined(graph, source, node, shared)):
                 return None
             graph = joined
-        if self._gain(graph) > -2 * self._near or sources.keys() <= self.graph.sources[node].keys():
+        if self._gain(graph) > -_HOPELESS * self._near or sources.keys() <= self.graph.sources[node].keys():
             graph = self._without_patches(graph, node, sources)
         for source in [m for m, shared in sources.items() if not shared and self.graph.is_shared(m, node)]:
             graph = self._with_patches(graph, node, source)

@@ -22,8 +22,9 @@ from kcipt_ci.search.score.design import Design, nonlinear_blocks
 from kcipt_ci.search.score.local import Fit, FlexibleScore
 from kcipt_ci.search.score.terms import Terms, whiten
 
-# Of the noises' terms, which take about 250 bytes a row. Those that are let go are computed again if they are needed.
-_KEPT_BYTES, _LEAST_KEPT = 2**27, 20
+# Of the latest fits, and again of the noises' terms. What is let go is computed again if it is needed.
+_KEPT_BYTES, _LEAST_KEPT = 2**26, 20
+_BYTES_PER_ROW = 16, 250  # of a fit, and of terms
 
 
 class Family(NamedTuple):
@@ -40,8 +41,8 @@ class NoiseScore:
     def __init__(self, score: FlexibleScore) -> None:
         self.n, self._score = score.n, score
         self._scores: dict[Family, float] = {}
-        recent = lru_cache(max(int(_KEPT_BYTES / (250 * self.n)), _LEAST_KEPT))
-        self.fit, self.noise = recent(self._new_fit), recent(self._new_noise)
+        fits, noises = (max(int(_KEPT_BYTES / (size * self.n)), _LEAST_KEPT) for size in _BYTES_PER_ROW)
+        self.fit, self.noise = lru_cache(fits)(self._new_fit), lru_cache(noises)(self._new_noise)
 
     def family(self, graph: MixedGraph, child: int) -> Family:
         """A node without sources is its own noise."""
