@@ -15,7 +15,7 @@ from benchmarks.hidden import search
 from kcipt_ci import KCIPTWarning, discover
 from kcipt_ci.graph.mixed import MixedGraph
 from kcipt_ci.regression.columns import Column
-from kcipt_ci.search.orient import shape
+from kcipt_ci.search.orient import shape, weigh
 from kcipt_ci.search.score.local import FlexibleScore
 from kcipt_ci.search.score.noise import NoiseScore
 from kcipt_ci.search.score.terms import Terms
@@ -103,6 +103,19 @@ def test_a_cause_in_the_same_place_gets_no_second_arrowhead():
     assert ("a", "-->", "b") in marked(find(table, exogenous="p"))
 
 
+def test_a_short_table_gets_no_edge_with_two_arrowheads(table):
+    kinds = {(min(a, b), max(a, b)): kind for a, kind, b in edges(find(table[:499]))}
+    assert kinds["a", "b"] == "o->" and ("a", "<->", "b") in marked(find(table[:500]))
+
+
+def test_in_a_doubtful_table_only_knowledge_lets_a_rule_draw_a_tail(table):
+    with mock.patch.object(weigh, "trust_and_doubt", return_value=(1.0, 0.6)):
+        assert ("b", "o->", "y") in marked(find(table))
+        assert ("b", "-->", "y") in marked(find(table, exogenous="q"))
+    with mock.patch.object(weigh, "trust_and_doubt", return_value=(1.0, 0.4)):
+        assert ("b", "-->", "y") in marked(find(table))
+
+
 def test_a_hidden_mediator_is_no_hidden_common_cause(rng):
     p, q, a, mediator, b = rng.normal(size=(5, 800))
     a = p + q + a
@@ -132,7 +145,7 @@ def test_claims_on_random_graphs_are_true_and_valid():
             heads = [(b, a) for a, kind, b in rows if kind[2] == ">"] + [(a, b) for a, k, b in rows if k[0] == "<"]
             assert not any(nx.has_path(arcs, *end) for end in heads)
     ours, hybrid = (pd.DataFrame(each).sum() for each in counts.values())
-    assert ours["false arrows"] <= hybrid["false arrows"] - 3 and ours["false heads"] <= 3
+    assert ours["false arrows"] <= hybrid["false arrows"] - 3 and ours["false heads"] <= 0.1 * ours["heads"]
     assert ours["direct drawn"] >= 0.3 * ours["direct"] and ours["confounded drawn"] >= 3
 
 

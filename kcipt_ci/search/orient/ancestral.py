@@ -7,7 +7,7 @@ still change it, so each also needs a reason: a collider, a rule, a shape, or a 
 from collections.abc import Collection
 from itertools import combinations, starmap
 
-from kcipt_ci.graph.marks import ARROW, Claim, End, MarkedGraph, arrowheads, directed
+from kcipt_ci.graph.marks import ARROW, Basis, Claim, End, MarkedGraph, arrowheads, directed
 from kcipt_ci.graph.nodes import Arc, pair
 from kcipt_ci.search.hidden import FittedMixedGraph
 from kcipt_ci.search.orient import chances, confounding, fci, shape, weigh
@@ -18,6 +18,12 @@ from kcipt_ci.search.skeleton.levels import Skeleton
 # the cost of ↔ and whatever the patch gains by chance, so a much larger margin would find few.
 _SHARED_MARGIN = 4.0
 _TAIL_FROM = 0.85  # the least probability that a tail's end is the cause, if one of the two is
+# Beyond this doubt in the score's model, as on most measured tables, no rule draws a tail from what the data showed.
+# Such tails were reversed more often than not.
+_MOST_DOUBT = 0.5
+_LEAST_ROWS = (
+    500  # for ↔. With fewer, most are true causes that chance makes look so, and get the firmer arrowhead only
+)
 _SHAPE_SHARE = 0.5  # of the margin that confirms a shape, which must come from shape alone
 
 
@@ -25,24 +31,31 @@ def orient(graph: MarkedGraph, mixed: FittedMixedGraph, by_tests: Skeleton, by_e
     """As in the hybrid, a draft shows which arcs are confirmed, and only those that are then likely are drawn."""
     chances.settle_experiments(graph, by_experiments, mixed.firm)
     marker, draft = _Marker(graph, mixed, by_tests), graph.draft()
-    marker.draw_confirmed(draft, mixed.firm, mixed.firm, marker.shared_ends)
+    marker.draw_confirmed(draft, mixed.firm, marker.shared_ends, mixed.firm, mixed.firm)
     heads = {end for end in marker.shared_ends if draft.mark(*end) is ARROW}
     # An edge that is fitted as ↔ but shows only one arrowhead is weighed as an arc.
     firm = mixed.firm | {(b, a): min(mixed.loss_as_arc(a, b), mixed.by_chance) for a, b in heads if (b, a) not in heads}
     confirmed = {(a, b) for a, b in firm if draft.mark(b, a) is ARROW}
     graph.colliders = marker.colliders
-    graph.chances = chances.weighed(graph, mixed.fitted, mixed.graph.arcs(), firm, confirmed)
+    graph.chances, doubt = chances.weighed(graph, mixed.fitted, mixed.graph.arcs(), firm, confirmed)
     ruled_out = (end for end in graph.ends() if graph.is_known(*end) and graph.mark(*end) is ARROW)
     graph.chances |= {pair(a, b): float(b < a) for a, b in ruled_out}
 
     likely = {end for end in graph.ends() if graph.chance(*end) >= weigh.ARROW_FROM}
-    arcs = sorted(likely & mixed.firm.keys())
+    arcs = likely & mixed.firm.keys()
     causes = {arc for arc in arcs if graph.chance(*arc) >= _TAIL_FROM}
     # An arrowhead does not stand at a likely cause, unless it is likely only because the other end cannot be one.
     heads -= {(a, b) for a, b in likely if graph.is_open(b, a)}
     heads = {(a, b) for a, b in heads if draft.mark(b, a) is ARROW or (b, a) in likely}
-    marker.draw_confirmed(graph, arcs, causes, heads)
-    marker.draw_by_score(graph, arcs, causes)
+    if mixed.score.n < _LEAST_ROWS:
+        heads -= {(a, b) for a, b in heads if (b, a) in heads and mixed.loss_as_arc(a, b) <= mixed.loss_as_arc(b, a)}
+    by_rule = causes
+    if doubt > _MOST_DOUBT:  # only the marks of knowledge and experiments, which are all so far, are sure enough
+        marker.draw_by_rules(graph, arcs, causes, "rule")
+        by_rule = set()
+    marker.draw_confirmed(graph, arcs, heads, by_rule, causes)
+    graph.settle((arrowheads(b, a) for a, b in arcs), "score")
+    marker.draw_by_rules(graph, arcs, by_rule, "score")
     graph.chances |= chances.disputed(graph)
     graph.hidden_chances = confounding.chances(graph, mixed)
 
@@ -74,31 +87,33 @@ class _Marker:
         self.shared_ends = {(a, b) for a, b in ends if a not in model.ancestors(b) and mixed.loss_as_arc(a, b) > 0}
 
     def draw_confirmed(
-        self, graph: MarkedGraph, arcs: Collection[Arc], causes: Collection[Arc], heads: set[End]
+        self,
+        graph: MarkedGraph,
+        arcs: Collection[Arc],
+        heads: set[End],
+        by_rule: Collection[Arc],
+        by_shape: Collection[Arc],
     ) -> None:
-        """Draw what is confirmed of the arrowheads of `arcs`, the tails of `causes`, and the shared `heads`."""
-        marks = self._marks(arcs, causes)
+        """Draw what is confirmed of the arrowheads of `arcs`, and of the shared `heads`.
+
+        The last two arguments are the arcs that may get a tail in each way.
+        """
         met = ((b, end) for a, b, c in self.colliders for end in (a, c))
-        graph.settle((arrowheads(*end) for end in met if end in heads or marks.get(end) is ARROW), "collider")
-        fci.orient(graph, self._tested, "rule", marks)
+        graph.settle((arrowheads(b, a) for b, a in met if (b, a) in heads or (a, b) in arcs), "collider")
+        self.draw_by_rules(graph, arcs, by_rule, "rule")
         shapes = [(a, b) for a, b in sorted(arcs) if graph.is_open(a, b) and self._has_shape(a, b)]
-        graph.settle((directed(a, b) if (a, b) in causes else arrowheads(b, a) for a, b in shapes), "shape")
-        fci.orient(graph, self._tested, "shape", marks)  # what follows from a shape rests on it
+        graph.settle((directed(a, b) if (a, b) in by_shape else arrowheads(b, a) for a, b in shapes), "shape")
+        self.draw_by_rules(graph, arcs, by_rule, "shape")  # what follows from a shape rests on it
         clear = {end for end in heads if self._mixed.loss_as_arc(*end) >= _SHARED_MARGIN}
         graph.settle(starmap(arrowheads, [end for end in clear if end[::-1] in clear]), "score")
 
-    def draw_by_score(self, graph: MarkedGraph, arcs: Collection[Arc], causes: Collection[Arc]) -> None:
-        """Draw the arrowheads of the arcs that nothing confirms, and what follows from them."""
-        graph.settle((arrowheads(b, a) for a, b in arcs), "score")
-        fci.orient(graph, self._tested, "score", self._marks(arcs, causes))
-
-    def _marks(self, arcs: Collection[Arc], causes: Collection[Arc]) -> Claim:
-        """An arc may have a tail only if its effect follows all of its cause clearly better than the cause's noise."""
+    def draw_by_rules(self, graph: MarkedGraph, arcs: Collection[Arc], causes: Collection[Arc], basis: Basis) -> None:
+        """One of the `causes` gets a tail only if its effect follows all of it clearly better than its noise."""
         mixed, marks = self._mixed, Claim()
         for a, b in arcs:
             has_tail = (a, b) in causes and mixed.loss_as_shared(a, b) >= mixed.by_chance
             marks |= directed(a, b) if has_tail else arrowheads(b, a)
-        return marks
+        fci.orient(graph, self._tested, basis, marks)
 
     def _has_shape(self, a: int, b: int) -> bool:
         """A collider at b makes a → b firm even if a ↔ b, so a share of the margin must come from shape alone."""

@@ -31,15 +31,16 @@ def weighed(
     firm: Mapping[Arc, float],
     confirmed: Collection[Arc],
     even: Collection[Pair] = (),
-) -> dict[Pair, float]:
-    """Return the chances of the links that neither knowledge nor time has directed. Those that are `even` get ½.
+) -> tuple[dict[Pair, float], float]:
+    """Return the chances of the links that neither knowledge nor time has directed, and the doubt in the score's model.
 
-    `arcs` are those of the best graph, and the other arguments are as in `weigh.Findings`.
+    `arcs` are those of the best graph, and `firm` and `confirmed` are as in `weigh.Findings`. `even` links get ½.
     """
     findings, displaced = _findings(fitted, arcs, firm, confirmed), _displaced(graph)
     unknown = {link for link in graph.links if graph.basis(link) not in ("knowledge", "time")}
     chances = dict.fromkeys(unknown, 0.5)
-    chances |= weigh.chances(findings, {link for link in unknown if findings.traits.keys() >= set(link)})
+    scored = {link for link in unknown if findings.traits.keys() >= set(link)}
+    chances |= weigh.chances(findings, scored)
     chances |= dict.fromkeys(unknown.intersection(even), 0.5) | disputed(graph)
 
     # What a knockout has not clearly moved does not lean towards being its target's effect.
@@ -51,7 +52,7 @@ def weighed(
     for arc, chance in least.items():
         if (link := pair(*arc)) in unknown:
             chances[link] = max(chances[link], chance) if link == arc else min(chances[link], 1 - chance)
-    return chances
+    return chances, weigh.trust_and_doubt(findings, scored)[1]
 
 
 def disputed(graph: MarkedGraph) -> dict[Pair, float]:

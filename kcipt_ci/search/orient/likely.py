@@ -14,7 +14,9 @@ def orient(graph: MarkedGraph, fitted: FittedDag, by_experiments: list[Claim]) -
     confirmation, draft = Confirmation(graph, fitted), graph.draft()
     confirmation.draw(draft, fitted.firm)
     graph.colliders = confirmation.colliders
-    graph.chances = chances.weighed(graph, fitted, fitted.dag.arcs(), fitted.firm, set(draft.arcs()), fitted.confounded)
+    graph.chances, _ = chances.weighed(
+        graph, fitted, fitted.dag.arcs(), fitted.firm, set(draft.arcs()), fitted.confounded
+    )
 
     likely = [arc for arc in graph.ends() if graph.is_open(*arc) and graph.chance(*arc) >= weigh.ARROW_FROM]
     confirmation.draw(graph, fitted.firm.keys() & likely)

@@ -73,10 +73,7 @@ def chances(findings: Findings, links: Collection[Pair]) -> dict[Pair, float]:
 
 def signals(findings: Findings, links: Collection[Pair]) -> dict[Pair, Array]:
     """Return each link's terms of the log odds, in the order of `WEIGHTS`."""
-    firm = [arc for arc in findings.strengths if pair(*arc) in links]
-    confirmed = sum(arc in findings.confirmed for arc in firm)
-    trust = confirmed / (len(firm) + 1)
-    doubt = findings.rounding * (1 - (confirmed / (len(links) + 1)) ** 2)
+    trust, doubt = trust_and_doubt(findings, links)
     places = {node: np.array([depth, *findings.traits[node]]) for node, depth in _depths(findings).items()}
     return {
         (a, b): np.r_[
@@ -85,6 +82,12 @@ def signals(findings: Findings, links: Collection[Pair]) -> dict[Pair, Array]:
         ]
         for a, b in links
     }
+
+
+def trust_and_doubt(findings: Findings, links: Collection[Pair]) -> tuple[float, float]:
+    firm = [arc for arc in findings.strengths if pair(*arc) in links]
+    confirmed = sum(arc in findings.confirmed for arc in firm)
+    return confirmed / (len(firm) + 1), findings.rounding * (1 - (confirmed / (len(links) + 1)) ** 2)
 
 
 def _support(findings: Findings, arc: Arc) -> float:
