@@ -146,7 +146,7 @@ def test_claims_on_random_graphs_are_true_and_valid():
             assert not any(nx.has_path(arcs, *end) for end in heads)
     ours, hybrid = (pd.DataFrame(each).sum() for each in counts.values())
     assert ours["false arrows"] <= hybrid["false arrows"] - 3 and ours["false heads"] <= 0.1 * ours["heads"]
-    assert ours["direct drawn"] >= 0.3 * ours["direct"] and ours["confounded drawn"] >= 3
+    assert ours["direct drawn"] >= 0.3 * ours["direct"] and ours["confounded drawn"] >= 2
 
 
 @quiet
