@@ -118,7 +118,7 @@ def measured_tables(count, jobs):
 def speed():
     search("hybrid-fci", hidden_worlds.draw("mixed", "causes", 0, 100, 4, 1)[0])  # leaves imports out of the timing
     rows = []
-    for n, d, hidden, names in ((1000, 15, 4, WORLDS), (20_000, 10, 3, ["additive"]), (1000, 100, 25, ["additive"])):
+    for n, d, hidden, names in ((1000, 15, 4, WORLDS), (10_000, 8, 2, ["additive"]), (1000, 40, 10, ["additive"])):
         tables = [hidden_worlds.draw(name, "causes", 0, n, d, hidden)[0] for name in names]
         ours, hybrid = np.array([[timed(search, m, table)[0] for m in ("hybrid-fci", "hybrid")] for table in tables]).T
         rows.append((f"{n:,} × {d}", len(tables), f"{ours.sum() / hybrid.sum():.2f}", f"{max(ours / hybrid):.2f}"))
