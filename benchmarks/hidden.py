@@ -33,7 +33,7 @@ def evidence(method, table):
 
 
 def search(method, table):
-    """Return rows of (source, kind, target). causal-learn's two methods have their defaults."""
+    """Return rows of (source, kind, target)."""
     if method not in ("camuv", "rcd"):
         return list(evidence(method, table)[["source", "kind", "target"]].itertuples(index=False, name=None))
     from causallearn.search.FCMBased.lingam import CAMUV, RCD

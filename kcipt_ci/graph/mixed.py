@@ -52,7 +52,7 @@ class MixedGraph:
 
     def ancestors(self, *nodes: int) -> set[int]:
         """Return the nodes and all that cause them."""
-        return _closure(nodes, self.parents)
+        return closure(nodes, self.parents)
 
     def without(self, a: int, b: int) -> "MixedGraph":
         """Remove any edge between the two."""
@@ -81,17 +81,18 @@ class MixedGraph:
         If `other` does not descend from the node, this separates them unless it holds `other` (Richardson 2003).
         """
         among = self.ancestors(node, other)
-        district = _closure([node], lambda member: (m for m in among if self.is_shared(member, m)))
+        district = closure([node], lambda member: (m for m in among if self.is_shared(member, m)))
         return district.union(*map(self.parents, district)) - {node}
 
     def _earlier(self, node: int) -> set[int]:
-        return _closure([node], self.sources.__getitem__)
+        return closure([node], self.sources.__getitem__)
 
     def _with_sources(self, node: int, sources: Mapping[int, bool]) -> "MixedGraph":
         return MixedGraph({**self.sources, node: dict(sorted(sources.items()))}, self.edited | {node})
 
 
-def _closure(starts: Iterable[int], steps: Callable[[int], Iterable[int]]) -> set[int]:
+def closure(starts: Iterable[int], steps: Callable[[int], Iterable[int]]) -> set[int]:
+    """Return the starts, and all that any number of steps reaches from them."""
     seen = frontier = set(starts)
     while frontier := {node for each in frontier for node in steps(each)} - seen:
         seen = seen | frontier

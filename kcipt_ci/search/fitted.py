@@ -79,8 +79,7 @@ class FittedDag:
                 skeleton.separate(*test)
             elif log.is_informative(test) and link not in insisted:
                 skeleton.links.remove(link)
-        skeleton.links |= links
-        skeleton.separators = {link: sets for link, sets in skeleton.separators.items() if link not in links}
+        skeleton.restore(links)
 
     def _failing(self, skeleton: Skeleton) -> list[Pair]:
         """The skeleton may have lost the very parents that separate a pair, so a slight link of both is tested too."""

@@ -96,8 +96,7 @@ class FittedMixedGraph:
             return False
         for test in dropped.values():
             skeleton.separate(*test)
-        skeleton.links |= after
-        skeleton.separators = {link: sets for link, sets in skeleton.separators.items() if link not in after}
+        skeleton.restore(after)
         return True
 
     def _margin(self, a: int, b: int) -> float:

@@ -21,9 +21,8 @@ _TAIL_FROM = 0.85  # the least probability that a tail's end is the cause, if on
 # Beyond this doubt in the score's model, as on most measured tables, no rule draws a tail from what the data showed.
 # Such tails were reversed more often than not.
 _MOST_DOUBT = 0.5
-_LEAST_ROWS = (
-    500  # for ↔. With fewer, most are true causes that chance makes look so, and get the firmer arrowhead only
-)
+# With fewer rows, most ↔ are true causes that chance makes look so, and they get only the firmer arrowhead.
+_LEAST_ROWS = 500
 _SHAPE_SHARE = 0.5  # of the margin that confirms a shape, which must come from shape alone
 
 

@@ -18,7 +18,7 @@ import numpy as np
 from kcipt_ci._utils.threads import one_thread
 from kcipt_ci._utils.types import Array
 from kcipt_ci.graph import equivalence
-from kcipt_ci.graph.mixed import MixedGraph
+from kcipt_ci.graph.mixed import MixedGraph, closure
 from kcipt_ci.graph.nodes import Arc, Pair, pair
 from kcipt_ci.search.progress import Progress
 from kcipt_ci.search.score.noise import NoiseScore
@@ -98,9 +98,7 @@ class MixedSearch:
 
     def _gain(self, graph: MixedGraph) -> float:
         """A change of a node's sources changes its noise, and so the fit of all that follow it."""
-        changed = frontier = set(graph.edited)
-        while frontier := {node for each in frontier for node in self._followers[each]} - changed:
-            changed = changed | frontier
+        changed = closure(graph.edited, self._followers.__getitem__)
         return sum(self._value(graph, node) - self._values[node] for node in sorted(changed))
 
     def _visit(self, queue: deque[int]) -> None:

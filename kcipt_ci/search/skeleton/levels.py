@@ -65,6 +65,11 @@ class Skeleton:
         self.links.discard(link)
         self.separators.setdefault(link, set()).add(given)
 
+    def restore(self, links: set[Pair]) -> None:
+        """Add the links, and forget the sets that separated any of them."""
+        self.links |= links
+        self.separators = {link: sets for link, sets in self.separators.items() if link not in links}
+
     def prune(self, log: Log, sets: Mapping[Pair, Sets], depth: int, stage: str = "depth") -> bool:
         """Test each pair given its sets of one size, then remove those separated. Return whether any was tested."""
         level = level_tests(log, sets, depth)
