@@ -1,108 +1,136 @@
-"""What each part of the default method is worth, on randomly drawn tests that it was not developed on.
+"""What each part of the default method is worth, on randomly drawn tests.
 
 Every draw is tested by the whole method and then without each part in turn, so the differences are paired.
 """
 
+from contextlib import contextmanager
 from functools import partial
 from unittest import mock
 
 import numpy as np
 
-from benchmarks.families import FAMILIES, SIZES, draw
+from benchmarks import families, problems
+from benchmarks.fresh_families import FRESH
 from benchmarks.trials import command_line, forget, print_table, trials
-from kcipt_ci.citest import adjusted, confounding, dispatch, features
+from kcipt_ci.citest import adjusted, confounding, dispatch
 from kcipt_ci.citest.options import Options
-from kcipt_ci.regression import adaptive, basis, network, refit, smoother, weights
+from kcipt_ci.citest.permutation import Permutations
+from kcipt_ci.regression import basis, network, refit, ridge, smoother, steps, weights
 from kcipt_ci.regression.columns import Column
 
 ALPHA = 0.05
-DRAWS, PAIRED_DRAWS = 100, 20  # under each hypothesis, in each family: for the whole method, and without each part
+# Draws under each hypothesis: of each family for the whole method, of each fresh family without each part, and of the
+# problem that a part was made for.
+DRAWS, PAIRED_DRAWS, OWN_DRAWS = 300, 120, 150
+FIRST_SEED = 10_000  # the method was developed on lower ones
+FAMILIES = families.FAMILIES | FRESH
+IS_FRESH = np.isin(list(FAMILIES), list(FRESH))
+ALL = "regressions", "permutations", "features", "permuted"
 
 
 def constant(value):
     return lambda *_: value
 
 
-# Each part is removed by one replacement. The parts are grouped by the cached work that their removal leaves valid.
+def without_permutations(*_):
+    """W = 0, which also leaves no neighbours to compare."""
+    return mock.Mock(Permutations, mean_of=lambda values, *_: np.zeros_like(values), squared_norm=0.0, distortion=0.0)
+
+
+# Each part is removed by one replacement, and names the family or the scenario that it was made for. The parts are
+# grouped by the cached work that their removal leaves valid.
 PARTS = {
     ("regressions", "features"): {
-        "Permutations": (adjusted, "permutations", constant(None)),
-        "More than 5 permutations": (adjusted, "_PAIRS", 0),
-        "At most 8 for one column": (adjusted, "_MOST_FOR_ONE_COLUMN", adjusted._MOST_PERMUTATIONS),
+        "Permutations": ("stairs2", adjusted, "permutations", without_permutations),
+        "More than 5 permutations": ("smooth3", adjusted, "_PAIRS", 0),
     },
     ("permutations",): {
-        "Regression": (adjusted, "Regression", constant(None)),
-        "Quadratic terms": (basis, "_MOST_QUADRATIC", 0),
-        "Minor principal components": (basis, "_MINOR_VARIANCE", 0),
-        "Products of the components": (basis, "_ROTATING_VARIANCE", 0),
+        "Regression": ("linear5", adjusted, "Regression", constant(None)),
+        "Quadratic terms": ("product4", basis, "_MOST_QUADRATIC", 0),
+        "Minor principal components": ("collinear3", basis, "_principal_components", constant(([], []))),
+        "Products of three columns": ("kink3", basis, "_MOST_WITH_TRIPLES", 0),
+        "Outlier weights": ("heavy2", weights, "_REMOTE", 1e6),
     },
     ("regressions", "permutations"): {
-        "Single index": (adaptive.AdaptiveRegressors, "_index", constant(None)),
-        "Change points": (adaptive, "_change_points", lambda residual, *_: residual[None][:0]),
-        "Normal-score target": (smoother, "_SCORES_MARGIN", np.inf),
-        "Undersmoothing": (smoother, "_UNDERSMOOTHING", 1.0),
-        "Second fit with less noise": (smoother, "_NOISE_DROP", 0),
-        "RESET basis": (smoother, "_project_out", lambda values, _: values),
-        "Leverage weights": (weights, "leverage_weights", constant(1.0)),
-        "Inverse-SD weights": (weights, "inverse_sd_weights", constant(1.0)),
-        "Dropping marginal features at low noise": (features, "_LEAST_FOR_MARGINAL", 0),
-        "Network's leverage weights": (refit, "_FULL_WEIGHTING_ROWS", np.inf),
+        "Lines": ("straight", smoother.Regression.fit, "__defaults__", (False,)),
+        "Steps": ("stairs2", steps, "_ROUNDS", 0),
+        "Normal-score target": ("skew3", smoother, "_SCORES_MARGIN", np.inf),
+        "Undersmoothing": ("ball3", ridge, "_UNDERSMOOTHING", 1.0),
+        "RESET basis": ("smooth3", smoother, "_RESET_COSINES", 1),
+        "Inverse-SD weights": ("hetero3", weights, "inverse_sd_weights", constant(1.0)),
     },
-    ("regressions", "permutations", "features", "permuted"): {
-        "Variance floor": (adjusted, "_VARIANCE_FLOOR", 0),
-        "Degrees-of-freedom correction": (adjusted, "_DOF_SHARE", 0),
-        "First-order block": (adjusted, "_FIRST", 0),
-        "Higher-order block": (adjusted, "_HIGHER", 0),
-        "One-way blocks": (adjusted, "_ONE_WAY", 0),
-        "Marginal block": (adjusted, "_MARGINAL", 0),
-        "Effect-modifier block": (adjusted, "_MODIFIED", 0),
-        "Refit": (confounding, "is_worth_refitting", constant(False)),
-        "Refit on the flag": (confounding, "has_symptoms", constant(False)),
-        "Refit on shared roughness": (confounding, "_ROUGH", np.inf),
-        "RESET sign of roughness": (confounding, "_RESET_SCALE", 0),
-        "No refit of a higher-order dependence": (confounding, "_FIRST_ORDER_SHARE", 0),
-        "No refit of a strong dependence": (confounding, "_NULL_SCORE", np.inf),
-        "Refit on a contrast": (confounding, "_MOST_CONTRAST", 0),
-        "Allowance after a refit": (confounding, "_MISSED", 0),
-        "Agreement of the networks": (confounding, "is_confirmed", constant(True)),
+    ALL: {
+        "Random copies for lines": ("straight", adjusted, "_LEARNED_FOR_LINES", 1),
+        "Variance floor": ("rare events", adjusted, "_VARIANCE_FLOOR", 0),
+        "First-order block": ("straight", adjusted, "_FIRST", 0),
+        "Higher-order block": ("square2", adjusted, "_HIGHER", 0),
+        "One-way blocks": ("descendants", adjusted, "_ONE_WAY", 0),
+        "Effect-modifier or marginal block": ("flip3", adjusted, "_LAST", 0),
+        "Check for a shared curve": ("bent", confounding, "share_a_curve", constant(False)),
+        "Refit": ("ball3", refit.Refit, "of", constant(None)),
+        "Neighbour score": ("ridge3", confounding, "_SYMPTOM", np.inf),
+        "Refit on a contrast": ("gap4", confounding, "_UNSEEN", 0),
+        "Allowance for bias": ("low noise", confounding, "_MOST_ALLOWANCE", 1),
     },
 }
 NAMES = [name for group in PARTS.values() for name in group]
+MADE_FOR = {name: part[0] for group in PARTS.values() for name, part in group.items()}
 
 
-def without_each_part(family, dependent, seed):
-    """Return the p-value, the flag and whether networks were trained: for the whole method, then for each of NAMES."""
-    columns = [[Column(*column) for column in variable] for variable in draw(family, dependent, seed)]
-    whole, networks, train = {}, {}, network.fit
+def draw(problem, dependent, seed):
+    """Return the columns of a family's draw, or of a scenario's at 400 rows."""
+    if problem in FAMILIES:
+        parts = families.draw(problem, dependent, FIRST_SEED + seed, FAMILIES)
+        return [[Column(*column) for column in part] for part in parts]
+    return [list(map(Column, part.T)) for part in problems.draw(problem, 400, dependent, FIRST_SEED + seed)]
+
+
+def without(names, problem, dependent, seed):
+    """Return the whole method's p-value, and then the p-value without each of the parts named."""
+    columns, whole, networks, train = draw(problem, dependent, seed), {}, {}, network.fit
 
     def train_once(inputs, target, rng):
         if target.tobytes() not in networks:
             networks[target.tobytes()] = train(inputs, target, rng)
         return networks[target.tobytes()]
 
-    def run(shared=None):
-        own, asked = {}, []
+    def run(shared):
+        own = {}
 
         def memo(kind, key, build):
-            kept = whole if shared is None or kind in shared else own
-            asked.append(kind)
+            kept = whole if kind in shared else own
             if (kind, key) not in kept:
                 kept[kind, key] = build()
             return kept[kind, key]
 
-        # `_blocks` reads the shares, so its cache would outlive a change to them.
-        adjusted._blocks.cache_clear()
-        result = dispatch.run(*columns, None, Options(shortcut=False), memo)
-        return result.pvalue, result.flag == "misfit", asked.count("features") > 2
+        with uncached():
+            return dispatch.run(*columns, None, Options(shortcut=False), memo).pvalue
 
     with mock.patch.object(network, "fit", train_once):
-        results = [run()]
+        results = [run(ALL)]
         for shared, group in PARTS.items():
-            for replacement in group.values():
+            for _, *replacement in (part for name, part in group.items() if name in names):
                 with mock.patch.object(*replacement):
                     results.append(run(shared))
-    adjusted._blocks.cache_clear()
     return results
+
+
+@contextmanager
+def uncached():
+    """Two functions read constants that a part replaces, so their caches would outlive the change."""
+    with (
+        mock.patch.object(adjusted, "_blocks", adjusted._blocks.__wrapped__),
+        mock.patch.object(basis, "_plan", basis._plan.__wrapped__),
+    ):
+        yield
+
+
+def without_each_part(family, dependent, seed):
+    return without(NAMES, family, dependent, seed)
+
+
+def without_one_part(name, dependent, seed):
+    return without([name], MADE_FOR[name], dependent, seed)
 
 
 def paired(changes):
@@ -110,49 +138,47 @@ def paired(changes):
     return f"{100 * changes.mean():+.1f} ± {100 * changes.std() / changes.size**0.5:.1f}"
 
 
-def worst(losses):
-    """Name the family that loses most, if it does so by three standard errors: fewer would often be chance."""
-    means, errors = losses.mean(1), losses.std(1) / losses.shape[1] ** 0.5
-    at = np.argmax(means * (means > 3 * errors))
-    return f"{list(FAMILIES)[at]} {100 * means[at]:.0f}" if means[at] > 3 * errors[at] else ""
-
-
 def whole(family, dependent, seed):
     """Return the whole method's p-value and flag, and the number of rows."""
-    columns = [[Column(*column) for column in variable] for variable in draw(family, dependent, seed)]
-    result = dispatch.run(*columns, None, Options(), forget)
+    result = dispatch.run(*draw(family, dependent, seed), None, Options(), forget)
     return result.pvalue, result.flag == "misfit", result.n_samples
+
+
+def print_level(pvalues, flagged, sizes):
+    def summary(null, dependent):
+        false, true = pvalues[0][null] < ALPHA, pvalues[1][dependent] < ALPHA
+        shares = (flagged[k][rows][found] for k, rows, found in ((0, null, false), (1, dependent, true)))
+        return false.size, false.mean(), true.mean(), *(f"{each.mean():.2f}" if each.size else "" for each in shares)
+
+    header = "Null draws", "Type I", "Power", "False flagged", "True flagged"
+    for chosen in (IS_FRESH, ~IS_FRESH):
+        rows = [(name, *summary(i, i)) for i, name in enumerate(FAMILIES) if chosen[i]]
+        print_table(("Family", *header), [*rows, ("All", *summary(chosen, chosen))])
+    print_table(("n", *header), [(n, *summary(*sizes == n)) for n in families.SIZES if (sizes == n).any((1, 2)).all()])
 
 
 def main():
     options = command_line(__doc__).parse_args()
 
-    def run(function, count):
-        """Return arrays by hypothesis, family and draw."""
+    def run(function, names, count):
+        """Return arrays by hypothesis, name and draw."""
         each = partial(trials, function, count=2 if options.quick else count, jobs=options.jobs)
-        return np.moveaxis(np.array([[each((family, k)) for family in FAMILIES] for k in (0, 1)], float), -1, 0)
+        return np.moveaxis(np.array([[each((name, k)) for name in names] for k in (0, 1)], float), -1, 0)
 
-    pvalues, flagged, sizes = run(whole, DRAWS)
-
-    def summary(chosen):
-        false = pvalues[0][chosen[0]] < ALPHA
-        share = f"{flagged[0][chosen[0]][false].mean():.2f}" if false.any() else ""
-        return false.size, float(false.mean()), share, float(np.mean(pvalues[1][chosen[1]] < ALPHA))
-
-    header = "Null draws", "Type I", "Flagged", "Power"
-    rows = [(name, *summary((i, i))) for i, name in enumerate(FAMILIES)]
-    print_table(("Family", *header), [*rows, ("All", *summary((..., ...)))])
-    print_table(("n", *header), [(n, *summary(sizes == n)) for n in SIZES if (sizes == n).any((1, 2)).all()])
-
-    pvalues, _, refitted = run(without_each_part, PAIRED_DRAWS)
-    rejected = (pvalues < ALPHA).astype(float)
-    rows = []
-    for j, name in enumerate(NAMES, 1):
-        error, power = rejected[..., j] - rejected[..., 0]
-        refits = f"{100 * (refitted[..., j] - refitted[..., 0]).mean():+.1f}"
-        rows.append((name, paired(error), paired(power), refits, worst(error), worst(-power)))
-    print_table(("Without", "Type I", "Power", "Refits", "Most type I added", "Most power lost"), rows)
-    print(f"The whole method refits {refitted[..., 0].mean():.3f} of these tests.")
+    print_level(*run(whole, FAMILIES, DRAWS))
+    with_all, *fresh = (run(without_each_part, FRESH, PAIRED_DRAWS) < ALPHA).astype(float)
+    (errors, powers), (errors_without, powers_without) = (run(without_one_part, NAMES, OWN_DRAWS) < ALPHA).mean(-1)
+    rows = [
+        (
+            name,
+            *map(paired, fresh[j] - with_all),
+            MADE_FOR[name],
+            f"{errors[j]:.2f} / {powers[j]:.2f}",
+            f"{errors_without[j]:.2f} / {powers_without[j]:.2f}",
+        )
+        for j, name in enumerate(NAMES)
+    ]
+    print_table(("Without", "Type I", "Power", "Made for", "There, with it", "Without it"), rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Families of randomly drawn tests, on which no part of the method was developed.
+"""Families of randomly drawn tests, on which the method's constants were chosen.
 
 Unlike a scenario of `problems`, every draw has a size, a law of Z, a mechanism, noises and a dependence of its own.
 """
@@ -177,6 +177,22 @@ def determined(rng, n, dependent):
     return x + dependent * 0.3 * a, y + dependent * 0.3 * (b + link(rng, a, b, a, z)), z
 
 
+def straight(rng, n, dependent):
+    """Linear mechanisms and a linear link, given up to 12 columns: the ground of a partial correlation."""
+    z = standardise(pick(rng, LAWS)(rng, (n, rng.integers(1, 13))) + rng.uniform(0, 1) * rng.normal(size=(n, 1)))
+    a, b = pick(rng, LAWS)(rng, (2, n))
+    b = b + dependent * a * rng.uniform(2, 4) / n**0.5
+    return *(log_uniform(rng, 0.3, 3) * direction(rng, z) + noise for noise in (a, b)), z
+
+
+def bent(rng, n, dependent):
+    """The same with a shared curve that is too faint to see in X or Y alone: a sum of squares of 5 to 40 in all."""
+    x, y, z = straight(rng, n, dependent)
+    curve, design = smooth(rng, z), np.c_[np.ones(n), z]
+    curve = standardise(curve - design @ np.linalg.lstsq(design, curve)[0]) * (rng.uniform(5, 40) / n) ** 0.5
+    return x + curve, y + curve, z
+
+
 FAMILIES = {
     "additive": of_mechanism(additive),
     "network": of_mechanism(network),
@@ -191,12 +207,14 @@ FAMILIES = {
     "rare events": rare_events,
     "unconditional": unconditional,
     "determined": determined,
+    "straight": straight,
+    "bent": bent,
 }
 
 
-def draw(name, dependent, seed):
+def draw(name, dependent, seed, families=FAMILIES):
     """Return x, y and z, each as a list of (values, whether they are categories)."""
-    rng = np.random.default_rng([seed, dependent, list(FAMILIES).index(name)])
-    n = rng.choice(SIZES, p=SIZE_SHARES)
-    parts = [np.asarray(part, float).reshape(n, -1).T for part in FAMILIES[name](rng, n, dependent)]
+    rng = np.random.default_rng([seed, dependent, list(families).index(name)])
+    parts = families[name](rng, rng.choice(SIZES, p=SIZE_SHARES), dependent)
+    parts = [np.asarray(part, float).reshape(len(parts[0]), -1).T for part in parts]
     return [[(column, len(np.unique(column)) <= 8 and rng.random() < 0.5) for column in part] for part in parts]

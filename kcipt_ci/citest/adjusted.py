@@ -15,8 +15,9 @@ p-values are combined.
 """
 
 import math
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
 from itertools import product
 
 import numpy as np
@@ -25,27 +26,28 @@ from kcipt_ci._utils.hashing import digest
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array, Memo
 from kcipt_ci.citest import clustered, confounding, derived, distortion, features, null, permutation, serial
-from kcipt_ci.citest.features import Features, Layout
+from kcipt_ci.citest.confounding import WORTH_CHECKING
+from kcipt_ci.citest.features import NARROW, Features, Layout
 from kcipt_ci.citest.kernels import Kernel
 from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.permutation import Permutations
 from kcipt_ci.citest.result import Result
 from kcipt_ci.regression.clusters import Clusters
-from kcipt_ci.regression.columns import Variable
+from kcipt_ci.regression.columns import Column, Variable
 from kcipt_ci.regression.refit import Refit
-from kcipt_ci.regression.smoother import Regression
+from kcipt_ci.regression.smoother import ColumnFit, Regression
 from kcipt_ci.regression.transforms import standardise
 
 # Shares of the level given to the blocks of the embedding, in the order of `_blocks`. Each buys power against its own
 # kind of dependence at the others' cost.
-_FIRST, _HIGHER, _ONE_WAY, _MARGINAL, _MODIFIED = 0.38, 0.13, 0.18, 0.04, 0.09
+_FIRST, _HIGHER, _ONE_WAY, _LAST = 0.7, 0.1, 0.065, 0.07
 _PAIRED_MARGINALS = 3  # of each side, in the marginal block. More dilute it
-_MOST_MODIFIED = 144  # entries in the last block. Its time grows with their square
+_MOST_ENTRIES = 144  # in the first block and in the last. A block's time grows with their square
 _VARIANCE_FLOOR = 0.8  # share of the variance under independence. A higher floor binds by chance, and costs power
-_DOF_SHARE = 0.5  # of the usual dof/(n − dof), which holds in full only for two equal projections. More costs power
 # K permutations add about 1/K to the variance but reach further in Z. Bias grows with n, and so does power to spare,
-# so K is `_PAIRS`/n within these limits. With one column the regression leaves finer errors, which need nearer pairs.
-_PAIRS, _LEAST_PERMUTATIONS, _MOST_PERMUTATIONS, _MOST_FOR_ONE_COLUMN = 5600, 5, 14, 8
+# so K is `_PAIRS`/n within these limits.
+_PAIRS, _LEAST_PERMUTATIONS, _MOST_PERMUTATIONS = 5600, 5, 14
+_LEARNED_FOR_LINES = 0.5  # share of the copies. It keeps half of their protection, for a quarter of their variance
 _ROWS_PER_PERMUTATION = 4  # each takes two partners from every row, and should find them in the nearer half
 
 
@@ -56,6 +58,34 @@ class _Side:
     features: Features
     permuted: Array
     autocorrelations: Array | None
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    """The features, ‖Δ‖², and each block's share of the level with its `null.block_cumulants`."""
+
+    pair: confounding.Pair
+    statistic: float
+    blocks: list[tuple[float, tuple[float, float, float, float]]]
+
+    @cached_property
+    def pvalue(self) -> float:
+        return null.combine([(share, null.tail(*cumulants)) for share, cumulants in self.blocks])
+
+    def allowing(self, factor: float) -> float:
+        """Return the p-value under a null whose variance is larger by the `factor`, along the dependence.
+
+        A block's other ν − 1 degrees of freedom keep their mean, κ₁ − κ₁/ν with ν = 2κ₁²/κ₂.
+        """
+        if factor == 1:
+            return self.pvalue
+        pvalues = []
+        for share, (statistic, mean, variance, third) in self.blocks:
+            others = max(mean - variance / (2 * mean), 0) if mean else 0
+            pvalues.append(
+                (share, null.tail(min(others + (statistic - others) / factor, statistic), mean, variance, third))
+            )
+        return null.combine(pvalues)
 
 
 def test(
@@ -76,32 +106,40 @@ def test(
     regression = shared_regression(z, options.rng, apart, memo)
     learned = memo("permutations", pairing, lambda: permutations(z, targets, times, options, apart)) if z else None
 
-    def side(variable: Variable, refit: Refit | None = None) -> _Side:
-        key = variable.key, refit is not None
-        found = memo("features", (key, given), lambda: features.build(variable, z, regression, options, refit))
-        return memo("permuted", (key, pairing), lambda: _side(found, learned, times))
+    def compare(effort: str, fit: Callable[[Column], ColumnFit] | None) -> _Comparison | None:
+        def side(variable: Variable) -> _Side:
+            key = variable.key, effort
+            found = memo("features", (key, given), lambda: features.build(variable, z, regression, fit, options))
+            return memo("permuted", (key, pairing), lambda: _side(found, learned, times))
 
-    a, b = side(x), side(y)
-    result, before = _compare(a, b, regression, learned, times, clusters), (a.features, b.features)
-    if not regression or result.flag == "determined":
-        return result
+        return _compare(side(x), side(y), regression, learned, times, clusters)
+
+    distorted = learned.distortion if learned else 0.0
+    determined = Result(0.0, 1.0, distorted, z.n, "determined")
+    if not (found := compare("sparing", regression.fit if regression else None)):
+        return determined
+    if not (regression and learned):
+        return Result(found.statistic, found.pvalue, distorted, z.n)
+    if found.pvalue < WORTH_CHECKING and confounding.share_a_curve(found.pair, regression.ridge, learned, clusters):
+        found = compare("curved", partial(regression.fit, sparing=False)) or found
     # A series' search takes the flag for a system without noise, and asks for it by testing a column against itself.
-    only_exact = times is not None or x.key == y.key
-    structure = math.inf if only_exact else derived.local_error((x, y), before, z, result, given, memo)
+    only_exact, plain = times is not None or x.key == y.key, found.pair
+    structure = math.inf if only_exact else derived.local_error((x, y), plain, z, found.pvalue, given, memo)
     if structure < derived.NOISELESS:
-        return Result(0.0, 1.0, result.distortion, z.n, "determined")
-    if structure < derived.STRUCTURED and result.pvalue < confounding.WORTH_CHECKING:
-        result = replace(result, flag="misfit")
-    if confounding.is_worth_refitting(*before, result) and (
-        refit := Refit.of(regression, a.features.lack_of_fit + b.features.lack_of_fit, z, options.rng)
-    ):
-        a, b = side(x, refit), side(y, refit)
-        if confounding.is_confirmed(before, after := (a.features, b.features)):
-            suspect = bool(result.flag) or confounding.may_remain(before, after)
-            result = _compare(a, b, regression, learned, times, clusters, suspect, confounding.allowance(before, after))
-    if confounding.is_too_sparse(*before, result):
-        result = replace(result, flag="misfit")
-    return result if only_exact else derived.flag_if_blind(*before, result)
+        return determined
+    bias, refitted = confounding.Bias(plain, learned, clusters), None
+    if found.pvalue < WORTH_CHECKING and bias.is_worth_refitting(found.pvalue, regression.ridge.basis.has_contrasts):
+        residuals = [each.residual for side in plain for each in side.lack_of_fit]
+        if refit := Refit.of(regression, residuals, z, options.rng):
+            if not (found := compare("network", refit.fit)):
+                return determined
+            refitted = found.pair
+    pvalue = found.allowing(bias.allowance(refitted))
+    misfit = pvalue < WORTH_CHECKING and (
+        structure < derived.STRUCTURED or bias.is_misfit(refitted, found.pvalue, len(z))
+    )
+    result = Result(found.statistic, pvalue, distorted, z.n, "misfit" if misfit else "")
+    return result if only_exact else derived.flag_if_blind(*plain, result)
 
 
 def shared_regression(z: Variable, seed: int, clusters: Clusters | None, memo: Memo) -> Regression | None:
@@ -117,18 +155,13 @@ def permutations(
         kernel = Kernel.on_ranks(z)
     else:
         kernel = Kernel.on(z, options.kernel_z, options.width_z, options.degree)
-    count = _permutation_count(z)
+    count = int(min(max(_PAIRS / z.n, _LEAST_PERMUTATIONS), _MOST_PERMUTATIONS, z.n // _ROWS_PER_PERMUTATION))
     window = 0 if times is None else serial.window(standardise(z.stack(c.ranks for c in z.columns)), times)
     metric = distortion.metric(z, kernel, targets, options)
     partners, distorted = permutation.learn(metric, count, z.generator(options.rng), times, window, clusters)
     if options.distance != "rkhs":
         distorted = kernel.paired_distances(np.tile(np.arange(z.n), count), partners.ravel()).mean()
     return Permutations.of(partners, float(distorted), clusters)
-
-
-def _permutation_count(z: Variable) -> int:
-    most = _MOST_FOR_ONE_COLUMN if len(z) == 1 else _MOST_PERMUTATIONS
-    return int(min(max(_PAIRS / z.n, _LEAST_PERMUTATIONS), most, z.n // _ROWS_PER_PERMUTATION))
 
 
 def _side(found: Features, learned: Permutations | None, times: Array | None) -> _Side:
@@ -144,29 +177,33 @@ def _compare(
     learned: Permutations | None,
     times: Array | None,
     clusters: Clusters | None,
-    suspect: bool = False,
-    allowance: float = 1.0,
-) -> Result:
-    """Test the two sides. With `suspect`, a small p-value is flagged whatever they look like.
+) -> _Comparison | None:
+    """Test blocks of the embedding apart, so that a dependence in a few entries is not lost among the rest.
 
-    `allowance` multiplies the null's variance.
+    Return None if Z determines a side.
     """
-    n, distorted = a.permuted.shape[1], learned.distortion if learned else 0.0
-    if not (a.features.layout.first and b.features.layout.first):
-        return Result(0.0, 1.0, distorted, n, "determined")
-    difference, correction = _embedding(a.features.values, b.features.values, b.permuted, _VARIANCE_FLOOR)
-    squared_norm, dof = learned.squared_norm if learned else 0.0, min(a.features.dof, b.features.dof)
+    (f, g), n = (a.features, b.features), a.permuted.shape[1]
+    if not (f.layout.first and g.layout.first):
+        return None
+    # Under a right line every permutation serves. So some of the copies are permuted at random, and their mean is zero.
+    share = _LEARNED_FOR_LINES if f.is_line and g.is_line else 1
+    near_f, near_g = (a.permuted, b.permuted) if share == 1 else (share * a.permuted, share * b.permuted)
+    difference, correction = _embedding(f.values, g.values, near_g, _VARIANCE_FLOOR)
     # The variance of summed terms over the sum of their squares: a pair of rows appears in the terms of both, and
     # residuals that share a fit are correlated.
-    correction *= allowance * (1 + squared_norm) / (1 + squared_norm / 2) * (1 + _DOF_SHARE * dof / (n - dof))
+    squared_norm = share**2 * learned.squared_norm if learned else 0.0
+    correction *= (1 + squared_norm) / (1 + squared_norm / 2) * n / (n - min(f.dof, g.dof))
     if times is not None and a.autocorrelations is not None and b.autocorrelations is not None:
         correction *= serial.long_run_factors(a.autocorrelations, b.autocorrelations, times)
-    pvalue = _pvalue(a, b, correction, fit.modifiers if fit else _ones(n), clusters)
-    result = Result(float(np.vdot(difference, difference)), pvalue, distorted, n)
-    if learned is None or pvalue >= confounding.WORTH_CHECKING:
-        return result
-    suspect = suspect or confounding.has_symptoms(a.features, b.features, difference, learned, clusters)
-    return replace(result, flag="misfit") if suspect else result
+    modifiers = fit.modifiers if fit else _ones(n)
+    arrays = f.values, near_f, g.values, near_g, modifiers
+    if clusters:
+        of_x, of_y = (clusters.correlation(side.values[: side.layout.first]).mean() for side in (f, g))
+        cumulants = clustered.Terms(*arrays, clusters, float(of_x * of_y)).cumulants
+    else:
+        cumulants = partial(null.block_cumulants, *arrays)
+    blocks = [(share, cumulants(block, correction)) for share, block in _blocks(f.layout, g.layout, len(modifiers))]
+    return _Comparison((f, g), float(np.vdot(difference, difference)), blocks)
 
 
 @lru_cache(maxsize=1)
@@ -201,36 +238,31 @@ def _embedding(f: Array, g: Array, permuted_g: Array, floor: float) -> tuple[Arr
     return difference, factor
 
 
-def _pvalue(a: _Side, b: _Side, correction: Array, modifiers: Array, clusters: Clusters | None) -> float:
-    """Test blocks of the embedding apart, so that a dependence in a few entries is not lost among the rest."""
-    arrays = a.features.values, a.permuted, b.features.values, b.permuted, modifiers
-    blocks = _blocks(a.features.layout, b.features.layout, len(modifiers))
-    if clusters:
-        of_x, of_y = (clusters.correlation(s.features.values[: s.features.layout.first]).mean() for s in (a, b))
-        cumulants = clustered.Terms(*arrays, clusters, float(of_x * of_y)).cumulants
-    else:
-        cumulants = partial(null.block_cumulants, *arrays)
-    return null.combine([(share, null.tail(*cumulants(block, correction))) for share, block in blocks])
-
-
 @lru_cache(maxsize=256)
 def _blocks(of_x: Layout, of_y: Layout, modifiers: int) -> list[tuple[float, Array]]:
     """Return each block's share of the level, and its entries: a feature of X, one of Y, and an effect modifier."""
 
     def kinds(layout: Layout) -> tuple[list[int], list[int], list[int]]:
-        """The first-order features, alone and with each other kind."""
+        """The leading first-order features, alone and with each other kind."""
         every, end = list(range(sum(layout))), layout.first + layout.higher
-        return every[: layout.first], every[:end], every[: layout.first] + every[end:]
+        first = every[: min(layout.first, NARROW.first)]
+        return first, first + every[layout.first : end], first + every[end:]
 
     (x_first, x_higher, x_marginal), (y_first, y_higher, y_marginal) = kinds(of_x), kinds(of_y)
-    x_few, y_few = x_marginal[: of_x.first + _PAIRED_MARGINALS], y_marginal[: of_y.first + _PAIRED_MARGINALS]
-    varying = range(1, modifiers)[: max(_MOST_MODIFIED // (of_x.first * of_y.first), 1)]
+    x_most, y_most = (
+        range(of_x.first)[: _MOST_ENTRIES // len(y_first)],
+        range(of_y.first)[: _MOST_ENTRIES // len(x_first)],
+    )
+    if modifiers > 1:  # the weighted GCM: a dependence that changes sign with Z
+        last = product(x_first, y_first, range(1, modifiers)[: _MOST_ENTRIES // (len(x_first) * len(y_first))])
+    else:  # a fine dependence. Given a Z, what the regressions miss of these features would pass for one
+        x_few, y_few = x_marginal[: len(x_first) + _PAIRED_MARGINALS], y_marginal[: len(y_first) + _PAIRED_MARGINALS]
+        last = product(x_few, y_few, [0])
     blocks = [
-        (_FIRST, product(x_first, y_first, [0])),  # the generalised covariance measure (GCM)
+        (_FIRST, product(x_most, y_most, [0])),  # the generalised covariance measure (GCM)
         (_HIGHER, product(x_higher, y_higher, [0])),
         (_ONE_WAY, product(x_marginal, y_first, [0])),  # what is left of Y is a function of X, as when X causes Y
         (_ONE_WAY, product(x_first, y_marginal, [0])),
-        (_MARGINAL, product(x_few, y_few, [0])),
-        (_MODIFIED, product(x_first, y_first, varying)),  # the weighted GCM: a dependence that changes sign with Z
+        (_LAST, last),
     ]
-    return [(share, np.array(listed, np.int64)) for share, entries in blocks if share and (listed := list(entries))]
+    return [(share, np.array(list(entries), np.int64)) for share, entries in blocks if share]

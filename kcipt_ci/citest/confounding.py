@@ -1,12 +1,16 @@
-"""Judge whether a dependence may be confounding that the regression and the permutations both missed.
+"""Judge how much of a dependence may be confounding that the regression and the permutations both missed.
 
-Three quantities decide. ρ is the largest correlation between first-order features of X and Y, so that ρ√n is their
-z-score. The shared roughness R is the largest of the inner products of X's and Y's `interaction`, `reset` and
-`contrast` diagnostics: a rough guide to how far a shared lack of fit can shift that z-score. The neighbour score is
-the z-score of Σᵢ f(i) g(neighbours of i), which has mean zero whether or not X ⟂ Y | Z, unless f and g still depend
-on Z.
+If the regressions of X and Y miss the functions δₓ and δᵧ, the z-score of the dependence shifts by
+
+    δₓ (I − W) δᵧᵀ / (σₓσᵧ√n).
+
+The δ are unknown, so two things stand in for them. The *roughness* R is the same sum for the finest parts of what was
+fitted: where a series still gains from its last terms, the terms beyond them matter too. The *neighbour score* is the
+sum of one row's f times its neighbours' g, over √n. Rows share nothing but Z, so a true dependence leaves it at zero.
 """
 
+import math
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -15,121 +19,118 @@ from scipy.special import ndtri
 from kcipt_ci._utils.types import Array
 from kcipt_ci.citest.features import Features
 from kcipt_ci.citest.permutation import Permutations
-from kcipt_ci.citest.result import Result
 from kcipt_ci.regression.clusters import Clusters
-from kcipt_ci.regression.diagnostics import LackOfFit
+from kcipt_ci.regression.network import ROWS_PER_INPUT
+from kcipt_ci.regression.ridge import Ridge
+from kcipt_ci.regression.transforms import rms
 
 WORTH_CHECKING = 0.1  # residual confounding only makes a p-value too small. Higher serves higher levels, and costs time
-_NEIGHBOUR_SCORE, _UNRESOLVED = 3.0, 1.5  # lower bars flag more false rejections, and more true ones
-_OWN_NEIGHBOUR_SCORE, _TWICE_ROUGH = 2.0, 4.0  # likewise
-_SPARSE_ROWS = 140  # n at which the bar on roughness × distortion² is 1. Higher flags more tests of small samples
-_NEIGHBOURS = 3  # permutations behind the neighbour score. More are less noisy, and too far away to share a fine error
-_ROUGH = 3.0  # a lower bar on R trains more networks, which costs time
-_NULL_SCORE, _SCORE_PER_ROUGHNESS = 2.5, 0.45  # bound the z-score that R can give a true null. Higher costs time
-_RESET_SCALE = 1.2  # puts the two signs of roughness on one scale
-_MOST_CONTRAST = 10.0  # of R. A contrast may act linearly, however strongly, so more costs time on such data
-_FIRST_ORDER_SHARE = 0.6  # of the whole test's z-score, which ρ√n must reach: a network only corrects the mean
-_VERY_ROUGH = 4.0  # R per unit of the whole test's z-score, when it does not
-_AGREEMENT, _AGREEMENT_SHARE = 0.07, 0.6  # lower bars take more refits, which trades power for level
-_SURVIVING = 0.6  # share of ρ below which what a refit leaves is flagged. Higher flags more true dependence
-_MISSED, _MOST_ALLOWANCE = 0.2, 1.5  # λ, and the largest factor. Higher trades power for level after a refit
+_NULL_SCORE = 2.0  # the z-score that chance may add to a bias
+_CURVE_LEVEL = 0.2  # at which two lines are given up. Higher trades power on straight data for level
+# Permutations behind the neighbour score, the z-score from which it counts, and the most bias for each unit of it.
+_NEIGHBOURS, _SYMPTOM, _PER_NEIGHBOUR_SCORE = 3, 2.5, 6
+_ROUGH, _REACH = 0.3, 6  # where R is above the first, a bias of up to the second times √R is plausible
+# Added to the R of two curves where the basis cannot show it: along a small contrast of correlated columns, which
+# calls for a refit, and with too few rows for one, which calls for the flag.
+_UNSEEN = 0.6
+# λ: the bias' standard deviation as a share of what was last removed, by the basis and by a network. Higher trades
+# power for level where there is little noise. So do higher limits on a network's part and on the whole allowance.
+_MISSED, _MISSED_BY_NETWORK, _MOST_FALL, _MOST_ALLOWANCE = 0.4, 0.15, 5, 9
 
 Pair = tuple[Features, Features]
 
 
-def has_symptoms(x: Features, y: Features, difference: Array, learned: Permutations, clusters: Clusters | None) -> bool:
-    """Return whether the test shows a symptom of residual confounding.
+def share_a_curve(pair: Pair, ridge: Ridge, learned: Permutations, clusters: Clusters | None) -> bool:
+    """Return whether two lines miss the same curve. That can be too faint to see in either, and still be a bias.
 
-    Both regressions still gain from their finest functions, or both signs of roughness are strong at once. Or one
-    row's X predicts its nearest neighbours' Y in the direction in which it predicts its own, or both residuals predict
-    their own neighbours. Rows share nothing but Z, so a true dependence cannot do that.
+    It is twice as strong in the sum of their residuals, to which a true dependence adds only noise.
     """
-    for a, b in product(x.lack_of_fit, y.lack_of_fit):
-        if min(a.unresolved, b.unresolved) > _UNRESOLVED or min(_aligned_roughness(a, b)) > _TWICE_ROUGH:
-            return True
-    first_order = difference[: x.layout.first, : y.layout.first]
-    i, j = divmod(int(np.abs(first_order).argmax()), y.layout.first)
-    f, g = x.values[i], y.values[j]
-
-    def neighbour_score(own: Array, other: Array, nearest: int) -> float:
-        terms = own * learned.mean_of(other[None], nearest)[0]
-        terms = clusters.sums(terms[None])[0] if clusters else terms
-        return float(terms.sum() / (np.sqrt(terms @ terms) or 1))
-
-    if np.sign(first_order[i, j]) * neighbour_score(f, g, _NEIGHBOURS) > _NEIGHBOUR_SCORE:
-        return True
-    return all(neighbour_score(each, each, 1) > _OWN_NEIGHBOUR_SCORE for each in (f, g))
-
-
-def is_too_sparse(x: Features, y: Features, result: Result) -> bool:
-    """Return whether the rows are too few to rule out that X and Y share a rough function of Z.
-
-    A small sample shows no symptom, since its neighbours are far apart and its regressions coarse. So the bar on the
-    shared roughness falls with n, and as the permutations' distortion grows.
-    """
-    pairs = product(x.lack_of_fit, y.lack_of_fit)
-    roughness = max((sum(_aligned_roughness(a, b)) for a, b in pairs), default=0)
-    return (
-        result.pvalue < WORTH_CHECKING
-        and roughness * min(result.distortion, 1) ** 2 > (result.n_samples / _SPARSE_ROWS) ** 2
-    )
-
-
-def is_worth_refitting(x: Features, y: Features, result: Result) -> bool:
-    """Return whether better regressions might explain the dependence away.
-
-    Without a flag, X and Y must share enough roughness to cause it. They must share far more, flag or not, if it
-    hardly shows in the residuals' own correlation.
-    """
-    if result.pvalue >= WORTH_CHECKING or not (x.lack_of_fit and y.lack_of_fit):  # categories are not refitted
+    if not all(side.is_line for side in pair):
         return False
-    correlation, roughness = (
-        _correlation(x, y),
-        max(_shared_roughness(a, b) for a, b in product(x.lack_of_fit, y.lack_of_fit)),
-    )
-    score, whole_score = correlation * x.values.shape[1] ** 0.5, -float(ndtri(result.pvalue / 2))
-    if score < _FIRST_ORDER_SHARE * whole_score:
-        return roughness > _VERY_ROUGH * whole_score
-    return bool(result.flag) or (roughness > _ROUGH and score < _NULL_SCORE + _SCORE_PER_ROUGHNESS * roughness)
+    f, g = _strongest(pair)
+    return ridge.curvature(f / rms(f) + g / rms(g)) < _CURVE_LEVEL or _by_neighbours(f, g, learned, clusters) > 0
 
 
-def is_confirmed(before: Pair, after: Pair) -> bool:
-    """Return whether two networks, one trained on X and one on Y, correct the basis in the same way.
+class Bias:
+    """What the features of the `plain` regressions tell of the bias."""
 
-    Where they do not, they have mostly fitted noise, and their residuals would give a weaker test. A true dependence
-    makes the noise agree too, though by less than the residuals do.
-    """
-    bar = max(_AGREEMENT, _AGREEMENT_SHARE * _correlation(*before))
-    of_x, of_y = ([s.correction for s in side.lack_of_fit if s.correction is not None] for side in after)
-    return any(abs(a @ b) > bar for a, b in product(of_x, of_y))
+    def __init__(self, plain: Pair, learned: Permutations, clusters: Clusters | None) -> None:
+        self._plain, self._learned, self._clusters = plain, learned, clusters
+        self._roughness, self._are_curved = 0.0, False
+        for a, b in product(plain[0].lack_of_fit, plain[1].lack_of_fit):
+            if a.finest is not None and b.finest is not None:
+                shared = np.sign(a.residual @ b.residual) * a.finest @ (b.finest - learned.mean_of(b.finest[None])[0])
+                rough = float(shared) / (rms(a.residual) * rms(b.residual) * len(a.residual) ** 0.5)
+                self._roughness, self._are_curved = max(self._roughness, rough), True
+
+    def is_worth_refitting(self, pvalue: float, has_contrasts: bool) -> bool:
+        """Return whether better regressions might explain the dependence away. Categories are not refitted."""
+        rough = self._roughness + _UNSEEN * (has_contrasts and self._are_curved)
+        bias = max(_reach(rough), self._by_neighbours)
+        return all(side.lack_of_fit for side in self._plain) and _explains(bias, _score(pvalue))
+
+    def allowance(self, refitted: Pair | None) -> float:
+        """Return the factor on the null's variance that takes the bias for noise: 1 + λ²R², or 1 + λ²(R² + Δ²).
+
+        The second holds after a refit, by which ρ√n fell by Δ.
+        """
+        if refitted is None:
+            return min(1 + (_MISSED * self._roughness) ** 2, _MOST_ALLOWANCE)
+        fall = min(max(_correlation_score(self._plain) - _correlation_score(refitted), 0), _MOST_FALL)
+        return min(1 + (_MISSED_BY_NETWORK * math.hypot(self._roughness_beside(refitted), fall)) ** 2, _MOST_ALLOWANCE)
+
+    def is_misfit(self, refitted: Pair | None, pvalue: float, columns: int) -> bool:
+        """Return whether a plausible bias could explain a dependence given so many `columns`, before its allowance.
+
+        A p-value understates a strong dependence in few rows, so the bias must account for ρ√n too.
+        """
+        is_sparse = self._plain[0].values.shape[1] < ROWS_PER_INPUT * columns
+        unseen = _UNSEEN * (is_sparse and self._are_curved)
+        rough = _reach(self._roughness + unseen) if refitted is None else self._roughness_beside(refitted)
+        score = max(_score(pvalue), _correlation_score(refitted or self._plain))
+        return _explains(max(rough, self._by_neighbours), score)
+
+    def _roughness_beside(self, refitted: Pair) -> float:
+        """Return R in units of the noise that the refit leaves."""
+        return self._roughness * math.prod(a.left / b.left for a, b in zip(self._plain, refitted, strict=True))
+
+    @cached_property
+    def _by_neighbours(self) -> float:
+        return _by_neighbours(*_strongest(self._plain), self._learned, self._clusters)
 
 
-def may_remain(before: Pair, after: Pair) -> bool:
-    """Return whether the networks removed so much of the dependence that the rest may be confounding too."""
-    return _correlation(*after) < _SURVIVING * _correlation(*before)
+def _reach(roughness: float) -> float:
+    """Return the largest bias that is plausible after the basis alone."""
+    return _REACH * math.sqrt(roughness) * (roughness > _ROUGH)
 
 
-def allowance(before: Pair, after: Pair) -> float:
-    """Return the factor on the null's variance that covers what the networks missed too.
-
-    They remove most of a bias, and not all. With Δ the fall in the z-score, the rest is taken as noise of SD λΔ.
-    """
-    fall = max(_correlation(*before) - _correlation(*after), 0) * before[0].values.shape[1] ** 0.5
-    return min(1 + (_MISSED * fall) ** 2, _MOST_ALLOWANCE)
-
-
-def _shared_roughness(a: LackOfFit, b: LackOfFit) -> float:
-    contrast = min(abs(float(a.contrast @ b.contrast)), _MOST_CONTRAST)
-    return max(abs(float(a.interaction @ b.interaction)), _RESET_SCALE * abs(float(a.reset @ b.reset)), contrast)
+def _by_neighbours(f: Array, g: Array, learned: Permutations, clusters: Clusters | None) -> float:
+    """Return the bias that the neighbour score allows, or 0 if that is insignificant."""
+    terms = f * learned.mean_of(g[None], _NEIGHBOURS)[0]
+    terms = clusters.sums(terms[None])[0] if clusters else terms
+    if not terms.sum() > _SYMPTOM * math.sqrt(terms @ terms):
+        return 0.0
+    return _PER_NEIGHBOUR_SCORE * float(terms.sum()) / (rms(f) * rms(g) * math.sqrt(len(f)))
 
 
-def _aligned_roughness(a: LackOfFit, b: LackOfFit) -> tuple[float, float]:
-    """Return the two signs of shared roughness, as far as they point the way of the residuals' own correlation."""
-    sign = np.sign(a.residual @ b.residual)
-    return max(float(sign * a.interaction @ b.interaction), 0), max(float(sign * a.reset @ b.reset), 0)
+def _explains(bias: float, score: float) -> bool:
+    """A bias under one standard deviation makes too few false dependences to count."""
+    return bias > 1 and score < _NULL_SCORE + bias
 
 
-def _correlation(x: Features, y: Features) -> float:
-    """Return the largest correlation between a residual of X and one of Y."""
-    f, g = x.values[: x.layout.first], y.values[: y.layout.first]
-    return float(np.abs(f @ g.T).max(initial=0) / f.shape[1])
+def _score(pvalue: float) -> float:
+    return -float(ndtri(pvalue / 2))
+
+
+def _correlation_score(pair: Pair) -> float:
+    """Return ρ√n, where ρ is the correlation of the strongest pair of first-order features."""
+    f, g = _strongest(pair)
+    return float(f @ g) / (rms(f) * rms(g) * math.sqrt(len(f)))
+
+
+def _strongest(pair: Pair) -> tuple[Array, Array]:
+    """Return the first-order features of X and Y that covary most, with the signs that make that positive."""
+    f, g = (side.values[: side.layout.first] for side in pair)
+    products = f @ g.T
+    i, j = divmod(int(np.abs(products).argmax()), len(g))
+    return f[i], g[j] * np.sign(products[i, j])

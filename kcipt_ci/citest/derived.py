@@ -33,10 +33,10 @@ _MAYBE_NOISELESS = 0.3  # the most that a regression leaves of a function, as a 
 
 
 def local_error(
-    variables: tuple[Variable, Variable], fits: Pair, z: Variable, result: Result, given: Hashable, memo: Memo
+    variables: tuple[Variable, Variable], fits: Pair, z: Variable, pvalue: float, given: Hashable, memo: Memo
 ) -> float:
     """Return the largest `determinism.local_error` of X's and Y's columns, or infinity if it cannot matter."""
-    suspect = result.pvalue < WORTH_CHECKING or all(fit.nearly_determined for fit in fits)
+    suspect = pvalue < WORTH_CHECKING or all(fit.nearly_determined for fit in fits)
     if not suspect or max(fit.left for fit in fits) > _MAYBE_NOISELESS or any(v.categorical for v in variables):
         return math.inf
     largest = 0.0

@@ -52,13 +52,13 @@ def _of_discrete(x: Variable, y: Variable, z: Variable, options: Options, memo: 
         if any(cells.is_constant(side.columns[0].level, stratum) for side in (x, y)):
             return Result(0.0, 1.0, 0.0, z.n, "determined")
         statistic, blocks = tables.test(options.rng)
-        return Result(statistic, null.combine(blocks, 1), 0.0, z.n)
+        return Result(statistic, null.combine(blocks), 0.0, z.n)
     result = adjusted.test(x, y, z, None, options, memo)
     if result.flag == "determined" or not len(tables.counts):
         return result
     share, pvalue = tables.test(options.rng)[1][0]
     share *= min((1 - spent) / _ENOUGH_PAIRED, 1)
-    combined = null.combine([(share, pvalue), (1 - share, result.pvalue)], 1)
+    combined = null.combine([(share, pvalue), (1 - share, result.pvalue)])
     # The strata's own test leaves no confounding, so a misfit matters only if the other test decides.
     doubted = combined < confounding.WORTH_CHECKING and result.pvalue < pvalue
     return replace(result, pvalue=combined, flag=result.flag if doubted else "")

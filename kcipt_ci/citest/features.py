@@ -6,15 +6,15 @@ For a numeric column x, with e = t(x) − f(z) the residual of its regression on
     higher-order    φ₂, φ₃(rank of e)          its square, and a cosine
     marginal        φ₂, ..., φ₆(rank of x)     the rank basis of x itself
 
-with φ from `transforms.rank_features`. Each feature u then becomes w(z) (u − E[u | z]), by a second regression, where w
-is the leverage weight, times the inverse-SD weight for the residual's features. Every one is a function of (x, z) with
-mean zero given z, so under X ⟂ Y | Z its product with any of Y's has mean zero.
+with φ from `transforms.rank_features`. Each feature u then becomes w(z) (u − E[u | z]), by a second regression. The
+weight w is low for remote rows, and for the residual's features it includes the inverse SD. Every feature is a function
+of (x, z) with mean zero given z, so under X ⟂ Y | Z its product with any of Y's has mean zero.
 
 The residual's features keep a weak dependence from drowning in a strong confounder. The marginal ones matter when Z
 descends from X.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,9 +26,7 @@ from kcipt_ci.citest.options import Options
 from kcipt_ci.regression import weights
 from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
 from kcipt_ci.regression.determinism import EXACT, is_determined, is_lookup, is_nearly_determined
-from kcipt_ci.regression.diagnostics import LackOfFit
-from kcipt_ci.regression.refit import Refit
-from kcipt_ci.regression.smoother import ColumnFit, Regression
+from kcipt_ci.regression.smoother import ColumnFit, LackOfFit, Regression
 from kcipt_ci.regression.transforms import orthonormalise, rank_features, rms, standardise
 
 # The kernel's spectrum. Flatter weights find finer dependence, and smooth dependence less often.
@@ -36,9 +34,7 @@ _HIGHER_SPECTRUM = np.array([0.8, 0.4], np.float32)
 _MARGINAL_SPECTRUM = np.array([1, 1, 0.9, 0.7, 0.5], np.float32)
 _OF_RESIDUAL, _MARGINAL = 1 + len(_HIGHER_SPECTRUM), len(_MARGINAL_SPECTRUM)  # features of one column
 _WHITENING_FLOOR = 0.02  # a marginal feature with less variance left is mostly regression error, and is not scaled up
-# Shares of a column's standard deviation. With a smaller residual, its marginal features are mostly regression error,
-# and shrinkage is a large part of what the regression leaves of an indicator.
-_LEAST_FOR_MARGINAL = _NEAR_EXACT = 0.15
+_NEAR_EXACT = 0.15  # of an indicator's standard deviation. If less is left, shrinkage is a large part of it
 
 
 class Layout(NamedTuple):
@@ -49,7 +45,10 @@ class Layout(NamedTuple):
     marginal: int
 
 
-_WIDEST = Layout(12, 8, 16)  # wider variables are projected at random, which bounds a test's cost and loses power
+# A wider variable is projected at random, which bounds a test's cost and loses power. It keeps more first-order
+# features if they fit into so many values, as an id's do in a small table.
+NARROW = Layout(12, 8, 16)
+_MOST_FIRST, _FIRST_VALUES = 128, 2**20
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,8 @@ class Features:
     """A variable's adjusted features. There are none if Z determines it.
 
     Each numeric column that was regressed on Z has an entry in `lack_of_fit`. `left` is the largest share of a
-    column's standard deviation that the regression leaves.
+    column's standard deviation that the regression leaves. `is_line` holds if every column is a number that was
+    fitted by a line.
     """
 
     values: Array
@@ -66,6 +66,7 @@ class Features:
     lack_of_fit: tuple[LackOfFit, ...] = ()
     left: float = 1.0
     nearly_determined: bool = False
+    is_line: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,26 +79,32 @@ class _Part:
 
 
 def build(
-    x: Variable, z: Variable, regression: Regression | None, options: Options, refit: Refit | None = None
+    x: Variable,
+    z: Variable,
+    regression: Regression | None,
+    regress: Callable[[Column], ColumnFit] | None,
+    options: Options,
 ) -> Features:
-    """Return X's features given Z. `regression` is None when there is nothing to adjust for."""
+    """Return X's features given Z. `regress` fits one column. It and `regression` are None if there is no Z."""
     copies = {column.rank_hash for column in z.columns}
     free = [column for column in x.columns if column.rank_hash not in copies and column.levels > 1]
     free = [column for column in free if not is_lookup(column, z, regression.clusters if regression else None)]
-    numeric = [column for column in free if not column.categorical]
+    by_ranks = options.kernel == "auto" and options.width is None
+    numeric = [column for column in free if not column.categorical or (by_ranks and column.levels == 2)]
+    widest = NARROW._replace(first=min(max(_FIRST_VALUES // x.n, NARROW.first), _MOST_FIRST))
     left: dict[Column, float] = {}
 
     def undetermined() -> Iterator[tuple[Column, ColumnFit | None]]:
         for column in numeric:
-            fit = (refit or regression).fit(column) if regression else None
+            fit = regress(column) if regress else None
             if fit is None or not is_determined(column, fit.residual, z):
                 left[column] = rms(fit.residual) if fit else 1.0
                 yield column, fit
 
-    categories = {column: _of_category(column, regression, x, options) for column in free if column.categorical}
+    categories = {c: _of_category(c, widest.first, regression, x, options) for c in free if c not in numeric}
     left.update((column, rms(part.first)) for column, part in categories.items() if part)
     found = list(categories.values())
-    if options.kernel == "auto" and options.width is None:
+    if by_ranks:
         varying = {column: _of_ranks(column, fit, regression) for column, fit in undetermined()}
         found += varying.values()
         found += [_of_pairs(list(varying), regression)] if len(varying) > 1 else []
@@ -108,7 +115,7 @@ def build(
         return Features(np.empty((0, x.n), np.float32), Layout(0, 0, 0), 0.0)
     kinds = zip(*((part.first, part.higher, part.marginal) for part in parts), strict=True)
     joined = (kind[0] if len(kind) == 1 else np.concatenate(kind) for kind in kinds)
-    narrowed = [_project(kind, most, x, options) for kind, most in zip(joined, _WIDEST, strict=True)]
+    narrowed = [_project(*each, x, options) for each in zip(joined, NARROW, widest, strict=True)]
     return Features(
         np.ascontiguousarray(np.concatenate(narrowed, dtype=np.float32)),
         Layout(*map(len, narrowed)),
@@ -116,6 +123,7 @@ def build(
         tuple(each for part in parts for each in part.lack_of_fit),
         min(max(left.values()), 1.0),
         all(is_nearly_determined(*each) for each in left.items()),
+        bool(regression) and not categories and all(fit.finest is None for part in parts for fit in part.lack_of_fit),
     )
 
 
@@ -131,13 +139,12 @@ def _of_ranks(column: Column, fit: ColumnFit | None, regression: Regression | No
         scores = rank_features(column.residual_ranks(fit.residual), _OF_RESIDUAL)
     else:  # the ranks of a coarse column's residuals would mostly reflect Z
         scores = np.concatenate([standardise(fit.residual)[None], marginal[1:_OF_RESIDUAL]])
-    if column.levels > FEW_LEVELS and rms(fit.residual) < _LEAST_FOR_MARGINAL:
-        marginal = marginal[:1]
     values, count = np.concatenate([scores, marginal[1:]]), len(scores)
     del scores, marginal  # a million rows have no room for them
     values, dof = regression.adjust(values, fit)[:2]
-    values *= fit.leverage_weights
-    values[:count] *= weights.inverse_sd_weights(values[0], fit.reset_basis, regression.modifiers)
+    values *= regression.weights
+    if column.levels > FEW_LEVELS:  # a rare event's rows have the largest spread, and all of its information
+        values[:count] *= weights.inverse_sd_weights(values[0], fit.reset_basis, regression.modifiers)
     # Z explains most of the smoothest marginal features, yet what is left holds the signal, so they are rescaled.
     white = orthonormalise(np.concatenate([values[:1] / rms(values[0]), values[count:]]), _WHITENING_FLOOR)
     return _with_spectrum(white[:1], values[1:count], white[1:], max(fit.dof, dof), fit.lack_of_fit)
@@ -148,12 +155,14 @@ def _with_spectrum(first: Array, higher: Array, marginal: Array, dof: float, *la
     return _Part(first, higher, marginal * _MARGINAL_SPECTRUM[: len(marginal), None], dof, lack_of_fit)
 
 
-def _of_category(column: Column, regression: Regression | None, x: Variable, options: Options) -> _Part | None:
-    """The kernel that is 1 for equal levels. Many levels each get a random code instead of an indicator."""
-    if column.levels <= _WIDEST.first:
+def _of_category(
+    column: Column, most: int, regression: Regression | None, x: Variable, options: Options
+) -> _Part | None:
+    """The kernel that is 1 for equal levels. More than the `most` levels each get a random code instead."""
+    if column.levels <= most:
         values = column.indicators(column.levels if column.levels > 2 else 1)
     else:
-        codes = x.generator(options.rng).standard_normal((_WIDEST.first, column.levels), np.float32)
+        codes = x.generator(options.rng).standard_normal((most, column.levels), np.float32)
         values = codes[:, column.values.astype(np.intp)]
     values, dof = _adjust(standardise(values), regression)
     return None if rms(values) < EXACT else _Part(values, values[:0], values[:0], dof)
@@ -161,7 +170,7 @@ def _of_category(column: Column, regression: Regression | None, x: Variable, opt
 
 def _of_pairs(columns: list[Column], regression: Regression | None) -> _Part:
     """Products of two columns of one variable, for a dependence that neither shows alone."""
-    scores = np.concatenate([rank_features(column.ranks, 1) for column in columns[: _WIDEST.first]])
+    scores = np.concatenate([rank_features(column.ranks, 1) for column in columns[: NARROW.first]])
     first, second = np.triu_indices(len(scores), 1)
     values, dof = _adjust(standardise(scores[first] * scores[second]), regression)
     return _Part(values[:0], values[:0], values, dof)
@@ -180,7 +189,7 @@ def _of_kernel(
     if not len(scores):
         return None
     values, dof = _adjust(np.concatenate([scores, expand(points, _MARGINAL)]), regression, fits[0] if fits else None)
-    values = values * np.min([fit.leverage_weights for fit in fits], 0) if fits else values
+    values = values * regression.weights if regression else values
     first, count = min(len(columns), len(scores)), len(scores)
     dof, lack_of_fit = max([dof, *(fit.dof for fit in fits)]), tuple(fit.lack_of_fit for fit in fits)
     return _Part(values[:first], values[first:count], values[count:], dof, lack_of_fit)
@@ -195,8 +204,9 @@ def _adjust(values: Array, regression: Regression | None, fit: ColumnFit | None 
     return adjusted.residuals, adjusted.dof
 
 
-def _project(values: Array, most: int, x: Variable, options: Options) -> Array:
-    if len(values) <= most:
+def _project(values: Array, narrow: int, most: int, x: Variable, options: Options) -> Array:
+    """Turn more than `narrow` features at random, so that the first few of them are a random projection too."""
+    if len(values) <= narrow:
         return values
-    axes = np.linalg.qr(x.generator(options.rng).standard_normal((len(values), most)))[0]
+    axes = np.linalg.qr(x.generator(options.rng).standard_normal((len(values), min(most, len(values)))))[0]
     return np.asarray(axes.T.astype(np.float32) @ values)

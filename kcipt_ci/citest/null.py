@@ -20,7 +20,6 @@ from kcipt_ci.citest.result import SMALLEST_PVALUE
 
 _LARGEST_COMBINED = 0.9  # a p-value near 1 would otherwise cancel one near 0
 _RESCALED_FROM = 0.75  # above this, far from any level in use, p-values are spread back out to 1
-_TAIL_CORRECTION = 1.1  # the combination is exact only far in the tail, and about this much too small near 0.05
 _DEGENERATE = 1e-5  # κ₂/κ₁² that single-precision rounding can give
 _LEAST_SKEW = 1e-3  # a χ² needs a positive skew, and with this little it is a normal law
 _CHUNK = 1024  # rows summed in single precision, and kept in the processor's cache
@@ -92,18 +91,16 @@ def tail(statistic: float, mean: float, variance: float, third: float) -> float:
     return float(chdtrc(dof, max((statistic - mean) * math.sqrt(2 * dof / variance) + dof, 0.0)))
 
 
-def combine(weighted_pvalues: Sequence[tuple[float, float]], exponent: float = _TAIL_CORRECTION) -> float:
-    """Return the Cauchy combination (Liu and Xie 2020), whose tail holds under dependence among the p-values.
-
-    An `exponent` of 1 will do when one p-value has most of the weight.
-    """
+def combine(weighted_pvalues: Sequence[tuple[float, float]]) -> float:
+    """Return the Cauchy combination (Liu and Xie 2020), whose tail holds under dependence among the p-values."""
     total = weights = 0.0
     for weight, pvalue in weighted_pvalues:
         total += weight / math.tan(math.pi * min(max(pvalue, SMALLEST_PVALUE), _LARGEST_COMBINED))
         weights += weight
-    combined = math.atan2(1, total / weights) / math.pi
-    pvalue = -math.expm1(exponent * math.log1p(-combined))
+    pvalue = math.atan2(1, total / weights) / math.pi
     if pvalue > _RESCALED_FROM:  # the cap crowds the top of the range, so it is spread back out to 1
-        highest = 1 - (1 - _LARGEST_COMBINED) ** exponent
-        return float(np.interp(pvalue, (_RESCALED_FROM, highest), (_RESCALED_FROM, 1)))
+        return min(
+            _RESCALED_FROM + (pvalue - _RESCALED_FROM) * (1 - _RESCALED_FROM) / (_LARGEST_COMBINED - _RESCALED_FROM),
+            1.0,
+        )
     return max(pvalue, SMALLEST_PVALUE)

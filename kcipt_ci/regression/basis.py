@@ -17,7 +17,7 @@ import numpy as np
 
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
-from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
+from kcipt_ci.regression.columns import Column, Variable
 from kcipt_ci.regression.transforms import cosines
 
 _LEAST_COSINES = 3
@@ -28,7 +28,7 @@ _MOST_QUADRATIC = 6  # columns up to which every quadratic is in the basis. Thei
 # adapt better to a spectrum, and estimate each variance from fewer coefficients.
 _BANDS, _PRODUCT_BANDS = (3, 8, 18, 40), (8, 30)
 # Prior standard deviations, beside 1 for the slowest cosine. A larger one is shrunk less in the pilot fit.
-_LINEAR_SCALE, _QUADRATIC_SCALE, _PRODUCT_SCALE, _PRODUCT_INDICATOR_SCALE = 3, 0.5, 2, 0.7
+_LINEAR_SCALE, _INDICATOR_SCALE, _QUADRATIC_SCALE, _PRODUCT_SCALE, _PRODUCT_INDICATOR_SCALE = 10, 3, 0.5, 2, 0.7
 # Limits on the candidates for products, which bound the time to list them: a column's functions when there are two
 # columns, several, or `_MANY_COLUMNS`; the further levels of a category; and the columns up to which triples count.
 _FACTORS, _FACTORS_OF_SEVERAL, _FACTORS_OF_MANY, _MANY_COLUMNS = 14, 7, 2, 8
@@ -63,8 +63,7 @@ class _Plan(NamedTuple):
     members: Array
     scales: Array
     groups: Array
-    fineness: Array
-    products: int
+    is_fine: Array
 
 
 class Basis:
@@ -73,11 +72,11 @@ class Basis:
     Attributes
     ----------
     groups
-        Each function's group. Group 0 is linear.
-    fineness
-        Its roughness as a share of the roughest of its kind, or 0 if the kind is complete.
-    products
-        So many functions, the last, are products of several columns' functions.
+        Each function's group. The linear terms and the indicators come first, and then the `curved_groups`.
+    is_linear, is_fine
+        Whether it is a linear term, and whether it is in the finer half of a series that is cut short.
+    has_contrasts
+        Whether Z has a principal component with little variance.
     """
 
     def __init__(self, z: Variable, resolution: Resolution) -> None:
@@ -99,7 +98,9 @@ class Basis:
             tuple((count, column.categorical) for column, count in self._factors),
             int(min(most, resolution.products)),
         )
-        _, _, self.groups, self.fineness, self.products = self._plan
+        self.groups, self.is_fine = self._plan.groups, self._plan.is_fine
+        self.curved_groups = slice(bool(self._linear) + len(self._categories), None)
+        self.is_linear, self.has_contrasts = np.arange(len(self)) < len(self._linear), bool(minor)
         self._kept: tuple[Array, ...] = ()
         self._means = np.zeros(len(self), np.float32)
         if len(self) * self.n <= _MOST_KEPT:
@@ -169,26 +170,6 @@ def _multiply(table: Array, members: Array, scales: Array, means: Array) -> Arra
     return functions
 
 
-def decaying_cosines(uniform: Array, count: int) -> Array:
-    """Return cos(πku)/k, which under equal prior variances makes a Brownian motion."""
-    waves = cosines(uniform, count)
-    waves /= np.arange(1, count + 1, dtype=np.float32)[:, None]
-    return waves
-
-
-def contrasts(z: Variable) -> Array:
-    """Return the principal components of the columns' normal scores that have little variance, as unit vectors.
-
-    Normal scores show the contrasts of skewed columns too, which on their own scale a few large rows would hide.
-    """
-    scores = z.stack(column.scores for column in z.numeric if column.levels > FEW_LEVELS)
-    if len(scores) < 2:
-        return scores[:0]
-    variances, axes = np.linalg.eigh((scores @ scores.T).astype(float) / z.n)
-    minor = (variances > 1e-5) & (variances < _MINOR_VARIANCE)
-    return np.asarray((axes[:, minor] / np.sqrt(z.n * variances[minor])).T.astype(np.float32) @ scores)
-
-
 def _factor_count(column: Column, columns: int) -> int:
     """Return how many of the column's functions may enter products, when there are so many `columns`."""
     highest = _FACTORS if columns == 2 else _FACTORS_OF_SEVERAL if columns < _MANY_COLUMNS else _FACTORS_OF_MANY
@@ -208,7 +189,7 @@ def _principal_components(z: Variable) -> tuple[list[Column], list[Column]]:
     return minor, list(components.values()) if rotating else []
 
 
-_Function = tuple[Sequence[int], float, float]  # its factors' rows in the table, its scale and its fineness
+_Function = tuple[Sequence[int], float, bool]  # its factors' rows in the table, its scale and whether it is fine
 
 
 @lru_cache(maxsize=256)
@@ -225,24 +206,21 @@ def _plan(
     functions still, and `factors` whether it is a category. `budget` is the most products.
     """
     row = itertools.count(1)
-    groups: list[list[_Function]] = [
-        [([next(row)], _LINEAR_SCALE, 0) for _ in range(count)] for count in (sum(linear), *categories)
-    ]
+    groups: list[list[_Function]] = [[([next(row)], _LINEAR_SCALE, False) for _ in range(sum(linear))]]
+    groups += [[([next(row)], _INDICATOR_SCALE, False) for _ in range(count)] for count in categories]
     if linear[0] <= _MOST_QUADRATIC:
         pairs = itertools.combinations_with_replacement(range(1, 1 + linear[0]), 2)
-        groups.append([(pair, _QUADRATIC_SCALE, 0) for pair in pairs])
+        groups.append([(pair, _QUADRATIC_SCALE, False) for pair in pairs])
     for count, truncated in smooth:
-        waves: list[_Function] = [([next(row)], 1 / k, k / count * truncated) for k in range(1, count + 1)]
+        waves: list[_Function] = [([next(row)], 1 / k, truncated and 2 * k > count) for k in range(1, count + 1)]
         groups += [waves[low:high] for low, high in itertools.pairwise((0, *_BANDS, None))]
-    products = _products(factors, next(row), budget)
-    groups = [group for group in groups + products if group]
-    members, scales, fineness = zip(*itertools.chain(*groups), strict=True)
+    groups = [group for group in groups + _products(factors, next(row), budget) if group]
+    members, scales, is_fine = zip(*itertools.chain(*groups), strict=True)
     return _Plan(
         np.array([[*each, 0, 0][:3] for each in members], np.int64),
         np.array(scales, np.float32),
         np.repeat(np.arange(len(groups), dtype=np.int64), list(map(len, groups))),
-        np.array(fineness, float),
-        sum(map(len, products)),
+        np.array(is_fine),
     )
 
 
@@ -264,6 +242,6 @@ def _products(shape: tuple[tuple[int, bool], ...], first: int, budget: int) -> l
     groups: dict[tuple[int, int], list[_Function]] = {}
     for rank, (roughness, members) in enumerate(candidates[:budget]):
         band = sum(roughness > edge for edge in _PRODUCT_BANDS)
-        fineness = (rank + 1) / budget * (len(candidates) > budget)
-        groups.setdefault((len(members), band), []).append((members, _PRODUCT_SCALE / roughness**0.5, fineness))
+        is_fine = len(candidates) > budget and 2 * (rank + 1) > budget
+        groups.setdefault((len(members), band), []).append((members, _PRODUCT_SCALE / roughness**0.5, is_fine))
     return list(groups.values())

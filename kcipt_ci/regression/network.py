@@ -1,8 +1,7 @@
 """A small neural network, for confounding that no fixed basis resolves: oblique or curved steps, maxima, ripples.
 
-The model is t = cᵀ tanh(3 V a(Uz)) + ε, with biases, where a is a sine, a step, a kink or a square; or it is the
+The model is t = cᵀ tanh(3 V a(Uz)) + ε, with biases, where a is a sine, a step or a square; or it is the
 piecewise linear t = max(Uz) − max(Vz) + ε, with soft maxima. It is fitted by penalised least squares.
-The leverages are those of the network linearised in its weights.
 """
 
 from bisect import bisect
@@ -10,13 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
 from kcipt_ci._utils.types import Array
-from kcipt_ci.regression.ridge import JITTER
 
 _MOST_INPUTS = 24  # training costs time by their square
-_ROWS_PER_INPUT = 25  # with fewer, a network fits a true dependence away
+ROWS_PER_INPUT = 25  # with fewer, a network fits a true dependence away
 # The first hidden layer has this many units, and two more from each of these sample sizes. More lower the bias, and
 # cost power and time.
 _LEAST_UNITS, _MORE_UNITS = 4, (150, 500, 700, 2000)
@@ -28,7 +26,7 @@ _OUTPUT_SCALE = 0.4  # of the first output weights: small, so that training star
 # Marquardt's damping: its start per observation, its factor after each success or failure, and failures before a stop.
 _DAMPING, _DAMPING_STEP, _RETRIES = 0.1, 3, 8
 # Sharper units reach a rough function in fewer steps, and stall in a local minimum more often.
-_FREQUENCY, _STEEPNESS, _KINK_ROUNDING = 2, 3, 0.02
+_FREQUENCY, _STEEPNESS = 2, 3
 _SOFTNESS = 0.1  # of a maximum, in standard deviations of the target. Less follows a crease closer, and stalls more
 _PLANE_SCALE = 0.1  # of the planes' first slopes: small, so that each plane starts with a share of the rows
 # Some planes end up covering no rows, and the rest need steps to share the rows out. More of either cost time.
@@ -36,7 +34,6 @@ _SPARE_PLANES, _SORTING_STEPS = 2, 10
 # Frequencies searched for a sine's start, and their range in radians per standard deviation. Training finds slower
 # waves unaided. More, or a narrower range, miss fewer peaks.
 _WAVES, _WAVE_RANGE = 512, (2, 7)
-_CHUNK = 2**13  # observations whose Jacobian is held at once
 
 Activation = Callable[[Array], tuple[Array, Array]]  # returns values and slopes
 
@@ -50,16 +47,11 @@ def _step(a: Array) -> tuple[Array, Array]:
     return value, _STEEPNESS - _STEEPNESS * value * value
 
 
-def _kink(a: Array) -> tuple[Array, Array]:
-    value = np.sqrt(a * a + _KINK_ROUNDING)
-    return value, a / value
-
-
 def _square(a: Array) -> tuple[Array, Array]:
     return a * a, 2 * a
 
 
-_ACTIVATIONS = _sine, _step, _kink, _square
+_ACTIVATIONS = _sine, _step, _square
 
 
 @dataclass(frozen=True)
@@ -102,7 +94,7 @@ class _Maxima(_Network):
     @classmethod
     def planes(cls, inputs: int, units: int, rng: np.random.Generator) -> "_Maxima":
         weights = _PLANE_SCALE * inputs**-0.5 * rng.standard_normal(2 * units * (inputs + 1))
-        return cls(_kink, units, weights.astype(np.float32))
+        return cls(_step, units, weights.astype(np.float32))
 
     def forward(self, inputs: Array) -> tuple[Array, Callable[[], Array]]:
         inputs = _with_ones(inputs)
@@ -131,11 +123,11 @@ def _strongest_wave(inputs: Array, target: Array, rng: np.random.Generator) -> A
 
 def suits(inputs: int, n: int) -> bool:
     """One input needs no network: the basis resolves it."""
-    return 2 <= inputs <= min(_MOST_INPUTS, n / _ROWS_PER_INPUT)
+    return 2 <= inputs <= min(_MOST_INPUTS, n / ROWS_PER_INPUT)
 
 
-def fit(inputs: Array, target: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Return each row's fitted value and leverage. Each kind of network gets a short trial, and the best goes on."""
+def fit(inputs: Array, target: Array, rng: np.random.Generator) -> tuple[Array, int]:
+    """Return the fitted values and the number of weights. Each kind of network gets a trial, and the best goes on."""
     order, units = rng.permutation(len(target)), _LEAST_UNITS + 2 * bisect(_MORE_UNITS, len(target))
     few, many = ((inputs.take(order[:count], 1), target[order[:count]]) for count in (_TRIAL_ROWS, _FINAL_ROWS))
     starts = [_Network.initial(activation, len(inputs), units, rng) for activation in _ACTIVATIONS]
@@ -144,18 +136,7 @@ def fit(inputs: Array, target: Array, rng: np.random.Generator) -> tuple[Array, 
     starts.append(_train(_Maxima.planes(len(inputs), units + _SPARE_PLANES, rng), *few, _SORTING_STEPS))
     best = min((_train(start, *few, _TRIAL_STEPS) for start in starts), key=lambda trial: trial.error)
     best = _train(best, *many, _FINAL_STEPS)
-    return _predict(best, inputs, many[0])
-
-
-def _predict(network: _Network, inputs: Array, trained_on: Array) -> tuple[Array, Array]:
-    """Return the outputs, and their variances over the noise's, taking the network as linear in its weights."""
-    slopes = network.forward(trained_on)[1]().astype(float)
-    gram = slopes @ slopes.T
-    gram += np.diag(JITTER * gram.diagonal() + _DECAY * network.error / slopes.shape[1] + 1e-12)
-    root = solve_triangular(np.linalg.cholesky(gram), np.eye(len(gram)), lower=True).astype(np.float32)
-    chunks = (network.forward(inputs[:, start : start + _CHUNK]) for start in range(0, inputs.shape[1], _CHUNK))
-    fitted, leverage = zip(*((part, np.square(root @ jacobian()).sum(0)) for part, jacobian in chunks), strict=True)
-    return np.concatenate(fitted), np.concatenate(leverage)
+    return best.forward(inputs)[0], len(best.weights)
 
 
 def _with_ones(layer: Array) -> Array:

@@ -4,225 +4,185 @@ With B the basis (functions × observations) and g(j) the group of function j, t
 
     t = Bᵀβ + ε,    ε ~ N(0, σ²I),    βⱼ ~ N(0, σ² τ[g(j)]),
 
-and the fit is the posterior mean β = (BBᵀ + diag(1/τ))⁻¹ Bt.
+and the fit is the posterior mean β = (BBᵀ + diag(1/τ))⁻¹ Bt. The linear terms are hardly penalised.
 
-The variance components τ are empirical-Bayes estimates. A pilot fit with every τ = τ₀ gives coefficients b, and each
-group the sum of squares S = Σ bⱼ² / (τ₀σ²). With M = I − (τ₀BBᵀ + I)⁻¹, pure noise gives S the mean tr(M − M²) over
-the group, and a common τ adds (τ/τ₀) tr(M²). Solving for τ, with a soft threshold, gives
+The other variance components τ are empirical-Bayes estimates. A pilot fit with every τ = τ₀ gives coefficients b, and
+each group the sum of squares S = Σ bⱼ² / (τ₀σ²). With M = I − (τ₀BBᵀ + I)⁻¹, pure noise gives S the mean tr(M − M²)
+over the group, and a common τ adds (τ/τ₀) tr(M²). Solving for τ, with a soft threshold, gives
 
-    τ = u τ₀ (S − null mean − threshold × null SD)₊ / tr(M²),
+    τ = u τ₀ (S − null mean − null SD)₊ / tr(M²).
 
-where u ramps up to the caller's undersmoothing factor as S becomes significant. A group with τ = 0 drops out.
+The factor u undersmooths: what two fits both miss passes for dependence, whereas the noise that they absorb only costs
+degrees of freedom. A group with τ = 0 drops out. A *sparing* fit drops every group of curves unless one has a
+significant S, so where a line is enough it is that of least squares.
+
+With clusters whose noise has the intraclass correlation ρ, a coefficient bⱼ = Σᵢ aᵢtᵢ has its usual variance times
+
+    dⱼ = 1 + ρ (κⱼ − 1),    κⱼ = Σ_clusters (Σᵢ aᵢ)² / Σᵢ aᵢ²,
+
+where κ is the cluster's size for a function that is constant within clusters, and about 1 for one that varies freely.
+So a group must stand out against the noise σ²d, and a function costs d degrees of freedom. The loss stays least
+squares: generalised least squares would estimate the mean given the whole cluster's Z (Pepe and Anderson 1994).
 """
 
-from functools import lru_cache
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.special import chdtrc
 
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.basis import Basis
-from kcipt_ci.regression.transforms import subtract_product
+from kcipt_ci.regression.clusters import Clusters
 
+LINE_LEVEL = 0.01  # of each test that a line is enough. Higher finds fainter curves, and costs power on straight data
 _PILOT_VARIANCE = 0.3  # τ₀. More lets the pilot follow a rougher target, and makes the sums of squares noisier
-_LEAST_LINEAR_VARIANCE = 1e-3  # keeps the linear group, so that a fit is never empty
-_SOFT_THRESHOLD = 0.5  # in null SDs. More drops more idle groups, which saves time, and more weak ones, which adds bias
-# As a group's z-score crosses this range, u rises from `_RAMP_FLOOR`. An earlier ramp undersmooths noise as well.
-_RAMP_START, _RAMP_END = 1.0, 4.0
-_RAMP_FLOOR = 0.5
+_UNDERSMOOTHING = 3.0  # u. More lowers the bias and costs power
+# An overrated σ² underrates every group. So σ² is estimated again from each fit's residuals while it falls below this
+# share of its last value, up to so many fits. More follow a target with little noise further, and cost time.
+_NOISE_DROP, _MOST_FITS = 0.8, 5
 _MOST_DOF = 0.5  # share of the observations that a fit may use up, so that the residuals keep some information
 _PENALTY_STEP = 4  # by which penalties grow until that holds. Less overshoots less, and takes more factorisations
-JITTER = 1e-5  # added to the Gram matrix's diagonal, as a share of it, to outweigh single-precision rounding
-LEAST_NOISE = 1e-6  # share of a target's variance below which single precision cannot tell the noise's
-_FINE = 0.67  # functions past this share of the finest of their kind feed the misfit flag. Lower raises it more often
-_DIRECTIONS = 32  # onto which a leverage is projected. Its relative error is under √(2 / this), and more cost time
-_CHUNK = 8192  # observations summed in single precision
+_JITTER = 1e-5  # added to the Gram matrix's diagonal, as a share of it, to outweigh single-precision rounding
+_LEAST_NOISE = 1e-6  # share of a target's variance below which single precision cannot tell the noise's
 _SINGULAR = "The regression on Z is numerically singular. Please report this, with the data."
 
 
-def inner(a: Array, b: Array) -> Array:
-    """Return a bᵀ in double precision."""
-    total: Array = (a[:, :_CHUNK] @ b[:, :_CHUNK].T).astype(float)
-    for start in range(_CHUNK, a.shape[1], _CHUNK):
-        total += a[:, start : start + _CHUNK] @ b[:, start : start + _CHUNK].T
-    return total
-
-
 class RidgeFit(NamedTuple):
-    """Residuals and the degrees of freedom spent; and the finest functions' part of those, for the first target."""
+    """The residuals, the degrees of freedom spent, and each function's τ."""
 
     residuals: Array
     dof: float
-    fine_squares: float
-    fine_dof: float
-
-
-class Extension(NamedTuple):
-    """Centred regressors that serve one target, and the rows that they add to the Gram matrix."""
-
-    regressors: Array
-    border: Array
+    prior: Array
 
 
 def inverse_root(gram: Array, penalty: float) -> Array:
     """Return the inverse of the lower Cholesky factor of gram + penalty × I."""
     penalised = gram.copy()
-    penalised.flat[:: len(gram) + 1] = gram.diagonal() * (1 + JITTER) + penalty
+    penalised.flat[:: len(gram) + 1] = gram.diagonal() * (1 + _JITTER) + penalty
     factor, failed = lapack.dpotrf(penalised.T, lower=1, overwrite_a=1)
     if failed:
         raise np.linalg.LinAlgError(_SINGULAR)
     return np.asarray(lapack.dtrtri(factor, lower=1, overwrite_c=1)[0])
 
 
-@lru_cache(maxsize=64)
-def _directions(size: int) -> Array:
-    """Return fixed random directions. A vector's length along them is about in proportion to its own."""
-    return np.linalg.qr(np.random.default_rng(0).standard_normal((size, _DIRECTIONS)))[0].T
-
-
 class Ridge:
-    """A basis with all that its fits share: the Gram matrix BBᵀ and the pilot fit."""
+    """A basis with all that its fits share: the Gram matrix BBᵀ and the pilot fit. `mates` is each function's κ − 1."""
 
-    def __init__(self, basis: Basis) -> None:
-        self.basis, self.groups, self.fine = basis, basis.groups, basis.fineness > _FINE
-        size, self.n = len(basis), basis.n
+    def __init__(self, basis: Basis, clusters: Clusters | None = None) -> None:
+        self.basis, self.groups, self.n, self.clusters = basis, basis.groups, basis.n, clusters
         self.gram = basis.gram()
         root = inverse_root(self.gram, 1 / _PILOT_VARIANCE)
-        self.to_products = root[size - basis.products :].copy()  # from Bt to what the products add, orthonormalised
         self.inverse = root.T @ root
-        self.law_of_squares, trace = _law_of_squares(self.inverse, self.groups)
-        self.pilot_residual_dof = max(self.n - 1 - trace, 1.0)
-        # hᵢ = ‖root × bᵢ‖²
-        projection, leverage = (_directions(size) @ root).astype(np.float32), np.empty(self.n, np.float32)
-        for rows, chunk in basis.chunks():
-            whitened = projection @ chunk
-            leverage[rows] = np.einsum("ij,ij->j", whitened, whitened)
-        self.leverage_share = leverage / leverage.sum()
+        penalties = 1 / _PILOT_VARIANCE + _JITTER * self.gram.diagonal()
+        self.null_mean, self.null_sd, self.slope = _law_of_squares(self.inverse, penalties, self.groups)
+        self.pilot_residual_dof = max(self.n - 1 - float(np.sum(2 * self.null_mean + self.slope)), 1.0)
+        self.mates = self._mates(clusters) if clusters else np.zeros(len(basis))
 
-    def extend(self, regressors: Array) -> Extension:
-        """The regressors are centred in place."""
-        regressors -= regressors.sum(1, keepdims=True) / self.n
-        return Extension(regressors, np.concatenate([self.basis.inner(regressors), inner(regressors, regressors)], 1))
+    def _mates(self, clusters: Clusters) -> Array:
+        """The pilot's coefficients have the weights a = (inverse) B. Each group's κ is pooled over its functions."""
+        sums = reduce(np.add, (clusters.sums(chunk, rows) for rows, chunk in self.basis.chunks()))
+        of_clusters, of_rows = (
+            np.bincount(self.groups, (self.inverse @ part * self.inverse).sum(1)) for part in (sums @ sums.T, self.gram)
+        )
+        return np.asarray(np.clip(of_clusters / (of_rows + 1e-30) - 1, 0, clusters.mates)[self.groups])
 
-    def cross_products(self, target: Array) -> Array:
-        """Return Bt."""
-        return np.asarray(self.basis.inner(target[None])[0])
+    def pilot_residuals(self, targets: Array) -> Array:
+        return np.asarray(targets - self.basis.combine(self.basis.inner(targets) @ self.inverse))
 
-    def pilot_residual(self, target: Array, cross: Array) -> Array:
-        return np.asarray(target - self.basis.combine((cross @ self.inverse)[None])[0])
+    def pilot_errors(self, totals: Array | float, cross: Array) -> Array:
+        """Return the pilot's residual sums of squares, from tᵀt and Bt."""
+        pilot = cross @ self.inverse
+        explained = np.einsum("ij,ij->i", pilot, cross + pilot / _PILOT_VARIANCE)
+        return np.asarray(np.maximum(totals - explained, _LEAST_NOISE * totals + 1e-30))
 
-    def pilot_error(self, total: float, cross: Array) -> float:
-        """Return the pilot's residual sum of squares, from tᵀt and Bt."""
-        return _pilot_error(total, cross, cross @ self.inverse)
+    def curvature(self, residual: Array) -> float:
+        """Return a p-value for the hypothesis that a line's residual e holds no curve.
 
-    def fit(
-        self,
-        targets: Array,
-        undersmoothing: float,
-        extension: Extension | None = None,
-        cross: Array | None = None,
-        noise: float = 0.0,
-    ) -> RidgeFit:
+        The lesser of two is doubled: that of the most significant group, and that of eᵀHe/σ², where H is the pilot's
+        hat matrix. The second has the mean tr(M) and the variance 2 tr(M²), and sees a curve that is spread thinly.
+        """
+        cross = self.basis.inner(residual[None])[0] * (self.n / (residual @ residual)) ** 0.5
+        pilot, curved = cross @ self.inverse, self.basis.curved_groups
+        trace, squares = np.sum((self.null_mean + self.slope)[curved]), np.sum(self.slope[curved]) + 1e-30
+        whole = float(chdtrc(trace**2 / squares, cross @ pilot * trace / squares)) if trace else 1.0
+        return 2 * min(whole, self._least_pvalue(np.bincount(self.groups, pilot**2) / _PILOT_VARIANCE))
+
+    def _least_pvalue(self, sums: Array) -> float:
+        """Refer each curved group's S to the scaled χ² with its mean and SD, and apply Bonferroni's correction."""
+        dof = 2 * (self.null_mean / self.null_sd) ** 2
+        pvalues = chdtrc(dof, sums / self.null_mean * dof)[self.basis.curved_groups]
+        return float(np.min(pvalues * len(pvalues), initial=1))
+
+    def fit(self, targets: Array, cross: Array | None = None, sparing: bool = False) -> RidgeFit:
         """Regress centred `targets`, which share their variance components.
 
-        A test wants a lower bias than prediction does: what two fits both miss passes for dependence, whereas
-        the noise that they absorb only costs degrees of freedom. `noise` is σ², if better known than from the pilot.
+        `cross` is Bt, if it is known. A `sparing` fit is for one target.
         """
-        targets = np.ascontiguousarray(targets, np.float32)
+        left = targets = np.ascontiguousarray(targets, np.float32)
         cross = self.basis.inner(targets) if cross is None else cross
-        prior = self.variance_components(targets, cross, cross @ self.inverse, noise, undersmoothing)
-        return self.solve(targets, cross, prior, extension)
+        pilot, totals = cross @ self.inverse, _squares(targets) + 1e-30
+        # The pilot follows the clusters' own effects, so what it leaves says nothing of their noise.
+        noise = totals / self.n if self.clusters else self.pilot_errors(totals, cross) / self.pilot_residual_dof
+        for _ in range(_MOST_FITS):
+            rho = self.clusters.correlation(left) if self.clusters else np.zeros(1)
+            squares = (pilot**2 / (noise[:, None] * (1 + rho[:, None] * self.mates))).sum(0)
+            prior = self._prior(squares, len(targets), sparing)
+            fit = self.solve(targets, cross, prior, float(rho.max()))
+            before, left = noise, fit.residuals
+            noise = np.maximum(_squares(left) / (self.n - fit.dof), _LEAST_NOISE * totals / self.n)
+            if (noise > _NOISE_DROP * before).all():
+                break
+        return fit
 
-    def variance_components(self, targets: Array, cross: Array, pilot: Array, noise: float, factor: float) -> Array:
-        """Return each function's τ, from the pilot's coefficients and the undersmoothing factor."""
-        return _variance_components(
-            targets, cross, pilot, self.groups, self.law_of_squares, self.pilot_residual_dof, noise, factor
-        )
+    def _prior(self, squares: Array, count: int, sparing: bool) -> Array:
+        """Return each function's τ by the module's formula, from its b²/σ² summed over so many targets."""
+        sums, sd = np.bincount(self.groups, squares) / (count * _PILOT_VARIANCE), self.null_sd / count**0.5
+        variances = _UNDERSMOOTHING * _PILOT_VARIANCE * np.maximum(sums - self.null_mean - sd, 0) / self.slope
+        if sparing and self._least_pvalue(sums) > LINE_LEVEL:
+            variances[self.basis.curved_groups] = 0
+        return np.asarray(np.where(self.basis.is_linear, _PILOT_VARIANCE, variances[self.groups]))
 
-    def solve(
-        self, targets: Array, cross: Array, prior: Array, extension: Extension | None, costs: Array | None = None
-    ) -> RidgeFit:
-        """Fit under the basis' `prior` variances.
-
-        `costs` are the degrees of freedom that the mean and then each function take up, if not 1.
-        """
-        size, border = len(self.gram), self.gram[:0]
-        if extension:
-            cross, border = np.concatenate([cross, inner(targets, extension.regressors)], 1), extension.border
-        costs = np.ones(1 + cross.shape[1]) if costs is None else costs
-        coefficients, dof, *fine = _posterior(self.gram, border, cross, prior, costs, self.fine, _MOST_DOF * self.n)
+    def solve(self, targets: Array, cross: Array, prior: Array, rho: float = 0.0) -> RidgeFit:
+        """Fit under the `prior` variances. `rho` is the noise's intraclass correlation."""
+        of_mean = 1 + rho * self.clusters.mates if self.clusters else 1.0
+        coefficients, dof = _posterior(self.gram, cross, prior, of_mean, 1 + rho * self.mates, _MOST_DOF * self.n)
         if not dof >= 0:
             raise np.linalg.LinAlgError(_SINGULAR)
-        fitted = self.basis.combine(coefficients[:, :size])
-        residuals = np.subtract(targets, fitted, out=fitted)
-        if extension:
-            residuals = subtract_product(residuals, coefficients[:, size:], extension.regressors)
-        return RidgeFit(residuals, dof, *fine)
+        fitted = self.basis.combine(coefficients)
+        return RidgeFit(np.subtract(targets, fitted, out=fitted), dof, prior)
 
 
-@compiled("f8[:, :], i8[:]")
-def _law_of_squares(inverse: Array, groups: Array) -> tuple[Array, float]:
-    """Return each group's null mean and null SD of S, and its tr(M²); and tr(M)."""
-    size, count = len(groups), groups[-1] + 1
-    trace, within, slope, law = np.zeros(count), np.zeros(count), np.zeros(count), np.empty((3, count))
-    for j in range(size):
-        whole = own = 0.0
-        for k in range(size):
-            square = ((j == k) - inverse[j, k] * (1 / _PILOT_VARIANCE)) ** 2
-            whole += square
-            own += square * (groups[j] == groups[k])
-        trace[groups[j]] += 1 - inverse[j, j] / _PILOT_VARIANCE
+def _squares(features: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->i", features, features, dtype=float))
+
+
+@compiled("f8[:, :], f8[:], i8[:]")
+def _law_of_squares(inverse: Array, penalties: Array, groups: Array) -> Array:
+    """Return each group's null mean and null SD of S, and its tr(M²).
+
+    M = I − inverse × diag(penalties) counts the jitter, which in collinear functions would otherwise pass for noise.
+    """
+    count = groups[-1] + 1
+    trace, within, law = np.zeros(count), np.zeros(count), np.zeros((3, count))
+    for j in range(len(groups)):
+        mean = own = whole = 0.0
+        for k in range(len(groups)):
+            entry = (j == k) - inverse[j, k] * penalties[k]
+            mean += entry * inverse[j, k]
+            own += entry * entry * (groups[j] == groups[k])
+            whole += entry * entry
+        trace[groups[j]] += 1 - inverse[j, j] * penalties[j]
         within[groups[j]] += own
-        slope[groups[j]] += whole
-    total = 0.0
+        law[0, groups[j]] += mean / _PILOT_VARIANCE
+        law[2, groups[j]] += whole
     for g in range(count):
-        law[0, g] = max(trace[g] - slope[g], 1e-12)
-        law[1, g] = (2 * within[g]) ** 0.5 * law[0, g] / (trace[g] + 1e-30) + 1e-12
-        law[2, g] = slope[g] + 1e-30
-        total += trace[g]
-    return law, total
-
-
-@compiled("f8, f8[:], f8[:]")
-def _pilot_error(total: float, cross: Array, pilot: Array) -> float:
-    left = total
-    for j in range(len(pilot)):
-        left -= pilot[j] * (cross[j] + pilot[j] / _PILOT_VARIANCE)
-    return max(left, LEAST_NOISE * total + 1e-30)
-
-
-@compiled("f4[:, :], f8[:, :], f8[:, :], i8[:], f8[:, :], f8, f8, f8")
-def _variance_components(
-    targets: Array,
-    cross: Array,
-    pilot: Array,
-    groups: Array,
-    law_of_squares: Array,
-    residual_dof: float,
-    known_noise: float,
-    undersmoothing: float,
-) -> Array:
-    """Return each function's τ, by the module's formula, from the `pilot`'s coefficients. S is a mean over targets."""
-    count, size = pilot.shape
-    squares = np.zeros(law_of_squares.shape[1])
-    for t in range(count):
-        total = 0.0
-        for value in targets[t]:
-            total += value * value
-        noise = known_noise or _pilot_error(total, cross[t], pilot[t]) / residual_dof
-        for j in range(size):
-            squares[groups[j]] += pilot[t, j] ** 2 / (_PILOT_VARIANCE * noise * count)
-    variances = np.zeros(size)
-    for j in range(size):
-        group = groups[j]
-        null_mean, null_sd, slope = law_of_squares[0, group], law_of_squares[1, group], law_of_squares[2, group]
-        excess = max(squares[group] - null_mean - _SOFT_THRESHOLD * null_sd / np.sqrt(count), 0.0)
-        ramp = min(max((excess / null_sd * np.sqrt(count) - _RAMP_START) / (_RAMP_END - _RAMP_START), 0), 1)
-        factor = _RAMP_FLOOR + ramp * (undersmoothing - _RAMP_FLOOR)
-        variances[j] = _PILOT_VARIANCE * excess / slope * factor + _LEAST_LINEAR_VARIANCE * (group == 0)
-    return variances
+        law[0, g] = max(law[0, g], 1e-12)
+        law[1, g] = (2 * within[g]) ** 0.5 * law[0, g] / max(trace[g], 1e-12) + 1e-12
+        law[2, g] += 1e-30
+    return law
 
 
 @compiled("f8[:], f8[:], i8")
@@ -233,34 +193,30 @@ def _dot(a: Array, b: Array, count: int) -> float:
     return total
 
 
-@compiled("f8[:, :], f8[:, :], f8[:, :], f8[:], f8[:], b1[:], f8")
+@compiled("f8[:, :], f8[:, :], f8[:], f8, f8[:], f8")
 def _posterior(
-    gram: Array, border: Array, cross: Array, prior: Array, costs: Array, fine: Array, most_dof: float
-) -> tuple[Array, float, float, float]:
-    """Return β for each target, by Cholesky's method, and then the rest of a `RidgeFit`. A failure gives NaN."""
-    size, kept, penalty, count = len(gram), np.empty(cross.shape[1], np.int64), np.empty(cross.shape[1]), 0
-    for j in range(cross.shape[1]):
-        # An extension's priors are fixed, and not estimated against the noise, so its costs scale them.
-        variance = prior[j] if j < size else _PILOT_VARIANCE / costs[1 + j]
-        if variance:
-            kept[count], penalty[count] = j, 1 / variance
-            count += 1
-    factor, spent, solution = np.empty((count, count)), np.empty(count), np.empty(count)
+    gram: Array, cross: Array, prior: Array, cost_of_mean: float, costs: Array, most_dof: float
+) -> tuple[Array, float]:
+    """Return β for each target, by Cholesky's method, and the degrees of freedom. A failure gives NaN.
+
+    The `costs` are the degrees of freedom that the mean and each function take up.
+    """
+    kept = np.flatnonzero(prior)
+    count, inflation = len(kept), 1.0
+    factor, solution = np.empty((count, count)), np.empty(count)
     while True:
-        dof = min(costs[0], most_dof / 2)  # one cluster may hold most of the rows, and must leave room for the rest
+        dof = min(cost_of_mean, most_dof / 2)  # one cluster may hold most of the rows, and must leave room for the rest
         for a in range(count):
-            entries, row = gram[kept[a]] if kept[a] < size else border[kept[a] - size], factor[a]
+            entries, row, penalty = gram[kept[a]], factor[a], inflation / prior[kept[a]]
             for b in range(a):
                 row[b] = (entries[kept[b]] - _dot(row, factor[b], b)) * factor[b, b]
-            pivot = entries[kept[a]] * (1 + JITTER) + penalty[a] - _dot(row, row, a)
+            pivot = entries[kept[a]] * (1 + _JITTER) + penalty - _dot(row, row, a)
             row[a] = 1 / np.sqrt(pivot)  # the diagonal is held inverted
-            spent[a] = 1 - penalty[a] * row[a] ** 2  # sums to a close upper bound on the hat matrix's trace
-            dof += spent[a] * costs[1 + kept[a]]
+            dof += (1 - penalty / pivot) * costs[kept[a]]  # sums to a close upper bound on the hat matrix's trace
         if not dof > most_dof:
             break
-        for a in range(count):
-            penalty[a] *= _PENALTY_STEP
-    coefficients, fine_squares, fine_dof = np.zeros(cross.shape, np.float32), 0.0, 0.0
+        inflation *= _PENALTY_STEP
+    coefficients = np.zeros(cross.shape, np.float32)
     for t in range(len(cross)):
         for a in range(count):
             solution[a] = (cross[t, kept[a]] - _dot(factor[a], solution, a)) * factor[a, a]
@@ -268,8 +224,4 @@ def _posterior(
             coefficients[t, kept[a]] = value = solution[a] * factor[a, a]
             for b in range(a):
                 solution[b] -= value * factor[a, b]
-    for a in range(count):
-        if kept[a] < size and fine[kept[a]]:
-            fine_squares += (coefficients[0, kept[a]] / factor[a, a]) ** 2
-            fine_dof += spent[a]
-    return coefficients, dof, fine_squares, fine_dof
+    return coefficients, dof

@@ -2,35 +2,44 @@
 
 The model is
 
-    t(x) = B(z)ᵀβ + A(z)ᵀγ + ε.
+    t(x) = B(z)ᵀβ + steps(z) + ε.
 
 The target t(x) is the winsorised column or its normal scores, whichever is likelier, as in a Box–Cox choice. B is the
-`basis` that all columns share, A holds the column's own `adaptive` regressors, and `ridge` estimates β and γ. The test
-does not need the model to be true: it needs what two such fits both miss to be small.
+`basis` that all columns share, and `ridge` estimates β. Every degree of freedom costs the test power, so the fit is a
+line unless a curve is significant, and has `steps` only if they predict better. The test does not need the model to be
+true: it needs what two such fits both miss to be small.
 """
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri
 
 from kcipt_ci._utils.types import Array
-from kcipt_ci.regression import basis, weights
-from kcipt_ci.regression.adaptive import AdaptiveRegressors
-from kcipt_ci.regression.clustered_ridge import ClusteredRidge
+from kcipt_ci.regression import basis, steps, weights
 from kcipt_ci.regression.clusters import Clusters
 from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
-from kcipt_ci.regression.diagnostics import LackOfFit, diagnose
-from kcipt_ci.regression.ridge import LEAST_NOISE, Extension, Ridge, RidgeFit
+from kcipt_ci.regression.ridge import LINE_LEVEL, Ridge, RidgeFit
 from kcipt_ci.regression.transforms import ROWS_PER_COSINE, cosines, ordered, subtract_product
 
-_UNDERSMOOTHING = 8.0  # factor on the prior variances of a column's own fit: more lowers the bias and costs power
-_SCORES_MARGIN = 0.02  # log-likelihood per observation by which normal scores must win, since they bend a linear signal
-_NOISE_DROP = 0.8  # a fit whose noise variance is below this share of the pilot's is made again. Higher costs time
-# The RESET basis has this many cosines up to so many observations, and then grows by this power up to a limit. More
-# lower the bias of the features, and cost degrees of freedom.
-_RESET_COSINES, _RESET_ROWS, _RESET_GROWTH, _MOST_RESET_COSINES = 8, 400, 0.3, 24
+_SCORES_MARGIN = 0.05  # log-likelihood per observation by which normal scores must win, since they bend a linear signal
+_STEP_COST = 3  # degrees of freedom of a step whose place was searched for, as for a knot in MARS (Friedman 1991)
+_RESET_COSINES = 8  # more lower the bias of the features, and cost degrees of freedom
 _FITTED_RESOLUTION = 1e4  # fitted values closer than one over this differ by single-precision rounding alone
+
+
+class LackOfFit(NamedTuple):
+    """What a column's regression left, on a scale where the target has unit variance.
+
+    `finest` is what the finer half of the basis and the RESET basis add to the fit. What lies beyond their reach is
+    unknown, so this stands in for it. A line has none.
+    """
+
+    key: bytes
+    residual: Array
+    finest: Array | None
 
 
 @dataclass(frozen=True)
@@ -39,21 +48,16 @@ class ColumnFit:
 
     Attributes
     ----------
-    residual
-        On a scale where the target has unit variance.
-    leverage_weights
-        Low where the fit leans on the observation itself.
     reset_basis
-        Orthonormal cosines of the fitted value's rank, the constant first: the regressors of a RESET test.
-    extension
-        The column's own regressors.
+        Orthonormal cosines of the fitted value's rank, the constant first: the regressors of Ramsey's RESET test.
+    line
+        The prior variances, if the fit has no curves.
     """
 
     residual: Array
     dof: float
-    leverage_weights: Array
     reset_basis: Array
-    extension: Extension | None
+    line: Array | None
     lack_of_fit: LackOfFit
 
 
@@ -68,60 +72,74 @@ class Regression:
         resolution: basis.Resolution | None = None,
     ) -> None:
         self.n, self.clusters = z.n, clusters
-        functions = basis.Basis(z, resolution or basis.Resolution.full(z.n))
-        self.ridge = ClusteredRidge(functions, clusters) if clusters else Ridge(functions)
+        self.ridge = Ridge(basis.Basis(z, resolution or basis.Resolution.full(z.n)), clusters)
         # Tied observations are put in a random order, because their order in the table may follow X or Y.
         self.shuffle = rng.permutation(z.n)
-        self.adaptive = AdaptiveRegressors(z, self.shuffle)
-        self.contrasts = basis.contrasts(z)
-        self.modifiers = weights.effect_modifiers(z)
+        many = [column for column in z.numeric if column.levels > FEW_LEVELS]
+        self.orders = z.stack(c.order if c.levels == z.n else ordered(c.ranks, self.shuffle) for c in many).astype("i4")
+        self.modifiers, self.weights = weights.effect_modifiers(z), weights.outlier_weights(z)
 
     def target(self, column: Column) -> tuple[Array, Array]:
         """Return t, the column or its normal scores, whichever has the likelier pilot fit, and Bt."""
         targets = [column.winsorised] if column.levels <= FEW_LEVELS else [column.winsorised, column.scores]
         cross = self.ridge.basis.inner(np.array(targets))
-        if len(targets) == 1:
-            return targets[0], cross[0]
-        errors = [self.ridge.pilot_error(self.n, each) for each in cross]
-        choice = int(prefers_scores(column, *errors))
-        return targets[choice], cross[choice]
+        choice = int(len(targets) > 1 and prefers_scores(column, *self.ridge.pilot_errors(self.n, cross)))
+        return targets[choice], cross[choice : choice + 1]
 
-    def fit(self, column: Column) -> ColumnFit:
+    def fit(self, column: Column, sparing: bool = True) -> ColumnFit:
+        """Only a `sparing` fit may be a line."""
         target, cross = self.target(column)
-        return self.fit_rest(column, target, target, cross)
+        return self.fit_rest(column, target, target, cross, sparing)
 
-    def fit_rest(self, column: Column, target: Array, rest: Array, cross: Array) -> ColumnFit:
+    def fit_rest(self, column: Column, target: Array, rest: Array, cross: Array, sparing: bool) -> ColumnFit:
         """Fit `rest`, the part of the column's `target` that is still to explain. `cross` is B times `rest`."""
-        if self.clusters:  # the pilot has followed the clusters' own effects
-            pilot = self.ridge.fit(rest[None], 1.0, None, cross[None]).residuals[0]
-        else:
-            pilot = self.ridge.pilot_residual(rest, cross)
-        regressors = self.adaptive.of(rest, pilot, self.design_effect(pilot))
-        extension = self.ridge.extend(regressors) if len(regressors) else None
-        fit = self.ridge.fit(rest[None], _UNDERSMOOTHING, extension, cross[None])
-        noise = max(float(np.vdot(fit.residuals, fit.residuals)) / (self.n - fit.dof), 1e-12)
-        if not self.clusters and noise < _NOISE_DROP * (pilot @ pilot) / self.ridge.pilot_residual_dof:
-            # The pilot took much of the signal for noise, and so underrated every group. Without this second fit,
-            # a column that Z determines keeps a residual, which passes for dependence.
-            fit = self.ridge.fit(rest[None], _UNDERSMOOTHING, extension, cross[None], max(noise, LEAST_NOISE))
+        ridge = self.ridge
+        fit = ridge.fit(rest[None], cross, sparing)
+        is_straight = sparing and not fit.prior[ridge.groups >= ridge.basis.curved_groups.start].any()
+        if not is_straight:
+            rest, cross, fit = self._with_steps(rest, cross, fit)
         residual = fit.residuals[0]
         effect = self.design_effect(residual, target - residual)
         reset_basis = self._reset_basis(target - residual, effect)
-        lack_of_fit = diagnose(
-            column.key, self.ridge, fit, cross, noise * effect, reset_basis, self.contrasts @ (target - residual)
-        )
-        leverage_weights = weights.leverage_weights(self.ridge, fit.dof)
-        return ColumnFit(residual, fit.dof, leverage_weights, reset_basis, extension, lack_of_fit)
+        along, noise = reset_basis @ residual, effect * (residual @ residual) / (self.n - fit.dof)
+        if is_straight and not along @ along > noise * chdtri(len(along) - 1, LINE_LEVEL):
+            return ColumnFit(residual, fit.dof, reset_basis, fit.prior, LackOfFit(column.key, residual, None))
+        finest = along @ reset_basis
+        if fit.prior[ridge.basis.is_fine].any():
+            finest += ridge.solve(rest[None], cross, fit.prior * ~ridge.basis.is_fine).residuals[0] - residual
+        return ColumnFit(residual, fit.dof, reset_basis, None, LackOfFit(column.key, residual, finest))
+
+    def _with_steps(self, rest: Array, cross: Array, smooth: RidgeFit) -> tuple[Array, Array, RidgeFit]:
+        """Take the steps out of `rest` if that lowers the generalised cross-validation error, ‖e‖² / (n − dof)²."""
+        effect = self.design_effect(smooth.residuals[0])
+        jumps, count = steps.fit(rest, self.ridge, self.orders, effect)
+        if count:
+            level = rest - jumps
+            fit = self.ridge.fit(level[None], of_level := self.ridge.basis.inner(level[None]), True)
+            free = max(self.n - fit.dof - _STEP_COST * count * effect, 0) / (self.n - smooth.dof)
+            if np.linalg.norm(fit.residuals) < free * np.linalg.norm(smooth.residuals):
+                return level, of_level, fit._replace(dof=fit.dof + count)
+        return rest, cross, smooth
 
     def adjust(self, features: Array, fit: ColumnFit | None = None) -> RidgeFit:
         """Remove from a column's features what Z explains.
 
-        `fit` is the column's own regression, if it has one. The features are then overwritten.
+        `fit` is the column's own regression, if it has one. The features are then overwritten, and the first is taken
+        for the residual's score, from which a line removes only a line.
         """
         if fit is None:
-            return self.ridge.fit(features, _UNDERSMOOTHING)
+            return self.ridge.fit(features)
+        if fit.line is not None:
+            first = features[:1] - features[0].mean()
+            line = self.ridge.solve(first, self.ridge.basis.inner(first), fit.line)
+            if len(features) == 1:
+                return line
         # Features of a column vary fastest along its own regression function, so that goes first.
-        return self.ridge.fit(_project_out(features, fit.reset_basis), 1.0, fit.extension)
+        found = self.ridge.fit(subtract_product(features, features @ fit.reset_basis.T, fit.reset_basis))
+        if fit.line is None:
+            return found
+        found.residuals[0] = line.residuals[0]
+        return found._replace(dof=line.dof)
 
     def design_effect(self, residual: Array, regressor: Array | None = None) -> float:
         """Return by how much clusters inflate the variance of a slope on the `regressor`, or on the worst one.
@@ -138,8 +156,7 @@ class Regression:
 
         For that reason these are not leave-one-out fits, which among equal Z fall in the order of the residuals.
         """
-        grown = int(_RESET_COSINES * max(self.n / _RESET_ROWS, 1) ** _RESET_GROWTH)
-        count = min(grown, int(self.n / design_effect / ROWS_PER_COSINE), _MOST_RESET_COSINES)
+        count = min(_RESET_COSINES, int(self.n / design_effect / ROWS_PER_COSINE))
         place = np.empty(self.n, np.float32)
         place[ordered(np.rint(fitted * _FITTED_RESOLUTION), self.shuffle)] = np.arange(self.n)
         functions = np.empty((1 + count, self.n), np.float32)
@@ -152,7 +169,3 @@ class Regression:
 def prefers_scores(column: Column, error: float, error_of_scores: float) -> bool:
     """Return whether the normal scores are the likelier target, given the two sums of squares."""
     return column.log_jacobian - 0.5 * math.log((error_of_scores + 1e-30) / (error + 1e-30)) > _SCORES_MARGIN
-
-
-def _project_out(features: Array, orthonormal: Array) -> Array:
-    return subtract_product(features, features @ orthonormal.T, orthonormal)

@@ -4,21 +4,22 @@ import numpy as np
 
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
-from kcipt_ci.regression.columns import Variable
-from kcipt_ci.regression.ridge import Ridge
+from kcipt_ci.regression.columns import FEW_LEVELS, Variable
 from kcipt_ci.regression.transforms import orthonormalise, standardise
 
-_MOST_LEVERAGE = 0.9  # the leverages are approximate, and a weight must stay positive
+_REMOTE = 2.5  # standard deviations of a winsorised column. Less lowers the bias in its tails, and costs power
 _MOST_MODIFIERS = 8  # more reach more columns of Z, and dilute each
 _MODIFIER_LEVELS = 4  # commonest levels of a category among them, so that one column cannot take all
 _VARIANCE_COSINES = 4  # of the fitted value, in the model of the variance. More follow it better, with noisier weights
 _VARIANCE_RIDGE = 20.0  # in observations: keeps a small sample from making up a varying spread
+_SHRINKAGE = 1.7  # times that of James and Stein, so that a constant spread seldom gets noisy weights
 _VARIANCE_RANGE = 0.3, 9  # in mean variances. A wider range gains efficiency, and lets a few observations dominate
 
 
-def leverage_weights(ridge: Ridge, dof: float) -> Array:
-    """Return 1 − hᵢ, with the pilot's leverages scaled to sum to `dof`. High-leverage rows hold most of the bias."""
-    return np.asarray(1 - np.minimum(ridge.leverage_share * (dof - 1) + 1 / ridge.n, _MOST_LEVERAGE))
+def outlier_weights(z: Variable) -> Array:
+    """Return a weight that is 1 in the bulk of Z, and falls for remote rows, which hold most of a regression's bias."""
+    sizes = np.abs(z.stack(column.winsorised for column in z.numeric if column.levels > FEW_LEVELS))
+    return np.asarray((_REMOTE / sizes.max(0, initial=_REMOTE)) ** 2, np.float32)
 
 
 def effect_modifiers(z: Variable) -> Array:
@@ -59,7 +60,7 @@ def _inverse_sd(residual: Array, design: Array) -> Array:
         for i in range(n):
             fitted[i] += coefficient * design[k, i]
             leverage[i] += design[k, i] * design[k, i] * share
-    kept = np.float32(1 - min(float(null_mean) * len(design) / n**2 / (float(explained) + 1e-30), 1.0))
+    kept = np.float32(1 - min(_SHRINKAGE * float(null_mean) * len(design) / n**2 / (float(explained) + 1e-30), 1.0))
     low, high = np.float32(_VARIANCE_RANGE[0]), np.float32(_VARIANCE_RANGE[1])
     for i in range(n):
         left_out = (fitted[i] - leverage[i] * squares[i]) / (one - leverage[i])

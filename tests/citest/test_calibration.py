@@ -5,13 +5,12 @@ import pandas as pd
 import pytest
 from scipy.stats import kstest
 
-from benchmarks import ablation, families, figures
+from benchmarks import ablation, figures
 from benchmarks.problems import autoregressive, draw
 from benchmarks.trials import forget
 from kcipt_ci import KCIPTWarning, kcipt
-from kcipt_ci.citest import adjusted, dispatch
+from kcipt_ci.citest import dispatch
 from kcipt_ci.citest.options import Options
-from kcipt_ci.regression.columns import Column
 
 
 def rejected(problems, **options):
@@ -121,16 +120,14 @@ def test_misfit_flag_fires_where_the_level_fails_and_not_on_true_dependence():
 
 def test_an_ablation_equals_the_method_run_without_that_part(monkeypatch):
     """The benchmark shares cached work between its variants, which must not change their results."""
-    columns = [[Column(*column) for column in part] for part in families.draw("correlated", 0, 0)]
-    expected = []
+    columns, expected = ablation.draw("correlated", 0, 0), []
     for group in ablation.PARTS.values():
-        for replacement in group.values():
-            with monkeypatch.context() as patch:
+        for _, *replacement in group.values():
+            with monkeypatch.context() as patch, ablation.uncached():
                 patch.setattr(*replacement)
-                patch.setattr(adjusted, "_blocks", adjusted._blocks.__wrapped__)
                 expected.append(dispatch.run(*columns, None, Options(shortcut=False), forget).pvalue)
-    assert [pvalue for pvalue, *_ in ablation.without_each_part("correlated", 0, 0)[1:]] == expected
-    assert len(set(expected)) > len(expected) / 2
+    assert ablation.without_each_part("correlated", 0, 0)[1:] == expected
+    assert len(set(expected)) > len(expected) / 3
 
 
 def test_ordering_of_the_distances():

@@ -12,14 +12,13 @@ from typing import NamedTuple
 import networkx as nx
 
 from kcipt_ci.graph.knowledge import Knowledge
-from kcipt_ci.graph.nodes import pair
+from kcipt_ci.graph.nodes import Nodes, Pair, pair
 from kcipt_ci.search.log import Log
 from kcipt_ci.search.skeleton import fci
 from kcipt_ci.search.skeleton.growth import Growth
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
 _LARGEST_SUBSET = 3  # larger ones multiply the tests, and are close to the whole set, which has been tried
-_MOST_SHARED = 16  # nodes in a set that several pairs share: more would cost power
 
 
 class Hints(NamedTuple):
@@ -56,7 +55,7 @@ def search(log: Log, knowledge: Knowledge, variables: list[int], same_time: bool
     _try_subsets(log, knowledge, skeleton, noisy, hints)
     _augment(log, knowledge, skeleton, noisy, hints)
     if same_time:
-        _add_same_time_links(log, knowledge, skeleton, anchors, [t for t in noisy if noisy[t].guess])
+        _add_same_time_links(log, knowledge, skeleton, anchors)
     if knowledge.hidden_causes:
         blankets = _blankets(skeleton, {target: growth.parents for target, growth in noisy.items()})
         if knowledge.has_tiers:
@@ -124,30 +123,32 @@ def _augment(log: Log, knowledge: Knowledge, skeleton: Skeleton, growths: dict[i
     skeleton.prune(log, sets, 0)
 
 
-def _add_same_time_links(
-    log: Log, knowledge: Knowledge, skeleton: Skeleton, anchors: dict[int, list[int]], linear: list[int]
-) -> None:
-    """Condition on the lagged parents of both ends and on subsets of same-time neighbours (as in Runge 2020).
-
-    Most of a test's work is on its set. Pairs of `linear` targets lose little to a larger one, so they first share one.
-    """
+def _add_same_time_links(log: Log, knowledge: Knowledge, skeleton: Skeleton, anchors: dict[int, list[int]]) -> None:
+    """Condition on the lagged parents of both ends and on subsets of same-time neighbours (as in Runge 2020)."""
     nodes = log.nodes
     around = nodes.neighbours(skeleton.links)
     past = {t: {*filter(nodes.lag, around[t]), *anchors.get(t, ())} for t in range(len(nodes.names))}
-    shared = set().union(*(past[target] for target in linear))
-    sharing = set(linear if len(shared) <= _MOST_SHARED and log.max_depth is None else ())
     skeleton.links.update((a, b) for a in anchors for b in anchors if a < b and not knowledge.excludes(a, b))
     for depth in log.depths():
         around = nodes.neighbours(link for link in skeleton.links if not nodes.lag(link[1]))
         sets = {}
-        for link in skeleton.links - knowledge.required_pairs:
+        for link in skeleton.links - knowledge.required_pairs - (_bridges(nodes, skeleton.links) if depth else set()):
             ends = [end for end in link if not nodes.lag(end)]
             if depth or len(ends) == 2:
-                always = shared if not depth and sharing >= set(link) else set().union(*(past[end] for end in ends))
+                always = set().union(*(past[end] for end in ends))
                 sets[link] = Sets([around[end] for end in ends], always).allowed(knowledge, link)
         # Lagged links join at depth 1, which must run even if knowledge left depth 0 no pair to test.
         if not skeleton.prune(log, sets, depth) and depth:
             break
+
+
+def _bridges(nodes: Nodes, links: set[Pair]) -> set[Pair]:
+    """Return the same-time links without which no chain of links, at any lags, would join their two series.
+
+    Nothing else can explain such a dependence, so a further test could only remove a true link by chance.
+    """
+    series = nx.MultiGraph([(nodes.variable(a), nodes.variable(b)) for a, b in links])
+    return {pair(*ends) for ends in nx.bridges(series)} & links
 
 
 def _blankets(skeleton: Skeleton, grown: dict[int, list[int]]) -> dict[int, set[int]]:
