@@ -3,7 +3,6 @@
 Every draw is tested by the whole method and then without each part in turn, so the differences are paired.
 """
 
-from contextlib import contextmanager
 from functools import partial
 from unittest import mock
 
@@ -37,6 +36,10 @@ def without_permutations(*_):
     return mock.Mock(Permutations, mean_of=lambda values, *_: np.zeros_like(values), squared_norm=0.0, distortion=0.0)
 
 
+def without_blocks(*dropped, blocks=adjusted._blocks):
+    return lambda *arguments: [[] if k in dropped else entries for k, entries in enumerate(blocks(*arguments))]
+
+
 # Each part is removed by one replacement, and names the family or the scenario that it was made for. The parts are
 # grouped by the cached work that their removal leaves valid.
 PARTS = {
@@ -62,10 +65,12 @@ PARTS = {
     ALL: {
         "Random copies for lines": ("straight", adjusted, "_LEARNED_FOR_LINES", 1),
         "Variance floor": ("rare events", adjusted, "_VARIANCE_FLOOR", 0),
-        "First-order block": ("straight", adjusted, "_FIRST", 0),
-        "Higher-order block": ("square2", adjusted, "_HIGHER", 0),
-        "One-way blocks": ("descendants", adjusted, "_ONE_WAY", 0),
-        "Effect-modifier or marginal block": ("flip3", adjusted, "_LAST", 0),
+        "Larger first share for lines": ("straight", adjusted, "_SHARES_FOR_LINES", adjusted._SHARES),
+        "First-order block": ("straight", adjusted, "_blocks", without_blocks(0)),
+        "Higher-order block": ("square2", adjusted, "_blocks", without_blocks(1)),
+        "One-way blocks": ("descendants", adjusted, "_blocks", without_blocks(2, 3)),
+        "Effect-modifier block": ("flip3", adjusted, "_blocks", without_blocks(4)),
+        "Marginal block": ("unconditional", adjusted, "_blocks", without_blocks(5)),
         "Check for a shared curve": ("bent", confounding, "share_a_curve", constant(False)),
         "Refit": ("ball3", refit.Refit, "of", constant(None)),
         "Neighbour score": ("ridge3", confounding, "_SYMPTOM", np.inf),
@@ -115,14 +120,9 @@ def without(names, problem, dependent, seed):
     return results
 
 
-@contextmanager
 def uncached():
-    """Two functions read constants that a part replaces, so their caches would outlive the change."""
-    with (
-        mock.patch.object(adjusted, "_blocks", adjusted._blocks.__wrapped__),
-        mock.patch.object(basis, "_plan", basis._plan.__wrapped__),
-    ):
-        yield
+    """The plan of the basis reads constants that a part replaces, so its cache would outlive the change."""
+    return mock.patch.object(basis, "_plan", basis._plan.__wrapped__)
 
 
 def without_each_part(family, dependent, seed):

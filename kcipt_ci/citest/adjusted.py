@@ -38,11 +38,14 @@ from kcipt_ci.regression.refit import Refit
 from kcipt_ci.regression.smoother import ColumnFit, Regression
 from kcipt_ci.regression.transforms import standardise
 
-# Shares of the level given to the blocks of the embedding, in the order of `_blocks`. Each buys power against its own
-# kind of dependence at the others' cost.
-_FIRST, _HIGHER, _ONE_WAY, _LAST = 0.7, 0.1, 0.065, 0.07
+# Shares of the level for the blocks, in the order of `_blocks`. Each buys power against its own kind of dependence at
+# the others' cost. Where Z acts along lines, a link is likely to be straight too.
+_SHARES, _SHARES_FOR_LINES = (0.42, 0.12, 0.15, 0.15, 0.08, 0.08), (0.75, 0.1, 0.04, 0.04, 0.05, 0.02)
+# Share of a standard deviation that Z must leave of one side for the marginal block. With less, what both regressions
+# miss of the marginal features passes for a dependence.
+_LEFT_FOR_MARGINAL = 0.7
 _PAIRED_MARGINALS = 3  # of each side, in the marginal block. More dilute it
-_MOST_ENTRIES = 144  # in the first block and in the last. A block's time grows with their square
+_MOST_ENTRIES = 144  # in the first-order and effect-modifier blocks. A block's time grows with their square
 _VARIANCE_FLOOR = 0.8  # share of the variance under independence. A higher floor binds by chance, and costs power
 # K permutations add about 1/K to the variance but reach further in Z. Bias grows with n, and so does power to spare,
 # so K is `_PAIRS`/n within these limits.
@@ -186,12 +189,13 @@ def _compare(
     if not (f.layout.first and g.layout.first):
         return None
     # Under a right line every permutation serves. So some of the copies are permuted at random, and their mean is zero.
-    share = _LEARNED_FOR_LINES if f.is_line and g.is_line else 1
-    near_f, near_g = (a.permuted, b.permuted) if share == 1 else (share * a.permuted, share * b.permuted)
+    are_lines = f.is_line and g.is_line
+    scale = _LEARNED_FOR_LINES if are_lines else 1
+    near_f, near_g = (scale * a.permuted, scale * b.permuted) if are_lines else (a.permuted, b.permuted)
     difference, correction = _embedding(f.values, g.values, near_g, _VARIANCE_FLOOR)
     # The variance of summed terms over the sum of their squares: a pair of rows appears in the terms of both, and
     # residuals that share a fit are correlated.
-    squared_norm = share**2 * learned.squared_norm if learned else 0.0
+    squared_norm = scale**2 * learned.squared_norm if learned else 0.0
     correction *= (1 + squared_norm) / (1 + squared_norm / 2) * n / (n - min(f.dof, g.dof))
     if times is not None and a.autocorrelations is not None and b.autocorrelations is not None:
         correction *= serial.long_run_factors(a.autocorrelations, b.autocorrelations, times)
@@ -202,7 +206,9 @@ def _compare(
         cumulants = clustered.Terms(*arrays, clusters, float(of_x * of_y)).cumulants
     else:
         cumulants = partial(null.block_cumulants, *arrays)
-    blocks = [(share, cumulants(block, correction)) for share, block in _blocks(f.layout, g.layout, len(modifiers))]
+    entries = _blocks(f.layout, g.layout, len(modifiers), max(f.left, g.left) > _LEFT_FOR_MARGINAL)
+    shares = zip(_SHARES_FOR_LINES if are_lines else _SHARES, entries, strict=True)
+    blocks = [(share, cumulants(block, correction)) for share, block in shares if len(block)]
     return _Comparison((f, g), float(np.vdot(difference, difference)), blocks)
 
 
@@ -239,8 +245,8 @@ def _embedding(f: Array, g: Array, permuted_g: Array, floor: float) -> tuple[Arr
 
 
 @lru_cache(maxsize=256)
-def _blocks(of_x: Layout, of_y: Layout, modifiers: int) -> list[tuple[float, Array]]:
-    """Return each block's share of the level, and its entries: a feature of X, one of Y, and an effect modifier."""
+def _blocks(of_x: Layout, of_y: Layout, modifiers: int, marginal: bool) -> list[Array]:
+    """Return each block's entries: a feature of X, one of Y, and an effect modifier."""
 
     def kinds(layout: Layout) -> tuple[list[int], list[int], list[int]]:
         """The leading first-order features, alone and with each other kind."""
@@ -253,16 +259,14 @@ def _blocks(of_x: Layout, of_y: Layout, modifiers: int) -> list[tuple[float, Arr
         range(of_x.first)[: _MOST_ENTRIES // len(y_first)],
         range(of_y.first)[: _MOST_ENTRIES // len(x_first)],
     )
-    if modifiers > 1:  # the weighted GCM: a dependence that changes sign with Z
-        last = product(x_first, y_first, range(1, modifiers)[: _MOST_ENTRIES // (len(x_first) * len(y_first))])
-    else:  # a fine dependence. Given a Z, what the regressions miss of these features would pass for one
-        x_few, y_few = x_marginal[: len(x_first) + _PAIRED_MARGINALS], y_marginal[: len(y_first) + _PAIRED_MARGINALS]
-        last = product(x_few, y_few, [0])
+    x_few, y_few = x_marginal[: len(x_first) + _PAIRED_MARGINALS], y_marginal[: len(y_first) + _PAIRED_MARGINALS]
+    varying = range(1, modifiers)[: _MOST_ENTRIES // (len(x_first) * len(y_first))]
     blocks = [
-        (_FIRST, product(x_most, y_most, [0])),  # the generalised covariance measure (GCM)
-        (_HIGHER, product(x_higher, y_higher, [0])),
-        (_ONE_WAY, product(x_marginal, y_first, [0])),  # what is left of Y is a function of X, as when X causes Y
-        (_ONE_WAY, product(x_first, y_marginal, [0])),
-        (_LAST, last),
+        product(x_most, y_most, [0]),  # the generalised covariance measure (GCM)
+        product(x_higher, y_higher, [0]),
+        product(x_marginal, y_first, [0]),  # what is left of Y is a function of X, as when X causes Y
+        product(x_first, y_marginal, [0]),
+        product(x_first, y_first, varying),  # the weighted GCM: a dependence that changes sign with Z
+        product(x_few, y_few, [0] * marginal),  # a fine dependence, as between two causes given their effect
     ]
-    return [(share, np.array(list(entries), np.int64)) for share, entries in blocks if share]
+    return [np.array(list(entries), np.int64) for entries in blocks]

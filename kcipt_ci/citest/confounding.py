@@ -26,7 +26,7 @@ from kcipt_ci.regression.transforms import rms
 
 WORTH_CHECKING = 0.1  # residual confounding only makes a p-value too small. Higher serves higher levels, and costs time
 _NULL_SCORE = 2.0  # the z-score that chance may add to a bias
-_CURVE_LEVEL = 0.2  # at which two lines are given up. Higher trades power on straight data for level
+_CURVE_LEVEL = 0.08  # at which two lines are given up. Higher trades power on straight data for level
 # Permutations behind the neighbour score, the z-score from which it counts, and the most bias for each unit of it.
 _NEIGHBOURS, _SYMPTOM, _PER_NEIGHBOUR_SCORE = 3, 2.5, 6
 _ROUGH, _REACH = 0.3, 6  # where R is above the first, a bias of up to the second times √R is plausible
@@ -35,7 +35,7 @@ _ROUGH, _REACH = 0.3, 6  # where R is above the first, a bias of up to the secon
 _UNSEEN = 0.6
 # λ: the bias' standard deviation as a share of what was last removed, by the basis and by a network. Higher trades
 # power for level where there is little noise. So do higher limits on a network's part and on the whole allowance.
-_MISSED, _MISSED_BY_NETWORK, _MOST_FALL, _MOST_ALLOWANCE = 0.4, 0.15, 5, 9
+_MISSED, _MISSED_BY_NETWORK, _MOST_FALL, _MOST_ALLOWANCE = 0.3, 0.12, 5, 9
 
 Pair = tuple[Features, Features]
 
@@ -48,7 +48,10 @@ def share_a_curve(pair: Pair, ridge: Ridge, learned: Permutations, clusters: Clu
     if not all(side.is_line for side in pair):
         return False
     f, g = _strongest(pair)
-    return ridge.curvature(f / rms(f) + g / rms(g)) < _CURVE_LEVEL or _by_neighbours(f, g, learned, clusters) > 0
+    return (
+        ridge.curvature(f / rms(f) + g / rms(g), pair[0].dof) < _CURVE_LEVEL
+        or _by_neighbours(f, g, learned, clusters) > 0
+    )
 
 
 class Bias:

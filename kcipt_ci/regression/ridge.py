@@ -13,8 +13,7 @@ over the group, and a common τ adds (τ/τ₀) tr(M²). Solving for τ, with a 
     τ = u τ₀ (S − null mean − null SD)₊ / tr(M²).
 
 The factor u undersmooths: what two fits both miss passes for dependence, whereas the noise that they absorb only costs
-degrees of freedom. A group with τ = 0 drops out. A *sparing* fit drops every group of curves unless one has a
-significant S, so where a line is enough it is that of least squares.
+degrees of freedom. A group with τ = 0 drops out.
 
 With clusters whose noise has the intraclass correlation ρ, a coefficient bⱼ = Σᵢ aᵢtᵢ has its usual variance times
 
@@ -25,7 +24,7 @@ So a group must stand out against the noise σ²d, and a function costs d degree
 squares: generalised least squares would estimate the mean given the whole cluster's Z (Pepe and Anderson 1994).
 """
 
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +36,6 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.basis import Basis
 from kcipt_ci.regression.clusters import Clusters
 
-LINE_LEVEL = 0.01  # of each test that a line is enough. Higher finds fainter curves, and costs power on straight data
 _PILOT_VARIANCE = 0.3  # τ₀. More lets the pilot follow a rougher target, and makes the sums of squares noisier
 _UNDERSMOOTHING = 3.0  # u. More lowers the bias and costs power
 # An overrated σ² underrates every group. So σ² is estimated again from each fit's residuals while it falls below this
@@ -98,28 +96,31 @@ class Ridge:
         explained = np.einsum("ij,ij->i", pilot, cross + pilot / _PILOT_VARIANCE)
         return np.asarray(np.maximum(totals - explained, _LEAST_NOISE * totals + 1e-30))
 
-    def curvature(self, residual: Array) -> float:
-        """Return a p-value for the hypothesis that a line's residual e holds no curve.
+    def curvature(self, residual: Array, dof: float) -> float:
+        """Return a p-value for the hypothesis that the residual e of a line with so many `dof` holds no curve.
 
-        The lesser of two is doubled: that of the most significant group, and that of eᵀHe/σ², where H is the pilot's
-        hat matrix. The second has the mean tr(M) and the variance 2 tr(M²), and sees a curve that is spread thinly.
+        The score statistic for a group's τ = 0 is ‖Be‖²/σ² over its functions. Each curved group's is referred to the
+        scaled χ² with its mean and variance, and the least p-value gets Bonferroni's correction.
         """
-        cross = self.basis.inner(residual[None])[0] * (self.n / (residual @ residual)) ** 0.5
-        pilot, curved = cross @ self.inverse, self.basis.curved_groups
-        trace, squares = np.sum((self.null_mean + self.slope)[curved]), np.sum(self.slope[curved]) + 1e-30
-        whole = float(chdtrc(trace**2 / squares, cross @ pilot * trace / squares)) if trace else 1.0
-        return 2 * min(whole, self._least_pvalue(np.bincount(self.groups, pilot**2) / _PILOT_VARIANCE))
+        squares = self.basis.inner(residual[None])[0] ** 2 * (self.n - dof) / (residual @ residual + 1e-30)
+        means, variances = self._law_of_scores
+        pvalues = chdtrc(2 * means**2 / variances, 2 * means / variances * np.bincount(self.groups, squares))
+        curved = pvalues[self.basis.curved_groups]
+        return float(np.min(len(curved) * curved, initial=1))
 
-    def _least_pvalue(self, sums: Array) -> float:
-        """Refer each curved group's S to the scaled χ² with its mean and SD, and apply Bonferroni's correction."""
-        dof = 2 * (self.null_mean / self.null_sd) ** 2
-        pvalues = chdtrc(dof, sums / self.null_mean * dof)[self.basis.curved_groups]
-        return float(np.min(pvalues * len(pvalues), initial=1))
+    @cached_property
+    def _law_of_scores(self) -> tuple[Array, Array]:
+        """Return each group's mean tr G and variance 2 tr G², for the Gram matrix G of what a line leaves of it."""
+        straight = self.groups < self.basis.curved_groups.start
+        along = inverse_root(self.gram[straight][:, straight], 1 / _PILOT_VARIANCE) @ self.gram[straight]
+        left = (self.gram - along.T @ along) * (self.groups == self.groups[:, None])
+        means, squares = (np.bincount(self.groups, each) for each in (left.diagonal(), np.square(left).sum(1)))
+        return np.maximum(means, 1e-15), 2 * squares + 1e-30
 
-    def fit(self, targets: Array, cross: Array | None = None, sparing: bool = False) -> RidgeFit:
+    def fit(self, targets: Array, cross: Array | None = None, straight: bool = False) -> RidgeFit:
         """Regress centred `targets`, which share their variance components.
 
-        `cross` is Bt, if it is known. A `sparing` fit is for one target.
+        `cross` is Bt, if it is known. A `straight` fit leaves the curves out.
         """
         left = targets = np.ascontiguousarray(targets, np.float32)
         cross = self.basis.inner(targets) if cross is None else cross
@@ -129,7 +130,7 @@ class Ridge:
         for _ in range(_MOST_FITS):
             rho = self.clusters.correlation(left) if self.clusters else np.zeros(1)
             squares = (pilot**2 / (noise[:, None] * (1 + rho[:, None] * self.mates))).sum(0)
-            prior = self._prior(squares, len(targets), sparing)
+            prior = self._prior(squares, len(targets), straight)
             fit = self.solve(targets, cross, prior, float(rho.max()))
             before, left = noise, fit.residuals
             noise = np.maximum(_squares(left) / (self.n - fit.dof), _LEAST_NOISE * totals / self.n)
@@ -137,11 +138,11 @@ class Ridge:
                 break
         return fit
 
-    def _prior(self, squares: Array, count: int, sparing: bool) -> Array:
+    def _prior(self, squares: Array, count: int, straight: bool) -> Array:
         """Return each function's τ by the module's formula, from its b²/σ² summed over so many targets."""
         sums, sd = np.bincount(self.groups, squares) / (count * _PILOT_VARIANCE), self.null_sd / count**0.5
         variances = _UNDERSMOOTHING * _PILOT_VARIANCE * np.maximum(sums - self.null_mean - sd, 0) / self.slope
-        if sparing and self._least_pvalue(sums) > LINE_LEVEL:
+        if straight:
             variances[self.basis.curved_groups] = 0
         return np.asarray(np.where(self.basis.is_linear, _PILOT_VARIANCE, variances[self.groups]))
 

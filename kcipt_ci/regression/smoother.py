@@ -21,10 +21,11 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.regression import basis, steps, weights
 from kcipt_ci.regression.clusters import Clusters
 from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
-from kcipt_ci.regression.ridge import LINE_LEVEL, Ridge, RidgeFit
+from kcipt_ci.regression.ridge import Ridge, RidgeFit
 from kcipt_ci.regression.transforms import ROWS_PER_COSINE, cosines, ordered, subtract_product
 
-_SCORES_MARGIN = 0.05  # log-likelihood per observation by which normal scores must win, since they bend a linear signal
+_LINE_LEVEL = 0.005  # of each test that a line is enough. Higher finds fainter curves, and costs power on straight data
+_SCORES_MARGIN = 0.03  # log-likelihood per observation by which normal scores must win, since they bend a linear signal
 _STEP_COST = 3  # degrees of freedom of a step whose place was searched for, as for a knot in MARS (Friedman 1991)
 _RESET_COSINES = 8  # more lower the bias of the features, and cost degrees of freedom
 _FITTED_RESOLUTION = 1e4  # fitted values closer than one over this differ by single-precision rounding alone
@@ -93,20 +94,20 @@ class Regression:
 
     def fit_rest(self, column: Column, target: Array, rest: Array, cross: Array, sparing: bool) -> ColumnFit:
         """Fit `rest`, the part of the column's `target` that is still to explain. `cross` is B times `rest`."""
-        ridge = self.ridge
-        fit = ridge.fit(rest[None], cross, sparing)
-        is_straight = sparing and not fit.prior[ridge.groups >= ridge.basis.curved_groups.start].any()
-        if not is_straight:
-            rest, cross, fit = self._with_steps(rest, cross, fit)
-        residual = fit.residuals[0]
-        effect = self.design_effect(residual, target - residual)
-        reset_basis = self._reset_basis(target - residual, effect)
-        along, noise = reset_basis @ residual, effect * (residual @ residual) / (self.n - fit.dof)
-        if is_straight and not along @ along > noise * chdtri(len(along) - 1, LINE_LEVEL):
-            return ColumnFit(residual, fit.dof, reset_basis, fit.prior, LackOfFit(column.key, residual, None))
-        finest = along @ reset_basis
-        if fit.prior[ridge.basis.is_fine].any():
-            finest += ridge.solve(rest[None], cross, fit.prior * ~ridge.basis.is_fine).residuals[0] - residual
+        if sparing:
+            fit = self.ridge.fit(rest[None], cross, straight=True)
+            residual = fit.residuals[0]
+            if self.ridge.curvature(residual, fit.dof) > _LINE_LEVEL:
+                reset_basis = self._reset_basis(target - residual, residual)
+                along, noise = reset_basis @ residual, residual @ residual / (self.n - fit.dof)
+                if not along @ along > noise * chdtri(len(along) - 1, _LINE_LEVEL):
+                    return ColumnFit(residual, fit.dof, reset_basis, fit.prior, LackOfFit(column.key, residual, None))
+        rest, cross, fit = self._with_steps(rest, cross, self.ridge.fit(rest[None], cross))
+        residual, is_fine = fit.residuals[0], self.ridge.basis.is_fine
+        reset_basis = self._reset_basis(target - residual, residual)
+        finest = reset_basis @ residual @ reset_basis
+        if fit.prior[is_fine].any():
+            finest += self.ridge.solve(rest[None], cross, fit.prior * ~is_fine).residuals[0] - residual
         return ColumnFit(residual, fit.dof, reset_basis, None, LackOfFit(column.key, residual, finest))
 
     def _with_steps(self, rest: Array, cross: Array, smooth: RidgeFit) -> tuple[Array, Array, RidgeFit]:
@@ -115,7 +116,7 @@ class Regression:
         jumps, count = steps.fit(rest, self.ridge, self.orders, effect)
         if count:
             level = rest - jumps
-            fit = self.ridge.fit(level[None], of_level := self.ridge.basis.inner(level[None]), True)
+            fit = self.ridge.fit(level[None], of_level := self.ridge.basis.inner(level[None]))
             free = max(self.n - fit.dof - _STEP_COST * count * effect, 0) / (self.n - smooth.dof)
             if np.linalg.norm(fit.residuals) < free * np.linalg.norm(smooth.residuals):
                 return level, of_level, fit._replace(dof=fit.dof + count)
@@ -151,12 +152,12 @@ class Regression:
         shared = 1.0 if regressor is None else float(self.clusters.correlation(regressor[None])[0])
         return 1 + self.clusters.mates * float(self.clusters.correlation(residual[None])[0]) * shared
 
-    def _reset_basis(self, fitted: Array, design_effect: float) -> Array:
+    def _reset_basis(self, fitted: Array, residual: Array) -> Array:
         """Rounding keeps equal fits equal. Any trace of a row's own value in their order would be regressed away.
 
         For that reason these are not leave-one-out fits, which among equal Z fall in the order of the residuals.
         """
-        count = min(_RESET_COSINES, int(self.n / design_effect / ROWS_PER_COSINE))
+        count = min(_RESET_COSINES, int(self.n / self.design_effect(residual, fitted) / ROWS_PER_COSINE))
         place = np.empty(self.n, np.float32)
         place[ordered(np.rint(fitted * _FITTED_RESOLUTION), self.shuffle)] = np.arange(self.n)
         functions = np.empty((1 + count, self.n), np.float32)

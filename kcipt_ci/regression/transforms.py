@@ -149,12 +149,15 @@ def normal_scores(ranks: Array) -> Array:
 
 
 def log_jacobian(before: Array, after: Array, order: Array) -> float:
-    """Return the mean log-slope of a monotone map, from the gaps between quantiles."""
+    """Return the mean log-slope of a monotone map, from the gaps between quantiles.
+
+    Normal scores are fitted to those very gaps, and gain about ½ in log-likelihood from each by chance.
+    """
     steps = min(max(len(order) // _ROWS_PER_GAP, _LEAST_GAPS), _MOST_GAPS)
     quantiles = order[np.arange(steps, dtype=np.int64) * (len(order) - 1) // (steps - 1)]
     gaps = np.diff([before[quantiles], after[quantiles]])
     gaps = gaps[:, gaps.min(0) > 0]
-    return float(np.log(gaps[1] / gaps[0]).mean())
+    return float(np.log(gaps[1] / gaps[0]).mean()) - steps / (2 * len(order))
 
 
 def rank_features(ranks: Array, count: int) -> Array:

@@ -154,3 +154,15 @@ def test_an_edge_that_no_test_could_judge_is_named(rng):
         found = discover(table, max_lag=1, alpha=0.001, same_time=True, forbidden=[("x", "y", 1)])
     assert [{*edge} for edge in found.edges[found.edges.pvalue.isna()][["source", "target"]].to_numpy()] == [{"w", "y"}]
     assert any("could not tell, and they were kept: 'w'–'y'" in str(each.message) for each in caught)
+
+
+@pytest.mark.filterwarnings("ignore:The tests disagree")
+def test_a_same_time_link_is_tested_given_its_own_past_and_again_only_if_another_route_exists(rng):
+    """a - b - c is a chain, which can explain a - c. Nothing can explain d - e or e - f."""
+    a, b, c, d, e, f = lfilter([1], [1, -0.5], rng.normal(size=(6, 600)))
+    table = pd.DataFrame({"a": a, "b": a + b, "c": a + b + c, "d": d, "e": d + e + f, "f": f})
+    found = discover(table, algorithm="pc", max_lag=1, same_time=True, alpha=0.001)
+    same_time = {frozenset((source, target)) for source, target, lag in lagged(found) if not lag}
+    assert same_time == {frozenset(pair) for pair in ("ab", "bc", "de", "ef")}
+    (given,) = found.tests.query("x == 'd' and y == 'e' and lag == 0").given
+    assert {name for name, _ in given} <= set("def") and all(lag == 1 for _, lag in given)

@@ -92,6 +92,68 @@ def test_many_levels(rng):
     assert kcipt(*map(pd.Categorical, (x, np.where(other < 10, x, other))), other % 2).pvalue < 0.001
 
 
+@pytest.mark.parametrize("columns", [0, 2])
+def test_each_subject_having_its_own_level_is_always_found(rng, columns):
+    subject = np.repeat(np.arange(40), 8)
+
+    def problem(spread):
+        z = rng.normal(size=(320, columns))
+        measure = spread * rng.normal(size=40)[subject] + z.sum(1) + rng.normal(size=320)
+        return pd.Categorical(subject), measure, z if columns else None
+
+    assert max(kcipt(*problem(0.8)).pvalue for _ in range(30)) < 1e-3
+    assert rejected(problem(0) for _ in range(120)) <= 0.11
+
+
+@pytest.mark.parametrize(("n", "columns"), [(100, 3), (200, 12)])
+def test_a_weak_linear_link_is_found_nearly_as_often_as_by_a_partial_correlation(rng, n, columns):
+    """Fisher's z finds about 0.79 of these at 0.01."""
+
+    def pvalue():
+        z, (a, b), r = rng.normal(size=(n, columns)) + rng.normal(size=(n, 1)), rng.normal(size=(2, n)), 3.4 / n**0.5
+        return kcipt(*(z @ rng.normal(size=columns) / 2 + e for e in (a, r * a + (1 - r * r) ** 0.5 * b)), z).pvalue
+
+    assert np.mean([pvalue() < 0.01 for _ in range(200)]) >= 0.58
+
+
+def test_a_curve_too_faint_for_either_line_is_seen_in_both(rng, monkeypatch):
+    def problem():
+        z = rng.normal(size=(200, 6))
+        curve = 0.36 * (z**2).sum(1) / 12**0.5
+        return *(z.sum(1) + curve + rng.normal(size=(2, 200))), z
+
+    problems = [problem() for _ in range(120)]
+    checked = rejected(problems)
+    monkeypatch.setattr("kcipt_ci.citest.confounding.share_a_curve", lambda *_: False)
+    assert checked <= 0.11 and rejected(problems) >= checked + 0.05
+
+
+def test_the_allowance_holds_the_level_with_almost_no_noise(monkeypatch):
+    def rate():
+        draws = (ablation.draw("low noise", 0, seed) for seed in range(80))
+        return np.mean([dispatch.run(*each, None, Options(), forget).pvalue < 0.05 for each in draws])
+
+    allowed = rate()
+    monkeypatch.setattr("kcipt_ci.citest.confounding._MOST_ALLOWANCE", 1)
+    assert allowed <= 0.125 and rate() >= allowed + 0.05
+
+
+def test_a_strong_link_in_few_rows_is_no_misfit():
+    """Heavy tails and a shared curve leave some doubt, but no bias could be as large as this dependence."""
+
+    def flag(seed):
+        rng = np.random.default_rng(seed)
+        z, (a, b) = rng.standard_t(4, (150, 4)), rng.standard_t(4, (2, 150))
+        shared = np.tanh(z).sum(1) + np.abs(z[:, 0])
+        return kcipt(shared + a, shared + 2 * a + b, z).flag
+
+    assert sum(flag(seed) == "misfit" for seed in range(30)) <= 3
+
+
+def test_two_rare_events_that_go_together_are_found():
+    assert rejected(draw("rare2", 400, 1, seed) for seed in range(100)) >= 0.55
+
+
 def test_rare_events_that_never_meet_are_not_dependent(rng):
     assert rejected(rng.random((2, 1500)) < 0.01 for _ in range(120)) <= 0.11
 

@@ -11,7 +11,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
 from kcipt_ci import kcipt
-from kcipt_ci.citest import adjusted, null, split
+from kcipt_ci.citest import adjusted, confounding, null, split
 from kcipt_ci.citest.options import Options
 from kcipt_ci.regression import gaussian_process
 from kcipt_ci.regression.columns import Column, Variable
@@ -35,7 +35,7 @@ def median_kernel(a):
 
 def test_adjusted_statistic_is_the_mmd_against_the_permuted_copies(rng):
     z, a, b = rng.normal(size=(3, 40))
-    result, kept = run(adjusted, variable(z + a), variable(z + a + b), variable(z), None, Options())
+    result, kept = run(adjusted, variable(3 * z**2 + a), variable(3 * z**2 + a + b), variable(z), None, Options())
     f, g = (found.values.T.astype(float) for found in kept["features"])
     copies = [g[p] for partner in kept["permutations"][0].partners for p in (partner, partner.argsort())]
     sample, permuted = (f, g), (np.tile(f, (len(copies), 1)), np.vstack(copies))
@@ -47,17 +47,19 @@ def test_adjusted_statistic_is_the_mmd_against_the_permuted_copies(rng):
     assert result.statistic == pytest.approx(explicit, rel=1e-4)
 
 
-def test_adjusted_pvalue_follows_from_the_permuted_terms(rng):
+@pytest.mark.parametrize(("shape", "learned"), [(lambda z: z / 2, 0.5), (lambda z: np.cos(4 * z), 1)])
+def test_adjusted_pvalue_follows_from_the_permuted_terms(rng, monkeypatch, shape, learned):
     """The formulas of docs/method.md, with dense matrices, for the one entry that two binary categories give."""
-    n, z = 200, rng.normal(size=200)
-    x, y = (Variable([Column(z + noise > 0, categorical=True)], n) for noise in rng.normal(size=(2, n)))
+    n, z = 200, rng.uniform(-1, 1, 200)
+    x, y = (Variable([Column(shape(z) + noise > 0, categorical=True)], n) for noise in rng.normal(size=(2, n)))
+    monkeypatch.setattr(confounding.Bias, "allowance", lambda *_: 1)
     result, kept = run(adjusted, x, y, variable(z), None, Options())
     (f,), (g,) = (found.values.astype(float) for found in kept["features"])
     half = np.eye(n)[kept["permutations"][0].partners].mean(0) / 2
-    w, dof = half + half.T, min(found.dof for found in kept["features"])
+    w, dof = learned * (half + half.T), min(found.dof for found in kept["features"])
     terms, norm = f * g - (f * (g @ w) + (f @ w) * g) / 2, (w**2).sum() / n
     floor = max(0.8 * (f @ f) * (g @ g) / (n * f**2 @ g**2), 1)
-    correction = (1 + norm) / (1 + norm / 2) * (1 + dof / (2 * (n - dof))) * floor
+    correction = (1 + norm) / (1 + norm / 2) * n / (n - dof) * floor
 
     def pvalue(t):
         two, four, six = ((t**power).sum() for power in (2, 4, 6))
@@ -65,7 +67,8 @@ def test_adjusted_pvalue_follows_from_the_permuted_terms(rng):
         nu = 8 * variance**3 / third**2
         return chi2.sf(nu + (t.sum() ** 2 / correction - two) * np.sqrt(2 * nu / variance), nu)
 
-    blocks = [(0.91, pvalue(terms)), (0.09, pvalue(terms * zscore(z.argsort().argsort())))]
+    modified = 0.08 if learned == 1 else 0.05
+    blocks = [(1 - modified, pvalue(terms)), (modified, pvalue(terms * zscore(z.argsort().argsort())))]
     assert result.pvalue == pytest.approx(null.combine(blocks), rel=1e-3) and result.pvalue < 0.99
 
 

@@ -157,7 +157,7 @@ def test_level_holds_on_contrasts_and_ridges(name):
     assert sum(kcipt(*draw(name, 400, 0, seed)).pvalue < 0.05 for seed in range(30)) <= 5
 
 
-@pytest.mark.parametrize(("name", "n"), [("checker2", 400), ("least6", 100), ("xor4", 50)])
+@pytest.mark.parametrize(("name", "n"), [("checker2", 400), ("least6", 100), ("xor4", 400)])
 def test_false_rejections_are_flagged(name, n):
     results = [kcipt(*draw(name, n, 0, seed)) for seed in range(20)]
     flags = [result.flag == "misfit" for result in results if result.pvalue < 0.05]

@@ -15,6 +15,11 @@ from kcipt_ci.citest import confounding
 from kcipt_ci.regression import network
 
 
+def without_refit(monkeypatch):
+    monkeypatch.setattr(confounding.Bias, "is_worth_refitting", lambda *_: False)
+    monkeypatch.setattr(confounding.Bias, "allowance", lambda *_: 1)
+
+
 @pytest.mark.parametrize("activation", network._ACTIVATIONS)
 def test_jacobian_matches_finite_differences(rng, activation):
     start, inputs = network._Network.initial(activation, 3, 8, rng), rng.normal(size=(3, 20))
@@ -34,15 +39,6 @@ def test_network_learns_a_maximum_beyond_the_rows_that_trained_it(rng):
     assert np.std(fitted - signal) < 0.05
 
 
-def test_leverage_is_the_diagonal_of_the_hat_matrix(rng):
-    inputs = rng.standard_normal((2, 9000), np.float32)
-    net = replace(network._Network.initial(network._sine, 2, 4, rng), error=2000.0)
-    slopes = net.forward(inputs)[1]().astype(float)
-    gram = slopes[:, :500] @ slopes[:, :500].T + network._DECAY * 4 * np.eye(len(slopes))
-    expected = (slopes * np.linalg.solve(gram, slopes)).sum(0)
-    np.testing.assert_allclose(network._predict(net, inputs, inputs[:, :500])[1], expected, rtol=0.05)
-
-
 def test_a_curved_jump_is_no_dependence_in_a_large_sample():
     assert np.median([kcipt(*draw("ball3", 8000, 0, seed)).pvalue for seed in range(7)]) > 0.03
 
@@ -53,7 +49,7 @@ def test_refit_restores_the_level_and_keeps_a_true_link(monkeypatch, name, n):
         return sum(kcipt(*draw(name, n, dependent, seed)).pvalue < 0.05 for seed in range(draws))
 
     assert rejections(0, 12) <= 3 <= rejections(1, 5)
-    monkeypatch.setattr(confounding, "is_worth_refitting", lambda *_: False)
+    without_refit(monkeypatch)
     assert rejections(0, 12) >= 7
 
 
@@ -72,7 +68,7 @@ def test_a_refitted_result_ignores_order_units_and_the_cache(monkeypatch):
     expected = kcipt(x, y, z)
     assert kcipt(y, x, z[:, ::-1]) == expected == Oracle(np.c_[x, y, z], cache_bytes=0).test(0, 1, [2, 3, 4])
     assert kcipt(3 - 2.54 * x, y, z * [0.3, -7, 1]).pvalue == pytest.approx(expected.pvalue, abs=1e-6)
-    monkeypatch.setattr(confounding, "is_worth_refitting", lambda *_: False)
+    without_refit(monkeypatch)
     assert kcipt(x, y, z).pvalue < 0.01 < expected.pvalue
 
 

@@ -5,8 +5,9 @@ import pytest
 
 from benchmarks.problems import draw
 from kcipt_ci import kcipt
-from kcipt_ci.regression import basis, ridge
+from kcipt_ci.regression import basis, ridge, steps
 from kcipt_ci.regression.columns import Column, Variable
+from kcipt_ci.regression.smoother import Regression
 from kcipt_ci.regression.transforms import cosines, midranks, ordered
 
 
@@ -24,19 +25,60 @@ def fitted(rng):
 
 def test_a_fit_is_the_posterior_mean(rng, fitted):
     model, functions = fitted
-    targets, extension = rng.normal(size=(2, 3000)).astype(np.float32), model.extend(rng.random((3, 3000), np.float32))
+    targets = rng.normal(size=(2, 3000)).astype(np.float32)
     prior = rng.random(len(functions)) * (rng.random(len(functions)) < 0.7)
-    fit = model.solve(targets, model.basis.inner(targets), prior, extension)
-    design, variances = np.vstack([functions[prior > 0], extension.regressors]), np.r_[prior[prior > 0], [0.3] * 3]
-    inverse = np.linalg.inv(design @ design.T + np.diag(1 / variances))
+    fit = model.solve(targets, model.basis.inner(targets), prior)
+    design = functions[prior > 0]
+    inverse = np.linalg.inv(design @ design.T + np.diag(1 / prior[prior > 0]))
     assert fit.residuals == pytest.approx(targets - targets @ design.T @ inverse @ design, abs=0.02)
     assert 1 <= (fit.dof - 1) / np.trace(inverse @ design @ design.T) < 1.2
 
 
-def test_the_projected_leverages_are_near_the_true_ones(fitted):
+def test_the_null_mean_of_each_group_is_that_of_pure_noise(fitted):
     model, functions = fitted
-    exact = np.einsum("ji,ji->i", functions, model.inverse @ functions)
-    assert np.std(np.log(model.leverage_share / (exact / exact.sum()))) < 0.27
+    expected = np.bincount(model.groups, np.square(model.inverse @ functions).sum(1)) / ridge._PILOT_VARIANCE
+    assert model.null_mean[1:] == pytest.approx(expected[1:], rel=0.05, abs=0.002)
+
+
+def regress(x, *z):
+    given = Variable([each if isinstance(each, Column) else Column(each) for each in z], len(x))
+    return Regression(given, np.random.default_rng(0)).fit(Column(x))
+
+
+def test_where_a_line_is_enough_the_fit_is_least_squares(rng):
+    agree = []
+    for _ in range(40):
+        z = rng.uniform(size=(6, 200))
+        x, design = z.sum(0) + rng.normal(size=200), np.c_[np.ones(200), z.T]
+        fit, expected = regress(x, *z), x - design @ np.linalg.lstsq(design, x)[0]
+        agree.append(fit.dof < 7.01 and abs(np.corrcoef(fit.residual, expected)[0, 1]) > 0.9999)
+    assert np.mean(agree) >= 0.85
+    assert regress(x + 8 * (z[0] - 0.5) ** 2, *z).line is None
+
+
+@pytest.mark.parametrize("n", [300, 200_000])
+def test_the_levels_of_a_category_are_fitted_at_any_size(rng, n):
+    level = rng.integers(2, size=n)
+    residual = regress(rng.normal(size=n) + 10 / n**0.5 * level, Column(level, True)).residual
+    assert abs(np.corrcoef(residual, level)[0, 1]) * n**0.5 < 1
+
+
+def steps_of(x, z):
+    model = Regression(Variable(map(Column, z), len(x)), np.random.default_rng(0))
+    return *steps.fit((x - x.mean()).astype(np.float32), model.ridge, model.orders, 1.0), model.ridge
+
+
+def test_a_step_within_a_step_is_found(rng):
+    z = rng.uniform(size=(3, 400))
+    x = (z[0] > 0.4) * (1 + 2.0 * (z[1] > 0.6)) + z[2] ** 2 + 0.2 * rng.normal(size=400)
+    found, _, model = steps_of(x, z)
+    with_steps, without = model.pilot_residuals((x - x.mean() - [found, 0 * found]).astype(np.float32)).std(1)
+    assert with_steps < 0.22 < 0.3 < without
+
+
+def test_noise_has_seldom_a_step_however_many_columns_are_searched(rng):
+    z = rng.normal(size=(30, 300))
+    assert sum(steps_of(rng.normal(size=300), z)[1] > 0 for _ in range(30)) <= 5
 
 
 def test_a_basis_that_is_not_kept_gives_the_same_test(monkeypatch):

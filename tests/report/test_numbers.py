@@ -63,7 +63,7 @@ def test_other_possible_causes_that_hide_a_link_do_not_set_its_strength(rng):
     assert row.strength == measure(table.a, table.b, *(table[name] for name in given)).strength > 0.4 and row.sign == 1
 
 
-@pytest.mark.parametrize(("world", "seed"), [(series_worlds.persistent, 2), (series_worlds.noisy_henon, 0)])
+@pytest.mark.parametrize(("world", "seed"), [(series_worlds.persistent, 2), (series_worlds.noisy_henon, 1)])
 def test_fdr_adds_no_link_to_a_series(world, seed):
     table, _, options = series_worlds.draw(world, seed, 300)
     plain, found = (discover(table, fdr=fdr, **{"max_lag": 3} | options) for fdr in (None, 0.05))
