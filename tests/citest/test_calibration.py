@@ -119,13 +119,13 @@ def test_a_weak_linear_link_is_found_nearly_as_often_as_by_a_partial_correlation
 def test_a_curve_too_faint_for_either_line_is_seen_in_both(rng, monkeypatch):
     def problem():
         z = rng.normal(size=(200, 6))
-        curve = 0.36 * (z**2).sum(1) / 12**0.5
+        curve = 0.25 * (z**2).sum(1) / 12**0.5
         return *(z.sum(1) + curve + rng.normal(size=(2, 200))), z
 
-    problems = [problem() for _ in range(120)]
+    problems = [problem() for _ in range(200)]
     checked = rejected(problems)
     monkeypatch.setattr("kcipt_ci.citest.confounding.share_a_curve", lambda *_: False)
-    assert checked <= 0.11 and rejected(problems) >= checked + 0.05
+    assert checked <= 0.095 and rejected(problems) >= checked + 0.03
 
 
 def test_the_allowance_holds_the_level_with_almost_no_noise(monkeypatch):

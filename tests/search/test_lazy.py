@@ -1,4 +1,4 @@
-"""The skeleton's savings change no graph."""
+"""The skeleton's savings add no false edge, and under a perfect test change no graph."""
 
 import networkx as nx
 import numpy as np
@@ -34,9 +34,11 @@ def test_a_hub_needs_no_large_set():
 
 @pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
 def test_a_long_search_stops_early_and_ignores_the_order_of_the_columns(monkeypatch):
-    data = random_dag(0, 500, 16, 3.5)[0]
+    data, truth = random_dag(0, 500, 16, 3.5)
     found, backwards = discover(data), discover({j: data[:, j] for j in reversed(range(16))})
     assert edges(found) == edges(backwards) and found.tests.equals(backwards.tests)
     monkeypatch.setattr(lazy, "prune", Skeleton.prune)
     whole = discover(data)
-    assert skeleton(found) == skeleton(whole) and lazy.LONG_SEARCH < len(found.tests) < 0.85 * len(whole.tests)
+    # The sets that are spared are large, and given those a test can lose a true edge.
+    assert skeleton(whole) <= skeleton(found) and all(truth[min(e), max(e)] for e in skeleton(found) - skeleton(whole))
+    assert lazy.LONG_SEARCH < len(found.tests) < 0.85 * len(whole.tests)
