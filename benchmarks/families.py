@@ -189,7 +189,9 @@ def bent(rng, n, dependent):
     """The same with a shared curve that is too faint to see in X or Y alone: a sum of squares of 5 to 40 in all."""
     x, y, z = straight(rng, n, dependent)
     curve, design = smooth(rng, z), np.c_[np.ones(n), z]
-    curve = standardise(curve - design @ np.linalg.lstsq(design, curve)[0]) * (rng.uniform(5, 40) / n) ** 0.5
+    curve = (
+        standardise(curve - design @ np.linalg.lstsq(design, curve, rcond=None)[0]) * (rng.uniform(5, 40) / n) ** 0.5
+    )
     return x + curve, y + curve, z
 
 

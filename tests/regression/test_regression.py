@@ -50,7 +50,7 @@ def test_where_a_line_is_enough_the_fit_is_least_squares(rng):
     for _ in range(40):
         z = rng.uniform(size=(6, 200))
         x, design = z.sum(0) + rng.normal(size=200), np.c_[np.ones(200), z.T]
-        fit, expected = regress(x, *z), x - design @ np.linalg.lstsq(design, x)[0]
+        fit, expected = regress(x, *z), x - design @ np.linalg.lstsq(design, x, rcond=None)[0]
         agree.append(fit.dof < 7.01 and abs(np.corrcoef(fit.residual, expected)[0, 1]) > 0.9999)
     assert np.mean(agree) >= 0.85
     assert regress(x + 8 * (z[0] - 0.5) ** 2, *z).line is None
