@@ -69,7 +69,7 @@ class Bias:
     def is_worth_refitting(self, pvalue: float, has_contrasts: bool) -> bool:
         """Return whether better regressions might explain the dependence away. Categories are not refitted."""
         rough = self._roughness + _UNSEEN * (has_contrasts and self._are_curved)
-        bias = max(_reach(rough), self._by_neighbours)
+        bias = max(_reach(rough), self._neighbour_bias)
         return all(side.lack_of_fit for side in self._plain) and _explains(bias, _score(pvalue))
 
     def allowance(self, refitted: Pair | None) -> float:
@@ -91,14 +91,14 @@ class Bias:
         unseen = _UNSEEN * (is_sparse and self._are_curved)
         rough = _reach(self._roughness + unseen) if refitted is None else self._roughness_beside(refitted)
         score = max(_score(pvalue), _correlation_score(refitted or self._plain))
-        return _explains(max(rough, self._by_neighbours), score)
+        return _explains(max(rough, self._neighbour_bias), score)
 
     def _roughness_beside(self, refitted: Pair) -> float:
         """Return R in units of the noise that the refit leaves."""
         return self._roughness * math.prod(a.left / b.left for a, b in zip(self._plain, refitted, strict=True))
 
     @cached_property
-    def _by_neighbours(self) -> float:
+    def _neighbour_bias(self) -> float:
         return _by_neighbours(*_strongest(self._plain), self._learned, self._clusters)
 
 

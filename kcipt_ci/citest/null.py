@@ -99,8 +99,5 @@ def combine(weighted_pvalues: Sequence[tuple[float, float]]) -> float:
         weights += weight
     pvalue = math.atan2(1, total / weights) / math.pi
     if pvalue > _RESCALED_FROM:  # the cap crowds the top of the range, so it is spread back out to 1
-        return min(
-            _RESCALED_FROM + (pvalue - _RESCALED_FROM) * (1 - _RESCALED_FROM) / (_LARGEST_COMBINED - _RESCALED_FROM),
-            1.0,
-        )
+        return float(np.interp(pvalue, (_RESCALED_FROM, _LARGEST_COMBINED), (_RESCALED_FROM, 1)))
     return max(pvalue, SMALLEST_PVALUE)

@@ -24,11 +24,13 @@ def fit(target: Array, ridge: Ridge, orders: Array, design_effect: float) -> tup
 
     With clustered rows, a step must stand out against noise that is larger by the `design_effect`.
     """
+    if not len(orders):
+        return np.zeros_like(target), 0
     residual, total = ridge.pilot_residuals(target[None])[0], np.zeros_like(target)
     regions = [np.ones(len(target), bool)]
     taken: list[tuple[Array, Array]] = []
     first, later = np.sqrt(np.square([_FIRST_SCORE, _LATER_SCORE]) + 2 * np.log(max(orders.size / _CUTS, 1)))
-    for _ in range(_ROUNDS * bool(len(orders))):
+    for _ in range(_ROUNDS):
         below, is_whole = _candidates(residual, orders, np.array(regions))
         steps = below - below.mean(1, keepdims=True, dtype=np.float32)
         rough, before = ridge.pilot_residuals(steps), len(taken)
