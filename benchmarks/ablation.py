@@ -11,16 +11,16 @@ import numpy as np
 from benchmarks import families, problems
 from benchmarks.fresh_families import FRESH
 from benchmarks.trials import command_line, forget, print_table, trials
-from kcipt_ci.citest import adjusted, confounding, dispatch
+from kcipt_ci.citest import adjusted, confounding, dispatch, stratified
 from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.permutation import Permutations
 from kcipt_ci.regression import basis, network, refit, ridge, smoother, steps, weights
 from kcipt_ci.regression.columns import Column
 
-ALPHA = 0.05
+ALPHA, STRICT = 0.05, 0.01
 # Draws under each hypothesis: of each family for the whole method, of each fresh family without each part, and of the
 # problem that a part was made for.
-DRAWS, PAIRED_DRAWS, OWN_DRAWS = 300, 120, 150
+DRAWS, PAIRED_DRAWS, OWN_DRAWS = 300, 120, 300
 FIRST_SEED = 10_000  # the method was developed on lower ones
 FAMILIES = families.FAMILIES | FRESH
 IS_FRESH = np.isin(list(FAMILIES), list(FRESH))
@@ -52,13 +52,13 @@ PARTS = {
         "Quadratic terms": ("product4", basis, "_MOST_QUADRATIC", 0),
         "Minor principal components": ("collinear3", basis, "_principal_components", constant(([], []))),
         "Products of three columns": ("kink3", basis, "_MOST_WITH_TRIPLES", 0),
-        "Outlier weights": ("heavy2", weights, "_REMOTE", 1e6),
+        "Outlier weights": ("tails", weights, "_REMOTE", 1e6),
     },
     ("regressions", "permutations"): {
         "Lines": ("straight", smoother.Regression.fit, "__defaults__", (False,)),
         "Steps": ("stairs2", steps, "_ROUNDS", 0),
         "Normal-score target": ("skew3", smoother, "_SCORES_MARGIN", np.inf),
-        "Undersmoothing": ("ball3", ridge, "_UNDERSMOOTHING", 1.0),
+        "Undersmoothing": ("contrast4", ridge, "_UNDERSMOOTHING", 1.0),
         "RESET basis": ("smooth3", smoother, "_RESET_COSINES", 1),
         "Inverse-SD weights": ("hetero3", weights, "inverse_sd_weights", constant(1.0)),
     },
@@ -73,8 +73,10 @@ PARTS = {
         "Marginal block": ("unconditional", adjusted, "_blocks", without_blocks(5)),
         "Check for a shared curve": ("bent", confounding, "share_a_curve", constant(False)),
         "Refit": ("ball3", refit.Refit, "of", constant(None)),
+        "A network's degrees of freedom": ("ball3", refit, "_DOF_PER_WEIGHT", 0),
         "Neighbour score": ("ridge3", confounding, "_SYMPTOM", np.inf),
         "Refit on a contrast": ("gap4", confounding, "_UNSEEN", 0),
+        "Test within strata": ("strata", stratified, "suits", constant(False)),
         "Allowance for bias": ("low noise", confounding, "_MOST_ALLOWANCE", 1),
     },
 }
@@ -167,14 +169,17 @@ def main():
 
     print_level(*run(whole, FAMILIES, DRAWS))
     with_all, *fresh = (run(without_each_part, FRESH, PAIRED_DRAWS) < ALPHA).astype(float)
-    (errors, powers), (errors_without, powers_without) = (run(without_one_part, NAMES, OWN_DRAWS) < ALPHA).mean(-1)
+    own = run(without_one_part, NAMES, OWN_DRAWS)
+
+    def rates(null, dependent):
+        return f"{np.mean(null < ALPHA):.2f} / {np.mean(dependent < ALPHA):.2f} / {np.mean(dependent < STRICT):.2f}"
+
     rows = [
         (
             name,
             *map(paired, fresh[j] - with_all),
             MADE_FOR[name],
-            f"{errors[j]:.2f} / {powers[j]:.2f}",
-            f"{errors_without[j]:.2f} / {powers_without[j]:.2f}",
+            *(rates(*each[:, j]) for each in own),
         )
         for j, name in enumerate(NAMES)
     ]

@@ -195,6 +195,24 @@ def bent(rng, n, dependent):
     return x + curve, y + curve, z
 
 
+def tails(rng, n, dependent):
+    """Z is very skewed or has heavy tails, so a few remote rows hold most of a regression's error."""
+    z = draw_z(rng, n)
+    z = standardise(
+        np.exp(z.clip(-4, 4) * rng.uniform(0.5, 1.3)) if rng.random() < 0.5 else rng.standard_t(2.5, z.shape)
+    )
+    return *confounded(rng, dependent, smooth, z), z
+
+
+def strata(rng, n, dependent):
+    """Every column has two to four levels, and each stratum of Z has its own law of X and Y."""
+    z = rng.integers(rng.integers(2, 5), size=(n, rng.integers(1, 4)))
+    stratum = np.unique(z, axis=0, return_inverse=True)[1].ravel()
+    (a, b), (of_x, of_y, slopes) = rng.normal(size=(2, n)), rng.normal(size=(3, n))[:, stratum]
+    b = b + dependent * pick(rng, (1, slopes)) * a * rng.uniform(4, 8) / n**0.5
+    return *(np.digitize(v, np.sort(rng.uniform(-1, 1, rng.integers(1, 4)))) for v in (of_x + a, of_y + b)), z
+
+
 FAMILIES = {
     "additive": of_mechanism(additive),
     "network": of_mechanism(network),
@@ -211,6 +229,8 @@ FAMILIES = {
     "determined": determined,
     "straight": straight,
     "bent": bent,
+    "tails": tails,
+    "strata": strata,
 }
 
 

@@ -114,6 +114,12 @@ def short_panel(rng, n):
     return panel(rng, 4 * n, steps=8)
 
 
+def short(rng, n):
+    """Two fifths of the steps, ten series and weak links, as in fifty years of quarters."""
+    links = _links(rng, 10, 11, [0, 0, 0, 1], [lambda v: 0.75 * v])
+    return simulate(rng, 2 * n // 5, rng.choice([0.3, 0.5], 10), links), links, {"max_lag": 1, "same_time": True}
+
+
 def henon(rng, n, noise=0.0):
     data, truth = datasets.henon_network(n, 5, noise=noise, rng=rng)
     links = [(int(a[1:]), int(b[1:]), None, None) for a, b, _ in truth.to_numpy() if a != b]
@@ -124,7 +130,21 @@ def noisy_henon(rng, n):
     return henon(rng, n, noise=0.1)
 
 
-_MAKERS = linear, toy, nonlinear, persistent, walks, lorenz, trend, season, panel, short_panel, henon, noisy_henon
+_MAKERS = (
+    linear,
+    short,
+    toy,
+    nonlinear,
+    persistent,
+    walks,
+    lorenz,
+    trend,
+    season,
+    panel,
+    short_panel,
+    henon,
+    noisy_henon,
+)
 WORLDS = {make.__name__: make for make in _MAKERS}
 
 

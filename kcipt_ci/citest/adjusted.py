@@ -91,6 +91,41 @@ class _Comparison:
         return null.combine(pvalues)
 
 
+class _Setting:
+    """What a test needs beside the fits of X and Y: the regression on Z and the permutations, both None without Z."""
+
+    def __init__(
+        self,
+        sides: tuple[Variable, Variable],
+        z: Variable,
+        times: Array | None,
+        options: Options,
+        memo: Memo,
+        clusters: Clusters | None,
+    ) -> None:
+        self.sides, self.z, self.times = sides, z, times
+        self.options, self.memo, self.clusters = options, memo, clusters
+        # Where Z names the cluster, its effect is confounding like any other, and only the null allows for it.
+        apart = None if clusters is None or any(clusters.are_told_by(c.values) for c in z.categorical) else clusters
+        targets = distortion.targets_of(*sides, options)
+        self.given = z.key, apart and apart.key
+        self._pairing = self.given, None if times is None else digest(times), *(target.key for target in targets)
+        self.regression = shared_regression(z, options.rng, apart, memo)
+        learn = partial(permutations, z, targets, times, options, apart)
+        self.learned = memo("permutations", self._pairing, learn) if z else None
+
+    def compare(self, effort: str, fit: Callable[[Column], ColumnFit] | None) -> _Comparison | None:
+        """Compare X and Y after a `fit` of each column, which `effort` names. Return None if Z determines one."""
+
+        def side(variable: Variable) -> _Side:
+            key, build = (variable.key, effort), partial(features.build, variable, self.z, self.regression, fit)
+            found = self.memo("features", (key, self.given), lambda: build(self.options))
+            return self.memo("permuted", (key, self._pairing), lambda: _side(found, self.learned, self.times))
+
+        a, b = map(side, self.sides)
+        return _compare(a, b, self.regression, self.learned, self.times, self.clusters)
+
+
 def test(
     x: Variable,
     y: Variable,
@@ -101,42 +136,36 @@ def test(
     clusters: Clusters | None = None,
 ) -> Result:
     """Test X ⟂ Y | Z. `times` gives each row's place in time, if the rows are serially dependent."""
-    targets = distortion.targets_of(x, y, options)
-    # Where Z names the cluster, a cluster's own effect is confounding like any other, and only the null allows for it.
-    apart = None if clusters is None or any(clusters.are_told_by(c.values) for c in z.categorical) else clusters
-    given = z.key, apart and apart.key
-    pairing = given, None if times is None else digest(times), *(target.key for target in targets)
-    regression = shared_regression(z, options.rng, apart, memo)
-    learned = memo("permutations", pairing, lambda: permutations(z, targets, times, options, apart)) if z else None
-
-    def compare(effort: str, fit: Callable[[Column], ColumnFit] | None) -> _Comparison | None:
-        def side(variable: Variable) -> _Side:
-            key = variable.key, effort
-            found = memo("features", (key, given), lambda: features.build(variable, z, regression, fit, options))
-            return memo("permuted", (key, pairing), lambda: _side(found, learned, times))
-
-        return _compare(side(x), side(y), regression, learned, times, clusters)
-
+    setting = _Setting((x, y), z, times, options, memo, clusters)
+    regression, learned = setting.regression, setting.learned
     distorted = learned.distortion if learned else 0.0
     determined = Result(0.0, 1.0, distorted, z.n, "determined")
-    if not (found := compare("sparing", regression.fit if regression else None)):
+
+    # Lines where they will do, and otherwise curves.
+    if not (found := setting.compare("sparing", regression.fit if regression else None)):
         return determined
     if not (regression and learned):
         return Result(found.statistic, found.pvalue, distorted, z.n)
     if found.pvalue < WORTH_CHECKING and confounding.share_a_curve(found.pair, regression.ridge, learned, clusters):
-        found = compare("curved", partial(regression.fit, sparing=False)) or found
+        found = setting.compare("curved", partial(regression.fit, sparing=False)) or found
+    plain = found.pair
+
     # A series' search takes the flag for a system without noise, and asks for it by testing a column against itself.
-    only_exact, plain = times is not None or x.key == y.key, found.pair
-    structure = math.inf if only_exact else derived.local_error((x, y), plain, z, found.pvalue, given, memo)
+    only_exact = times is not None or x.key == y.key
+    structure = math.inf if only_exact else derived.local_error((x, y), plain, z, found.pvalue, setting.given, memo)
     if structure < derived.NOISELESS:
         return determined
+
+    # Networks as well, if they might explain the dependence away.
     bias, refitted = confounding.Bias(plain, learned, clusters), None
     if found.pvalue < WORTH_CHECKING and bias.is_worth_refitting(found.pvalue, regression.ridge.basis.has_contrasts):
         residuals = [each.residual for side in plain for each in side.lack_of_fit]
         if refit := Refit.of(regression, residuals, z, options.rng):
-            if not (found := compare("network", refit.fit)):
+            if not (found := setting.compare("network", refit.fit)):
                 return determined
             refitted = found.pair
+
+    # The p-value allows for the bias that may remain.
     pvalue = found.allowing(bias.allowance(refitted))
     misfit = pvalue < WORTH_CHECKING and (
         structure < derived.STRUCTURED or bias.is_misfit(refitted, found.pvalue, len(z))

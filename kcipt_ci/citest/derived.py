@@ -44,7 +44,7 @@ def local_error(
         columns = {column.key: column for column in variable.columns}
         for each in fit.lack_of_fit:
             build = partial(determinism.local_error, columns[each.key], each.residual, z)
-            key = each.key, each.finest is None, given  # a column has one residual as a line, and another as a curve
+            key = each.key, each.is_line, given  # a column has one residual as a line, and another as a curve
             if (largest := max(largest, memo("local errors", key, build))) >= STRUCTURED:
                 return math.inf
     return largest

@@ -123,7 +123,7 @@ def build(
         tuple(each for part in parts for each in part.lack_of_fit),
         min(max(left.values()), 1.0),
         all(is_nearly_determined(*each) for each in left.items()),
-        bool(regression) and not categories and all(fit.finest is None for part in parts for fit in part.lack_of_fit),
+        bool(regression) and not categories and all(fit.is_line for part in parts for fit in part.lack_of_fit),
     )
 
 

@@ -5,7 +5,7 @@ sⱼ; each category's indicators; the quadratics sⱼsₖ; bands of cos(πkuⱼ)
 products of two or three columns' cosines or indicators. This is a truncated smoothing-spline ANOVA.
 
 A function of a small contrast between correlated columns is very rough in each of them. So principal components with
-little variance count as further columns.
+little variance count as further columns, and the products are then taken of all the components.
 """
 
 import itertools
@@ -35,7 +35,6 @@ _FACTORS, _FACTORS_OF_SEVERAL, _FACTORS_OF_MANY, _MANY_COLUMNS = 14, 7, 2, 8
 _FURTHER_LEVELS, _MOST_WITH_TRIPLES = 7, 5
 _LEVEL_ROUGHNESS = 0.25  # added for each rarer level. Less spends more of the products on categories
 _MINOR_VARIANCE = 0.1  # a principal component with less gets its own cosines. Higher spreads the cosines more thinly
-_ROTATING_VARIANCE = 0.02  # with less, products of the columns cannot resolve it, so they are taken of the components
 _CHUNK = 2048  # observations that are made, and summed in single precision, at a time
 _MOST_KEPT = 2**25  # values. A larger basis is made anew for each use, which takes about twice as long
 
@@ -177,16 +176,15 @@ def _factor_count(column: Column, columns: int) -> int:
 
 
 def _principal_components(z: Variable) -> tuple[list[Column], list[Column]]:
-    """Return the minor principal components of Z's numbers; and, if the columns are nearly collinear, all of them."""
+    """Return the minor principal components of Z's numbers; and, if there are any, all of its components."""
     if len(z.numeric) < 2:
         return [], []
     linear = np.array([column.winsorised for column in z.numeric], float)
     variances, axes = np.linalg.eigh(linear @ linear.T / z.n)
-    real = np.flatnonzero(variances > 1e-10)
-    rotating = variances[real].min(initial=1) < _ROTATING_VARIANCE
-    components = {j: Column(axes[:, j] @ linear) for j in real if rotating or variances[j] < _MINOR_VARIANCE}
-    minor = [column for j, column in components.items() if variances[j] < _MINOR_VARIANCE]
-    return minor, list(components.values()) if rotating else []
+    is_real = variances > 1e-10
+    minor = np.count_nonzero(variances[is_real] < _MINOR_VARIANCE)  # they come first
+    components = [Column(axis @ linear) for axis in axes.T[is_real]] if minor else []
+    return components[:minor], components
 
 
 _Function = tuple[Sequence[int], float, bool]  # its factors' rows in the table, its scale and whether it is fine

@@ -87,8 +87,8 @@ class Ridge:
         )
         return np.asarray(np.clip(of_clusters / (of_rows + 1e-30) - 1, 0, clusters.mates)[self.groups])
 
-    def pilot_residuals(self, targets: Array) -> Array:
-        return np.asarray(targets - self.basis.combine(self.basis.inner(targets) @ self.inverse))
+    def pilot_residuals(self, targets: Array, cross: Array) -> Array:
+        return np.asarray(targets - self.basis.combine(cross @ self.inverse))
 
     def pilot_errors(self, totals: Array | float, cross: Array) -> Array:
         """Return the pilot's residual sums of squares, from tᵀt and Bt."""

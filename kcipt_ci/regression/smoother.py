@@ -42,6 +42,10 @@ class LackOfFit(NamedTuple):
     residual: Array
     finest: Array | None
 
+    @property
+    def is_line(self) -> bool:
+        return self.finest is None
+
 
 @dataclass(frozen=True)
 class ColumnFit:
@@ -113,7 +117,7 @@ class Regression:
     def _with_steps(self, rest: Array, cross: Array, smooth: RidgeFit) -> tuple[Array, Array, RidgeFit]:
         """Take the steps out of `rest` if that lowers the generalised cross-validation error, ‖e‖² / (n − dof)²."""
         effect = self.design_effect(smooth.residuals[0])
-        jumps, count = steps.fit(rest, self.ridge, self.orders, effect)
+        jumps, count = steps.fit(rest, cross, self.ridge, self.orders, effect)
         if count:
             level = rest - jumps
             fit = self.ridge.fit(level[None], of_level := self.ridge.basis.inner(level[None]))
@@ -130,17 +134,16 @@ class Regression:
         """
         if fit is None:
             return self.ridge.fit(features)
-        if fit.line is not None:
-            first = features[:1] - features[0].mean()
-            line = self.ridge.solve(first, self.ridge.basis.inner(first), fit.line)
-            if len(features) == 1:
-                return line
-        # Features of a column vary fastest along its own regression function, so that goes first.
-        found = self.ridge.fit(subtract_product(features, features @ fit.reset_basis.T, fit.reset_basis))
         if fit.line is None:
-            return found
-        found.residuals[0] = line.residuals[0]
-        return found._replace(dof=line.dof)
+            return self._adjust_along(fit.reset_basis, features)
+        first = features[:1] - features[0].mean()
+        line = self.ridge.solve(first, self.ridge.basis.inner(first), fit.line)
+        others = self._adjust_along(fit.reset_basis, features[1:]).residuals if len(features) > 1 else first[:0]
+        return line._replace(residuals=np.concatenate([line.residuals, others]))
+
+    def _adjust_along(self, reset_basis: Array, features: Array) -> RidgeFit:
+        """Features of a column vary fastest along its own regression function, so that goes first."""
+        return self.ridge.fit(subtract_product(features, features @ reset_basis.T, reset_basis))
 
     def design_effect(self, residual: Array, regressor: Array | None = None) -> float:
         """Return by how much clusters inflate the variance of a slope on the `regressor`, or on the worst one.

@@ -19,21 +19,22 @@ _MOST_STEPS, _ROUNDS, _CANDIDATES = 20, 6, 24  # in all; searches for cuts; and 
 _PREFERRED = 1.001  # factor on a step of all rows, so that rounding never chooses between it and an equivalent one
 
 
-def fit(target: Array, ridge: Ridge, orders: Array, design_effect: float) -> tuple[Array, int]:
-    """Return the centred sum of the steps, and their number. `orders` has the rows sorted by each column.
+def fit(target: Array, cross: Array, ridge: Ridge, orders: Array, design_effect: float) -> tuple[Array, int]:
+    """Return the centred sum of the steps, and their number.
 
-    With clustered rows, a step must stand out against noise that is larger by the `design_effect`.
+    `cross` is Bt, and `orders` has the rows sorted by each column. With clustered rows, a step must stand out against
+    noise that is larger by the `design_effect`.
     """
     if not len(orders):
         return np.zeros_like(target), 0
-    residual, total = ridge.pilot_residuals(target[None])[0], np.zeros_like(target)
+    residual, total = ridge.pilot_residuals(target[None], cross)[0], np.zeros_like(target)
     regions = [np.ones(len(target), bool)]
     taken: list[tuple[Array, Array]] = []
     first, later = np.sqrt(np.square([_FIRST_SCORE, _LATER_SCORE]) + 2 * np.log(max(orders.size / _CUTS, 1)))
     for _ in range(_ROUNDS):
         below, is_whole = _candidates(residual, orders, np.array(regions))
         steps = below - below.mean(1, keepdims=True, dtype=np.float32)
-        rough, before = ridge.pilot_residuals(steps), len(taken)
+        rough, before = ridge.pilot_residuals(steps, ridge.basis.inner(steps)), len(taken)
         for earlier in taken:
             _orthogonalise(steps, rough, *earlier)
         while len(taken) < min(_MOST_STEPS, ridge.pilot_residual_dof / 2):

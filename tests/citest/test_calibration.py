@@ -128,6 +128,10 @@ def test_a_curve_too_faint_for_either_line_is_seen_in_both(rng, monkeypatch):
     assert checked <= 0.095 and rejected(problems) >= checked + 0.03
 
 
+def test_a_faint_curve_along_a_contrast_of_correlated_columns_does_not_pass_for_a_line():
+    assert rejected(draw("contrast4", 400, 0, seed) for seed in range(200)) <= 0.096
+
+
 def test_the_allowance_holds_the_level_with_almost_no_noise(monkeypatch):
     def rate():
         draws = (ablation.draw("low noise", 0, seed) for seed in range(80))

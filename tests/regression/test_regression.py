@@ -65,14 +65,16 @@ def test_the_levels_of_a_category_are_fitted_at_any_size(rng, n):
 
 def steps_of(x, z):
     model = Regression(Variable(map(Column, z), len(x)), np.random.default_rng(0))
-    return *steps.fit((x - x.mean()).astype(np.float32), model.ridge, model.orders, 1.0), model.ridge
+    target = (x - x.mean()).astype(np.float32)
+    return *steps.fit(target, model.ridge.basis.inner(target[None]), model.ridge, model.orders, 1.0), model.ridge
 
 
 def test_a_step_within_a_step_is_found(rng):
     z = rng.uniform(size=(3, 400))
     x = (z[0] > 0.4) * (1 + 2.0 * (z[1] > 0.6)) + z[2] ** 2 + 0.2 * rng.normal(size=400)
     found, _, model = steps_of(x, z)
-    with_steps, without = model.pilot_residuals((x - x.mean() - [found, 0 * found]).astype(np.float32)).std(1)
+    targets = (x - x.mean() - [found, 0 * found]).astype(np.float32)
+    with_steps, without = model.pilot_residuals(targets, model.basis.inner(targets)).std(1)
     assert with_steps < 0.22 < 0.3 < without
 
 
