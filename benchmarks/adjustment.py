@@ -9,6 +9,8 @@ import numpy as np
 
 from benchmarks import brute_force, soundness
 from benchmarks.trials import command_line, print_table, trials
+from kcipt_ci.effect.question import Question
+from kcipt_ci.graph.adjustment import NoAdjustmentError
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, marks_of
 from kcipt_ci.graph.nodes import Nodes
@@ -26,7 +28,7 @@ def perfect_result(dag, names, algorithm, max_lag=0, **knowledge):
     outcome = soundness.search(dag, names, algorithm, max_lag, **knowledge)
     tables = evidence.tables(outcome, [], dict.fromkeys(outcome.others.items(), evidence.Size(np.nan, 0, {}, 0)))
     about = About(algorithm, tuple(names), max_lag, 0, outcome.graph.nodes.lags)
-    return Discovery(alpha=0.05, notes=[], **tables, _about=about, _search_at=None)
+    return Discovery(alpha=0.05, notes=[], **tables, _about=about, _search_at=None, _observe=None)
 
 
 def allowed_dags(found, sets, hidden_causes):
@@ -64,8 +66,8 @@ def validity(dag, x, y):
     return lambda given: forbidden.isdisjoint(given) and test.separates({x}, {y}, set(given))
 
 
-def adjustment_faults(kind, seed):
-    """Return the pairs asked, the sets given, those that some allowed graph refutes, and needless refusals."""
+def result_and_dags(kind, seed):
+    """Return a random result of this kind, and every DAG that it allows. Too many to list give none."""
     rng, hidden_causes = np.random.default_rng([seed, 14]), kind == "PAG"
     dag, names, _ = soundness.random_table(rng, hidden_causes)
     knowledge = soundness.true_knowledge(rng, dag, names, 0, False) if kind == "knowledge" else {}
@@ -82,19 +84,43 @@ def adjustment_faults(kind, seed):
         lost = {link for link in sets if rng.random() < 0.3}
         found.tests = found.tests[[link not in lost for link in zip(found.tests.x, found.tests.y, strict=True)]]
     if edges.kind.astype(str).str.count("o|---").sum() > _MOST_OPEN:
-        return [0, 0, 0, 0]
+        return found, []
     dags = list(allowed_dags(found, {} if kind == "undecided triples" else sets, hidden_causes))
     if kind == "undecided triples":
         kept = [(a, c, given) for (a, c), given in sets.items() if (a, c) not in lost]
         dags = [d for d in dags if not any(d.succ[a].keys() & d.succ[c].keys() & given for a, c, given in kept)]
-    counts = np.zeros(4, int)
-    for x, y in permutations(names, 2):
+    return found, dags
+
+
+def adjustment_faults(kind, seed):
+    """Return the pairs asked, the sets given, those that some allowed graph refutes, and needless refusals."""
+    (found, dags), counts = result_and_dags(kind, seed), np.zeros(4, int)
+    names = found._about.names
+    for x, y in permutations(names, 2) if dags else ():
         with warnings.catch_warnings(action="ignore"):
             given = found.adjustment_set(x, y)
         criteria, rest = [validity(each, x, y) for each in dags], set(names) - {x, y}
         tried = [given] if given is not None else (z for k in range(len(rest) + 1) for z in combinations(rest, k))
         valid = any(all(holds(z) for holds in criteria) for z in tried)
         counts += [1, given is not None, given is not None and not valid, given is None and valid]
+    return counts.tolist()
+
+
+def branch_faults(kind, seed):
+    """Return the pairs of an effect and a DAG, those in which the DAG has no valid row, and the effects refused."""
+    (found, dags), counts = result_and_dags(kind, seed), np.zeros(3, int)
+    for x, y in permutations(found._about.names, 2) if dags else ():
+        question = Question(found._model("effect"), x, y, None, None, None)
+        try:
+            branches = question.branches()
+        except NoAdjustmentError:
+            counts[2] += 1
+            continue
+        for dag in dags:
+            fitting = [b for b in branches if all(dag.has_edge(*map(question.label, arc)) for arc in b.assumed)]
+            sets = [None if b.adjusted is None else list(map(question.label, b.adjusted)) for b in fitting]
+            valid = [dag.has_edge(y, x) if given is None else validity(dag, x, y)(given) for given in sets]
+            counts[:2] += [1, valid != [True]]
     return counts.tolist()
 
 
@@ -120,6 +146,8 @@ def main():
     count = 5 if options.quick else 100
     rows = [(kind, *trials(adjustment_faults, (kind,), count, options.jobs).sum(0)) for kind in KINDS]
     print_table(("Result", "Pairs", "Sets given", "Invalid", "Refused though one exists"), rows)
+    rows = [(kind, *trials(branch_faults, (kind,), count // 2, options.jobs).sum(0)) for kind in KINDS]
+    print_table(("Result", "Effects in a DAG", "Without a valid row", "Effects refused"), rows)
     rows = [
         (text, *trials(target_faults, (i,), count // 5, options.jobs).sum(0)) for i, text in enumerate(("no", "yes"))
     ]

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from kcipt_ci import datasets
     from kcipt_ci.api.check import check
     from kcipt_ci.api.discover import discover
+    from kcipt_ci.api.observe import load
     from kcipt_ci.oracle.oracle import Oracle, kcipt
-    from kcipt_ci.report.load import load
     from kcipt_ci.report.result import Discovery
 
 __version__ = VERSION
@@ -39,7 +39,7 @@ _HOMES = {
     "datasets": "datasets",
     "discover": "api.discover",
     "kcipt": "oracle.oracle",
-    "load": "report.load",
+    "load": "api.observe",
 }
 
 

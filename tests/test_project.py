@@ -16,8 +16,8 @@ from kcipt_ci.api import check, discover
 from kcipt_ci.oracle import oracle
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["_utils", "data", "regression", "citest", "oracle", "graph", "search", "report", "adapters", "api"]
-LAYERS += ["datasets", "cli"]
+LAYERS = ["_utils", "data", "regression", "citest", "oracle", "graph", "search", "effect", "report"]
+LAYERS += ["adapters", "api", "datasets", "cli"]
 ON_ARRAYS = ("regression", "citest")
 NOT_FOR_ARRAYS = ("pandas", "causallearn", "sqlite3", "pathlib")
 
@@ -77,7 +77,7 @@ def test_docstring_examples(module):
 
 
 @pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
-@pytest.mark.parametrize("name", ["swap_for_kci", "diabetes", "henon_chain", "german_inflation"])
+@pytest.mark.parametrize("name", ["swap_for_kci", "diabetes", "henon_chain", "german_inflation", "quitting_smoking"])
 def test_example(name, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")

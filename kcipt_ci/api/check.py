@@ -8,19 +8,22 @@ from typing import Any
 
 from kcipt_ci._utils.validation import listing
 from kcipt_ci._utils.warnings import warn
-from kcipt_ci.api import strengths
+from kcipt_ci.api import observe, strengths
 from kcipt_ci.api.run import open_log
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.study import prepare
 from kcipt_ci.data import timeline
-from kcipt_ci.graph.given import as_edges, longest_lag
+from kcipt_ci.effect.model import Model
+from kcipt_ci.graph import diagram, text
+from kcipt_ci.graph.given import longest_lag
 from kcipt_ci.graph.nodes import ROW_NUMBER
 from kcipt_ci.oracle.engine import CACHE_BYTES, Path
 from kcipt_ci.oracle.workers import Workers
 from kcipt_ci.report import verdict
-from kcipt_ci.report.load import load
 from kcipt_ci.report.result import Discovery
 from kcipt_ci.search import implied
+
+_NOT_IN_THE_SPEC = ("table", "dag", "latent", "related", "options")
 
 
 def check(
@@ -28,6 +31,8 @@ def check(
     dag: Any,
     *,
     alpha: float = 0.05,
+    latent: Any = None,
+    related: Any = None,
     categorical: Any = None,
     groups: Mapping[Hashable, Any] | None = None,
     cluster: Hashable | None = None,
@@ -54,7 +59,11 @@ def check(
     dag
         (source, target) pairs, anything else that `Discovery.compare` takes, or the path of a saved JSON result.
         Undirected edges stand for any directions that make no new collider. A time series' edges are (source,
-        target, lag).
+        target, lag). A hidden common cause is (a, "<->", b), or a node that dagitty's text or pgmpy calls latent.
+    latent
+        Further nodes of the DAG that are unmeasured.
+    related
+        Variables that may cause each other in any way, and share hidden causes; or a list of such lists.
     alpha
         The chance, over all the tests together, of rejecting a true DAG.
     max_lag
@@ -66,9 +75,9 @@ def check(
 
     Notes
     -----
-    Each pair without an edge is tested given the parents of both (Shipley 2000), and the p-values are corrected by
-    Holm's method. Equivalent DAGs imply the same independences, and a needless edge implies none, so `holds` confirms
-    neither the directions nor the edges.
+    Each pair without an edge is tested given the parents of both (Shipley 2000), or if some are unmeasured, given
+    ancestors that separate the two. The p-values are corrected by Holm's method. Equivalent DAGs imply the same
+    independences, and a needless edge implies none, so `holds` confirms neither the directions nor the edges.
 
     Examples
     --------
@@ -78,9 +87,9 @@ def check(
     >>> check(table, [("a", "b"), ("b", "c")]).holds, check(table, [("a", "b"), ("a", "c")]).holds
     (True, False)
     """
-    keywords = {name: value for name, value in locals().items() if name not in ("table", "dag", "options")}
-    if isinstance(dag, str | os.PathLike):
-        dag = load(dag)
+    keywords = {name: value for name, value in locals().items() if name not in _NOT_IN_THE_SPEC}
+    if isinstance(dag, str | os.PathLike) and not text.is_text(dag):
+        dag = observe.load(dag)
     elif isinstance(dag, Iterator):
         dag = list(dag)
     if max_lag is None and lags is None:
@@ -97,12 +106,14 @@ def check(
         dag = dag.edges
     study = prepare(table, spec)
     nodes, engine = study.nodes, study.engine()
-    tests, open_ends = implied.tests(as_edges(dag, nodes.in_table_order(), "dag"), nodes, study.problem.variables)
+    drawn = diagram.read(dag, nodes.in_table_order(), nodes.lags, latent, related)
+    tests, open_ends = implied.tests(drawn, nodes, study.problem.variables)
     spec.check_level(alpha / max(len(tests), 1), "After the correction for multiplicity: ")
     with Workers(study.table, n_jobs) as workers:
         runner = open_log(study, engine, workers, alpha, {}).runner
         results = {runner.as_run(test): result for test, result in runner.run(tests, "implied independences").items()}
-    found = verdict.of(nodes, results, alpha, partial(strengths.link_sizes, study, engine))
+    measure, model = partial(strengths.link_sizes, study, engine), Model.from_diagram(drawn, nodes.lags)
+    found = verdict.of(nodes, results, alpha, measure, model, partial(observe.of_study, study))
     if open_ends:
         found.notes.append(
             f"Every way to direct dag's undirected edges at {listing(map(nodes.name, open_ends))} makes a new collider "

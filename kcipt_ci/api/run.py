@@ -5,7 +5,7 @@ from functools import partial
 from itertools import product
 
 from kcipt_ci._utils.warnings import warn
-from kcipt_ci.api import bootstrap, provenance, strengths
+from kcipt_ci.api import bootstrap, observe, provenance, strengths
 from kcipt_ci.api.lagged_tester import LaggedTester
 from kcipt_ci.api.study import Study
 from kcipt_ci.citest import shortcut
@@ -44,6 +44,7 @@ def run(study: Study, known: Known) -> Discovery:
         notes=study.notes + notes,
         **evidence.tables(outcome, samples, sizes, spec.search.weighs_hidden_causes),
         _about=_about(study),
+        _observe=partial(observe.of_study, study),
         _values=study.values,
         _levels=study.level_names(),
         _search_at=partial(_run_at, study, known),
@@ -89,11 +90,9 @@ def _missingness(engine: Engine, outcome: Outcome) -> list[str]:
 
 def _about(study: Study) -> About:
     spec, nodes, problem = study.spec, study.nodes, study.problem
-    experiments = problem.knowledge.experiments
-    contrasts = set(map(nodes.name, experiments.nodes - {experiments.context} if experiments else ()))
     return About(
         spec.algorithm,
-        tuple(name for name in nodes.in_table_order() if name not in contrasts),
+        study.variables,
         nodes.max_lag,
         study.table.values.shape[1],
         nodes.lags,

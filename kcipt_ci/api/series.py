@@ -14,6 +14,7 @@ from kcipt_ci.data import autoregression, components, interleaving, lagging, sta
 from kcipt_ci.data.encoding import as_table
 from kcipt_ci.data.screening import screen
 from kcipt_ci.data.table import Table
+from kcipt_ci.effect.observations import Observations
 from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.search.skeleton.lagged import Hints
 
@@ -68,7 +69,8 @@ def prepare(data: Any, spec: Spec) -> Prepared:
         nuisance=tuple(range(len(table.names) - len(nuisance.names), len(table.names))),
     )
     hints = Hints(_guesses(table, nodes, variables), persistent)
-    return Prepared(table, nodes, variables, notes, signs=signs, hints=hints, wanted=line.wanted, levels=levels)
+    observations = Observations(columns, nodes, levels, spec.test.rng, line, nuisance)
+    return Prepared(table, nodes, variables, notes, observations, signs=signs, hints=hints, wanted=line.wanted)
 
 
 def _unsearched(table: Table, fixed: list[int], explained: list[int], context: Hashable) -> Iterator[str]:

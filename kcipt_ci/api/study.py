@@ -11,6 +11,7 @@ from kcipt_ci.api import series, tables
 from kcipt_ci.api.signs import Signs
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.data.table import Table
+from kcipt_ci.effect.observations import Observations
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.oracle.engine import Engine
@@ -28,11 +29,16 @@ class Study:
     signs: Signs
     notes: list[str]
     wanted: Array | None
-    levels: dict[int, dict[int, str]]
+    observations: Observations
 
     @property
     def nodes(self) -> Nodes:
         return self.problem.knowledge.nodes
+
+    @property
+    def variables(self) -> tuple[Hashable, ...]:
+        """The names of the graph's nodes, in the table's order. The contrasts of experiments are none."""
+        return self.observations.nodes.in_table_order()
 
     def engine(self, rows: Array | None = None) -> Engine:
         """Return a new engine, with empty caches, for these rows or for all."""
@@ -45,8 +51,9 @@ class Study:
 
     def level_names(self) -> dict[Hashable, dict[int, str]]:
         """Return the names of the codes that `values` gives, for each category."""
+        levels = self.observations.levels
         firsts = zip(self.nodes.names, (members[0] for members in self.nodes.members), strict=True)
-        return {name: self.levels[j] for name, j in firsts if j in self.levels}
+        return {name: dict(levels[j]) for name, j in firsts if j in levels}
 
 
 def prepare(table: Any, spec: Spec) -> Study:
@@ -72,4 +79,4 @@ def prepare(table: Any, spec: Spec) -> Study:
         warn(message)
     if spec.cache_path is not None:  # `with_alpha` must find the file from another working directory too
         spec = replace(spec, cache_path=Path(spec.cache_path).expanduser().absolute())
-    return Study(spec, prepared.table, problem, prepared.signs, notes, prepared.wanted, prepared.levels)
+    return Study(spec, prepared.table, problem, prepared.signs, notes, prepared.wanted, prepared.observations)

@@ -1,5 +1,6 @@
 """From a user's table, whose rows have no order, to the table that the tests see and the nodes of its search."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,6 +16,7 @@ from kcipt_ci.data import canonical, clusters, overlap
 from kcipt_ci.data.encoding import as_frame, as_table
 from kcipt_ci.data.screening import screen
 from kcipt_ci.data.table import Table
+from kcipt_ci.effect.observations import Observations
 from kcipt_ci.graph.experiments import Experiments
 from kcipt_ci.graph.nodes import ROW_NUMBER, Nodes
 from kcipt_ci.search.skeleton.lagged import NO_HINTS, Hints
@@ -30,26 +32,26 @@ class Prepared:
         Every node's columns, and the nuisance columns.
     variables
         Those with values to test, among which edges are sought.
+    observations
+        The rows as an effect needs them.
     context
         The name of the node that nothing causes.
     signs
         The higher level of each category that has two.
     wanted
         For a time series, which of its rows the mask lets be targets.
-    levels
-        By column, the names of a category's codes.
     """
 
     table: Table
     nodes: Nodes
     variables: list[int]
     notes: list[str]
+    observations: Observations
     context: Hashable | None = None
     experiments: Experiments | None = None
     signs: Signs = field(default_factory=dict)
     hints: Hints = NO_HINTS
     wanted: Array | None = None
-    levels: dict[int, dict[int, str]] = field(default_factory=dict)
 
 
 def prepare(data: Any, spec: Spec) -> Prepared:
@@ -72,8 +74,9 @@ def prepare(data: Any, spec: Spec) -> Prepared:
     signs, levels = higher_levels(frame, table), level_names(frame, table)
     nodes = Nodes.of(table, spec.groups, 0)
     variables = nodes.testable(blank)
+    observations = Observations(table, nodes, levels, spec.test.rng)
     if context is None or spec.search.context_is_variable:
-        return Prepared(table, nodes, variables, notes, context, signs=signs, levels=levels)
+        return Prepared(table, nodes, variables, notes, observations, context, signs=signs)
     held = nodes.find(context, "context")
     contrasts = {} if interventions is None else _contrasts(frame[context], interventions, nodes, held)
     columns: dict[Hashable, Array] = {name: values for name, (values, _) in contrasts.items()}
@@ -84,6 +87,7 @@ def prepare(data: Any, spec: Spec) -> Prepared:
                 matched[name, target] = (*name, nodes.name(target))
                 columns[matched[name, target]] = closest
     if contrasts:
+        observations = replace(observations, intervened=_intervened(frame[context], interventions))
         table, nodes = _with_contrasts(table, nodes, columns)
         variables = [variable for variable in variables if variable != held]
         # A target may well reveal its condition. That hides no edge, since the context's edges are not tested.
@@ -94,7 +98,7 @@ def prepare(data: Any, spec: Spec) -> Prepared:
         {node(name): targets for name, (_, targets) in contrasts.items()},
         {(node(name), target): node(label) for (name, target), label in matched.items()},
     )
-    return Prepared(table, nodes, variables, notes, context, experiments, signs, levels=levels)
+    return Prepared(table, nodes, variables, notes, observations, context, experiments, signs)
 
 
 def _contrasts(
@@ -125,6 +129,15 @@ def _contrasts(
         for level, moved in targets.items()
         if moved != fewest
     }
+
+
+def _intervened(conditions: pd.Series, interventions: Any) -> dict[Hashable, Array]:
+    """Return, for each target, the rows in which it was acted on. A target of every condition has none."""
+    levels = defaultdict(list)
+    for level, names in interventions.items():
+        for name in as_list(names):
+            levels[name].append(level)
+    return {name: rows for name in levels if not (rows := conditions.isin(levels[name]).to_numpy()).all()}
 
 
 def _with_contrasts(table: Table, nodes: Nodes, contrasts: dict[Hashable, Array]) -> tuple[Table, Nodes]:

@@ -12,7 +12,7 @@ from kcipt_ci._utils.validation import position
 from kcipt_ci.adapters import needs
 from kcipt_ci.api.check import check, lags_of
 from kcipt_ci.api.discover import discover
-from kcipt_ci.cli import graph_files, inputs, options, outputs
+from kcipt_ci.cli import effects, graph_files, inputs, options, outputs
 from kcipt_ci.oracle.oracle import Oracle
 
 
@@ -47,11 +47,21 @@ def run_discover(flags: argparse.Namespace) -> None:
 def run_check(flags: argparse.Namespace) -> None:
     if (flags.dag is None) == (not flags.edge):
         raise ValueError("Give the DAG either as a file after the table, or with --edge SOURCE TARGET for each edge.")
-    if wrong := [edge for edge in flags.edge if len(edge) not in (2, 3) or not all(map(str.isdecimal, edge[2:]))]:
-        raise ValueError(f"--edge takes a source, a target and perhaps a lag; got {' '.join(wrong[0])}.")
-    dag = graph_files.read(flags.dag) if flags.dag else [(a, b, *map(int, lag)) for a, b, *lag in flags.edge]
+    if flags.effect is None and (flags.include or flags.exclude or flags.reference or flags.lag is not None):
+        raise ValueError("--include, --exclude, --reference and --lag belong to --effect TREATMENT OUTCOME.")
+    dag = graph_files.read(flags.dag) if flags.dag else list(map(_edge, flags.edge))
     table = _read_table(flags, _is_lagged(flags) or bool(lags_of(dag)))
-    print(check(table, dag, **options.keywords(flags, check)))
+    print(checked := check(table, dag, latent=flags.latent, related=flags.related, **options.keywords(flags, check)))
+    if flags.effect:
+        flags.treatment, flags.outcome = flags.effect
+        effects.print_effect(checked, flags)
+
+
+def _edge(words: list[str]) -> list[Any]:
+    rest = [word for word in words if word != "<->"]
+    if len(rest) not in (2, 3) or not all(map(str.isdecimal, rest[2:])):
+        raise ValueError(f"--edge takes a source, a target and perhaps a lag; got {' '.join(words)}.")
+    return [*rest[:2], "<->" if "<->" in words else "-->", *map(int, rest[2:])]
 
 
 def _is_lagged(flags: argparse.Namespace) -> bool:

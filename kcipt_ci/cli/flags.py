@@ -9,7 +9,7 @@ from typing import Any
 from kcipt_ci._utils.version import VERSION
 from kcipt_ci.api.check import check
 from kcipt_ci.api.discover import discover
-from kcipt_ci.cli import commands, demo, graph_files, graphs, inputs, options, outputs, show
+from kcipt_ci.cli import commands, demo, effects, graph_files, graphs, inputs, options, outputs, show
 from kcipt_ci.oracle.oracle import Oracle
 
 
@@ -53,8 +53,16 @@ def _build() -> argparse.ArgumentParser:
     checked = command("check", commands.run_check, "test whether a table contradicts a causal graph of your own")
     group = _add_table_flags(checked, check, "the check")
     checked.add_argument("dag", nargs="?", help=graph_files.FORMS)
-    text = "a source, a target and any lag; repeat"
+    text = "a source, a target and any lag, or '<->' for a hidden cause; repeat"
     group.add_argument("--edge", nargs="+", action="append", default=[], metavar="NAME", help=text)
+    inputs.add_list(group, "--latent", "nodes of the graph that are unmeasured")
+    text = "variables that may be related in any way; repeat for each such set"
+    group.add_argument("--related", nargs="+", action="append", default=[], metavar="NAME", help=text)
+    group = checked.add_argument_group("an effect")
+    group.add_argument("--effect", nargs=2, metavar=("TREATMENT", "OUTCOME"), help="estimate it under this graph")
+    effects.add_choices(group)
+
+    effects.add_flags(command("effect", effects.run, "estimate an effect from a table and its saved result"))
 
     show.add_flags(command("show", show.run, "print or export a saved result"))
     compared = command("compare", graphs.run_compare, "score a saved result against a known graph")
@@ -65,6 +73,7 @@ def _build() -> argparse.ArgumentParser:
     compared.add_argument("truth", help=graph_files.FORMS)
     adjusted.add_argument("treatment", help="the cause")
     adjusted.add_argument("outcome", help="the effect")
+    effects.add_sets(adjusted)
     return top
 
 

@@ -8,12 +8,16 @@ from typing import Any
 import networkx as nx
 import pandas as pd
 
+from kcipt_ci.api.observe import load
+from kcipt_ci.graph.labels import cell_labels, labels, unescaped
+from kcipt_ci.graph.text import is_text
 from kcipt_ci.report.export import csv_text
-from kcipt_ci.report.labels import cell_labels, labels, unescaped
-from kcipt_ci.report.load import load
 from kcipt_ci.report.result import Discovery
 
-FORMS = "a saved .json result, .graphml, or a .csv with the columns source and target or with an adjacency matrix"
+FORMS = (
+    "a saved .json result, .dagitty, .dot, .graphml, or a .csv with the columns source and target or with an "
+    "adjacency matrix"
+)
 
 
 def matrix_text(found: Discovery) -> str:
@@ -27,6 +31,8 @@ def read(path: str, names: Iterable[Hashable] = ()) -> Any:
     """A file holds names as text, though the `names` of a saved result may be numbers."""
     suffix, written = Path(path).suffix.lower(), labels(names)
     typed = {str(name): name for name in written} | {text: name for name, text in written.items()}
+    if is_text(path):
+        return path
     if suffix == ".json":
         return load(path)
     if suffix == ".graphml":

@@ -2,8 +2,8 @@
 
 import argparse
 
-from kcipt_ci.cli import graph_files
-from kcipt_ci.report.load import load
+from kcipt_ci.api.observe import load
+from kcipt_ci.cli import effects, graph_files
 
 
 def run_compare(flags: argparse.Namespace) -> None:
@@ -15,8 +15,8 @@ def run_compare(flags: argparse.Namespace) -> None:
 
 def run_adjust(flags: argparse.Namespace) -> None:
     found = load(flags.result)
-    typed = {str(name): name for name in found.graph}
-    names = found.adjustment_set(*(typed.get(text, text) for text in (flags.treatment, flags.outcome)))
+    (treatment, outcome), chosen = effects.sets(flags, found.graph)
+    names = found.adjustment_set(treatment, outcome, **chosen)
     if names is None:
         print("No set is valid.")
     else:

@@ -13,6 +13,8 @@ _PHRASES = {
     "as missing": ["--missing"],
     "decimal mark or thousands separator": ["--decimal", "--thousands"],
     "pandas.to_datetime": ["--time-format"],
+    "in latent": ["--latent"],
+    "with latent": ["--latent"],
     "require it": ["--require"],
 }
 _QUOTED = re.compile(r"""(?<!\w)(['"])(?:\\.|(?!\1)[^\\])*\1(?!\w)""")

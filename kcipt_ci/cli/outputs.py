@@ -11,7 +11,7 @@ from kcipt_ci.report.result import Discovery
 
 
 def add_flags(group: Any) -> None:
-    text = "save as json, html, csv, graphml, dot, png, svg or pdf; repeat for several"
+    text = "save as json, html, csv, graphml, dot, dagitty, png, svg or pdf; repeat for several"
     group.add_argument("-o", "--output", action="append", default=[], metavar="FILE", help=text)
     group.add_argument("--unrolled", action="store_true", help="draw a time series with one box per variable and lag")
 
@@ -32,15 +32,20 @@ def _same(a: Path, b: Path) -> bool:
 
 
 def deliver(found: Discovery, flags: argparse.Namespace) -> None:
-    """Save the tables, then the pictures, then print. A file that fails costs none of the others."""
-    failures = []
+    """Save, and then print, even if saving fails."""
     try:
-        for path in sorted(map(Path, flags.output), key=lambda path: path.suffix.lower() in export.DRAWINGS):
-            try:
-                export.save(found, path, flags.unrolled)
-            except (ValueError, OSError) as error:
-                failures.append(getattr(error, "strerror", None) or str(error))
+        save(found, flags)
     finally:
         print(found)
+
+
+def save(found: Discovery, flags: argparse.Namespace) -> None:
+    """Save the tables, and then the pictures. A file that fails costs none of the others."""
+    failures = []
+    for path in sorted(map(Path, flags.output), key=lambda path: path.suffix.lower() in export.DRAWINGS):
+        try:
+            export.save(found, path, flags.unrolled)
+        except (ValueError, OSError) as error:
+            failures.append(getattr(error, "strerror", None) or str(error))
     if failures:
         raise OSError(" ".join(failures))

@@ -3,8 +3,8 @@
 import argparse
 
 from kcipt_ci._utils.warnings import warn
+from kcipt_ci.api.observe import load
 from kcipt_ci.cli import outputs
-from kcipt_ci.report.load import load
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

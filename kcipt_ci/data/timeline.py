@@ -55,7 +55,7 @@ def read(
     frame, names = pd.concat(frames), tuple(frames[0].columns)
     matrices.refuse(frame)
     check_size(len(frame), 1)
-    dated = [name for name, column in frame.items() if _holds_dates(column) and name not in (runs, context)]
+    dated = [name for name, column in frame.items() if holds_dates(column) and name not in (runs, context)]
     named = {"time": dated[0] if time is None and len(dated) == 1 else time, "runs": runs, "context": context}
     if not isinstance(mask, list | tuple) and np.ndim(mask) == 0:  # a column's name, rather than the booleans
         named["mask"] = mask
@@ -64,7 +64,7 @@ def read(
     run = np.repeat(np.arange(len(frames), dtype=np.int64), list(map(len, frames)))
     if "runs" in keys:
         run = pd.factorize(run * len(frame) + _codes(frame[keys["runs"]], "runs"))[0]
-    elif frame.index.nlevels > 1 and "time" not in keys and _holds_dates(frame.index.get_level_values(-1)):
+    elif frame.index.nlevels > 1 and "time" not in keys and holds_dates(frame.index.get_level_values(-1)):
         run = pd.factorize(run * len(frame) + pd.factorize(frame.index.droplevel(-1))[0])[0]  # as in (unit, date)
     level = _levels(frame[keys["context"]]) if "context" in keys else np.zeros_like(run)
     wanted = _wanted(frame[keys["mask"]] if "mask" in keys else mask, frame)
@@ -88,7 +88,7 @@ def _is_list_of(data: Any, dimensions: int) -> bool:
     return isinstance(data, list | tuple) and len(data) > 0 and np.ndim(data[0]) == dimensions
 
 
-def _holds_dates(column: pd.Series | pd.Index) -> bool:
+def holds_dates(column: pd.Series | pd.Index) -> bool:
     return types.infer_dtype(column) in ("datetime64", "datetime", "date", "period")
 
 
@@ -127,7 +127,7 @@ def _wanted(mask: Any, frame: pd.DataFrame) -> Array:
 
 def _grid(index: pd.Index, run: Array, time: Hashable | None) -> tuple[calendar.Grid, list[str]]:
     label, within = "The index" if time is None else f"Time column {time!r}", np.diff(run) == 0
-    if time is None and index.nlevels > 1 and _holds_dates(index.get_level_values(-1)):
+    if time is None and index.nlevels > 1 and holds_dates(index.get_level_values(-1)):
         index = index.get_level_values(-1)
     stamps = calendar.parse(index)
     if time is None and (stamps is None or types.is_numeric_dtype(stamps)):

@@ -8,27 +8,53 @@ Z is valid for the effect of x on y in every graph of a class if
 
 If any set is valid, so are the possible ancestors of x and y that 2 allows. The theory takes every unshielded triple
 that is not drawn as a collider to be none. A search may leave one undecided, and then a path counts both ways.
+
+Of the valid sets, the parents of y and of its mediators that 2 allows give the least variance (Henckel, Perković and
+Maathuis 2022).
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Set
 
 import networkx as nx
 
 from kcipt_ci.graph.marks import ARROW, TAIL, MarkedGraph, Passes
+from kcipt_ci.graph.mixed import closure
 
 
 class NoAdjustmentError(Exception):
     """No set is valid in every graph of the class. The message says why."""
 
 
+class OpenEdgeError(NoAdjustmentError):
+    """The treatment's edge with the `neighbour` may carry the effect or confound it."""
+
+    def __init__(self, message: str, neighbour: int) -> None:
+        super().__init__(message)
+        self.neighbour = neighbour
+
+
+class ReversedError(NoAdjustmentError):
+    """The outcome causes the treatment directly."""
+
+
 class Adjustment:
     """The adjustment sets of a partially directed graph or a PAG, without lags.
 
-    A graph is `complete` if it has every mark that the rules draw from its colliders.
+    A graph is `complete` if it has every mark that the rules draw from its colliders. No set holds an `unmeasured`
+    node, and no hidden cause lies beside an arrow out of an `exogenous` one.
     """
 
-    def __init__(self, graph: MarkedGraph, passes: Passes, complete: bool = True) -> None:
-        self._graph, self._passes = graph, passes
+    def __init__(
+        self,
+        graph: MarkedGraph,
+        passes: Passes,
+        complete: bool = True,
+        unmeasured: Set[int] = frozenset(),
+        exogenous: Set[int] = frozenset(),
+    ) -> None:
+        self._graph, self._passes, self._unmeasured, self._exogenous = graph, passes, unmeasured, exogenous
+        self.arcs = nx.DiGraph(end for end in graph.ends() if self._is_arc(*end))
+        self.arcs.add_nodes_from(graph.around)
         self._around = around = graph.around
         lines = nx.Graph(link for link in graph.links if not (self._is_arc(*link) or self._is_arc(*link[::-1])))
         undecided = {b for b in around if any(self._is_undecided(a, b, c) for a in around[b] for c in around[b])}
@@ -45,32 +71,85 @@ class Adjustment:
     def _collides(self, a: int, b: int, c: int) -> bool:
         return self._has_head(b, a) and self._has_head(b, c)
 
-    def find(self, x: int, y: int) -> list[int]:
-        """Return a valid set from which no member can be dropped."""
-        name, arcs = self._graph.nodes.name, nx.DiGraph(end for end in self._graph.ends() if self._is_arc(*end))
-        arcs.add_node(x)
-        before = nx.ancestors(arcs, x) | {x}
+    def find(
+        self,
+        x: int,
+        y: int,
+        include: Set[int] = frozenset(),
+        exclude: Set[int] = frozenset(),
+        spare: Set[int] | None = None,
+    ) -> list[int]:
+        """Return a valid set that has all of `include` and none of `exclude`, and from which no other can be dropped.
+
+        If `spare` is given, the parents of the outcome and its mediators stay too, apart from the spare ones.
+        """
+        name, (first, forbidden) = self._graph.nodes.name, self._causal_paths(x, y)
+        if wrong := include & forbidden:
+            raise NoAdjustmentError(
+                f"{name(min(wrong))!r} is to be included, and may be an effect of {name(x)!r} on a path to {name(y)!r} "
+                "or beyond. If it comes before the treatment, put it in an earlier tier"
+            )
+        allowed = set(self._around) - {x, y} - forbidden - exclude - self._unmeasured
+        kept = set(include) if spare is None else (self._predictors(x, y, allowed) - spare) | include
+        near = {c for c in self._around[x] if not self._is_arc(x, c)}
+        for pool in (self._reach([x, y, *include], set(), False), near | kept, near):
+            if self._blocks(chosen := pool & allowed | include, x, y, first):
+                # The treatment's neighbours go first, since the outcome's make an estimate more precise.
+                order = sorted(chosen - kept, key=lambda n: (n not in (spare or ()), n in self._around[y], n))
+                while drop := next(([n] for n in order if n in chosen and self._blocks(chosen - {n}, x, y, first)), []):
+                    chosen -= set(drop)
+                return sorted(chosen)
+        cause = "through a hidden cause" if self._graph.hidden_causes else "that is not causal"
+        raise NoAdjustmentError(f"a path {cause} stays open, whatever is adjusted for")
+
+    def is_valid(self, x: int, y: int, given: Collection[int]) -> bool:
+        try:
+            first, forbidden = self._causal_paths(x, y)
+        except NoAdjustmentError:
+            return False
+        return forbidden.isdisjoint(given) and self._blocks(set(given), x, y, first)
+
+    def may_cause(self, x: int) -> set[int]:
+        """Return x and its possible descendants."""
+        return self._reach([x], nx.ancestors(self.arcs, x), True)
+
+    def mediators(self, x: int, y: int) -> set[int]:
+        """Return the nodes that may lie on a causal path from x to y. They hold y, unless there is no such path."""
+        after = self.may_cause(x) - {x}
+        return after & self._reach([y], {x}, False) if y in after else set()
+
+    def open_neighbours(self, x: int) -> list[int]:
+        return sorted(c for c in self._around[x] if not (self._has_head(x, c) or self._has_head(c, x)))
+
+    def _predictors(self, x: int, y: int, allowed: set[int]) -> set[int]:
+        """Return the possible parents of y that are no effects of x or y. In place of any other, take its parents."""
+        usable = allowed - self.may_cause(x) - self.may_cause(y)
+
+        def parents(node: int) -> set[int]:
+            return set() if node in usable else {c for c in self._around[node] - {x} if not self._has_head(c, node)}
+
+        return closure([y], parents) & usable
+
+    def _causal_paths(self, x: int, y: int) -> tuple[list[int], set[int]]:
+        """Check condition 1. Return the second nodes of the paths that may be causal, and the nodes that 2 forbids."""
+        name, before = self._graph.nodes.name, nx.ancestors(self.arcs, x) | {x}
         reach = {c: self._reach([c], before, True) for c in self._around[x] - before if not self._has_head(x, c)}
         first = sorted(c for c in reach if y in reach[c])
-        for c in first:
-            if not self._is_arc(x, c):
-                raise NoAdjustmentError(
-                    f"the edge between {name(x)!r} and {name(c)!r} is not directed, so it may carry the effect or "
-                    "confound it. If you know its direction, require it"
-                )
-            if self._graph.hidden_causes and not self._is_visible(x, c):
+        for c in sorted(first, key=lambda c: c != y):
+            if self._graph.hidden_causes and not (self._is_arc(x, c) and self._is_visible(x, c)):
                 raise NoAdjustmentError(f"a hidden common cause of {name(x)!r} and {name(c)!r} is not ruled out")
+            if not self._is_arc(x, c):
+                raise OpenEdgeError(
+                    f"the edge between {name(x)!r} and {name(c)!r} is not directed, so it may carry the effect or "
+                    "confound it. If you know its direction, require it",
+                    c,
+                )
         if y in self._around[x] and y not in first:
-            raise NoAdjustmentError(f"{name(x)!r} does not cause {name(y)!r}, and no set blocks the edge between them")
-        allowed = set(self._around).difference({x, y}, *(reach[c] for c in first))
-        for pool in (self._reach([x, y], set(), False), {c for c in self._around[x] if not self._is_arc(x, c)}):
-            if self._blocks(chosen := pool & allowed, x, y, first):
-                # The treatment's neighbours go first, since the outcome's make an estimate more precise.
-                order = sorted(chosen, key=lambda node: (node in self._around[y], node))
-                while spare := [n for n in order if n in chosen and self._blocks(chosen - {n}, x, y, first)][:1]:
-                    chosen -= set(spare)
-                return sorted(chosen)
-        raise NoAdjustmentError("a path that is not causal stays open, whatever is adjusted for")
+            message = f"{name(x)!r} does not cause {name(y)!r}, and no set blocks the edge between them"
+            if y in before:
+                raise ReversedError(message)
+            raise NoAdjustmentError(f"{message}, which may be a hidden cause's")
+        return first, set[int]().union(*(reach[c] for c in first))
 
     def _reach(self, starts: Iterable[int], avoid: set[int], down: bool) -> set[int]:
         """Return the possible descendants or ancestors. A shortest directed path has no shielded triple."""
@@ -86,7 +165,9 @@ class Adjustment:
 
     def _is_visible(self, x: int, c: int) -> bool:
         """Some node not adjacent to c reaches x through colliders that are all parents of c (Zhang 2008)."""
-        frontier, seen = [x], {x, c}
+        if x in self._exogenous:
+            return True
+        frontier, seen = [x], {x, c, *self._unmeasured}
         while frontier:
             collider = frontier.pop()
             for node in self._around[collider] - seen:
@@ -105,8 +186,16 @@ class Adjustment:
     def _is_undecided(self, a: int, b: int, c: int) -> bool:
         return a != c and c not in self._around[a] and self._is_open(a, b, c) and not self._passes(a, b, c)
 
+    def _holds_parents(self, given: set[int], x: int) -> bool:
+        """Without hidden causes, x's parents and any other nodes that are no effects of it are valid in every DAG."""
+        near = self._around[x].difference(self.arcs.succ[x])
+        is_known = not self._graph.hidden_causes and near <= given.intersection(self.arcs.pred[x])
+        return is_known and given.isdisjoint(self.may_cause(x))
+
     def _blocks(self, given: set[int], x: int, y: int, first: list[int]) -> bool:
         """Walk from x along every edge but those to `first`, as far as the set lets a walk go."""
+        if self._holds_parents(given, x):
+            return True
         opening = self._reach(given, set(), False)
         frontier = [(x, b) for b in self._around[x].difference(first)]
         seen = set(frontier)

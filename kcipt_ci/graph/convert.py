@@ -1,5 +1,6 @@
 """A table of edges as other libraries' graphs."""
 
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -11,8 +12,7 @@ from scipy.sparse.csgraph import shortest_path
 
 from kcipt_ci.graph import edges as edge_table
 from kcipt_ci.graph.edges import PROBABILITY
-from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, MarkedGraph, marks_of
-from kcipt_ci.graph.nodes import Nodes
+from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, marks_of
 
 _CODES = {TAIL: -1, ARROW: 1, CIRCLE: 2}  # causal-learn's
 _MIRRORED = {"<--": "-->", "<-o": "o->"}  # a user may turn an edge round by its kind alone
@@ -38,15 +38,6 @@ def _other_way(row: Mapping[Any, Any]) -> dict[Hashable, Any]:
     return {PROBABILITY: edge_table.reverse_probability(row)} if PROBABILITY in row else {}
 
 
-def to_marked(names: Sequence[Hashable], edges: pd.DataFrame, hidden_causes: bool) -> MarkedGraph:
-    """Return the graph of a table without lags as a search holds it. Node j is `names[j]`, and an open end a circle."""
-    node, marks = {name: j for j, name in enumerate(names)}, {}
-    for source, target, kind, _ in edge_table.rows(edges):
-        a, b = node[source], node[target]
-        marks[a, b], marks[b, a] = marks_of("o-o" if kind == "---" else kind)
-    return MarkedGraph.from_marks(Nodes(tuple(names), (), 0, 0), marks, hidden_causes)
-
-
 def to_matrix(names: Sequence[Any], edges: pd.DataFrame, lags: Sequence[int], is_pag: bool) -> pd.DataFrame:
     """Entry [a, b] is 1 for a → b or a — b, or in a PAG the code of the mark at a. A lagged label is (name, lag)."""
     place = {node: i for i, node in enumerate((name, lag) for lag in (0, *lags) for name in names)}
@@ -63,6 +54,13 @@ NODE_ATTRIBUTE = "kcipt_ci"  # maps a causal-learn node's text to its (name, lag
 
 def causal_learn_name(name: Hashable, lag: int) -> str:
     return f"{name}(t-{lag})" if lag else str(name)
+
+
+def name_and_lag(text: Hashable, known: Mapping[Any, Hashable]) -> tuple[Hashable, int]:
+    """Undo `causal_learn_name`. `known` maps the columns' texts to their names."""
+    if text not in known and (lagged := re.fullmatch(r"(.*)\(t-([0-9]+)\)", str(text), re.DOTALL)):
+        return known.get(lagged[1], lagged[1]), int(lagged[2])
+    return known.get(text, text), 0
 
 
 def to_causal_learn(names: Sequence[Any], edges: pd.DataFrame, max_lag: int, is_pag: bool) -> Any:

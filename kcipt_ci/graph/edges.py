@@ -32,6 +32,11 @@ def marks(edge: Edge) -> dict[tuple[Hashable, int], Mark]:
     return dict(zip(((source, lag), (target, 0)), marks_of(kind), strict=True))
 
 
+def mirrored(kind: str) -> str:
+    """Return the kind as it is written from the other end."""
+    return kind[::-1].translate(str.maketrans("<>", "><"))
+
+
 def key(edge: Edge) -> Key:
     """An edge is known by its two ends, and never by its row."""
     return frozenset(marks(edge))

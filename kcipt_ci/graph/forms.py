@@ -1,6 +1,5 @@
 """The forms in which users give a graph: lists, tables, matrices and other libraries' graphs."""
 
-import re
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -12,20 +11,23 @@ from scipy.sparse import issparse
 
 from kcipt_ci._utils.validation import as_list, listing
 from kcipt_ci.data.foreign import to_pandas
-from kcipt_ci.graph.convert import NODE_ATTRIBUTE
-from kcipt_ci.graph.matrices import Edge, Reading, read_labelled, read_unlabelled
+from kcipt_ci.graph import text
+from kcipt_ci.graph.convert import NODE_ATTRIBUTE, name_and_lag
+from kcipt_ci.graph.edges import KINDS
+from kcipt_ci.graph.matrices import Edge, Reading, read_labelled, read_tigramite, read_unlabelled
 from kcipt_ci.graph.nodes import ROW_NUMBER
 
 _FORMS = (
     "(source, target) pairs, a table with those columns, an adjacency matrix, "
-    "or a networkx, pgmpy or causal-learn graph"
+    "dagitty's text, or a networkx, pgmpy, causal-learn or tigramite graph"
 )
-_LAGGED_NAME = re.compile(r"(.*)\(t-([0-9]+)\)", re.DOTALL)  # the inverse of `causal_learn_name`
 _PGMPY_MARKS = ("-", ">", "o")
 
 
 def read(graph: Any, names: Sequence[Hashable], argument: str) -> Reading:
     """`names` only settle what a graph leaves ambiguous. They may be empty, or hold more than the variables."""
+    if text.is_text(graph):
+        return text.read(graph, names, argument)
     if isinstance(graph, nx.Graph) or hasattr(graph, "err_graph"):
         return _read_networkx(graph, argument)
     if isinstance(frame := to_pandas(graph), pd.DataFrame):
@@ -35,12 +37,20 @@ def read(graph: Any, names: Sequence[Hashable], argument: str) -> Reading:
     rows = (
         graph.toarray() if issparse(graph) else np.asarray(graph) if isinstance(graph, np.ndarray) else as_list(graph)
     )
+    if isinstance(rows, np.ndarray) and rows.ndim == 3 and rows.dtype.kind in "UO" and "" in rows.ravel().tolist():
+        return read_tigramite(rows, argument)
     if _is_matrix(rows, names):
         return read_unlabelled(rows, argument)
-    links = [as_list(row) for row in rows]
-    if strange := [link for link in links if len(link) not in (2, 3)]:
-        raise ValueError(f"{argument} must be {_FORMS}; got an item {listing(strange[0])}.")
-    return Reading([Edge(source, target, "-->", *lag) for source, target, *lag in links])
+    return Reading([_link(as_list(row), names, argument) for row in rows])
+
+
+def _link(parts: list[Any], names: Sequence[Hashable], argument: str) -> Edge:
+    """Read (source, target) or (source, target, lag). A kind such as "<->" may stand between the ends or after them."""
+    marked = [j for j, part in enumerate(parts) if j and isinstance(part, str) and part in KINDS and part not in names]
+    rest = [part for j, part in enumerate(parts) if j not in marked[:1]]
+    if len(rest) not in (2, 3):
+        raise ValueError(f"{argument} must be {_FORMS}; got an item {listing(parts)}.")
+    return Edge(rest[0], rest[1], parts[marked[0]] if marked else "-->", *rest[2:])
 
 
 def _is_matrix(rows: Any, names: Sequence[Hashable]) -> bool:
@@ -96,7 +106,8 @@ def _read_networkx(graph: Any, argument: str) -> Reading:
     else:
         plain = "-->" if graph.is_directed() else "---"
         edges = [_edge(a, b, _pgmpy_kind(a, b, data, argument) or plain, data) for a, b, data in graph.edges(data=True)]
-    return Reading(edges, latents=latents)
+    is_ancestral = isinstance(graph, nx.Graph) and any("marks" in data for *_, data in graph.edges(data=True))
+    return Reading(edges, latents=latents, is_ancestral=is_ancestral)
 
 
 def _pgmpy_kind(a: Hashable, b: Hashable, attributes: Mapping[Any, Any], argument: str) -> str | None:
@@ -118,12 +129,12 @@ def _read_causal_learn(graph: Any, names: Sequence[Hashable], argument: str) -> 
     nodes, texts = graph.get_nodes(), graph.get_node_names()
     labels = [(node.get_all_attributes() or {}).get(NODE_ATTRIBUTE, {}).get(node.get_name()) for node in nodes]
     if None in labels or (names and not {name for name, _ in labels} <= set(names)):
-        known = {text: name for name in names for text in (str(name), name)}
+        known = {each: name for name in names for each in (str(name), name)}
         if texts == [f"X{j + 1}" for j in range(len(texts))]:
             if not known.keys() >= set(texts):
                 return read_unlabelled(graph.graph, argument, marked=True)
             _check_default_names(texts, [str(name) for name in names if name != ROW_NUMBER], argument)
-        labels = [_label(text, known) for text in texts]
+        labels = [name_and_lag(each, known) for each in texts]
     return read_labelled(graph.graph, labels, any(lag for _, lag in labels), argument, marked=True)
 
 
@@ -134,9 +145,3 @@ def _check_default_names(texts: list[str], names: list[str], argument: str) -> N
             f"another order ({listing(names)}), so they may be positions or names. If they are positions, give "
             "causal-learn node_names=list(table.columns). If they are names, put the table's columns in their order."
         )
-
-
-def _label(text: Hashable, known: Mapping[Hashable, Hashable]) -> tuple[Hashable, int]:
-    if text not in known and (lagged := _LAGGED_NAME.fullmatch(str(text))):
-        return known.get(lagged[1], lagged[1]), int(lagged[2])
-    return known.get(text, text), 0

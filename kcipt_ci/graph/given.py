@@ -1,14 +1,16 @@
 """A graph that the user gives, checked against the table's variables, as a table of edges."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import combinations
 from typing import Any
 
+import networkx as nx
 import pandas as pd
 
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.graph import forms
-from kcipt_ci.graph.edges import KINDS
-from kcipt_ci.graph.matrices import Edge
+from kcipt_ci.graph.edges import KINDS, mirrored
+from kcipt_ci.graph.matrices import Edge, Reading
 from kcipt_ci.graph.nodes import ROW_NUMBER, name_order
 
 
@@ -18,18 +20,27 @@ def as_edges(graph: Any, names: Sequence[Hashable], argument: str, *, series: bo
     `names` are in the table's order. Arcs both ways within one step become one undirected edge. If the table is a
     `series`, a graph without lags is a summary over them, in which arcs both ways are feedback and stay apart.
     """
+    reading = read(graph, names, argument)
+    edges, unknown = reading.edges, {name for edge in reading.edges for name in edge[:2]} - set(names)
+    refuse_unknown(unknown - reading.latents, names, argument)
+    lagged = any(edge.lag is not None for edge in edges)
+    if unknown:
+        edges = _among_measured(edges, names, unknown, argument)
+    edges = list(dict.fromkeys(edges)) if series and not lagged else merged(edges, argument)
+    table = pd.DataFrame(edges, columns=Edge._fields, dtype=object)
+    return table.astype({"lag": int}) if lagged else table.drop(columns="lag")
+
+
+def read(graph: Any, names: Sequence[Hashable], argument: str) -> Reading:
+    """Return the edges by name, with whole lags and known kinds. They may be repeated, and name what is no column."""
     reading = forms.read(graph, names, argument)
     edges = _with_whole_lags(reading.edges, argument)
     if reading.unnamed is not None:
         listed = _by_position(reading.unnamed, names, argument)
         edges = [edge._replace(source=listed[edge.source], target=listed[edge.target]) for edge in edges]
-    _check_names({name for edge in edges for name in edge[:2]} - set(names), reading.latents, names, argument)
     if strange := [edge.kind for edge in edges if edge.kind not in KINDS]:
         raise ValueError(f"{argument}: {strange[0]!r} is no kind of edge. Write it like '-->', '---' or 'o->'.")
-    lagged = any(edge.lag is not None for edge in edges)
-    edges = list(dict.fromkeys(edges)) if series and not lagged else _merged(edges, argument)
-    table = pd.DataFrame(edges, columns=Edge._fields, dtype=object)
-    return table.astype({"lag": int}) if lagged else table.drop(columns="lag")
+    return reading._replace(edges=edges, unnamed=None)
 
 
 def longest_lag(graph: Any, names: Iterable[Hashable] = ()) -> int:
@@ -61,27 +72,42 @@ def _by_position(count: int, names: Sequence[Hashable], argument: str) -> list[H
     return listed
 
 
-def _check_names(unknown: set[Any], latents: frozenset[Any], names: Sequence[Hashable], argument: str) -> None:
-    if hidden := unknown & latents:
-        raise ValueError(
-            f"{argument} has latent variables that the table lacks: {listing(sorted(hidden, key=name_order))}. "
-            "Give the graph among the observed variables, in which a hidden common cause is an edge '<->'."
-        )
+def refuse_unknown(unknown: set[Any], names: Sequence[Hashable], argument: str, remedy: str = "") -> None:
     if unknown:
         raise ValueError(
             f"{argument} names columns that are not among the variables: {listing(sorted(unknown, key=name_order))}. "
-            f"The variables are {listing(names)}."
+            f"The variables are {listing(names)}.{remedy}"
         )
 
 
-def _merged(edges: list[Edge], argument: str) -> list[Edge]:
+def _among_measured(edges: list[Edge], names: Sequence[Hashable], latents: set[Any], argument: str) -> list[Edge]:
+    """Return a DAG's MAG: two variables are adjacent unless their measured ancestors separate them."""
+    dag = nx.DiGraph()
+    for number, (source, target, kind, _) in enumerate(edges):
+        shared = Edge, number  # a node that no column is named like
+        arcs = {"-->": [(source, target)], "<--": [(target, source)], "<->": [(shared, source), (shared, target)]}
+        dag.add_edges_from(arcs.get(kind, [(source, target), (target, source)]))
+    if any(edge.lag is not None for edge in edges) or not nx.is_directed_acyclic_graph(dag):
+        raise ValueError(
+            f"{argument} has latent variables that the table lacks: {listing(sorted(latents, key=name_order))}. Beside "
+            "lags, cycles or open edges, give the graph of the observed variables, with '<->' for a hidden cause."
+        )
+    measured, found = [name for name in names if name in dag], []
+    above = {name: nx.ancestors(dag, name) for name in measured}
+    for a, b in combinations(measured, 2):
+        if not nx.is_d_separator(dag, {a}, {b}, (above[a] | above[b]).intersection(measured) - {a, b}):
+            found.append(Edge(b, a) if b in above[a] else Edge(a, b, "-->" if a in above[b] else "<->"))
+    return found
+
+
+def merged(edges: list[Edge], argument: str) -> list[Edge]:
     """Keep one edge for each pair and lag, written from the end that came first."""
     kinds: dict[tuple[Hashable, Hashable, int | None], set[str]] = {}
     for source, target, kind, lag in edges:
         if not lag and source != target and (target, source, lag) in kinds:
-            source, target, kind = target, source, kind[::-1].translate(str.maketrans("<>", "><"))
+            source, target, kind = target, source, mirrored(kind)
         kinds.setdefault((source, target, lag), set()).add(kind)
-    merged = []
+    kept = []
     for (source, target, lag), found in kinds.items():
         kind, *others = ["---"] if not lag and found - {"---"} == {"-->", "<--"} else sorted(found)
         if others:
@@ -89,5 +115,5 @@ def _merged(edges: list[Edge], argument: str) -> list[Edge]:
                 f"{argument} joins {source!r} and {target!r} by both {kind!r} and {others[0]!r}"
                 f"{f' at lag {lag}' if lag else ''}. Give the pair one edge; a MAG keeps the directed one."
             )
-        merged.append(Edge(source, target, kind, lag))
-    return merged
+        kept.append(Edge(source, target, kind, lag))
+    return kept

@@ -21,13 +21,15 @@ class Reading(NamedTuple):
     """A graph's edges as they were given, unchecked and perhaps repeated.
 
     If the nodes have no names, `unnamed` counts them and the edges hold their positions. `max_lag` is the longest lag
-    that a matrix has rows for. `latents` are the nodes that the graph declares unobserved.
+    that a matrix has rows for. `latents` are the nodes that the graph declares unobserved. In a graph that
+    `is_ancestral`, an arrow may have a hidden cause beside it.
     """
 
     edges: list[Edge]
     unnamed: int | None = None
     max_lag: int = 0
     latents: frozenset[Any] = frozenset()
+    is_ancestral: bool = False
 
 
 def read_unlabelled(cells: Any, argument: str, marked: bool = False) -> Reading:
@@ -46,6 +48,23 @@ def read_unlabelled(cells: Any, argument: str, marked: bool = False) -> Reading:
     if lagged:
         matrix = np.pad(matrix.transpose(2, 0, 1).reshape(-1, count), [(0, 0), (0, len(labels) - count)])
     return read_labelled(matrix, labels, lagged, argument, marked)._replace(unnamed=count)
+
+
+def read_tigramite(marks: Array, argument: str) -> Reading:
+    """Entry [i, j, k] is the edge from i at lag k to j, written like "-->". At lag 0 it is there from both ends.
+
+    An x is a mark on which the tests conflict. Without hidden causes, "o-o" is an undirected edge.
+    """
+    if marks.shape[0] != marks.shape[1]:
+        raise ValueError(f"{argument} must have the shape (variables, variables, lags + 1); got {marks.shape}.")
+    edges = []
+    for i, j, lag in np.argwhere(marks != "").tolist():
+        kind = str(marks[i, j, lag]).replace("x", "o")
+        both = {"+->": ["-->", "<->"], "<-+": ["<--", "<->"]}  # an arrow with a hidden cause beside it
+        edges += [Edge(i, j, each, lag) for each in both.get(kind, [kind])]
+    if {edge.kind for edge in edges} <= {"-->", "<--", "o-o"}:
+        edges = [edge._replace(kind=edge.kind.replace("o", "-")) for edge in edges]
+    return Reading(edges, unnamed=len(marks), max_lag=marks.shape[2] - 1)
 
 
 def read_labelled(

@@ -2,9 +2,9 @@
 
 import json
 import math
-from collections.abc import Collection, Hashable, Mapping, Set
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Set
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -47,11 +47,22 @@ def plain(value: Any) -> Any:
     return str(value)
 
 
+def arguments(about: About) -> Mapping[str, Any]:
+    """Return the arguments of the search, from its provenance, where each name has its plain form."""
+    return cast(Mapping[str, Any], (about.provenance or {}).get("arguments", {}))
+
+
+def namer(names: Iterable[Hashable]) -> Callable[[Any], Any]:
+    """Return the function that finds a name by its plain form, or by its text as a key. Others stay as they are."""
+    names = list(names)
+    known = {repr(str(name)): name for name in names} | {repr(plain(name)): name for name in names}
+    return lambda form: known.get(repr(form), form)
+
+
 def tiers(about: About) -> list[list[Hashable]]:
-    """Return the tiers of the search, from its provenance, where each name has its plain form."""
-    recorded = (about.provenance or {}).get("arguments", {}).get("tiers")
     forms = [(name, plain(name)) for name in about.names]
-    return [[name for name, form in forms if form in tier] for tier in map(as_list, as_list(recorded))]
+    recorded = as_list(arguments(about).get("tiers"))
+    return [[name for name, form in forms if form in tier] for tier in map(as_list, recorded)]
 
 
 def why_refused(edges: pd.DataFrame, about: About) -> str | None:
@@ -73,6 +84,7 @@ def as_json(found: "Discovery") -> bytes:
         "about": found._about._asdict(),
         **{name: _records(table) for name, table in tables.items()},
         "schema": {name: _schema(table) for name, table in tables.items()},
+        **({"effects": found._effects} if found._effects else {}),
     }
     typed_names.to_text(document)
     text = json.dumps(plain(document), ensure_ascii=False, indent=1, allow_nan=False)

@@ -10,10 +10,11 @@ import networkx as nx
 import pandas as pd
 
 from kcipt_ci.graph.edges import PROBABILITIES, PROBABILITY, direction
+from kcipt_ci.graph.labels import cell_labels, labels
 from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, marks_of
 from kcipt_ci.graph.nodes import name_order
+from kcipt_ci.graph.text import DOT_STAMP, as_dagitty, quoted
 from kcipt_ci.report import destination, document, style
-from kcipt_ci.report.labels import cell_labels, labels
 
 if TYPE_CHECKING:
     from kcipt_ci.report.result import Discovery
@@ -75,11 +76,8 @@ def _graphml(found: "Discovery") -> bytes:
 
 
 def _dot(found: "Discovery") -> bytes:
-    def quoted(label: str) -> str:
-        return '"' + label.translate({92: "\\\\", 34: '\\"', 10: "\\n", 13: "\\r"}) + '"'
-
     text = _labels(found)
-    lines = [f'  comment="kcipt_ci format_version {FORMAT_VERSION}";']
+    lines = [f'  comment="{DOT_STAMP} {FORMAT_VERSION}";']
     lines += [f"  {quoted(label)} [label={quoted(label.replace('&', '&amp;'))}];" for label in text.values()]
     weighed = PROBABILITY in found._exported
     for row in (found._drawn if weighed else found.edges).to_dict("records"):
@@ -95,4 +93,8 @@ def _dot(found: "Discovery") -> bytes:
     return "\n".join(["digraph {", *lines, "}\n"]).encode()
 
 
-_WRITERS = {".csv": _csv, ".json": document.as_json, ".graphml": _graphml, ".dot": _dot}
+def _dagitty(found: "Discovery") -> bytes:
+    return as_dagitty(_labels(found), found.edges, found._about.is_pag).encode()
+
+
+_WRITERS = {".csv": _csv, ".json": document.as_json, ".graphml": _graphml, ".dot": _dot, ".dagitty": _dagitty}

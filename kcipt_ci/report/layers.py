@@ -17,6 +17,7 @@ from kcipt_ci.report import routing
 
 _CLEAR = 7.0  # above and below a box
 _HEIGHT_SWEEPS = 30
+_LOOSE = 0.01  # the weight of a box in a tier that has no edge to another column
 _STEEPEST = 3.0  # columns move apart until no edge climbs faster
 # More sweeps and more starts leave fewer crossings, and take longer.
 _STARTS = 8
@@ -27,17 +28,21 @@ _LEAST_SWEEPS = 4
 _Stacks = list[list[int]]  # each column's places, from the top down
 
 
-def arrange(halves: Array, chains: Sequence[Sequence[int]]) -> tuple[Array, Array, list[Array]]:
+def arrange(
+    halves: Array, chains: Sequence[Sequence[int]], tiers: Sequence[Sequence[int]] = ()
+) -> tuple[Array, Array, list[Array]]:
     """Return the centres and half sizes of a connected graph's boxes, and a path for each chain of boxes.
 
-    The chains must run forwards, without a cycle.
+    The chains must run forwards, without a cycle, or stay within one of the `tiers`. Each tier gets one column, in
+    their order, and joins its boxes to the graph.
     """
     count = len(halves)
-    if not chains:
+    if count == 1:
         return np.zeros((count, 2)), halves, []
-    ways, column = _ways(chains, _columns(count, chains))
+    ways, column = _ways(chains, _columns(count, chains, tiers))
     graph = nx.empty_graph(len(column), nx.DiGraph)
-    graph.add_edges_from(step for way in ways for step in pairwise(way))
+    steps = [step for way in ways for step in pairwise(way)]
+    graph.add_edges_from((a, b) for a, b in steps if column[a] != column[b])
     halves = np.vstack([halves, np.zeros((len(column) - count, 2))])
     halves[:, 1] = np.maximum(halves[:, 1], routing.port_heights(ways, column))
     y = _heights(graph, _order(graph, column), halves[:, 1] + _CLEAR * (np.arange(len(column)) < count))
@@ -45,20 +50,28 @@ def arrange(halves: Array, chains: Sequence[Sequence[int]]) -> tuple[Array, Arra
     np.maximum.at(widths, column, halves[:, 0] + routing.STUB)
     for a, b in graph.edges:
         climbs[column[b]] = max(climbs[column[b]], abs(y[a] - y[b]))
-    x = np.cumsum(2 * widths + np.maximum(20, climbs / _STEEPEST)) - widths
+    gaps = np.maximum(20, climbs / _STEEPEST)
+    gaps[1:] += routing.LOOP * np.isin(np.arange(column.max()), [column[a] for a, b in steps if column[a] == column[b]])
+    x = np.cumsum(2 * widths + gaps) - widths
     centres = np.c_[x[column], -y]
     return centres[:count], halves[:count], routing.curves(ways, column, centres, halves)
 
 
-def _columns(count: int, chains: Sequence[Sequence[int]]) -> list[int]:
+def _columns(count: int, chains: Sequence[Sequence[int]], tiers: Sequence[Sequence[int]]) -> list[int]:
     """Minimise the total length of the steps, each of which must move at least one column to the right.
 
     The constraints are totally unimodular, so the simplex method ends at whole numbers. Presolving is off, because
     in SciPy 1.12 it calls some of these problems infeasible.
     """
-    steps = [step for chain in chains for step in pairwise(chain)]
-    lengths = nx.incidence_matrix(nx.MultiDiGraph(steps), range(count), oriented=True).T
+    leader = {box: box for box in range(count)} | {box: tier[0] for tier in tiers for box in tier}
+    ends = (map(leader.__getitem__, chain) for chain in [*chains, [tier[0] for tier in tiers]])
+    graph = nx.empty_graph(count, nx.MultiDiGraph)
+    graph.add_edges_from(steps := [(a, b) for chain in ends for a, b in pairwise(chain) if a != b])
+    if not steps:
+        return [0] * count
+    lengths = nx.incidence_matrix(graph, range(count), oriented=True).T
     column = linprog(lengths.sum(0), -lengths, -np.ones(len(steps)), method="highs-ds", options={"presolve": False}).x
+    column = column[list(leader.values())]
     return [round(each) for each in column - column.min()]
 
 
@@ -93,7 +106,7 @@ def _starts(graph: nx.DiGraph, column: Array) -> Iterator[_Stacks]:
     undirected = graph.to_undirected()
     for root in sorted({len(graph) * start // _STARTS for start in range(_STARTS)}):
         stacks: _Stacks = [[] for _ in range(column.max() + 1)]
-        for place in nx.dfs_preorder_nodes(undirected, root):
+        for place in dict.fromkeys([*nx.dfs_preorder_nodes(undirected, root), *nx.dfs_preorder_nodes(undirected)]):
             stacks[column[place]].append(place)
         yield stacks
 
@@ -154,7 +167,7 @@ def _heights(graph: nx.DiGraph, stacks: _Stacks, room: Array) -> Array:
     """Keep the order, and move each place as near its neighbours as the sizes allow."""
     adjacent = nx.to_scipy_sparse_array(graph.to_undirected())
     parts = [(stack, adjacent[stack], np.cumsum(2 * room[stack]) - room[stack]) for stack in map(np.array, stacks)]
-    y, degree = np.zeros(len(room)), adjacent.sum(1)
+    y, degree = np.zeros(len(room)), np.maximum(adjacent.sum(1), _LOOSE)
     for stack, _, packed in parts:
         y[stack] = packed - packed.mean()
     for stack, neighbours, packed in (parts + parts[::-1]) * _HEIGHT_SWEEPS:

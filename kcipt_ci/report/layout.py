@@ -3,7 +3,7 @@
 import textwrap
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
@@ -14,8 +14,8 @@ import pandas as pd
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci.graph.edges import Direction, direction
+from kcipt_ci.graph.labels import labels, printable
 from kcipt_ci.report import layers, routing, style
-from kcipt_ci.report.labels import labels, printable
 
 FONT = 10.0
 _WRAP = 22  # characters
@@ -35,13 +35,17 @@ class Link(NamedTuple):
 
 @dataclass
 class Scene:
-    """Boxes with their texts, the links between them, and texts without a box: lags, probabilities and headings."""
+    """Boxes with their texts, the links between them, and texts without a box: lags, probabilities and headings.
+
+    `owners` has the place of each box's variable among the names.
+    """
 
     texts: list[str]
     centres: Array
     halves: Array
     links: list[Link]
     captions: list[tuple[str, Array]]
+    owners: list[int]
 
 
 class _Bundle(NamedTuple):
@@ -80,10 +84,18 @@ def _key(name: Hashable, typed: bool) -> Hashable:
     return (_MISSING, str(name) if typed else "") if pd.isna(name) is True else name
 
 
-def summary(names: list[Any], edges: list[dict[str, Any]]) -> Scene:
-    """One box per variable, in layers. An edge carries its lags and its probability, and a box its own lags."""
+def summary(
+    names: list[Any],
+    edges: list[dict[str, Any]],
+    renamed: Mapping[Hashable, str] | None = None,
+    tiers: Sequence[Sequence[Hashable]] = (),
+) -> Scene:
+    """One box per variable, in layers. An edge carries its lags and its probability, and a box its own lags.
+
+    Each of the `tiers` stands in one column.
+    """
     place = {name: i for i, name in enumerate(names)}
-    text = _texts(names, [edge for edge in edges if place[edge["source"]] != place[edge["target"]]])
+    text = _texts(names, [edge for edge in edges if place[edge["source"]] != place[edge["target"]]], renamed)
     texts, lagged = [text[name] for name in names], any(edge["lag"] for edge in edges)
     alike = defaultdict(list)
     for edge in edges:
@@ -98,9 +110,12 @@ def summary(names: list[Any], edges: list[dict[str, Any]]) -> Scene:
             texts[a] += f"\nown lag {caption}" + ("" if kind == "-->" else f" ({kind})")
         else:
             bundles.append(_Bundle(a, b, kind, max(map(style.stroke, group)), caption, direction(group[0])))
-    flow = _flow(len(names), bundles)
-    parts = sorted(map(sorted, nx.weakly_connected_components(flow)), key=len, reverse=True)
-    return _packed([_part(part, texts, bundles, flow) for part in parts])
+    stacks = [stack for tier in tiers if (stack := [place[name] for name in tier if name in place])]
+    leader = {box: box for box in place.values()} | {box: stack[0] for stack in stacks for box in stack}
+    flow = _flow(leader, [stack[0] for stack in stacks], bundles)
+    parts = [[box for box in leader if leader[box] in part] for part in nx.weakly_connected_components(flow)]
+    parts = sorted(filter(None, parts), key=len, reverse=True)
+    return _packed([_part(part, texts, bundles, flow, leader, stacks) for part in parts])
 
 
 def _caption(edge: dict[str, Any], lagged: bool) -> str:
@@ -120,35 +135,52 @@ def _leaning(kind: str, way: Direction) -> int:
     return way.way * (kind == "---")
 
 
-def _flow(count: int, bundles: list[_Bundle]) -> nx.DiGraph:
-    """Choose which end of each edge stands on the left: the likelier cause, unless that would close a cycle."""
-    flow = nx.empty_graph(count, nx.DiGraph)
+def _flow(leader: dict[int, int], order: list[int], bundles: list[_Bundle]) -> nx.DiGraph:
+    """Choose which end of each edge stands on the left: the likelier cause, unless that would close a cycle.
+
+    The boxes of a tier go by their `leader`, and the tiers' leaders stand in the `order` given.
+    """
+    flow = nx.empty_graph(len(leader), nx.DiGraph)
+    nx.add_path(flow, order)
     for bundle in sorted(bundles, key=lambda bundle: bundle.direction.precedence):
-        a, b = (bundle.source, bundle.target)[:: bundle.direction.way or 1]
+        a, b = (leader[bundle.source], leader[bundle.target])[:: bundle.direction.way or 1]
         flow.add_edge(*((b, a) if nx.has_path(flow, b, a) else (a, b)))
     return flow
 
 
-def _part(members: list[int], texts: list[str], bundles: list[_Bundle], flow: nx.DiGraph) -> Scene:
-    """Lay out one connected part. Each caption takes a place of its own along its edge, so that none is covered."""
+def _part(
+    members: list[int],
+    texts: list[str],
+    bundles: list[_Bundle],
+    flow: nx.DiGraph,
+    leader: dict[int, int],
+    stacks: list[list[int]],
+) -> Scene:
+    """Lay out one connected part. Each caption takes a place of its own along its edge, so that none is covered.
+
+    An edge within a tier loops out to the right, and has its caption at the turn.
+    """
     local = {member: i for i, member in enumerate(members)}
     own = [bundle for bundle in bundles if bundle.source in local]
     shown = [texts[member] for member in members]
-    captions = [bundle.caption for bundle in own if bundle.caption]
+    placed = [bundle.caption * (leader[bundle.source] != leader[bundle.target]) for bundle in own]
+    captions = list(filter(None, placed))
     sizes = [*map(half_size, shown), *(np.subtract(half_size(text), (4, 9)) for text in captions)]
-    ways = [1 if flow.has_edge(bundle.source, bundle.target) else -1 for bundle in own]
+    ways = [1 if flow.has_edge(leader[bundle.source], leader[bundle.target]) else -1 for bundle in own]
     places = iter(range(len(members), len(sizes)))
     chains = [
-        [local[bundle.source], *([next(places)] if bundle.caption else []), local[bundle.target]][::way]
-        for bundle, way in zip(own, ways, strict=True)
+        [local[bundle.source], *([next(places)] if caption else []), local[bundle.target]][::way]
+        for bundle, caption, way in zip(own, placed, ways, strict=True)
     ]
-    centres, halves, paths = layers.arrange(np.array(sizes), chains)
+    tiers = [[local[box] for box in stack] for stack in stacks if stack[0] in local]
+    centres, halves, paths = layers.arrange(np.array(sizes), chains, tiers)
     links = [
         Link(each.kind, each.stroke, path[::way], _leaning(each.kind, each.direction))
         for each, path, way in zip(own, paths, ways, strict=True)
     ]
-    n = len(members)
-    return Scene(shown, centres[:n], halves[:n], links, list(zip(captions, centres[n:], strict=True)))
+    n, loops = len(members), zip(own, placed, paths, strict=True)
+    at_turns = [(each.caption, path[len(path) // 2]) for each, caption, path in loops if each.caption != caption]
+    return Scene(shown, centres[:n], halves[:n], links, [*zip(captions, centres[n:], strict=True), *at_turns], members)
 
 
 def bounds(scene: Scene) -> tuple[Array, Array]:
@@ -176,15 +208,18 @@ def _packed(parts: list[Scene]) -> Scene:
         np.vstack([part.halves for part in parts]),
         [link._replace(path=link.path + shift) for part, shift in moved for link in part.links],
         [(text, at + shift) for part, shift in moved for text, at in part.captions],
+        [owner for part in parts for owner in part.owners],
     )
 
 
-def unrolled(names: list[Any], edges: list[dict[str, Any]], lags: Sequence[int]) -> Scene:
+def unrolled(
+    names: list[Any], edges: list[dict[str, Any]], lags: Sequence[int], renamed: Mapping[Hashable, str] | None = None
+) -> Scene:
     """One row per variable and one column per lag searched, each edge repeated wherever it fits.
 
     An edge that skips a column takes a lane between two of its rows.
     """
-    steps, text = [0, *lags], _texts(names, edges)
+    steps, text = [0, *lags], _texts(names, edges, renamed)
     place: dict[tuple[Hashable, int], int] = {node: i for i, node in enumerate(product(names, steps))}
     cells = [(-column, row, 0) for row, column in product(range(len(names)), range(len(steps)))]  # 0: no lane
     lanes: Counter[tuple[int, int]] = Counter()
@@ -214,12 +249,16 @@ def unrolled(names: list[Any], edges: list[dict[str, Any]], lags: Sequence[int])
     ]
     above = (centres + halves)[:, 1].max() + 1.5 * FONT
     headings = [(f"t − {lag}" if lag else "t", np.array([-i * pitch[0], above])) for i, lag in enumerate(steps)]
-    return Scene(texts, centres[: len(texts)], halves[: len(texts)], links, headings)
+    owners = [box // len(steps) for box in place.values()]
+    return Scene(texts, centres[: len(texts)], halves[: len(texts)], links, headings, owners)
 
 
-def _texts(names: list[Any], edges: list[dict[str, Any]]) -> dict[Hashable, str]:
+def _texts(
+    names: list[Any], edges: list[dict[str, Any]], renamed: Mapping[Hashable, str] | None
+) -> dict[Hashable, str]:
     """Return the text of each variable's box: its name, and the level to which the signs of these edges refer."""
     texts = {name: _wrap(label) for name, label in labels(names).items()}
+    texts |= {name: "\n".join(map(_wrap, printable(text).split("\n"))) for name, text in (renamed or {}).items()}
     for name, level in style.levels(edges).items():
         texts[name] += "\n" + _wrap(f"= {printable(level)}")
     return texts

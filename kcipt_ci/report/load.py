@@ -18,6 +18,7 @@ from kcipt_ci.graph import edges
 from kcipt_ci.report import typed_names
 from kcipt_ci.report.about import About
 from kcipt_ci.report.document import FORMAT_VERSION, TABLES, why_refused
+from kcipt_ci.report.effects import Observe
 from kcipt_ci.report.result import Discovery
 from kcipt_ci.search.algorithms import ALGORITHMS
 
@@ -28,12 +29,8 @@ _TEST |= dict.fromkeys(("pvalue", "statistic", "distortion"), "float64") | {"n_s
 _FIRST_TABLES = {"edges": _EDGE | {"pvalue": "float64"}, "tests": _TEST, "separations": _TEST}
 
 
-def load(path: str | os.PathLike[str]) -> Discovery:
-    """Open a result that `Discovery.save` wrote as JSON, in this release or an earlier one.
-
-    It prints, plots, compares and exports as the original did. It holds no data, so it cannot search again at
-    another alpha, and its report has no scatter plots.
-    """
+def read(path: str | os.PathLike[str], observer: Callable[[About], Observe]) -> Discovery:
+    """Return the result in a JSON file of any release. The `observer` says how it will read a table."""
     path = Path(path).expanduser()
     remedy = "Only the .json file that a result was saved to can be opened again."
     try:
@@ -50,7 +47,7 @@ def load(path: str | os.PathLike[str]) -> Discovery:
         )
     try:
         _check_schema(document)
-        found = _result(document)
+        found = _result(document, observer)
     except (LookupError, TypeError, ValueError, OverflowError) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)
         raise ValueError(f"{str(path)!r} is damaged: {cause}. Correct it, restore a copy, or search again.") from None
@@ -76,7 +73,7 @@ def _validator() -> Callable[[Any], Any]:
     return cast(Callable[[Any], Any], fastjsonschema.compile(schema))
 
 
-def _result(document: dict[str, Any]) -> Discovery:
+def _result(document: dict[str, Any], observer: Callable[[About], Observe]) -> Discovery:
     typed_names.from_text(document)
     if "schema" in document:
         tables = {name: _table(document[name], **document["schema"][name]) for name in TABLES}
@@ -87,7 +84,16 @@ def _result(document: dict[str, Any]) -> Discovery:
     if fault := why_refused(tables["edges"], about):
         raise ValueError(fault)
     tables["_evidence"] = tables.pop("evidence")
-    return Discovery(alpha=document["alpha"], notes=document["notes"], **tables, _about=about, _search_at=_no_search)
+    found = Discovery(
+        alpha=document["alpha"],
+        notes=document["notes"],
+        **tables,
+        _about=about,
+        _search_at=_no_search,
+        _observe=observer(about),
+    )
+    found._keep_view("effects", document.get("effects", []))
+    return found
 
 
 def _check_agreement(document: dict[str, Any], about: About) -> None:

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from kcipt_ci.graph.edges import HIDDEN, PROBABILITIES, PROBABILITY
+from kcipt_ci.graph.labels import labels, printable, probability
 from kcipt_ci.graph.marks import ARROW, marks_of
 from kcipt_ci.report import layout, scatter
 from kcipt_ci.report.document import plain
 from kcipt_ci.report.evidence import DOUBT, LEVELS, PARTNERS, partner_texts
-from kcipt_ci.report.labels import labels, printable, probability
 
 if TYPE_CHECKING:
     from kcipt_ci.report.result import Discovery
@@ -39,6 +39,7 @@ def render(found: "Discovery", picture: str) -> bytes:
     page = Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
         summary=_text(repr(found).partition("\n")[0]),
         warnings="".join(f"<li>{_text(note)}</li>" for note in found.notes) or '<li class="none">None.</li>',
+        effects="<h2>Effects</h2>" * bool(found._effects) + "".join(map(_effect, found._effects)),
         picture=picture[picture.index("<svg") :],
         columns="".join(text for names, text in _ABOUT_COLUMNS.items() if set(names) & set(columns)),
         header="".join(f'<th scope="col"><button>{_text(name)}</button></th>' for name in columns),
@@ -51,6 +52,12 @@ def render(found: "Discovery", picture: str) -> bytes:
 
 def _text(value: object) -> str:
     return html.escape(printable(value))
+
+
+def _effect(record: Mapping[str, Any]) -> str:
+    details, notes = ("".join(f"<li>{_text(line)}</li>" for line in record[key]) for key in ("details", "notes"))
+    heading = f"<h3>{_text(record['title'])}: {_text(record['size'])}</h3>"
+    return f'<section class="effect">{heading}<ul>{details}</ul><ul class="warnings">{notes}</ul></section>'
 
 
 def _columns(edges: pd.DataFrame, lagged: bool) -> list[str]:

@@ -15,6 +15,7 @@ from matplotlib.patches import Circle, FancyBboxPatch, Polygon
 
 from kcipt_ci.graph.marks import ARROW, CIRCLE, marks_of
 from kcipt_ci.report import layout, style
+from kcipt_ci.report.view import WHOLE, View
 
 _FILL = "#eef2f6"
 _MARK = 8.0  # points
@@ -42,15 +43,27 @@ def render(names: list[Any], edges: pd.DataFrame, lags: Sequence[int], kind: str
 
 
 def draw(
-    names: list[Any], edges: pd.DataFrame, lags: Sequence[int], ax: Any, new_figure: Callable[..., Any] = pyplot.figure
+    names: list[Any],
+    edges: pd.DataFrame,
+    lags: Sequence[int],
+    ax: Any,
+    new_figure: Callable[..., Any] = pyplot.figure,
+    view: View = WHOLE,
 ) -> Any:
     """Draw the summary graph, or with `lags` the graph unrolled in time."""
-    rows = layout.records(names, edges)
-    scene = layout.unrolled(names, rows, lags) if lags else layout.summary(names, rows)
+    names, rows = view.part(names, edges)
+    scene = (
+        layout.unrolled(names, rows, lags, view.labels)
+        if lags
+        else layout.summary(names, rows, view.labels, view.tiers)
+    )
     low, high = layout.bounds(scene)
     entries = style.legend([row for row in rows if lags or row["source"] is not row["target"]])
     if scene.captions and not lags:
         entries += map(style.Entry, layout.caption_key(rows))
+    marked = (style.ROLES[role] for role in style.ROLES if role in view.roles.values())
+    entries[:0] = [style.Entry(text, style.Stroke(fill, "-", 0.0), "s") for fill, text in marked]
+    fills = [style.ROLES[view.roles[name]][0] if name in view.roles else _FILL for name in names]
     entry_width = max((0.58 * _KEY_FONT * len(text) + _KEY_SAMPLE for text, *_ in entries), default=1)
     columns = int(np.clip((high - low)[0] // entry_width, 1, 4))
     corner = np.array([low[0], low[1] - _MARGIN])
@@ -67,9 +80,11 @@ def draw(
     room = ax.get_position(original=True).size * ax.figure.bbox.size / ax.figure.dpi * 72  # a SubFigure has these too
     scale = (room / (high - low)).min()
     lettering = {"ha": "center", "va": "center", "color": style.INK, **_LITERAL}
-    for text, centre, half in zip(scene.texts, scene.centres, scene.halves, strict=True):
+    for text, centre, half, owner in zip(scene.texts, scene.centres, scene.halves, scene.owners, strict=True):
         shape = "round,pad=0,rounding_size=4"
-        ax.add_artist(FancyBboxPatch(centre - half, 2 * half[0], 2 * half[1], shape, fc=_FILL, ec=style.INK, lw=scale))
+        ax.add_artist(
+            FancyBboxPatch(centre - half, 2 * half[0], 2 * half[1], shape, fc=fills[owner], ec=style.INK, lw=scale)
+        )
         ax.text(*centre, text, size=layout.FONT * scale, zorder=4, **lettering)
     for text, at in scene.captions:
         ax.text(*at, text, size=layout.FONT * scale, bbox={"fc": "white", "ec": "none", "pad": scale}, **lettering)

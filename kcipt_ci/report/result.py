@@ -1,7 +1,6 @@
 """What `discover` returns."""
 
 import os
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,27 +11,25 @@ import networkx as nx
 import pandas as pd
 
 from kcipt_ci._utils.types import Array, T
-from kcipt_ci._utils.validation import position
 from kcipt_ci._utils.warnings import warn
+from kcipt_ci.effect.model import Model
+from kcipt_ci.effect.result import Effect
 from kcipt_ci.graph import convert, metrics
 from kcipt_ci.graph import edges as edge_table
-from kcipt_ci.graph.adjustment import Adjustment, NoAdjustmentError
 from kcipt_ci.graph.edges import PROBABILITIES
 from kcipt_ci.graph.extension import extend
 from kcipt_ci.graph.given import as_edges
-from kcipt_ci.graph.marks import Passes
 from kcipt_ci.graph.nodes import name_order
-from kcipt_ci.report import document, doubts, evidence, export, summary
+from kcipt_ci.report import document, doubts, evidence, export, model, summary
 from kcipt_ci.report.about import About
+from kcipt_ci.report.effects import HasEffects, Observe
 from kcipt_ci.search import pattern
-from kcipt_ci.search.log import shows_independence
-from kcipt_ci.search.orient.colliders import majority
 
 _SHOWN = 60  # edges in the repr
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Discovery:
+class Discovery(HasEffects):
     """A graph with its evidence, as `discover` returns it. Its constructor is not public.
 
     Attributes
@@ -81,6 +78,7 @@ class Discovery:
     _evidence: pd.DataFrame  # every edge that was found, with all that is known of it
     _about: About
     _search_at: Callable[[float], "Discovery"]
+    _observe: Observe
     _values: Callable[[Hashable, int], tuple[Array, bool]] | None = None  # of a name at a lag; and if categorical
     _levels: Mapping[Hashable, Mapping[int, str]] = field(default_factory=dict)  # the names of each category's codes
     _views: dict[str, tuple[pd.DataFrame, Any]] = field(default_factory=dict, init=False)
@@ -142,9 +140,10 @@ class Discovery:
     def compare(self, truth: Any) -> metrics.Comparison:
         """Score the graph against a known one.
 
-        `truth` is a networkx, pgmpy or causal-learn graph, another result, a list of (source, target) or (source,
-        target, lag), a table with those columns and optionally `kind`, or a matrix like that of `to_matrix`, labelled
-        or in the table's order. If it has no lags, links between different variables are compared at any lag.
+        `truth` is a networkx, pgmpy, causal-learn or tigramite graph; dagitty's text or DOT, or a file of either;
+        another result; a list of (source, target) or (source, target, lag); a table with those columns and optionally
+        `kind`; or a matrix like that of `to_matrix`, labelled or in the table's order. If it has no lags, links between
+        different variables are compared at any lag. A DAG with latent nodes is compared as its MAG.
         """
         about = self._about
         if isinstance(truth, Discovery):
@@ -153,48 +152,66 @@ class Discovery:
         shared = partial(pattern.of, hidden_causes=about.is_pag)
         return metrics.compare(self.edges, known, bool(about.max_lag), shared, about.target)
 
-    def adjustment_set(self, treatment: Hashable, outcome: Hashable) -> list[Hashable] | None:
-        """Return variables to adjust for, to estimate the total effect of `treatment` on `outcome`.
+    def _model(self, method: str) -> Model:
+        if self._about.target is not None:
+            raise ValueError(f"{method} needs the whole graph, and this one has only a target's edges. Drop target=.")
+        self._require_sound_edges(method)
+        return model.build(self._about, self._drawn, self.tests, self.alpha)
 
-        The set is valid in every graph that the result allows, and may be empty. If there is none, a warning gives the
-        reason and None is returned.
+    @property
+    def _effects(self) -> list[dict[str, Any]]:
+        """The records of the effects that were estimated since `edges` last changed."""
+        return self._view("effects", list)
+
+    def _remember(self, effect: Effect) -> None:
+        record = effect._record()
+        self._keep_view("effects", [*(each for each in self._effects if each["title"] != record["title"]), record])
+
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        unrolled: bool = False,
+        labels: Mapping[Hashable, str] | None = None,
+        tiers: Any = False,
+        around: Any = None,
+        treatment: Hashable | None = None,
+        outcome: Hashable | None = None,
+        adjusted: Any = None,
+    ) -> Any:
+        """Draw the graph and return its matplotlib Axes.
+
+        Parameters
+        ----------
+        unrolled
+            Draw a time series with a box for each variable and lag.
+        labels
+            The text for a variable's box, in place of its name.
+        tiers
+            Stand each tier in a column: those of the search if this is True, or those of a list of lists.
+        around
+            Show only these variables, their neighbours, and those that are marked.
+        treatment, outcome, adjusted
+            Mark these variables. If a table has the first two, `adjusted` defaults to their `adjustment_set`.
         """
+        from kcipt_ci.report import plot, view  # these load matplotlib
+
         about = self._about
-        if about.max_lag or about.target is not None:
-            raise ValueError(
-                "adjustment_set needs the whole graph of a table. Search without lags and without a target."
-            )
-        x, y = (about.names[position(about.names, *each)] for each in ((treatment, "treatment"), (outcome, "outcome")))
-        if x == y:
-            raise ValueError(f"treatment and outcome are both {x!r}. Name two different variables.")
-        self._require_sound_edges("adjustment_set")
-        marked = convert.to_marked(about.names, self.edges, about.is_pag)
-        graph = Adjustment(marked, self._passes(), complete=not about.withholds_marks)
-        try:
-            return [about.names[node] for node in graph.find(about.names.index(x), about.names.index(y))]
-        except NoAdjustmentError as reason:
-            message = f"No adjustment set is sure to give the effect of {x!r} on {y!r}: {reason}."
-        warn(message)
-        return None
-
-    def _passes(self) -> Passes:
-        """Return whether the tests show that a triple is no collider, by the rule of the search itself."""
-        names, sets = self._about.names, defaultdict(list)
-        for x, y, given, pvalue, flag in self.tests[["x", "y", "given", "pvalue", "flag"]].itertuples(index=False):
-            if shows_independence(pvalue, flag, self.alpha):
-                sets[frozenset((x, y))].append(given)
-        return lambda a, b, c: majority(sets[frozenset((names[a], names[c]))], names[b]) is True
-
-    def plot(self, ax: Any = None, *, unrolled: bool = False) -> Any:
-        """Draw the graph and return its matplotlib Axes. A time series can be drawn `unrolled` in time."""
-        from kcipt_ci.report import plot  # loads matplotlib
-
-        if unrolled and not self._about.max_lag:
+        if unrolled and not about.max_lag:
             raise ValueError("unrolled=True needs a time series. Pass max_lag to discover.")
-        return plot.draw(self._names, self._drawn, self._about.lags if unrolled else (), ax)
+        if adjusted is None and not (treatment is None or outcome is None or about.max_lag or about.target is not None):
+            adjusted = self.adjustment_set(treatment, outcome)
+        roles = {role: [name] for role, name in (("treatment", treatment), ("outcome", outcome)) if name is not None}
+        shown = view.View.checked(about, labels, tiers, around, roles | {"adjusted": adjusted})
+        if unrolled and shown.tiers:
+            raise ValueError("An unrolled picture has a column for each lag, and none for a tier. Drop one of the two.")
+        return plot.draw(self._names, self._drawn, about.lags if unrolled else (), ax, view=shown)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the graph in the format of the path's suffix: .csv, .json, .html, .graphml, .dot, .png, .svg, .pdf."""
+        """Write the graph in the format of the path's suffix.
+
+        That is .json, .html, .csv, .graphml, .dot, .dagitty, .png, .svg or .pdf.
+        """
         export.save(self, Path(path))
 
     def to_dag(self) -> nx.DiGraph:

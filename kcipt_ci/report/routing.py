@@ -13,6 +13,7 @@ from kcipt_ci._utils.types import Array
 
 PORT = 10.0  # between the ends of edges on one side of a box: an arrowhead's width
 STUB = 11.0  # the level stretch at a box, which holds a mark
+LOOP = 45.0  # the most that an edge within a column bulges
 _T = np.linspace(0, 1, 25)[:, None]
 _BEZIER = np.hstack([(1 - _T) ** 3, 3 * _T * (1 - _T) ** 2, 3 * _T**2 * (1 - _T), _T**3])
 
@@ -54,7 +55,7 @@ def curves(chains: Sequence[Sequence[int]], column: Array, centres: Array, halve
         pieces = []
         for a, b in pairwise(chain):
             across, up = np.abs(centres[b] - centres[a])
-            bulge = (across - reach[column[a]] - reach[column[b]]) * 0.4 if across else 45 * up / (up + 120)
+            bulge = (across - reach[column[a]] - reach[column[b]]) * 0.4 if across else LOOP * up / (up + 120)
             start, stop = end(a, b, i, bulge), end(b, a, i, bulge)
             pieces += [start[:1], _BEZIER @ np.vstack([start[1:], stop[:0:-1]]), stop[:1]]
         paths.append(np.vstack(pieces))

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci.data.table import LEAST_ROWS, some_rows
-from kcipt_ci.report.labels import printable
+from kcipt_ci.graph.labels import printable
 from kcipt_ci.report.layout import FONT, text_width
 
 Column = tuple[Array, bool]  # values, and whether they are category codes

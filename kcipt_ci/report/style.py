@@ -7,12 +7,18 @@ import numpy as np
 import pandas as pd
 
 from kcipt_ci.graph.edges import direction
-from kcipt_ci.report.labels import probability
+from kcipt_ci.graph.labels import probability
 
 INK = "#25313d"
 # Okabe and Ito's blue and vermilion, which every common kind of colour blindness tells apart.
 # Sign 0 is a link that turns or has no clear slope, or one at a group or at a category of three or more levels.
 SIGNS = {1: ("#0072b2", "positive"), -1: ("#d55e00", "negative"), 0: ("#777777", "no clear sign")}
+ROLES = {  # the fill of a box, and the legend's words for it
+    "treatment": ("#f7e98e", "treatment"),
+    "outcome": ("#9fdcc8", "outcome"),
+    "adjusted": ("#e3c5d7", "adjusted for"),
+}
+WARNED = "see the warnings"
 _MOST_Q = 0.05
 _LEAST_FREQUENCY = 0.5
 _NEEDS_NO_TEST = ("knowledge", "intervention")
@@ -43,15 +49,15 @@ def _width(strength: float) -> float:
     return 1.0 if np.isnan(strength) else 0.7 + 3.3 * strength
 
 
-def _doubts(edge: Mapping[str, Any]) -> list[str]:
+def doubts(edge: Mapping[str, Any]) -> list[str]:
     rare = any(_number(edge, column) < _LEAST_FREQUENCY for column in edge if column.endswith("frequency"))
-    doubts = {
+    reasons = {
         f"q > {_MOST_Q}": _number(edge, "qvalue") > _MOST_Q,
         "in under half of subsamples": rare,
         "no test judged it": "pvalue" in edge and pd.isna(edge["pvalue"]) and edge["basis"] not in _NEEDS_NO_TEST,
-        "see the warnings": bool(edge.get("doubt")),
+        WARNED: bool(edge.get("doubt")),
     }
-    return [text for text, holds in doubts.items() if holds]
+    return [text for text, holds in reasons.items() if holds]
 
 
 def levels(edges: list[dict[str, Any]]) -> dict[Hashable, str]:
@@ -73,7 +79,7 @@ def probability_text(edge: Mapping[Any, Any]) -> str:
 
 def stroke(edge: Mapping[str, Any]) -> Stroke:
     sign = _number(edge, "sign")
-    dashes = [["-", ":"], ["--", "-."]][edge["basis"] in _FITTED][bool(_doubts(edge))]
+    dashes = [["-", ":"], ["--", "-."]][edge["basis"] in _FITTED][bool(doubts(edge))]
     return Stroke(INK if np.isnan(sign) else SIGNS[int(sign)][0], dashes, _width(_number(edge, "strength")))
 
 
@@ -94,8 +100,8 @@ def legend(edges: list[dict[str, Any]]) -> list[Entry]:
         entries.append(Entry("signs refer to the level after ="))
     if not np.isnan([_number(edge, "strength") for edge in edges]).all():
         entries += [Entry(f"strength {level}", Stroke(INK, "-", _width(level))) for level in (0.1, 0.5, 0.9)]
-    doubts = " or ".join(sorted({doubt for edge in edges for doubt in _doubts(edge)}, reverse=True))
+    why = " or ".join(sorted({doubt for edge in edges for doubt in doubts(edge)}, reverse=True))
     fitted = " or ".join(basis for basis in _FITTED if any(edge["basis"] == basis for edge in edges))
-    styles = {"--": f"direction from {fitted}", ":": f"in doubt: {doubts}", "-.": f"from {fitted}, in doubt: {doubts}"}
+    styles = {"--": f"direction from {fitted}", ":": f"in doubt: {why}", "-.": f"from {fitted}, in doubt: {why}"}
     used = {each.dashes for each in strokes}
     return entries + [Entry(text, Stroke(INK, dashes, 1.4)) for dashes, text in styles.items() if dashes in used]

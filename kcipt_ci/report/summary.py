@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kcipt_ci.effect.result import lines_of
 from kcipt_ci.graph.edges import HIDDEN, direction
+from kcipt_ci.graph.labels import probability
 from kcipt_ci.report.evidence import DOUBT, partner_texts, partners_of
-from kcipt_ci.report.labels import probability
 from kcipt_ci.report.style import probability_text
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ def text(found: "Discovery", shown: int) -> str:
     if count > shown:
         lines.append(f"  and {count - shown} more in .edges")
     lines += [" ".join(note) for basis, note in _FOOTNOTES.items() if any(row["basis"] == basis for row in rows)]
+    lines += [line for record in found._effects for line in lines_of(record)]
     if found.notes:
         lines.append(f"{len(found.notes)} warning{'s' * (len(found.notes) > 1)}")
     return "\n".join(lines)

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from kcipt_ci.graph.edges import NAME_COLUMNS
+from kcipt_ci.graph.labels import labels
 from kcipt_ci.report.evidence import PARTNERS
-from kcipt_ci.report.labels import labels
 
 _WITH_NAMES = (*NAME_COLUMNS, "given", PARTNERS)
 

@@ -8,8 +8,10 @@ import pandas as pd
 
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.citest.result import UNINFORMATIVE, Result
+from kcipt_ci.effect.model import Model
 from kcipt_ci.graph import edges
 from kcipt_ci.graph.nodes import Nodes
+from kcipt_ci.report.effects import HasEffects, Observe
 from kcipt_ci.report.evidence import Sizes
 from kcipt_ci.search.runner import Test
 
@@ -19,17 +21,17 @@ _COLUMNS |= {"contradicted": bool, "strength": float, "sign": float, "n_samples"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Verdict:
-    """The tests of a DAG. Its constructor is not public.
+class Verdict(HasEffects):
+    """The tests of a DAG, and the effects under it. Its constructor is not public.
 
     Attributes
     ----------
     holds
         Whether no test contradicts the DAG.
     tests
-        One row for each missing edge, the smallest p-value first: `x` at `lag` against `y`, `given`, `pvalue`, Holm's
-        `adjusted_pvalue`, whether the data have `contradicted` its absence, and if so its `strength` and `sign`; then
-        `n_samples` and `flag`. A test that could not tell has no p-value.
+        One row for each pair that it separates, the smallest p-value first: `x` at `lag` against `y`, `given`,
+        `pvalue`, Holm's `adjusted_pvalue`, whether the data have `contradicted` their independence, and if so the
+        `strength` and `sign`; then `n_samples` and `flag`. A test that could not tell has no p-value.
     notes
         Every warning that the check gave.
     """
@@ -38,6 +40,14 @@ class Verdict:
     alpha: float
     tests: pd.DataFrame
     notes: list[str]
+    _graph: Model
+    _observe: Observe
+
+    def _model(self, method: str) -> Model:
+        return self._graph
+
+    def _caveats(self) -> list[str]:
+        return [] if self.holds else ["The data contradict the DAG, so an adjustment that it gives may be wrong."]
 
     def __bool__(self) -> bool:
         return self.holds
@@ -65,6 +75,8 @@ def of(
     results: Mapping[Test, Result],
     alpha: float,
     measure: Callable[[list[Test]], Sizes],
+    model: Model,
+    observe: Observe,
 ) -> Verdict:
     """Holm's adjusted p-value is the largest (m − j + 1) p₍ⱼ₎ over j ≤ i."""
     pvalues = {test: r.pvalue for test, r in results.items() if r.flag not in UNINFORMATIVE}
@@ -80,7 +92,7 @@ def of(
         numbers = pvalues.get(test, np.nan), adjusted.get(test, np.nan), test in sizes, *sizes.get(test, [np.nan] * 2)
         rows.append((nodes.name(x), nodes.name(y), nodes.lag(x), given, *numbers, result.n_samples, result.flag))
     tests = edges.frame(rows, list(_COLUMNS)).astype(_COLUMNS)
-    return Verdict(not failed, float(alpha), tests, list(_doubts(nodes, results, failed, untold)))
+    return Verdict(not failed, float(alpha), tests, list(_doubts(nodes, results, failed, untold)), model, observe)
 
 
 def _doubts(nodes: Nodes, results: Mapping[Test, Result], failed: list[Test], untold: list[Test]) -> Iterator[str]:
@@ -88,7 +100,7 @@ def _doubts(nodes: Nodes, results: Mapping[Test, Result], failed: list[Test], un
         return listing(sorted(nodes.describe(link) for link, _ in tests), quote=False)
 
     if not results:
-        yield "The DAG has an edge between every two variables that vary, so no data could contradict it."
+        yield "The DAG separates no two of the variables that vary, so no data could contradict it."
     if untold:
         yield f"Exact functions or missing cells left these missing edges untested: {pairs(untold)}."
     if misfits := [test for test in failed if results[test].flag == "misfit"]:

@@ -1,58 +1,99 @@
-"""The independences that a user's DAG implies, one for each missing edge (Shipley 2000)."""
+"""The independences that a user's diagram implies, one for each pair that it separates (Shipley 2000)."""
+
+from functools import cached_property
 
 import networkx as nx
 import pandas as pd
 
-from kcipt_ci._utils.validation import listing
 from kcipt_ci.graph import convert
 from kcipt_ci.graph import edges as edge_table
+from kcipt_ci.graph.diagram import Diagram
 from kcipt_ci.graph.extension import extend
 from kcipt_ci.graph.nodes import Nodes, Pair
+from kcipt_ci.oracle.separation import DSeparation
 from kcipt_ci.search.runner import Test, test_of
 
+_PAST = -1  # an unmeasured node that stands for all that lies beyond a series' window
 
-def tests(edges: pd.DataFrame, nodes: Nodes, variables: list[int]) -> tuple[list[Test], list[int]]:
-    """Return each missing edge's test given the parents of both ends, and the nodes whose edges stayed undirected.
 
-    Nodes that undirected edges still join count as one block. Whatever those directions, a node is independent of an
-    earlier one given the parents of its block, unless that is one of them. A lagged node's parents may lie beyond the
-    window, and those of the later node are enough.
+def tests(diagram: Diagram, nodes: Nodes, variables: list[int]) -> tuple[list[Test], list[int]]:
+    """Return a test of each pair that measured variables separate, and the nodes whose edges stayed undirected."""
+    graph, found = _Graph(diagram.with_hidden_nodes(), nodes), []
+    for b in variables:
+        for a in (nodes.at(variable, lag) for lag in (0, *nodes.lags) for variable in variables):
+            if a > b and (given := graph.separator(a, b)) is not None:
+                found.append(test_of(a, b, given))
+    return found, graph.open_ends
+
+
+class _Graph:
+    """The diagram as a directed graph, in which a pair that may be joined either way has an arc each way.
+
+    Removing arcs joins no pair, so what this graph separates is independent whichever way those edges run. Its nodes
+    are numbered with the unmeasured variables after the table's, and all its arcs end in the present.
     """
-    graph = _directed(*_arcs_and_lines(edges, nodes), nodes)
-    block = {node: members for members in nx.strongly_connected_components(graph) for node in members}
-    parents = {node: {p for member in block[node] for p in graph.pred[member]} - block[node] for node in graph}
-    found = [
-        test_of(a, b, parents[a] | parents[b])
-        for b in variables
-        for a in (nodes.at(variable, lag) for lag in (0, *nodes.lags) for variable in variables)
-        if a > b and a not in block[b] and a not in parents[b] and b not in parents[a]
-    ]
-    return found, [node for node in graph if len(block[node]) > 1]
+
+    def __init__(self, diagram: Diagram, nodes: Nodes) -> None:
+        causes, self._nodes = diagram.related_causes(), nodes
+        self._all = every = Nodes((*nodes.names, *diagram.unmeasured, *causes), (), 0, 2 * nodes.max_lag)
+        node, arcs, lines = every.names.index, nx.empty_graph(len(every), nx.DiGraph), []
+        for source, target, kind, lag in diagram.edges:
+            if kind == "---":
+                lines.append((node(source), node(target)))
+            else:
+                arcs.add_edge(every.at(node(source), lag), node(target))
+        drawn = _directed(arcs, lines, every)
+        self.open_ends = [n for n, block in _blocks(drawn).items() if len(block) > 1 and self._is_measured(n)]
+        self._drawn, self._arcs = drawn, drawn.copy()
+        self._arcs.add_edges_from((node(cause), node(name)) for cause in causes for name in causes[cause])
+        for a, b in ((node(a), node(b)) for a, b in diagram.related_pairs()):
+            self._arcs.add_edges_from(arc for arc in ((a, b), (b, a)) if not nx.has_path(arcs, *arc[::-1]))
+        self._block = _blocks(self._arcs)
+        self._parents = {
+            node: {parent for member in block for parent in self._arcs.pred[member]} - block
+            for node, block in self._block.items()
+        }
+
+    def separator(self, first: int, second: int) -> list[int] | None:
+        """Return measured nodes that separate two of the search's nodes, the second in the present, if any do.
+
+        Nodes on a cycle count as one block. A node is independent of an earlier one given the parents of its block,
+        unless that is one of them. A lagged node's parents may lie beyond the window, and the later node's are enough.
+        """
+        every, nodes = self._all, self._nodes
+        a, b = every.at(nodes.variable(first), nodes.lag(first)), second
+        if a in self._block[b] or a in self._parents[b] or b in self._parents[a]:
+            return None
+        parents = self._parents[a] | self._parents[b]
+        given = parents if all(map(self._is_measured, parents)) else self._separating_ancestors(a, b)
+        return None if given is None else [nodes.at(every.variable(node), every.lag(node)) for node in given]
+
+    def _separating_ancestors(self, a: int, b: int) -> set[int] | None:
+        """If any measured set separates a pair, their measured ancestors do. Keep their parents, and few others."""
+        graph, test = self._unrolled
+        given = set(filter(self._is_measured, nx.ancestors(graph, a) | nx.ancestors(graph, b))) - {a, b}
+        if not test.separates({a}, {b}, set(given)):
+            return None
+        for node in sorted(given.difference(self._drawn.pred[a], self._drawn.pred[b]), reverse=True):
+            if test.separates({a}, {b}, set(given - {node})):
+                given.remove(node)
+        return given
+
+    @cached_property
+    def _unrolled(self) -> tuple[nx.DiGraph, DSeparation]:
+        every, graph = self._all, nx.empty_graph(len(self._all), nx.DiGraph)
+        for source, target in self._arcs.edges:
+            for shift in range(0, len(every), len(every.names)):
+                graph.add_edge(source + shift if source + shift < len(every) else _PAST, target + shift)
+        return graph, DSeparation(graph, [])
+
+    def _is_measured(self, node: int) -> bool:
+        every, nodes = self._all, self._nodes
+        return node != _PAST and every.variable(node) < len(nodes.names) and every.lag(node) in (0, *nodes.lags)
 
 
-def _arcs_and_lines(edges: pd.DataFrame, nodes: Nodes) -> tuple[nx.DiGraph, list[Pair]]:
-    """Return the arrows and the undirected edges between nodes. All end in the present."""
-    if len(edges) and nodes.max_lag and "lag" not in edges:
-        raise ValueError("dag needs a lag on each edge of a time series. Write them as (source, target, lag).")
-    edges = edges if "lag" in edges else edges.assign(lag=0)
-    if beyond := set(edges["lag"]) - {0, *nodes.lags}:
-        raise ValueError(
-            f"dag has an edge at lag {max(beyond)}, which is not among the lags. Pass max_lag={max(beyond)}."
-        )
-    arcs, lines = nx.DiGraph(), []
-    arcs.add_nodes_from(range(len(nodes)))
-    for source, target, kind, lag in edge_table.rows(edges):
-        a, b = nodes.at(nodes.names.index(source), lag), nodes.names.index(target)
-        if kind == "---" and not lag:
-            lines.append((a, b))
-        elif kind == "-->" or (kind == "<--" and not lag):
-            arcs.add_edge(*((a, b) if kind == "-->" else (b, a)))
-        else:
-            raise ValueError(f"dag has the edge {source!r} {kind} {target!r}, which no DAG has. Direct it, or drop it.")
-    if not nx.is_directed_acyclic_graph(arcs):
-        cycle = listing(nodes.name(node) for node, _ in nx.find_cycle(arcs))
-        raise ValueError(f"dag has a cycle through {cycle}. Remove or reverse one of its edges.")
-    return arcs, lines
+def _blocks(graph: nx.DiGraph) -> dict[int, set[int]]:
+    return {node: members for members in nx.strongly_connected_components(graph) for node in members}
 
 
 def _directed(arcs: nx.DiGraph, lines: list[Pair], nodes: Nodes) -> nx.DiGraph:

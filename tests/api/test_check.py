@@ -10,6 +10,7 @@ from benchmarks import soundness
 from benchmarks.problems import autoregressive
 from kcipt_ci import KCIPTWarning, Oracle, check, discover
 from kcipt_ci.cli import main
+from kcipt_ci.graph.diagram import Diagram
 from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.search import implied
 
@@ -81,7 +82,7 @@ def test_what_any_dag_of_a_series_with_undirected_edges_implies_is_true():
         links = [(a, b, "-->", lag) for (a, lag), (b, later) in dag.edges if not later]
         rows = [(a, b, "---" if not lag and rng.random() < 0.5 else kind, lag) for a, b, kind, lag in links]
         nodes = Nodes(tuple(names), (), 0, max_lag)
-        tests, open_ends = implied.tests(pd.DataFrame(rows, columns=["source", "target", "kind", "lag"]), nodes, names)
+        tests, open_ends = implied.tests(Diagram(nodes.names, tuple(rows)), nodes, names)
         for (a, b), given in tests if open_ends else ():
             assert nx.is_d_separator(dag, nodes.label(a), nodes.label(b), set(map(nodes.label, given)))
 

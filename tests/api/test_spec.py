@@ -16,6 +16,7 @@ from kcipt_ci.api.spec import Spec
 from kcipt_ci.search.algorithms import ALGORITHMS
 from tests.helpers import edges
 
+OF_THE_DAG = {"latent": None, "related": None}
 DEFAULTS = {name: option.default for name, option in declared(Spec).items()}
 
 
@@ -24,7 +25,7 @@ def provenance(table, **options):
 
 
 def test_the_signatures_and_their_docs_follow_the_declarations():
-    assert discover.__kwdefaults__ == DEFAULTS and check.__kwdefaults__.items() < DEFAULTS.items()
+    assert discover.__kwdefaults__ == DEFAULTS and check.__kwdefaults__.items() < (DEFAULTS | OF_THE_DAG).items()
     for function in (discover, check):
         headings = re.findall(r"^[\w, *]+$", inspect.getdoc(function), re.M)
         assert function.__kwdefaults__.keys() <= set(", ".join(headings).split(", "))
@@ -36,7 +37,7 @@ def test_every_keyword_reaches_the_spec(function, monkeypatch):
         raise InterruptedError(keywords, test_keywords)
 
     monkeypatch.setattr(Spec, "from_keywords", stop)
-    given = {name: object() for name in function.__kwdefaults__}
+    given = {name: object() for name in function.__kwdefaults__ if name not in OF_THE_DAG}
     with pytest.raises(InterruptedError) as stopped:
         function(*[None, []][: 1 + (function is check)], **given, rng=1)
     assert stopped.value.args == (given, {"rng": 1})

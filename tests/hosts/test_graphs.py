@@ -64,11 +64,18 @@ def test_a_dynamic_network(models, rng):
     assert check(table, network).tests.equals(check(table, [("a", "b", 1), ("b", "c", 0)]).tests)
 
 
-def test_a_latent_variable_is_read_only_if_the_table_has_it(base, models):
+def test_a_latent_variable_is_unmeasured_unless_the_table_has_it(base, models, rng):
     for make in (base.DAG, base.ADMG, models.DiscreteBayesianNetwork, models.SEMGraph):
         assert read(make([("c", "a"), ("c", "b")], latents={"c"})) == {("c", "a", "-->"), ("c", "b", "-->")}
-        with pytest.raises(ValueError, match=r"^truth has latent variables that the table lacks: 'u'"):
-            read(make([("u", "a"), ("u", "b")], latents={"u"}))
+        graph = make([("u", "a"), ("u", "b"), ("a", "c")], latents={"u"})
+        assert read(graph) == {("a", "b", "<->"), ("a", "c", "-->")}
+        checked = check(pd.DataFrame(rng.normal(size=(100, 3)), columns=list("abc")), graph, alpha=0.001)
+        assert checked.tests[["x", "y", "given"]].to_numpy().tolist() == [["b", "c", ("a",)]]
+
+
+def test_dagitty_text_opens_in_pgmpy(base, fork, tmp_path):
+    discover(fork).save(tmp_path / "g.dagitty")
+    assert set(base.DAG.from_dagitty(filename=tmp_path / "g.dagitty").edges) == {("a", "c"), ("b", "c"), ("c", "d")}
 
 
 def test_what_is_refused(base, models, need):

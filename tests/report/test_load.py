@@ -16,8 +16,8 @@ import pydot
 import pytest
 
 from kcipt_ci import datasets, discover
+from kcipt_ci.api.observe import load
 from kcipt_ci.cli import show
-from kcipt_ci.report.load import load
 
 RELEASED = Path(__file__).parents[1] / "released"
 TABLE = pd.read_csv(RELEASED / "table.csv")

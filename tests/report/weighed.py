@@ -33,4 +33,4 @@ def weighed(edges, colliders=(), names=None, samples=(), **arguments):
     names, sizes = whole.graph.nodes.names, dict.fromkeys(whole.others.items(), evidence.Size(0.5, 1, {}, 100))
     tables = evidence.tables(whole, [outcome(each, names=list(names)) for each in samples], sizes)
     about = About("hybrid", names, 0, 100, provenance={"arguments": arguments})
-    return Discovery(alpha=0.05, notes=[], **tables, _about=about, _search_at=None)
+    return Discovery(alpha=0.05, notes=[], **tables, _about=about, _search_at=None, _observe=None)

@@ -1,0 +1,82 @@
+"""The rows for an effect: those of the search, or another table that is read in the same way."""
+
+import os
+from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from kcipt_ci._utils.validation import as_list, position
+from kcipt_ci.api import series, tables
+from kcipt_ci.api.spec import Spec
+from kcipt_ci.api.study import Study
+from kcipt_ci.data import timeline
+from kcipt_ci.data.encoding import as_frame
+from kcipt_ci.effect.observations import Observations
+from kcipt_ci.graph.nodes import ROW_NUMBER
+from kcipt_ci.report import document
+from kcipt_ci.report import load as saved
+from kcipt_ci.report.about import About
+from kcipt_ci.report.result import Discovery
+
+_LABELS = ("cluster", "time", "runs", "context", "mask")  # options that name a column which need be no variable
+
+
+def load(path: str | os.PathLike[str]) -> Discovery:
+    """Open a result that `Discovery.save` wrote as JSON, in this release or an earlier one.
+
+    It prints, plots, compares and exports as the original did. It holds no data, so `effect` needs the table, it
+    cannot search again at another alpha, and its report has no scatter plots.
+    """
+    return saved.read(path, lambda about: partial(_of_saved, about))
+
+
+def of_study(study: Study, table: Any) -> Observations:
+    if table is None:
+        return study.observations
+    return _read(table, study.spec, study.variables)
+
+
+def _of_saved(about: About, table: Any) -> Observations:
+    if table is None:
+        raise ValueError("A loaded result holds no data. Pass the table too: effect(treatment, outcome, table).")
+    frames = _frames(table, bool(about.lags))
+    return _read(frames if about.lags else frames[0], _spec(about, frames[0]), about.names)
+
+
+def _spec(about: About, frame: pd.DataFrame) -> Spec:
+    """Return the options that decide how a table is read, from a result's provenance."""
+    given, named = document.arguments(about), document.namer([*frame.columns, *about.names])
+    if isinstance(given.get("mask"), dict):
+        raise ValueError(
+            "This result's mask was an array, which its file does not hold. Search with the mask as a column."
+        )
+    options: dict[str, Any] = {key: named(given[key]) for key in _LABELS if key in given}
+    options |= {key: given[key] for key in ("trend", "season") if key in given}
+    options["categorical"] = list(map(named, as_list(given.get("categorical"))))
+    if "groups" in given:
+        options["groups"] = {named(key): list(map(named, as_list(each))) for key, each in given["groups"].items()}
+    if "interventions" in given:
+        level = document.namer(frame.iloc[:, position(tuple(frame), options["context"], "table")].unique())
+        experiments = given["interventions"].items()
+        options["interventions"] = {level(key): list(map(named, as_list(each))) for key, each in experiments}
+    seed = (about.provenance or {}).get("options", {}).get("rng", 0)
+    return Spec.from_keywords({"algorithm": about.algorithm, "lags": about.lags or None, **options}, {"rng": seed})
+
+
+def _read(table: Any, spec: Spec, variables: Sequence[Hashable]) -> Observations:
+    """Leave out the columns that the search did not have."""
+    frames, groups = _frames(table, spec.lagged), spec.groups or {}
+    wanted = [column for name in variables if name != ROW_NUMBER for column in as_list(groups.get(name, [name]))]
+    wanted += [label for key in _LABELS if isinstance(label := getattr(spec, key), Hashable) and label is not None]
+    parts = []
+    for frame in frames:
+        kept = {position(tuple(frame.columns), name, "table") for name in wanted}
+        kept |= {j for j in range(frame.shape[1]) if spec.lagged and timeline.holds_dates(frame.iloc[:, j])}
+        parts.append(frame.iloc[:, sorted(kept)])
+    return (series.prepare(parts, spec) if spec.lagged else tables.prepare(parts[0], spec)).observations
+
+
+def _frames(table: Any, lagged: bool) -> list[pd.DataFrame]:
+    return timeline.as_frames(table if lagged else [as_frame(table)])

@@ -1,0 +1,219 @@
+"""The adjustments that a graph allows for the effect of one variable on another.
+
+Where an open edge of the treatment decides what to adjust for, both of its directions are followed, as in IDA
+(Maathuis, Kalisch and Bühlmann 2009). Once all its edges are directed, its parents are a valid set, unless a cause is
+hidden.
+"""
+
+import math
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import networkx as nx
+
+from kcipt_ci._utils.validation import as_list, check_integer, listing, position
+from kcipt_ci.effect.model import Model
+from kcipt_ci.graph.adjustment import Adjustment, NoAdjustmentError, OpenEdgeError, ReversedError
+from kcipt_ci.graph.edges import Edge
+from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, End, Mark, MarkedGraph, marks_of
+from kcipt_ci.graph.nodes import Arc, Nodes, name_order
+
+_MOST_BRANCHES = 64  # each may cost a second or so to estimate
+_PAST = "the more distant past"
+
+Place = tuple[Hashable, int]  # a variable, and how many steps it lies before the outcome
+
+
+class Branch(NamedTuple):
+    """A set that is valid if the open edges run as `assumed`. It is None if the outcome then causes the treatment.
+
+    Attributes
+    ----------
+    mediators
+        The nodes that may lie on a causal path, with the outcome. It is empty if there is no such path.
+    may_be_reversed
+        Whether the outcome may be a cause of the treatment.
+    """
+
+    assumed: tuple[Arc, ...]
+    adjusted: tuple[int, ...] | None
+    mediators: set[int]
+    may_be_reversed: bool
+
+
+class Question:
+    """The effect of node `x` on node `y`. A series is unrolled as far back as the parents of the treatment."""
+
+    def __init__(self, model: Model, treatment: Any, outcome: Any, lag: int | None, include: Any, exclude: Any) -> None:
+        self.model = model
+        treatment, outcome = self._find(treatment, "treatment"), self._find(outcome, "outcome")
+        self.lag = lag = self._checked_lag(treatment, outcome, lag)
+        if treatment == outcome and not lag:
+            raise ValueError(f"treatment and outcome are both {outcome!r}. Name two different variables.")
+        self._depth = lag + max(model.lags, default=0)
+        names = [*sorted(model.names, key=name_order), *model.unmeasured]
+        self.places: list[Place] = [(name, back) for back in range(self._depth + 1) for name in names] + [(_PAST, 0)]
+        self._node = {place: node for node, place in enumerate(self.places[:-1])}
+        self._unmeasured = {n for place, n in self._node.items() if place[0] in model.unmeasured} | {len(self._node)}
+        self.x, self.y = self._node[treatment, lag], self._node[outcome, 0]
+        self._marks = {end: mark for edge in model.edges for end, mark in self._marks_of(edge)}
+        later = [self._node[name, back] for name in model.known_after(treatment) for back in range(lag + 1)]
+        arcs = self._rule().arcs
+        self._later = set(later).union(range(lag * len(names)), *(nx.descendants(arcs, node) for node in later))
+        self._later -= self._unmeasured
+        self._include, self._exclude = self._listed(include, "include", [lag]), self._listed(exclude, "exclude", None)
+        self._check_choices()
+
+    def label(self, node: int) -> Hashable:
+        """Return the node as users see it: a name, or (name, lag) in a time series."""
+        return self.places[node] if self.model.lags else self.places[node][0]
+
+    def describe(self, arc: Arc, link: str = " → ") -> str:
+        return link.join(repr(self.label(node)) for node in arc)
+
+    def minimal_set(self) -> Branch:
+        """Return a set that is valid whichever way the open edges run, or raise `NoAdjustmentError`."""
+        return self._branch((), None)
+
+    def branches(self, spare: Collection[Hashable] = ()) -> list[Branch]:
+        """Return the most precise set for each way that the open edges may run, the likeliest first.
+
+        A `spare` variable is adjusted for only if that is needed. If one way has no set, raise `NoAdjustmentError`.
+        """
+        nodes = {node for (name, _), node in self._node.items() if name in spare}
+        found = list(islice(self._branches((), nodes), _MOST_BRANCHES + 1))
+        if len(found) > _MOST_BRANCHES:
+            raise NoAdjustmentError(
+                f"the open edges of {self.label(self.x)!r} allow over {_MOST_BRANCHES} adjustments. Pass the order "
+                "that you know as tiers="
+            )
+        return sorted(found, key=lambda branch: (-self._chance(branch), not branch.mediators))
+
+    def doubts(self, branch: Branch) -> list[Edge]:
+        """Return the doubtful edges on which a branch rests: its set is not sure to be valid if one of them is open."""
+        near, found = {self.x, self.y, *branch.mediators, *(branch.adjusted or ())}, []
+        for edge in self.model.doubts:
+            ends = [end for end, _ in self._marks_of(edge) if near.intersection(end)]
+            if branch.adjusted is None:
+                rests = (self.x, self.y) in ends
+            else:
+                rests = bool(ends) and not self._rule(branch.assumed, ends).is_valid(self.x, self.y, branch.adjusted)
+            found += [edge] * rests
+        return found
+
+    def _branches(self, assumed: tuple[Arc, ...], spare: set[int]) -> Iterator[Branch]:
+        try:
+            yield self._branch(assumed, spare)
+        except ReversedError:
+            yield Branch(assumed, None, set(), True)
+        except NoAdjustmentError as error:
+            rule = self._rule(assumed)
+            if self.model.is_pag or not (undirected := rule.open_neighbours(self.x)):
+                condition = f"if {' and '.join(map(self.describe, assumed))}, then " if assumed else ""
+                raise NoAdjustmentError(f"{condition}{error}") from None
+            other = error.neighbour if isinstance(error, OpenEdgeError) else undirected[0]
+            arcs = [arc for arc in ((self.x, other), (other, self.x)) if not nx.has_path(rule.arcs, *arc[::-1])]
+            for arc in [arc for arc in arcs if not self._makes_collider(arc, assumed)] or arcs:
+                yield from self._branches((*assumed, arc), spare)
+
+    def _makes_collider(self, arc: Arc, assumed: tuple[Arc, ...]) -> bool:
+        """Only two open edges count. Beside an arrow, an edge that was left open may run either way."""
+        parents = [source for source, target in assumed if target == self.x]
+        return arc[1] == self.x and any(
+            (parent, arc[0]) not in self._marks and self._passes(parent, self.x, arc[0]) for parent in parents
+        )
+
+    def _branch(self, assumed: tuple[Arc, ...], spare: set[int] | None) -> Branch:
+        rule, (x, y) = self._rule(assumed), (self.x, self.y)
+        try:
+            found = rule.find(x, y, self._include, self._exclude | self._later, spare)
+        except NoAdjustmentError as error:
+            raise self._explained(assumed, error) from None
+        found.sort(key=lambda node: (self.places[node][1], self.model.names.index(self.places[node][0])))
+        return Branch(assumed, tuple(found), rule.mediators(x, y), x in rule.may_cause(y))
+
+    def _explained(self, assumed: tuple[Arc, ...], error: NoAdjustmentError) -> NoAdjustmentError:
+        """Name the nodes that would give a valid set, if they could be adjusted for."""
+        barred = [
+            (self._exclude, "it needs {}, which is excluded"),
+            (self._later, "it needs {}, which comes after the treatment"),
+            (self._unmeasured, "a path through a hidden cause stays open: {} is unmeasured"),
+        ]
+        for count, (nodes, reason) in enumerate(barred, 1):
+            rest = set[int]().union(*(each for each, _ in barred[count:]))
+            try:
+                needed = self._rule(assumed, measured=True).find(self.x, self.y, self._include, rest)
+            except NoAdjustmentError:
+                continue
+            return NoAdjustmentError(reason.format(listing(map(self.label, sorted(nodes.intersection(needed))))))
+        return error
+
+    def _rule(self, assumed: Sequence[Arc] = (), opened: Sequence[End] = (), measured: bool = False) -> Adjustment:
+        """Return the criterion on the graph with the `assumed` arcs, and with circles at the `opened` ends."""
+        model, directed = self.model, {end: m for a, b in assumed for end, m in (((a, b), TAIL), ((b, a), ARROW))}
+        nodes = Nodes(tuple(map(self.label, range(len(self.places)))), (), 0, 0)
+        graph = MarkedGraph.from_marks(nodes, self._marks | directed | dict.fromkeys(opened, CIRCLE), model.is_pag)
+        exogenous = {node for (name, _), node in self._node.items() if name in model.exogenous}
+        unmeasured = set() if measured and not model.is_pag else self._unmeasured
+        return Adjustment(graph, self._passes, model.is_complete and not (assumed or model.lags), unmeasured, exogenous)
+
+    def _passes(self, a: int, b: int, c: int) -> bool:
+        return not self.model.lags and self.model.passes(self.label(a), self.label(b), self.label(c))
+
+    def _marks_of(self, edge: Edge) -> Iterator[tuple[End, Mark]]:
+        """Yield the marks of each copy of an edge. One node stands for every source that lies beyond the window."""
+        source, target, kind, lag = edge
+        for back in range(self._depth + 1):
+            a, b = self._node.get((source, back + lag), len(self._node)), self._node[target, back]
+            drawn = "-->" if a == len(self._node) else "o-o" if kind == "---" else kind
+            yield from zip(((a, b), (b, a)), marks_of(drawn), strict=True)
+
+    def _chance(self, branch: Branch) -> float:
+        return math.prod(self.model.chances.get((self.places[a][0], self.places[b][0]), 0.5) for a, b in branch.assumed)
+
+    def _find(self, name: Any, argument: str) -> Hashable:
+        if isinstance(name, Hashable) and name in self.model.unmeasured:
+            raise ValueError(f"{argument}: {name!r} is unmeasured. Name a column of the table.")
+        return self.model.names[position(self.model.names, name, argument)]
+
+    def _checked_lag(self, treatment: Hashable, outcome: Hashable, lag: int | None) -> int:
+        """The default is the shortest lag of a path that may be causal, or else the shortest that was searched."""
+        if lag is not None:
+            check_integer("lag", lag, 0)
+            if lag and not self.model.lags:
+                raise ValueError("lag belongs to a time series. Search with max_lag, or drop it.")
+            if not (lag or self.model.has_same_time_links):
+                raise ValueError("lag is 0, and links within the same step were not searched. Pass same_time=True.")
+            return int(lag)
+        if not self.model.lags:
+            return 0
+        steps = nx.MultiDiGraph()
+        for source, target, kind, back in self.model.edges:
+            for a, b, mark in zip((source, target), (target, source), marks_of(kind)[: 1 + (not back)], strict=False):
+                steps.add_edges_from([(a, b)] * (mark is not ARROW), weight=back)
+        lengths = nx.single_source_dijkstra_path_length(steps, treatment) if treatment in steps else {}
+        return int(lengths[outcome]) if treatment != outcome and outcome in lengths else self.model.lags[0]
+
+    def _listed(self, items: Any, argument: str, lags: list[int] | None) -> set[int]:
+        """In a series an item is (name, lag), or a name for each of the `lags`, which are all if they are None."""
+        found: set[int] = set()
+        for item in [items] if isinstance(items, tuple) and self._is_item(items) else as_list(items):
+            if self.model.lags and isinstance(item, tuple) and item in self._node:
+                found.add(self._node[self._find(item[0], argument), item[1]])
+            else:
+                found.update(self._node[self._find(item, argument), back] for back in lags or range(self._depth + 1))
+        return found
+
+    def _is_item(self, item: tuple[Any, ...]) -> bool:
+        return item in self.model.names or bool(self.model.lags and item in self._node)
+
+    def _check_choices(self) -> None:
+        refused = {
+            "is the treatment or the outcome": {self.x, self.y},
+            "is excluded too": self._exclude,
+            "comes after the treatment, by knowledge or in time, so it may be an effect of it": self._later,
+        }
+        for reason, nodes in refused.items():
+            if wrong := self._include & nodes:
+                raise ValueError(f"include: {self.label(min(wrong))!r} {reason}. Take it out of include.")

@@ -1,0 +1,78 @@
+"""What `effect` returns."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from kcipt_ci._utils.validation import listing
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Effect:
+    """The total effect of a treatment on an outcome, in the data's own units. Its constructor is not public.
+
+    Attributes
+    ----------
+    estimate, low, high
+        The estimate under the likeliest adjustment, and a 95% interval that covers those of every adjustment. They are
+        NaN if no adjustment is valid. For a treatment of three or more levels, each is a Series by level.
+    table
+        A row for each adjustment that the graph allows, and for each level if there are several, the likeliest first:
+        `adjusted_for`, the arrows that it is `assuming` of open edges, `estimate`, `low`, `high` and `n_samples`. Where
+        the outcome causes the treatment, the effect is 0 and `adjusted_for` is None.
+    open_edges
+        The edges whose directions choose among the rows, first the one that would narrow the interval most.
+    notes
+        Every warning that the estimate gave.
+    """
+
+    estimate: Any
+    low: Any
+    high: Any
+    table: pd.DataFrame
+    open_edges: list[tuple[Hashable, Hashable]]
+    notes: list[str]
+    _title: str
+
+    def __repr__(self) -> str:
+        count = [f"{len(self.notes)} warning{'s' * (len(self.notes) > 1)}"] * bool(self.notes)
+        return "\n".join([*lines_of(self._record()), *count])
+
+    def _record(self) -> dict[str, Any]:
+        """Return it in words, as a report shows it and a saved result keeps it."""
+        return {"title": self._title, "size": self._size(), "details": self._details(), "notes": list(self.notes)}
+
+    def _size(self) -> str:
+        if self.table.empty:
+            return "no estimate"
+        if not isinstance(self.estimate, pd.Series):
+            return _with_interval(self.estimate, self.low, self.high)
+        each = zip(self.estimate.index, self.estimate, self.low, self.high, strict=True)
+        return "; ".join(f"{level} {_with_interval(*numbers)}" for level, *numbers in each)
+
+    def _details(self) -> list[str]:
+        lines = []
+        for row in self.table.to_dict("records"):
+            arrows = " and ".join(f"{a} --> {b}" for a, b in row["assuming"])
+            start = f"{row['level']}: " if "level" in row else ""
+            start += f"if {arrows}: " if arrows else ""
+            if (adjusted := row["adjusted_for"]) is None:
+                lines.append(f"{start}0, since the outcome causes the treatment")
+                continue
+            how = f"adjusted for {listing(adjusted, len(adjusted), False)}" if adjusted else "unadjusted"
+            text = f"{how}, on {row['n_samples']:,} rows"
+            numbers = _with_interval(row["estimate"], row["low"], row["high"])
+            lines.append(f"{start}{numbers}, {text}" if self.open_edges else text)
+        return list(dict.fromkeys(lines))
+
+
+def lines_of(record: dict[str, Any]) -> list[str]:
+    return [f"{record['title']}: {record['size']}", *(f"  {line}" for line in record["details"])]
+
+
+def _with_interval(estimate: float, low: float, high: float) -> str:
+    """Show each number to the second digit of the interval's width."""
+    places = max(1 - int(f"{high - low:e}".partition("e")[2]), 0)
+    return "{} (95% interval {} to {})".format(*(f"{number:,.{places}f}" for number in (estimate, low, high)))

@@ -1,0 +1,100 @@
+"""A user's own causal diagram, which may have unmeasured nodes."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import networkx as nx
+
+from kcipt_ci._utils.validation import as_list, listing, position
+from kcipt_ci._utils.warnings import warn
+from kcipt_ci.graph import given
+from kcipt_ci.graph.edges import Edge
+from kcipt_ci.graph.matrices import Reading
+from kcipt_ci.graph.nodes import name_order
+
+
+@dataclass(frozen=True)
+class Diagram:
+    """Its `edges` are arrows, undirected edges and `<->`, among the table's `names` and the `unmeasured` nodes.
+
+    Attributes
+    ----------
+    related
+        Sets of variables that may cause each other in any way, and share hidden causes.
+    is_ancestral
+        Whether it is a MAG, in which an arrow may have a hidden cause beside it.
+    """
+
+    names: tuple[Hashable, ...]
+    edges: tuple[Edge, ...]
+    unmeasured: tuple[Hashable, ...] = ()
+    related: tuple[tuple[Hashable, ...], ...] = ()
+    is_ancestral: bool = False
+
+    def with_hidden_nodes(self) -> "Diagram":
+        """Return it with an unmeasured parent in place of each `<->`."""
+        edges, hidden = [edge for edge in self.edges if edge[2] != "<->"], []
+        for a, b, _, lag in (edge for edge in self.edges if edge[2] == "<->"):
+            hidden.append(name := f"the common cause of {a} and {b}" + f" at lag {lag}" * bool(lag))
+            edges += [(name, a, "-->", 0), (name, b, "-->", lag)]
+        return replace(self, edges=tuple(edges), unmeasured=(*self.unmeasured, *hidden))
+
+    def related_pairs(self) -> Iterator[tuple[Hashable, Hashable]]:
+        """Yield the pairs of each related set."""
+        return (pair for members in self.related for pair in combinations(members, 2))
+
+    def related_causes(self) -> dict[Hashable, tuple[Hashable, ...]]:
+        """Return an unmeasured parent for each related set."""
+        return {f"the common cause of {listing(each, len(each), quote=False)} (related)": each for each in self.related}
+
+
+def read(graph: Any, names: Sequence[Hashable], lags: Sequence[int], latent: Any, related: Any) -> Diagram:
+    """Check the arguments of `check` against the table's variables and the `lags` that are searched."""
+    reading = given.read(graph, names, "dag")
+    if measured := [name for name in as_list(latent) if name in names]:
+        raise ValueError(f"latent: {measured[0]!r} is a column of the table. Leave the column out, or the name.")
+    unknown = {end for edge in reading.edges for end in edge[:2]} - set(names)
+    undeclared = unknown - reading.latents - set(as_list(latent))
+    if undeclared and not _are_plainly_unmeasured(undeclared, reading, names):
+        given.refuse_unknown(undeclared, names, "dag", " If a node is unmeasured, list it in latent=.")
+    if undeclared:
+        named = listing(sorted(undeclared, key=name_order))
+        warn(f"dag's nodes {named} are not in the table, so they are taken as unmeasured. Say so with latent=.")
+    if reading.edges and lags and reading.edges[0].lag is None:
+        raise ValueError("dag needs a lag on each edge of a time series. Write them as (source, target, lag).")
+    # A pair may have both an arrow and a hidden cause.
+    parts = ([edge for edge in reading.edges if (edge.kind == "<->") is both] for both in (False, True))
+    edges = [_checked(*edge[:3], edge.lag or 0, lags) for part in parts for edge in given.merged(part, "dag")]
+    arcs = nx.DiGraph((a, b) for a, b, kind, lag in edges if kind == "-->" and not lag)
+    if not nx.is_directed_acyclic_graph(arcs):
+        cycle = listing(name for name, _ in nx.find_cycle(arcs))
+        raise ValueError(f"dag has a cycle through {cycle}. Remove or reverse one of its edges.")
+    unmeasured = tuple(sorted(unknown, key=name_order))
+    return Diagram(tuple(names), tuple(edges), unmeasured, _sets(related, names), reading.is_ancestral)
+
+
+def _are_plainly_unmeasured(nodes: set[Hashable], reading: Reading, names: Sequence[Hashable]) -> bool:
+    """A common cause is no misspelt column if the graph names every column as well."""
+    arcs = nx.DiGraph(edge[:2] for edge in reading.edges)
+    return all(arcs.out_degree(node) > 1 for node in nodes) and all(name in arcs for name in names)
+
+
+def _checked(source: Hashable, target: Hashable, kind: str, lag: int, lags: Sequence[int]) -> Edge:
+    if lag not in (0, *lags):
+        raise ValueError(f"dag has an edge at lag {lag}, which is not among the lags. Pass max_lag={lag}.")
+    if kind == "<--" and not lag:
+        return target, source, "-->", lag
+    if kind not in ("-->", "<->") and (kind != "---" or lag):
+        raise ValueError(f"dag has the edge {source!r} {kind} {target!r}, which no DAG has. Direct it, or drop it.")
+    return source, target, kind, lag
+
+
+def _sets(related: Any, names: Sequence[Hashable]) -> tuple[tuple[Hashable, ...], ...]:
+    """A list of names is one set."""
+    items = as_list(related)
+    if all(isinstance(item, Hashable) and (item in names or as_list(item) == [item]) for item in items):
+        items = [items]
+    sets = ([names[position(names, name, "related")] for name in as_list(each)] for each in items)
+    return tuple(tuple(dict.fromkeys(each)) for each in sets if len(set(each)) > 1)

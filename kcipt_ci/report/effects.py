@@ -1,0 +1,88 @@
+"""The methods that a found graph and a checked one share: adjustment sets and effects."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from typing import Any
+
+from kcipt_ci._utils.warnings import warn
+from kcipt_ci.effect import answer
+from kcipt_ci.effect.model import Model
+from kcipt_ci.effect.observations import Observations
+from kcipt_ci.effect.question import Question
+from kcipt_ci.effect.result import Effect
+
+Observe = Callable[[Any], Observations]  # reads a table as the search did. Given None, it returns the search's own
+
+
+class HasEffects(ABC):
+    _observe: Observe
+
+    @abstractmethod
+    def _model(self, method: str) -> Model:
+        """Return the graph, or raise an error that names the `method` if it does not suit."""
+
+    def _caveats(self) -> list[str]:
+        """Return the warnings that go with every set and every effect."""
+        return []
+
+    def _remember(self, effect: Effect) -> None:  # noqa: B027
+        """Keep an effect for the report, if there is one."""
+
+    def adjustment_set(
+        self, treatment: Hashable, outcome: Hashable, *, include: Any = None, exclude: Any = None
+    ) -> list[Hashable] | None:
+        """Return variables to adjust for, to estimate the total effect of `treatment` on `outcome`.
+
+        The set is valid in every graph that the result allows, and may be empty. It has all of `include`, none of
+        `exclude`, none that knowledge puts after the treatment, and no other that could be dropped. If there is no
+        such set, a warning gives the reason and None is returned.
+        """
+        model = self._model("adjustment_set")
+        if model.lags:
+            raise ValueError("adjustment_set needs the whole graph of a table. With lags, effect lists the sets.")
+        found, notes = answer.adjustment_set(Question(model, treatment, outcome, None, include, exclude))
+        for message in self._caveats() + notes:
+            warn(message)
+        return found
+
+    def effect(
+        self,
+        treatment: Hashable,
+        outcome: Hashable,
+        table: Any = None,
+        *,
+        lag: int | None = None,
+        reference: Any = None,
+        include: Any = None,
+        exclude: Any = None,
+    ) -> Effect:
+        """Estimate the total effect of `treatment` on `outcome`, with a 95% interval that allows for open edges.
+
+        Parameters
+        ----------
+        treatment
+            A number, for the average effect of one unit more; or a category, for each level against the `reference`.
+        outcome
+            A number; or a category of two levels, for the difference in the risk of the higher.
+        table
+            The rows to estimate from. The default is those of the search, which a loaded result lacks.
+        lag
+            In a time series, the steps from the treatment to the outcome. The default is the shortest path's.
+        reference
+            The level to compare with. The default is the lowest.
+        include, exclude
+            Variables that must, and that must not, be adjusted for. In a time series one may be (name, lag).
+
+        Returns
+        -------
+        Effect
+            It has `estimate`, `low`, `high`, a `table` of the adjustments, `open_edges` and `notes`.
+        """
+        question = Question(self._model("effect"), treatment, outcome, lag, include, exclude)
+        found = answer.effect(question, self._observe(table), reference)
+        found = replace(found, notes=self._caveats() + found.notes)
+        self._remember(found)
+        for message in found.notes:
+            warn(message)
+        return found
