@@ -26,10 +26,11 @@ found.save("quitting_smoking.html")
 # The textbook's own graph: every covariate may cause both, and the covariates may be related in any way.
 covariates = BORN_WITH + BASELINE
 textbook = [(covariate, each) for covariate in covariates for each in ("quit", "gain")] + [("quit", "gain")]
-print(kcipt_ci.check(table, textbook, related=covariates).effect("quit", "gain"))
+by_the_book = kcipt_ci.check(table, textbook, related=covariates).effect("quit", "gain")
+print(by_the_book)
 
 ax = found.plot(
-    labels={"quit": "quit smoking", "gain": "weight gain, 1971 to 1982", "years": "years of smoking"},
+    labels={"quit": "quit smoking", "gain": "weight gain,\n1971 to 1982", "cigarettes": "cigarettes a day"},
     tiers=True,
     around=["quit", "gain"],
     treatment="quit",

@@ -9,6 +9,8 @@ import sys
 import tomllib
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import kcipt_ci
@@ -77,7 +79,7 @@ def test_docstring_examples(module):
 
 
 @pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
-@pytest.mark.parametrize("name", ["swap_for_kci", "diabetes", "henon_chain", "german_inflation", "quitting_smoking"])
+@pytest.mark.parametrize("name", ["swap_for_kci", "diabetes", "henon_chain", "german_inflation"])
 def test_example(name, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
@@ -85,10 +87,29 @@ def test_example(name, tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
+def test_quitting_smoking_adds_what_the_textbook_says(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = runpy.run_path(str(ROOT / "examples" / "quitting_smoking.py"), run_name="__main__")
+    assert 2 < names["effect"].low < 3.4 < names["effect"].high < 4.5
+    assert names["by_the_book"].estimate == pytest.approx(3.4, abs=0.2) and Path("quitting_smoking.png").exists()
+
+
+@pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
 def test_readme_code(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)), {})
     assert "-->" in capsys.readouterr().out
+
+
+@pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
+def test_the_recipe_for_imputing_drops_an_edge_that_missing_cells_made(rng):
+    x, y, noise = rng.normal(size=(3, 1000))
+    table = pd.DataFrame({"x": x, "y": np.where(x + y + noise > 0.5, np.nan, y), "c": x + y + noise})
+    table["site"] = rng.choice(["north", "south"], 1000)
+    assert kcipt_ci.discover(table).graph.to_undirected().has_edge("x", "y")
+    recipe = (ROOT / "docs" / "real-rows.md").read_text("utf-8").partition("### Comparing with imputed data")[2]
+    exec(re.findall(r"```python\n(.*?)```", recipe, re.S)[0], names := {"table": table})
+    assert names["counts"][frozenset("xy")] < 3 < names["counts"][frozenset("yc")]
 
 
 def test_links_in_the_docs_resolve():

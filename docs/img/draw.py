@@ -1,13 +1,16 @@
-"""Redraw layers.png and unrolled.png. The evidence in the first is made up, to show every kind of line."""
+"""Redraw the pictures of graphs. The evidence in layers.png is made up, to show every kind of line."""
 
+import runpy
+from contextlib import chdir
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pandas as pd
 
 import kcipt_ci
 from kcipt_ci.report import plot
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 
 edges = pd.DataFrame(
     [
@@ -27,3 +30,7 @@ edges.loc[edges["basis"] == "", "kind"] = "---"
 
 series, _ = kcipt_ci.datasets.henon_network(500, maps=5)
 kcipt_ci.discover(series, max_lag=2, alpha=0.01).plot(unrolled=True).figure.savefig(HERE / "unrolled.png", dpi=130)
+
+with TemporaryDirectory() as folder, chdir(folder):
+    runpy.run_path(str(HERE.parents[1] / "examples" / "quitting_smoking.py"))
+    (HERE / "quitting_smoking.png").write_bytes(Path("quitting_smoking.png").read_bytes())

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from kcipt_ci._utils.validation import as_list, position
 from kcipt_ci.api import series, tables
+from kcipt_ci.api.provenance import table_hash
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.study import Study
 from kcipt_ci.data import timeline
@@ -21,6 +23,10 @@ from kcipt_ci.report.about import About
 from kcipt_ci.report.result import Discovery
 
 _LABELS = ("cluster", "time", "runs", "context", "mask")  # options that name a column which need be no variable
+_DIFFERS = (
+    "This table's values differ from those that the search recorded. If it should be the same table, read it in the "
+    "same way, with the same cells as missing."
+)
 
 
 def load(path: str | os.PathLike[str]) -> Discovery:
@@ -35,14 +41,24 @@ def load(path: str | os.PathLike[str]) -> Discovery:
 def of_study(study: Study, table: Any) -> Observations:
     if table is None:
         return study.observations
-    return _read(table, study.spec, study.variables)
+    return _observations(_prepared(table, study.spec, study.variables), table_hash(study.table))
 
 
 def _of_saved(about: About, table: Any) -> Observations:
     if table is None:
         raise ValueError("A loaded result holds no data. Pass the table too: effect(treatment, outcome, table).")
     frames = _frames(table, bool(about.lags))
-    return _read(frames if about.lags else frames[0], _spec(about, frames[0]), about.names)
+    prepared = _prepared(frames if about.lags else frames[0], _spec(about, frames[0]), about.names)
+    searched = (about.provenance or {}).get("table_hash")
+    # Another number of rows is plainly another table. With the same number, it may be the same file, misread.
+    is_alike = searched is not None and prepared.table.values.shape[1] == about.rows
+    return _observations(prepared, searched, *[_DIFFERS] * is_alike)
+
+
+def _observations(prepared: tables.Prepared, searched: str | None, *notes: str) -> Observations:
+    """The table whose hash is `searched` has had its warnings already."""
+    is_new = table_hash(prepared.table) != searched
+    return replace(prepared.observations, notes=(*notes, *prepared.notes) * is_new)
 
 
 def _spec(about: About, frame: pd.DataFrame) -> Spec:
@@ -65,7 +81,7 @@ def _spec(about: About, frame: pd.DataFrame) -> Spec:
     return Spec.from_keywords({"algorithm": about.algorithm, "lags": about.lags or None, **options}, {"rng": seed})
 
 
-def _read(table: Any, spec: Spec, variables: Sequence[Hashable]) -> Observations:
+def _prepared(table: Any, spec: Spec, variables: Sequence[Hashable]) -> tables.Prepared:
     """Leave out the columns that the search did not have."""
     frames, groups = _frames(table, spec.lagged), spec.groups or {}
     wanted = [column for name in variables if name != ROW_NUMBER for column in as_list(groups.get(name, [name]))]
@@ -75,7 +91,7 @@ def _read(table: Any, spec: Spec, variables: Sequence[Hashable]) -> Observations
         kept = {position(tuple(frame.columns), name, "table") for name in wanted}
         kept |= {j for j in range(frame.shape[1]) if spec.lagged and timeline.holds_dates(frame.iloc[:, j])}
         parts.append(frame.iloc[:, sorted(kept)])
-    return (series.prepare(parts, spec) if spec.lagged else tables.prepare(parts[0], spec)).observations
+    return series.prepare(parts, spec) if spec.lagged else tables.prepare(parts[0], spec)
 
 
 def _frames(table: Any, lagged: bool) -> list[pd.DataFrame]:

@@ -28,7 +28,7 @@ def record(study: Study) -> dict[str, Any]:
         | {"python": platform.python_version(), "test": ALGORITHM_VERSION},
         "arguments": plain(given),
         "options": plain(_recorded(spec.test)),
-        "table_hash": _table_hash(table),
+        "table_hash": table_hash(table),
         "categories": plain({name for name, kind in zip(table.names, table.categorical, strict=True) if kind}),
     }
 
@@ -37,7 +37,7 @@ def _recorded(settings: Any) -> dict[str, Any]:
     return {name: getattr(settings, name) for name, option in declared(settings).items() if option.recorded}
 
 
-def _table_hash(table: Table) -> str:
+def table_hash(table: Table) -> str:
     """Cover each column's name and the values that the tests saw, in any order of the columns, and the clusters."""
     columns = [
         digest(ascii(plain(name)).encode(), values) for name, values in zip(table.names, table.values, strict=True)

@@ -7,24 +7,16 @@ which is known as short-stacking. So a straight relation is fitted nearly as wel
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy.optimize import nnls
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.kernel_approximation import Nystroem
-from sklearn.linear_model import LogisticRegression, RidgeCV
-from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import FunctionTransformer, QuantileTransformer, SplineTransformer, StandardScaler
 from threadpoolctl import threadpool_limits
 
+from kcipt_ci._utils.threads import one_thread
 from kcipt_ci._utils.types import Array
 from kcipt_ci.data.table import some_rows
 
 _MOST_TRAINING_ROWS, _CHUNK = 30_000, 20_000  # rows that a model is fitted to, and predicts at once. They bound memory
-_PENALTIES = np.logspace(-3, 3, 13)
-_KNOTS, _LANDMARKS, _TREES = 8, 120, 80  # more of each follow a rougher function, and cost time
-_KERNEL_SHARPNESS = 0.4  # γ times the number of columns
 
 
 def predict(features: Array, target: Array, folds: Array, others: Sequence[Array] = ()) -> Array:
@@ -32,17 +24,19 @@ def predict(features: Array, target: Array, folds: Array, others: Sequence[Array
 
     `folds` has each row's fold. A target of zeros and ones gets probabilities.
     """
+    from kcipt_ci.effect import candidates  # loads scikit-learn
+
     points, is_binary = [features, *others], bool(np.isin(target, (0, 1)).all())
     centre, scale = (0.0, 1.0) if is_binary else (target.mean(), target.std() or 1.0)
     target, fits = (target - centre) / scale, np.empty((4, len(points), len(target)))
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=UserWarning):
+    with one_thread(), threadpool_limits(1, "openmp"), warnings.catch_warnings(action="ignore", category=UserWarning):
         for fold in np.unique(folds):
             training, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
             training = training[some_rows(len(training), _MOST_TRAINING_ROWS)]
             if not features.shape[1] or np.ptp(target[training]) == 0:
                 fits[:, :, held] = target[training].mean()
                 continue
-            for fit, model in zip(fits, _models(features[training], is_binary), strict=True):
+            for fit, model in zip(fits, candidates.models(features[training], is_binary), strict=True):
                 model.fit(features[training], target[training])
                 for rows in np.array_split(held, 1 + len(held) // _CHUNK):
                     stacked = np.vstack([each[rows] for each in points])
@@ -57,28 +51,3 @@ def _weights(fits: Array, target: Array) -> Array:
     errors /= np.linalg.norm(errors) or 1
     weights = nnls(np.vstack([np.linalg.qr(errors, "r"), np.ones(len(fits))]), np.eye(len(fits) + 1)[-1])[0]
     return np.asarray(weights / weights.sum())
-
-
-def _models(features: Array, is_binary: bool) -> list[Any]:
-    rows, columns = features.shape
-    numbers = [j for j in range(columns) if len(np.unique(features[:, j])) > 2] or [0]
-    splines = make_pipeline(
-        FunctionTransformer(lambda table: table[:, numbers]),
-        QuantileTransformer(n_quantiles=min(_KNOTS, rows), subsample=rows),
-        SplineTransformer(n_knots=_KNOTS),
-    )
-    kernel = make_pipeline(
-        QuantileTransformer(n_quantiles=min(_KNOTS, rows), subsample=rows),
-        StandardScaler(),
-        Nystroem(gamma=_KERNEL_SHARPNESS / columns, n_components=min(_LANDMARKS, rows), random_state=0),
-    )
-    models = [
-        make_pipeline(
-            StandardScaler(),
-            make_union("passthrough", *curves),
-            LogisticRegression(max_iter=300) if is_binary else RidgeCV(_PENALTIES),
-        )
-        for curves in ([], [splines], [kernel])
-    ]
-    boosting = HistGradientBoostingClassifier if is_binary else HistGradientBoostingRegressor
-    return [*models, boosting(max_iter=_TREES, max_depth=3, early_stopping=False, random_state=0)]

@@ -52,11 +52,11 @@ class Diagram:
 
 def read(graph: Any, names: Sequence[Hashable], lags: Sequence[int], latent: Any, related: Any) -> Diagram:
     """Check the arguments of `check` against the table's variables and the `lags` that are searched."""
-    reading = given.read(graph, names, "dag")
-    if measured := [name for name in as_list(latent) if name in names]:
+    reading, latent = given.read(graph, names, "dag"), as_list(latent)
+    if measured := [name for name in latent if name in names]:
         raise ValueError(f"latent: {measured[0]!r} is a column of the table. Leave the column out, or the name.")
     unknown = {end for edge in reading.edges for end in edge[:2]} - set(names)
-    undeclared = unknown - reading.latents - set(as_list(latent))
+    undeclared = unknown - reading.latents - set(latent)
     if undeclared and not _are_plainly_unmeasured(undeclared, reading, names):
         given.refuse_unknown(undeclared, names, "dag", " If a node is unmeasured, list it in latent=.")
     if undeclared:

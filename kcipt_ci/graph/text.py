@@ -18,7 +18,7 @@ from kcipt_ci.graph.convert import causal_learn_name, name_and_lag
 from kcipt_ci.graph.labels import labels
 from kcipt_ci.graph.matrices import Edge, Reading
 
-SUFFIXES = (".dagitty", ".dot", ".gv", ".txt")
+SUFFIXES = (".dagitty", ".dot", ".gv")
 FORMAT_VERSION = 1  # of the dagitty text that is written
 DOT_STAMP = "kcipt_ci format_version"  # starts the comment of a DOT file whose edges' labels are lags
 _KINDS = {"<->": "<->", "@->": "o->", "<-@": "<-o", "@-@": "o-o", "@--": "o--", "--@": "--o"}
@@ -38,7 +38,8 @@ def is_text(graph: Any) -> bool:
 
 
 def _is_written_out(graph: str | os.PathLike[str]) -> bool:
-    return isinstance(graph, str) and bool(re.search(r"\{.*\}\s*$|->|<-|^\s*\w*dag\s*\{", graph, re.DOTALL))
+    has_signs = isinstance(graph, str) and re.search(r"\}\s*$|->|<-|^\s*\w*dag\s*\{", graph)
+    return bool(has_signs) and not os.path.isfile(os.path.expanduser(graph))
 
 
 def read(graph: str | os.PathLike[str], names: Iterable[Hashable], argument: str) -> Reading:
@@ -140,7 +141,8 @@ class _Parser:
         return re.sub(r"\\.", lambda match: plain.get(match[0], match[0]), token[1:-1]) if token[0] == '"' else token
 
     def _peek(self, ahead: int = 0) -> str:
-        return "".join(token[0] for token in self._tokens[self._at + ahead :][:1])
+        at = self._at + ahead
+        return self._tokens[at][0] if at < len(self._tokens) else ""
 
     def _take(self, token: str) -> bool:
         found = self._peek() == token

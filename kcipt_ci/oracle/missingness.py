@@ -20,6 +20,7 @@ from kcipt_ci.oracle.protocol import Query, Tester
 _FALSE_ALARMS = 0.01  # chance of any warning when cells are missing completely at random. More finds weaker causes
 _INVOLVED = 0.05  # level at which a column counts as related to an indicator, once that is known not to be random
 _MOST_WARNINGS = 5  # columns that get a message each. The rest share one
+_RECIPE = ", as from scikit-learn's IterativeImputer(sample_posterior=True). The manual's real-rows.md has a recipe."
 
 
 def edges_at_risk(table: Table, tester_on: Callable[[Table], Tester], pairs: Iterable[tuple[int, int]]) -> list[str]:
@@ -46,7 +47,7 @@ def edges_at_risk(table: Table, tester_on: Callable[[Table], Tester], pairs: Ite
         named = listing((f"{table.names[a]} --- {table.names[b]}" for a, b in risky), 30, quote=False)
         return (
             f"Tests leave those rows out, which can make false edges. At risk: {named}. "
-            "Compare with a search on imputed data."
+            f"Compare with a search on imputed data{_RECIPE}"
         )
 
     first, rest = list(found)[:_MOST_WARNINGS], list(found)[_MOST_WARNINGS:]
@@ -111,6 +112,6 @@ def of_one_test(table: Table, options: Options, query: Query, checks: int) -> li
             return [
                 f"Whether {table.names[j]!r} is missing depends on {causes}. "
                 f"The test leaves those rows out, so the dependence of {x} and {y} may be false. "
-                "Compare with a test on imputed data."
+                f"Compare with a test on imputed data{_RECIPE}"
             ]
     return []

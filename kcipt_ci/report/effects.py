@@ -80,8 +80,8 @@ class HasEffects(ABC):
             It has `estimate`, `low`, `high`, a `table` of the adjustments, `open_edges` and `notes`.
         """
         question = Question(self._model("effect"), treatment, outcome, lag, include, exclude)
-        found = answer.effect(question, self._observe(table), reference)
-        found = replace(found, notes=self._caveats() + found.notes)
+        found = answer.effect(question, data := self._observe(table), reference)
+        found = replace(found, notes=[*self._caveats(), *data.notes, *found.notes])
         self._remember(found)
         for message in found.notes:
             warn(message)

@@ -158,7 +158,7 @@ def _part(
 ) -> Scene:
     """Lay out one connected part. Each caption takes a place of its own along its edge, so that none is covered.
 
-    An edge within a tier loops out to the right, and has its caption at the turn.
+    An edge within a tier loops out to the right, and has its caption near the turn.
     """
     local = {member: i for i, member in enumerate(members)}
     own = [bundle for bundle in bundles if bundle.source in local]
@@ -178,9 +178,22 @@ def _part(
         Link(each.kind, each.stroke, path[::way], _leaning(each.kind, each.direction))
         for each, path, way in zip(own, paths, ways, strict=True)
     ]
-    n, loops = len(members), zip(own, placed, paths, strict=True)
-    at_turns = [(each.caption, path[len(path) // 2]) for each, caption, path in loops if each.caption != caption]
-    return Scene(shown, centres[:n], halves[:n], links, [*zip(captions, centres[n:], strict=True), *at_turns], members)
+    n = len(members)
+    texts_at = list(zip(captions, centres[n:], strict=True))
+    for bundle, caption, path in zip(own, placed, paths, strict=True):
+        if bundle.caption != caption:
+            texts_at.append((bundle.caption, _free_place(bundle.caption, path, texts_at)))
+    return Scene(shown, centres[:n], halves[:n], links, texts_at, members)
+
+
+def _free_place(caption: str, path: Array, others: list[tuple[str, Array]]) -> Array:
+    """Return the point nearest to a loop's turn at which its caption covers the fewest `others`."""
+
+    def cost(j: int) -> tuple[int, int]:
+        covered = ((abs(path[j] - at) < np.add(half_size(caption), half_size(text)) - 8).all() for text, at in others)
+        return sum(map(bool, covered)), abs(j - len(path) // 2)
+
+    return np.asarray(path[min(range(len(path) // 4, 3 * len(path) // 4), key=cost)])
 
 
 def bounds(scene: Scene) -> tuple[Array, Array]:

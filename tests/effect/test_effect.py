@@ -3,6 +3,7 @@
 import pickle
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -176,12 +177,31 @@ def test_a_loaded_result_reads_the_table_as_the_search_did(table, rng, tmp_path)
         pickle.loads(pickle.dumps(found)).effect("x", day),
     ):
         assert again.table.equals(effect.table) and str(again) == str(effect)
+    with pytest.warns(KCIPTWarning, match="values differ from those that the search recorded"):
+        loaded.effect("x", day, table.assign(w=table.w.round(1)))
     with pytest.raises(ValueError, match="Pass the table"):
         loaded.effect("x", day)
     with pytest.raises(ValueError, match="table: there is no column 'w'"):
         loaded.effect("x", day, table.drop(columns="w"))
     with pytest.raises(ValueError, match="'z and w' is a group"):
         found.effect("z and w", day)
+
+
+def test_the_results_of_every_release_give_an_effect():
+    released = Path(__file__).parents[1] / "released"
+    table = pd.read_csv(released / "table.csv")
+    for path in released.rglob("graph.json"):
+        found = load(path)
+        edge = found.edges.query("kind == '-->'").iloc[0]
+        expected = quietly(discover, table).effect(edge.source, edge.target).estimate
+        assert quietly(found.effect, edge.source, edge.target, table).estimate == pytest.approx(expected)
+
+
+def test_an_added_edge_has_no_doubt(table):
+    found = discover(table, tiers=ORDER, forbidden=[("z", "y")])
+    found.edges = pd.concat([found.edges, pd.DataFrame([{"source": "z", "target": "y", "kind": "-->", "lag": 0}])])
+    effect = quietly(found.effect, "x", "y")
+    assert is_near(effect, 0.5) and not any("nan" in note for note in effect.notes)
 
 
 def test_the_report_and_the_file_keep_an_effect_until_the_edges_change(table, tmp_path):

@@ -159,6 +159,11 @@ def test_a_saved_series_keeps_its_lags(suffix, rng, tmp_path):
     assert read(path, table) == {("x", "y", "-->", 2), ("y", "w", "-->", 0)} and check(table, path).holds
 
 
+def test_a_files_name_is_not_taken_for_a_graph(fork, tmp_path):
+    discover(fork).save(path := str(tmp_path / "a->b.json"))
+    assert check(fork, path, alpha=0.001).holds
+
+
 def test_dot_files_of_the_releases_open():
     for path in (Path(__file__).parents[1] / "released").rglob("graph.dot"):
         saved = load(path.with_suffix(".json"))
