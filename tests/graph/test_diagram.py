@@ -55,6 +55,11 @@ def test_what_a_series_with_unmeasured_nodes_implies_holds_in_its_whole_past():
     assert count > 200
 
 
+def test_a_common_cause_beyond_the_window_still_joins_a_pair():
+    edges = [(a, b, "-->", 1) for a, b in ("UU", "Ux", "UV", "VW", "Wy")]
+    assert not implied_by("xy", edges, 1) and implied_by("xy", edges[1:2] + edges[3:], 1)
+
+
 def test_what_is_tested_beside_related_variables_holds_however_they_are_related():
     count = 0
     for seed in range(80):
