@@ -61,6 +61,7 @@ PARTS = {
         "Undersmoothing": ("contrast4", ridge, "_UNDERSMOOTHING", 1.0),
         "RESET basis": ("smooth3", smoother, "_RESET_COSINES", 1),
         "Inverse-SD weights": ("hetero3", weights, "inverse_sd_weights", constant(1.0)),
+        "A network's degrees of freedom": ("ball3", refit, "_DOF_PER_WEIGHT", 0),
     },
     ALL: {
         "Random copies for lines": ("straight", adjusted, "_LEARNED_FOR_LINES", 1),
@@ -73,7 +74,6 @@ PARTS = {
         "Marginal block": ("unconditional", adjusted, "_blocks", without_blocks(5)),
         "Check for a shared curve": ("bent", confounding, "share_a_curve", constant(False)),
         "Refit": ("ball3", refit.Refit, "of", constant(None)),
-        "A network's degrees of freedom": ("ball3", refit, "_DOF_PER_WEIGHT", 0),
         "Neighbour score": ("ridge3", confounding, "_SYMPTOM", np.inf),
         "Refit on a contrast": ("gap4", confounding, "_UNSEEN", 0),
         "Test within strata": ("strata", stratified, "suits", constant(False)),

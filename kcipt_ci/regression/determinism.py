@@ -21,7 +21,9 @@ from kcipt_ci.regression.transforms import bulk, landmarks, rms
 EXACT, _MAYBE_EXACT = 3e-4, 0.3
 _MOST_WITH_PRODUCTS = 12  # columns of Z up to which products are tried. The time grows with their sixth power
 _ROWS_PER_TERM = 8  # an exact fit needs one; the rest guard against ties
-_CHECKED_ROWS = 20_000  # bounds the time
+_CHECKED_ROWS, _BANDED_ROWS = 20_000, 2000  # they bound the time
+# What a line can leave of a score's bands, and the share of the rows that a fit can put in another. More cost time.
+_MAYBE_BANDED, _MOST_MISPLACED = 0.65, 0.1
 # Shares below which a column is nearly determined. A regression rounds off the jumps of a discrete one, and so leaves
 # more. Higher keeps the edges of rougher functions, and false edges of columns that merely have little noise.
 _NEARLY, _NEARLY_IF_DISCRETE = 0.1, 0.25
@@ -36,7 +38,9 @@ _CATEGORY_SCALE = 1e3  # in standard deviations, so that neighbours share their 
 def is_determined(column: Column, residual: Array, z: Variable) -> bool:
     """Return whether Z determines the column, given what its regression left."""
     size = rms(residual)
-    return size < EXACT or (size < _MAYBE_EXACT and _is_polynomial(column, z))
+    if size < EXACT or (size < _MAYBE_EXACT and _is_polynomial(column, z)):
+        return True
+    return column.levels <= FEW_LEVELS and size < _MAYBE_BANDED and _is_banded(column, residual, z)
 
 
 def is_nearly_determined(column: Column, left: float) -> bool:
@@ -138,3 +142,23 @@ def _is_polynomial(column: Column, z: Variable) -> bool:
     # One wild row can inflate the standard deviation until ordinary noise looks like none, so the bulk sets the scale.
     scale = min(np.ptp(bulk(target[column.order])) or 1, 1)
     return terms <= z.n // 2 and bool(np.std(target[many] - design(many) @ weights) < EXACT * scale)
+
+
+def _is_banded(column: Column, residual: Array, z: Variable) -> bool:
+    """Return whether the levels are the bands of a linear score of Z, whose oblique jumps the regression blurs.
+
+    That asks for w and cuts c with wᵀz ≥ c[l − 1] + 1 and wᵀz ≤ c[l] − 1 in each row of level l: a linear programme.
+    """
+    rows, scales = (
+        landmarks(z.n, _BANDED_ROWS),
+        [each for each in z.columns if each.levels == 2 or not each.categorical],
+    )
+    level, cuts = column.level[rows], np.eye(column.levels - 1)
+    by_fit = level[(column.winsorised - residual)[rows].argsort()]
+    too_few = len(rows) - np.bincount(level).max() < _ROWS_PER_TERM * (len(scales) + len(cuts))  # chance would do it
+    if too_few or np.mean(by_fit != np.sort(level)) > _MOST_MISPLACED:
+        return False
+    points, above, below = z.stack(each.standardised() for each in scales).T[rows], level > 0, level < len(cuts)
+    bounds = np.block([[-points[above], cuts[level[above] - 1]], [points[below], -cuts[level[below]]]])
+    found = scipy.optimize.linprog(np.zeros(bounds.shape[1]), bounds, -np.ones(len(bounds)), bounds=(None, None))
+    return bool(found.success)

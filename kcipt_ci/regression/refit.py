@@ -11,7 +11,7 @@ from kcipt_ci.regression.smoother import ColumnFit, Regression
 from kcipt_ci.regression.transforms import standardise
 
 _LEVELS = 5  # commonest levels of a category that the network sees. Each uses up one of its few inputs
-_DOF_PER_WEIGHT = 0.6  # a guess at what the penalty leaves of each. More widens the null
+_DOF_PER_WEIGHT = 0.6  # what the penalty is taken to leave of each. More trades power for level
 _MOST_DOF = 1 / 3  # share of the observations charged to the network, so that with the basis' half some are left
 
 

@@ -89,6 +89,15 @@ def test_a_derived_column_keeps_its_edge(name):
         assert {"x", "y"} in skeleton(discover(rows.derived(name, 0)))
 
 
+@pytest.mark.parametrize("cuts", [[0.3], [-1, 0, 1]])
+@pytest.mark.parametrize("n", [300, 3000])
+def test_the_bands_of_a_score_are_determined_unless_it_has_noise(cuts, n, rng):
+    z, (u, v) = rng.normal(size=(n, 3)), rng.normal(size=(2, n))
+    exact, noisy = (np.digitize(z @ [1, -1, 0.5] + noise * u, cuts) for noise in (0, 0.5))
+    with warnings.catch_warnings(action="ignore", category=KCIPTWarning):
+        assert kcipt(exact, exact + v, z).flag == "determined" and kcipt(noisy, noisy + v / 2, z).pvalue < 0.01
+
+
 def test_a_misfit_does_not_hide_that_a_column_is_derived():
     table = pd.DataFrame(rows.derived("norm", 4))
     assert kcipt(table.x, table.y, table[["a", "b", "c"]]).flag == "determined"
