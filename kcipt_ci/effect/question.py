@@ -8,6 +8,7 @@ hidden.
 import math
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from itertools import islice
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -198,15 +199,19 @@ class Question:
     def _listed(self, items: Any, argument: str, lags: list[int] | None) -> set[int]:
         """In a series an item is (name, lag), or a name for each of the `lags`, which are all if they are None."""
         found: set[int] = set()
-        for item in [items] if isinstance(items, tuple) and self._is_item(items) else as_list(items):
-            if self.model.lags and isinstance(item, tuple) and item in self._node:
-                found.add(self._node[self._find(item[0], argument), item[1]])
+        is_one = isinstance(items, tuple) and (items in self.model.names or self._is_place(items))
+        for item in [items] if is_one else as_list(items):
+            if self._is_place(item):
+                if item not in self._node:
+                    raise ValueError(f"{argument}: the lag of {item!r} must be from 0 to {self._depth}.")
+                found.add(self._node[item])
             else:
                 found.update(self._node[self._find(item, argument), back] for back in lags or range(self._depth + 1))
         return found
 
-    def _is_item(self, item: tuple[Any, ...]) -> bool:
-        return item in self.model.names or bool(self.model.lags and item in self._node)
+    def _is_place(self, item: Any) -> bool:
+        is_pair = isinstance(item, tuple) and len(item) == 2 and isinstance(item[1], Integral)
+        return bool(self.model.lags) and is_pair and item[0] in self.model.names
 
     def _check_choices(self) -> None:
         refused = {

@@ -142,6 +142,9 @@ def test_the_effect_at_a_lag(series, tmp_path):
     found.save(tmp_path / "g.json")
     again = load(tmp_path / "g.json").effect("x", "y", series.assign(y=series.y + np.linspace(0, 9, 900)), lag=2)
     assert again.estimate == second.estimate
+    assert ("w", 3) in found.effect("x", "y", include=("w", 3)).table.adjusted_for[0]
+    with pytest.raises(ValueError, match="must be from 0 to 3"):
+        found.effect("x", "y", include=("w", 9))
     with pytest.raises(ValueError, match="same step were not searched"):
         found.effect("x", "y", lag=0)
 
