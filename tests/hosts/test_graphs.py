@@ -52,8 +52,9 @@ def test_bidirected_edges_and_circles(base, models, fork):
     assert read(base.ADMG(arcs, [("b", "c")])) == read(models.SEMGraph(arcs, err_corr=[("b", "c")])) == expected
     pag = base.AncestralBase([("a", "b", "o", ">"), ("b", "c", ">", ">"), ("c", "d", ">", "o")])
     assert perfect("ab Lb Lc dc", "fci").compare(pag) == (1, 1, 1, 0)
-    with pytest.raises(ValueError, match="'b' <-> 'c', which no DAG has"):
-        check(fork, mag)
+    assert check(fork, mag).tests.equals(check(fork, [*arcs, ("b", "<->", "c")]).tests)
+    with pytest.raises(ValueError, match="'a' o-> 'b', which no DAG has"):
+        check(fork, pag)
 
 
 def test_a_dynamic_network(models, rng):

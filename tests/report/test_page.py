@@ -59,6 +59,7 @@ def made_up(names, pairs, **columns):
         _drawn=pd.DataFrame(pairs, columns=["source", "target"]).assign(kind="-->", lag=0, **columns),
         _values=lambda name, lag: (data[names.index(name)], False),
         _levels={},
+        _effects=[],
         alpha=0.05,
         notes=[],
     )
