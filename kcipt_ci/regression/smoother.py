@@ -138,7 +138,9 @@ class Regression:
             return self._adjust_along(fit.reset_basis, features)
         first = features[:1] - features[0].mean()
         line = self.ridge.solve(first, self.ridge.basis.inner(first), fit.line)
-        others = self._adjust_along(fit.reset_basis, features[1:]).residuals if len(features) > 1 else first[:0]
+        if len(features) == 1:
+            return line
+        others = self._adjust_along(fit.reset_basis, features[1:]).residuals
         return line._replace(residuals=np.concatenate([line.residuals, others]))
 
     def _adjust_along(self, reset_basis: Array, features: Array) -> RidgeFit:
