@@ -82,12 +82,15 @@ class FittedDag:
         skeleton.restore(links)
 
     def _failing(self, skeleton: Skeleton) -> list[Pair]:
-        """The skeleton may have lost the very parents that separate a pair, so a slight link of both is tested too."""
+        """Return the DAG's links that the tests do not bear out.
+
+        The skeleton may have lost the very parents that separate a pair, so a slight link of both is tested too. An
+        exact function gets no new link: it ties with its own sources, and rounding would choose among them.
+        """
         log, dag, links = self.log, self.dag, self.links()
         new, slight = self.implied(links - skeleton.links), self.implied(links & skeleton.links & dag.slight_links())
-        failed = [
-            link for link, test in new.items() if not log.is_dependent(test) or dag.family(dag.later(*link)).is_exact
-        ]
+        exact = {node for link in new for node in link if dag.family(node).is_exact}
+        failed = [link for link, test in new.items() if not log.is_dependent(test) or exact.intersection(link)]
         return failed + [link for link, test in slight.items() if log.is_independent(test)]
 
     def links(self) -> set[Pair]:

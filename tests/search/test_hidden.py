@@ -195,6 +195,13 @@ def test_a_group_a_copy_and_an_exact_function_are_no_obstacle(table, rng):
     assert ("a", "<->", "b") in marked(found) and found.evidence.direction_probability.between(0, 1).all()
 
 
+@quiet
+def test_an_exact_sum_does_not_take_the_place_of_its_terms():
+    tables = [confounded_table(seed=seed) for seed in range(6)]
+    results = [find(table.assign(total=table.p + table.q)) for table in tables]
+    assert sum(marked(found) == CONFOUNDED | {("p", "o->", "total"), ("q", "o->", "total")} for found in results) >= 5
+
+
 def test_target_bootstrap_and_with_alpha(table):
     whole, near = find(table, bootstrap=3), find(table, target="a")
     assert marked(near) == {edge for edge in CONFOUNDED if "a" in edge}

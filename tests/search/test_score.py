@@ -15,7 +15,7 @@ from kcipt_ci.graph.marks import CIRCLE
 from kcipt_ci.regression.columns import Column
 from kcipt_ci.search.orient.shape import shape_pvalue
 from kcipt_ci.search.score import imputation
-from kcipt_ci.search.score.design import _products
+from kcipt_ci.search.score.design import LEAST_VARIANCE, _products
 from kcipt_ci.search.score.linear import LinearScore
 from kcipt_ci.search.score.local import FlexibleScore
 from kcipt_ci.search.score.orders import OrderSearch
@@ -134,3 +134,10 @@ def test_the_search_finds_the_best_order_that_keeps_some_nodes_earlier(seed):
     best = max(free.start(nodes).score for nodes in permutations(range(4)) if nodes.index(3) < nodes.index(0))
     found = bound.improve(bound.start(range(4)), range(4), 5)
     assert found.score == pytest.approx(best) and best < free.start(range(4)).score
+
+
+def test_the_rounding_error_of_an_exact_function_earns_nothing(rng):
+    """Whatever the columns and their weights, the score is that of the least variance that counts."""
+    tables = [(a, b, a + weight * b) for weight in (0.5, 1, 3) for a, b in rng.normal(size=(3, 2, 800))]
+    scores = [FlexibleScore(terms(*table))(2, [0, 1]) for table in tables]
+    assert scores == pytest.approx([-400 * np.log(LEAST_VARIANCE) - 2 * np.log(800)] * 9, abs=0.01)

@@ -129,5 +129,9 @@ def _fit_density(target: Terms, learned: Array, design: Design, straight: Design
 
 
 def _log_likelihood(noises: Array, variances: Array) -> Array:
-    """Return that of each sample under its own density, less that of a standard Gaussian sample."""
-    return np.asarray(-0.5 * noises.shape[1] * np.log(variances + LEAST_VARIANCE) + negentropy(noises, variances))
+    """Return that of each sample under its own density, less that of a standard Gaussian sample.
+
+    What an exact function leaves is rounding error, whose shape earns nothing.
+    """
+    of_shape = negentropy(noises, variances) * (variances > LEAST_VARIANCE)
+    return np.asarray(-0.5 * noises.shape[1] * np.log(variances + LEAST_VARIANCE) + of_shape)
