@@ -69,7 +69,7 @@ class Kernel:
     @classmethod
     def on_ranks(cls, z: Variable) -> "Kernel":
         """Return the default method's kernel: Gaussian, on the columns' smoothed ranks."""
-        points = standardise(z.stack(column.uniform for column in z.numeric))
+        points = standardise(z.stack(column.uniform for column in z.numeric).astype(float))
         return cls(points, "gaussian", None, 0, z.stack(column.values for column in z.categorical))
 
     def _median_distance(self, rows: int) -> float:

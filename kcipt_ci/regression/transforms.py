@@ -83,15 +83,16 @@ def winsorise(values: Array, ascending: Array) -> Array:
 def smoothed_cdf(values: Array, ascending: Array) -> Array:
     """Return a smoothed probability integral transform: a mixture of Cauchy laws at a few quantiles, on [0, 1].
 
-    Ranks would spread the values as well, but their jitter makes a smooth function of the column rough.
+    Ranks would spread the values as well, but their jitter makes a smooth function of the column rough. The sum is in
+    double precision, since processors differ in an arctangent's last digit, and that can decide a permutation.
     """
     knots = np.unique(ascending[(_CDF_QUANTILES * len(values)).astype(int)])
     if len(knots) < _LEAST_KNOTS:
         distinct = np.unique(ascending)
         knots = np.unique(distinct[(_CDF_QUANTILES * len(distinct)).astype(int)])
-    total = np.zeros(len(values), np.float32)
+    total = np.zeros(len(values))
     for knot, width in zip(knots, _CDF_BANDWIDTH * np.gradient(knots), strict=True):
-        total += np.arctan(((values - knot) / width).clip(-1e9, 1e9), dtype=np.float32)
+        total += np.arctan((values - knot) / width)
     return to_unit(total)
 
 

@@ -60,6 +60,18 @@ def test_pvalues_move_only_with_the_version():
     assert pvalues() == pytest.approx(pinned["pvalues"], rel=0.01, abs=0), "The method changed: raise ALGORITHM_VERSION"
 
 
+@pytest.mark.parametrize("function", ["arctan", "cos"])
+def test_pvalues_do_not_follow_a_last_digit_in_which_processors_differ(function, monkeypatch):
+    exact, before = getattr(np, function), pvalues()
+
+    def one_digit_off(*arguments, **options):
+        values = exact(*arguments, **options)
+        return np.where(np.random.default_rng(0).random(values.shape) < 0.3, np.nextafter(values, 0), values)
+
+    monkeypatch.setattr(np, function, one_digit_off)
+    assert pvalues() == pytest.approx(before, rel=0.01, abs=0)
+
+
 def series_of(version):
     return [int(number) for number in version.split(".")[:2]]
 
