@@ -75,4 +75,4 @@ def lines_of(record: dict[str, Any]) -> list[str]:
 def _with_interval(estimate: float, low: float, high: float) -> str:
     """Show each number to the second digit of the interval's width."""
     places = max(1 - int(f"{high - low:e}".partition("e")[2]), 0)
-    return "{} (95% interval {} to {})".format(*(f"{number:,.{places}f}" for number in (estimate, low, high)))
+    return "{} (95% interval {} to {})".format(*(f"{number:z,.{places}f}" for number in (estimate, low, high)))

@@ -2,6 +2,7 @@
 
 import pickle
 import warnings
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -49,6 +50,11 @@ def test_a_settled_adjustment(table):
     assert is_near(effect, 0.5) and effect.high - effect.low < 0.22 and not effect.open_edges
     assert effect.table.to_numpy().tolist() == [[("z",), (), effect.estimate, effect.low, effect.high, 500]]
     assert str(effect).startswith(f"Effect of one unit more of x on y: {effect.estimate:.2f} (95% interval 0.")
+
+
+def test_a_number_that_rounds_to_zero_is_printed_without_a_sign(table):
+    effect = replace(discover(table, tiers=ORDER).effect("x", "y"), estimate=-0.2, low=-5.1, high=5.3)
+    assert "on y: 0 (95% interval -5 to 5)" in str(effect)
 
 
 def test_the_order_of_rows_and_columns_plays_no_part(table):
