@@ -181,6 +181,7 @@ def test_danube(run):
         found = discover(table, max_lag=3, alpha=0.01, **options)
         print(options, found, *found.notes, sep="\n")
         assert found.graph.has_edge("kempten", "dillingen", None if "algorithm" in options else 1)
+        assert "algorithm" in options or not any("a misfit" in note for note in found.notes)
 
 
 def test_wagepan():

@@ -29,6 +29,7 @@ _NULL_SCORE = 2.0  # the z-score that chance may add to a bias
 _CURVE_LEVEL = 0.08  # at which two lines are given up. Higher trades power on straight data for level
 # Permutations behind the neighbour score, the z-score from which it counts, and the most bias for each unit of it.
 _NEIGHBOURS, _SYMPTOM, _PER_NEIGHBOUR_SCORE = 3, 2.5, 6
+_SURVIVES_REFIT = 0.5  # the share of that bias. Higher doubts strong links, and lower misses a parity of many columns
 _ROUGH, _REACH = 0.3, 6  # where R is above the first, a bias of up to the second times √R is plausible
 # Added to the R of two curves where the basis cannot show it: along a small contrast of correlated columns, which
 # calls for a refit, and with too few rows for one, which calls for the flag.
@@ -87,11 +88,12 @@ class Bias:
 
         A p-value understates a strong dependence in few rows, so the bias must account for ρ√n too.
         """
-        is_sparse = self._plain[0].values.shape[1] < ROWS_PER_INPUT * columns
-        unseen = _UNSEEN * (is_sparse and self._are_curved)
-        rough = _reach(self._roughness + unseen) if refitted is None else self._roughness_beside(refitted)
-        score = max(_score(pvalue), _correlation_score(refitted or self._plain))
-        return _explains(max(rough, self._neighbour_bias), score)
+        if refitted is None:
+            is_sparse = self._plain[0].values.shape[1] < ROWS_PER_INPUT * columns
+            bias = max(_reach(self._roughness + _UNSEEN * (is_sparse and self._are_curved)), self._neighbour_bias)
+        else:
+            bias = max(self._roughness_beside(refitted), _SURVIVES_REFIT * self._neighbour_bias)
+        return _explains(bias, max(_score(pvalue), _correlation_score(refitted or self._plain)))
 
     def _roughness_beside(self, refitted: Pair) -> float:
         """Return R in units of the noise that the refit leaves."""
