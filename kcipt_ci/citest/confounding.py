@@ -69,8 +69,7 @@ class Bias:
 
     def is_worth_refitting(self, pvalue: float, has_contrasts: bool) -> bool:
         """Return whether better regressions might explain the dependence away. Categories are not refitted."""
-        rough = self._roughness + _UNSEEN * (has_contrasts and self._are_curved)
-        bias = max(_reach(rough), self._neighbour_bias)
+        bias = self._before_refit(may_be_unseen=has_contrasts)
         return all(side.lack_of_fit for side in self._plain) and _explains(bias, _score(pvalue))
 
     def allowance(self, refitted: Pair | None) -> float:
@@ -90,10 +89,14 @@ class Bias:
         """
         if refitted is None:
             is_sparse = self._plain[0].values.shape[1] < ROWS_PER_INPUT * columns
-            bias = max(_reach(self._roughness + _UNSEEN * (is_sparse and self._are_curved)), self._neighbour_bias)
+            bias = self._before_refit(may_be_unseen=is_sparse)
         else:
             bias = max(self._roughness_beside(refitted), _SURVIVES_REFIT * self._neighbour_bias)
         return _explains(bias, max(_score(pvalue), _correlation_score(refitted or self._plain)))
+
+    def _before_refit(self, may_be_unseen: bool) -> float:
+        """Return the largest plausible bias of the plain regressions, by the roughness or the neighbour score."""
+        return max(_reach(self._roughness + _UNSEEN * (may_be_unseen and self._are_curved)), self._neighbour_bias)
 
     def _roughness_beside(self, refitted: Pair) -> float:
         """Return R in units of the noise that the refit leaves."""
