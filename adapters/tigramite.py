@@ -95,7 +95,7 @@ class KCIPT(CondIndTest):
     def get_dependence_measure(self, array: Array, xyz: Array, data_type: Array | None = None) -> float:
         if self._test(array, xyz, data_type).flag in UNINFORMATIVE or self._engine is None:
             return 0.0
-        ((found, _),) = strengths(self._engine, self._engine.table, [_query(xyz)]).values()
+        ((_, (found, _)),) = strengths(self._engine, self._engine.table, [_query(xyz)])
         return float(np.nan_to_num(found.strength))
 
     def get_shuffle_significance(

@@ -8,7 +8,7 @@ import numpy as np
 
 from kcipt_ci.data.table import Table
 from kcipt_ci.regression.transforms import standardise
-from kcipt_ci.search.score import dag as dags
+from kcipt_ci.search import factors, scoring
 from kcipt_ci.search.score.local import Fit, FlexibleScore
 from kcipt_ci.search.score.noise import NoiseScore
 from kcipt_ci.search.score.sample import Sample
@@ -17,8 +17,8 @@ _ROWS, _PRETENDED_ROWS = 40, 1e10
 
 
 class PerfectScore(FlexibleScore):
-    def __init__(self, terms):
-        super().__init__(terms)
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
         self.n = _PRETENDED_ROWS
 
     def fit_terms(self, target, given):
@@ -27,6 +27,9 @@ class PerfectScore(FlexibleScore):
             lines = np.vstack([each.scales[0] for each in given])
             noise = noise - np.linalg.lstsq(lines.T, noise.T, rcond=None)[0].T @ lines
         return Fit(float(-self.n / 2 * np.log(noise.var()) - len(given) * np.log(self.n)), noise)
+
+    def rough(self, child, parents):
+        return self(child, parents)
 
     def gains(self, child, parents, others):
         without = self(child, parents)
@@ -41,7 +44,12 @@ def _probes(score, family):
 
 @contextmanager
 def in_use():
-    with mock.patch.object(dags, "FlexibleScore", PerfectScore), mock.patch.object(NoiseScore, "probes", _probes):
+    """The few rows say nothing of whether columns look like measures of one factor."""
+    with (
+        mock.patch.object(scoring, "FlexibleScore", PerfectScore),
+        mock.patch.object(NoiseScore, "probes", _probes),
+        mock.patch.object(factors, "mark"),
+    ):
         yield
 
 

@@ -32,7 +32,7 @@ def measure(x, y, *z):
     """Return the strength and the sign of a link between numbers."""
     table = Table(tuple(range(2 + len(z))), np.array([x, y, *z]), (False,) * (2 + len(z)))
     query = Query.of([0], [1], table.names[2:])
-    return strengths(Engine(table, Options()), table, [query])[query][0]
+    return dict(strengths(Engine(table, Options()), table, [query]))[query][0]
 
 
 def perfect(arcs, algorithm="pc", **knowledge):

@@ -3,6 +3,7 @@
 import inspect
 import os
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial, update_wrapper
@@ -17,6 +18,7 @@ from kcipt_ci._utils.types import T
 
 _jit = partial(numba.njit, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 _lock = threading.RLock()  # one for all loops, since compiling a loop compiles those that it calls
+_compiling: list[tuple[float, float]] = []  # when each compilation started and ended, but for those inside another
 
 
 def compiled(arguments: str) -> Callable[[T], T]:
@@ -27,6 +29,11 @@ def compiled(arguments: str) -> Callable[[T], T]:
         return function if numba.config.DISABLE_JIT else cast(T, _Loop(function, signature))
 
     return decorate
+
+
+def seconds_compiling() -> float:
+    """Return how long this process has spent on compiling and loading loops."""
+    return sum(end - start for start, end in _compiling)
 
 
 class _Loop:
@@ -45,7 +52,9 @@ class _Loop:
         if self._dispatcher is None:
             with _lock:
                 if self._dispatcher is None:
+                    start, earlier = time.monotonic(), len(_compiling)
                     self._dispatcher = _compile(self._function, self._signature)
+                    _compiling[earlier:] = [(start, time.monotonic())]
         return self._dispatcher
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:

@@ -22,6 +22,7 @@ from kcipt_ci.oracle.workers import Workers
 from kcipt_ci.report import verdict
 from kcipt_ci.report.result import Discovery
 from kcipt_ci.search import implied
+from kcipt_ci.search.clock import Clock
 
 _NOT_IN_THE_SPEC = ("table", "dag", "latent", "related", "options")
 
@@ -110,7 +111,9 @@ def check(
     tests, open_ends = implied.tests(drawn, nodes, study.problem.variables)
     spec.check_level(alpha / max(len(tests), 1), "After the correction for multiplicity: ")
     with Workers(study.table, n_jobs) as workers:
-        runner = open_log(study, engine, workers, alpha, {}).runner
+        runner = open_log(
+            study, engine, workers, alpha, {}, Clock(remedy="More workers shorten it: see n_jobs=.")
+        ).runner
         results = {runner.as_run(test): result for test, result in runner.run(tests, "implied independences").items()}
     measure, model = partial(strengths.link_sizes, study, engine), Model.from_diagram(drawn, nodes.lags)
     found = verdict.of(nodes, results, alpha, measure, model, partial(observe.of_study, study))

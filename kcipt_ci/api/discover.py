@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from kcipt_ci.api.run import run
+from kcipt_ci.api.run import run, start_clock
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.study import prepare
 from kcipt_ci.oracle.engine import CACHE_BYTES, Path
@@ -19,6 +19,7 @@ def discover(
     target: Hashable | None = None,
     max_lag: int | None = None,
     max_depth: int | None = None,
+    time_limit: float | None = None,
     tiers: Sequence[Any] | None = None,
     exogenous: Any = None,
     required: Sequence[Any] | None = None,
@@ -63,6 +64,9 @@ def discover(
         Treat the rows as consecutive in time, and look this many steps back.
     max_depth
         The largest conditioning set to try. For the hybrids it bounds the skeleton, not the checks of the fitted graph.
+    time_limit
+        The seconds after which the search stops. The result then has the edges that no test has removed, only the marks
+        that knowledge and time give, and a warning that says what was not finished.
     tiers
         Lists of names, earliest first. Nothing causes a variable in an earlier tier, even through variables that have
         no tier. No test conditions on a tier that is later than both of its variables.
@@ -114,4 +118,6 @@ def discover(
     [('a', 'c'), ('b', 'c')]
     """
     keywords = {name: value for name, value in locals().items() if name not in ("table", "options")}
-    return run(prepare(table, Spec.from_keywords(keywords, options)), {})
+    spec = Spec.from_keywords(keywords, options)
+    clock = start_clock(spec)
+    return run(prepare(table, spec), {}, clock)

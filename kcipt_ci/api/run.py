@@ -7,6 +7,7 @@ from itertools import product
 from kcipt_ci._utils.warnings import warn
 from kcipt_ci.api import bootstrap, observe, provenance, strengths
 from kcipt_ci.api.lagged_tester import LaggedTester
+from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.study import Study
 from kcipt_ci.citest import shortcut
 from kcipt_ci.citest.options import Options
@@ -18,6 +19,7 @@ from kcipt_ci.report import doubts, evidence
 from kcipt_ci.report.about import About
 from kcipt_ci.report.result import Discovery
 from kcipt_ci.search import fdr
+from kcipt_ci.search.clock import Clock, Stopped
 from kcipt_ci.search.log import Log
 from kcipt_ci.search.problem import Outcome, Problem
 from kcipt_ci.search.progress import Progress
@@ -28,15 +30,32 @@ from kcipt_ci.search.score.sample import Sample
 Known = dict[tuple[int, bool], dict[Test, Result]]
 
 
-def run(study: Study, known: Known) -> Discovery:
-    spec, engine = study.spec, study.engine()
+def start_clock(spec: Spec) -> Clock:
+    shorter = "a lower bootstrap=, max_depth=" if spec.bootstrap else "max_depth="
+    remedy = f"time_limit= returns the graph so far. To shorten the search, use {shorter}, n_jobs= or fewer columns."
+    return Clock(None if spec.time_limit is None else float(spec.time_limit), remedy)
+
+
+def run(study: Study, known: Known, clock: Clock) -> Discovery:
+    spec, engine, progress = study.spec, study.engine(), Progress(study.spec.progress, clock=clock)
+    samples: list[Outcome] = []
     with Workers(study.table, spec.n_jobs) as workers:
-        outcome = _search(study, engine, workers, known, 0)
-        subsamples = bootstrap.subsamples(study)
-        samples = [_search(study, study.engine(rows), workers, known, i) for i, rows in enumerate(subsamples, 1)]
-        sizes = strengths.edge_sizes(study, engine, outcome, workers.tester)
-    notes = [*outcome.notes, *doubts.of(outcome), *_missingness(engine, outcome), *bootstrap.notes(study)]
-    notes += doubts.by_chance(outcome) if spec.fdr is None else []
+        outcome = _search(study, engine, workers, known, 0, clock)
+        sizes, notes = dict[Test, evidence.Size](), [*outcome.notes, *doubts.of(outcome)]
+        try:
+            if outcome.is_finished:
+                notes += doubts.by_chance(outcome) if spec.fdr is None else []
+                notes += [*_missingness(engine, outcome), *bootstrap.notes(study)]
+                sizes = strengths.edge_sizes(study, engine, outcome, workers.tester, progress)
+                for rows in progress.each(bootstrap.subsamples(study), spec.bootstrap, "bootstrap", "subsample"):
+                    sample = _search(study, study.engine(rows), workers, known, len(samples) + 1, clock)
+                    if not sample.is_finished:
+                        clock.check()
+                    samples.append(sample)
+        except Stopped as stopped:
+            undone = ["no strength was measured"] * (not sizes and bool(outcome.graph.links))
+            undone += [f"only {len(samples)} of the {spec.bootstrap} subsamples were searched"] * bool(spec.bootstrap)
+            notes.append(f"{stopped}. The graph is finished, but {' and '.join(undone)}.")
     for message in notes:
         warn(message)
     return Discovery(
@@ -52,27 +71,29 @@ def run(study: Study, known: Known) -> Discovery:
 
 
 def _run_at(study: Study, known: Known, alpha: float) -> Discovery:
-    return run(replace(study, spec=replace(study.spec, alpha=alpha)), known)
+    return run(replace(study, spec=replace(study.spec, alpha=alpha)), known, start_clock(study.spec))
 
 
-def open_log(study: Study, engine: Engine, workers: Workers, alpha: float, known: Known, sample: int = 0) -> Log:
+def open_log(
+    study: Study, engine: Engine, workers: Workers, alpha: float, known: Known, clock: Clock, sample: int = 0
+) -> Log:
     """Return an empty log whose tests run on the engine's rows."""
     spec, nodes = study.spec, study.nodes
     if strict := bool(alpha < shortcut.LEVEL):  # a shortcut's p-value could then remove an edge
         engine = engine.with_options(shortcut=False)
     tester = LaggedTester(engine, workers, nodes) if nodes.max_lag else workers.tester(engine)
-    progress = Progress(spec.progress, f"subsample {sample} of {spec.bootstrap}, " if sample else "")
+    progress = Progress(spec.progress, f"subsample {sample} of {spec.bootstrap}, " if sample else "", clock)
     results = known.setdefault((sample, strict), {})
     return Log(Runner(nodes, tester, study.problem.knowledge.experiments, progress, results), alpha, spec.max_depth)
 
 
-def _search(study: Study, engine: Engine, workers: Workers, known: Known, sample: int) -> Outcome:
+def _search(study: Study, engine: Engine, workers: Workers, known: Known, sample: int, clock: Clock) -> Outcome:
     spec = study.spec
     rows = partial(Sample, study.table, engine.times, study.nodes, engine.on, spec.test.rng)
 
     def search_at(problem: Problem, alpha: float) -> Outcome:
         spec.check_level(alpha, "fdr needs a lower level. ")  # the spec has checked its own alpha
-        return spec.search.solve(problem, open_log(study, engine, workers, alpha, known, sample), rows)
+        return spec.search.solve(problem, open_log(study, engine, workers, alpha, known, clock, sample), rows)
 
     alpha = float(spec.alpha)
     if spec.fdr is None:

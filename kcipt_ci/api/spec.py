@@ -22,6 +22,11 @@ def _check_share(name: str, value: Any) -> None:
         raise ValueError(f"{name} must be a number between 0 and 1, such as 0.05; got {value!r}.")
 
 
+def _check_seconds(name: str, value: Any) -> None:
+    if isinstance(value, bool) or not (isinstance(value, Real) and float(value) > 0):
+        raise ValueError(f"{name} must be a positive number of seconds, such as 60; got {value!r}.")
+
+
 def _check_lags(name: str, lags: Any) -> None:
     if np.ndim(lags) == 0 and not isinstance(lags, set | frozenset):
         raise ValueError(
@@ -65,6 +70,9 @@ class Spec:
     ] = None
     target: Annotated[Hashable | None, Option("find only this variable's edges", "NAME")] = None
     max_depth: Annotated[int | None, Option("the largest conditioning set", "N", int, check=integer_from(0))] = None
+    time_limit: Annotated[
+        float | None, Option("stop after so long, with the graph so far", "SECONDS", float, check=_check_seconds)
+    ] = None
     tiers: Annotated[
         Sequence[Any] | None, Option("one tier; repeat, earliest first", "NAME", form="lists", flag="tier")
     ] = None

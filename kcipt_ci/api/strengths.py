@@ -10,24 +10,27 @@ from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.protocol import Query
 from kcipt_ci.report.evidence import Size
 from kcipt_ci.search.problem import Outcome
+from kcipt_ci.search.progress import Progress
 from kcipt_ci.search.runner import Test
 
 _NOISE = 2  # standard errors of a correlation, each 1/√n. More would replace strengths that are small but real
 
 
-def edge_sizes(study: Study, engine: Engine, outcome: Outcome, spread: measurer.Spread) -> dict[Test, Size]:
+def edge_sizes(
+    study: Study, engine: Engine, outcome: Outcome, spread: measurer.Spread, progress: Progress
+) -> dict[Test, Size]:
     """Measure each edge given its effect's other possible causes, unless those hide it.
 
     Some of them may be effects of the pair, or together nearly determine one end. A strength that is then lost in the
     noise is measured again given the set of the test that keeps the edge.
     """
-    sizes = link_sizes(study, engine, [(link, outcome.others[link]) for link in outcome.graph.links], spread)
+    sizes = link_sizes(study, engine, [(link, outcome.others[link]) for link in outcome.graph.links], spread, progress)
     hidden = {
         test: outcome.deciding[test[0]]
         for test, size in sizes.items()
         if test[0] in outcome.deciding and size.strength * size.rows**0.5 < _NOISE
     }
-    again = link_sizes(study, engine, hidden.values(), spread)
+    again = link_sizes(study, engine, hidden.values(), spread, progress)
     for test, keeping in hidden.items():
         size = again[keeping] if again[keeping].strength > sizes[test].strength else sizes[test]
         # The test also sees dependences that are no correlation of any kind measured here.
@@ -36,7 +39,11 @@ def edge_sizes(study: Study, engine: Engine, outcome: Outcome, spread: measurer.
 
 
 def link_sizes(
-    study: Study, engine: Engine, tests: Iterable[Test], spread: measurer.Spread | None = None
+    study: Study,
+    engine: Engine,
+    tests: Iterable[Test],
+    spread: measurer.Spread | None = None,
+    progress: Progress | None = None,
 ) -> dict[Test, Size]:
     """Measure each link given its set. Categories of two levels count as numbers. `spread` may share out the work."""
     nodes = study.nodes
@@ -48,7 +55,9 @@ def link_sizes(
         return tuple(nodes.columns(*members))
 
     asked = {((a, b), z): Query(columns(a), columns(b), columns(*z) + nodes.nuisance) for (a, b), z in tests}
-    found = measurer.strengths(engine, replace(study.table, categorical=categorical), set(asked.values()), spread)
+    queries = set(asked.values())
+    measured = measurer.strengths(engine, replace(study.table, categorical=categorical), queries, spread)
+    found = dict((progress or Progress()).each(measured, len(queries), "strengths", "edge"))
     sizes = {}
     for test, query in asked.items():
         (strength, sign), rows = found[query]

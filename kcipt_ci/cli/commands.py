@@ -14,6 +14,7 @@ from kcipt_ci.api.check import check, lags_of
 from kcipt_ci.api.discover import discover
 from kcipt_ci.cli import effects, graph_files, inputs, options, outputs
 from kcipt_ci.oracle.oracle import Oracle
+from kcipt_ci.search.clock import stop_on_interrupt
 
 
 def run_test(flags: argparse.Namespace) -> None:
@@ -40,8 +41,12 @@ def run_discover(flags: argparse.Namespace) -> None:
                 from distributed import Client
             stack.enter_context(Client(flags.scheduler))
             stack.enter_context(parallel_config(backend="dask"))
-        found = discover(frame, **keywords)
+        with stop_on_interrupt() as interrupted:
+            found = discover(frame, **keywords)
+            was_interrupted = interrupted.is_set()
     outputs.deliver(found, flags)
+    if was_interrupted:
+        raise KeyboardInterrupt
 
 
 def run_check(flags: argparse.Namespace) -> None:

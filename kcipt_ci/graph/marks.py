@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
+from itertools import pairwise
 from typing import Literal, get_args
 
 import networkx as nx
@@ -63,6 +64,8 @@ class MarkedGraph:
         Links whose marks stand against a later claim.
     confounded
         Links that stay open because a hidden common cause fits them best, though none is allowed.
+    withheld
+        Links that stay open because their ends look like measures of one hidden variable.
     colliders
         The unshielded triples a → b ← c that the tests found, whether or not both arrows were drawn.
     chances
@@ -82,6 +85,7 @@ class MarkedGraph:
         self.disputed: set[End] = set()
         self.contradicted: set[Pair] = set()
         self.confounded: set[Pair] = set()
+        self.withheld: set[Pair] = set()
         self.colliders: set[tuple[int, int, int]] = set()
         self.chances: dict[Pair, float] = {}
         self.hidden_chances: dict[Pair, float] = {}
@@ -103,7 +107,15 @@ class MarkedGraph:
     def is_open(self, node: int, other: int) -> bool:
         """Return whether a step may still set this mark."""
         end = self.nodes.latest(node, other)
-        return end not in self._marks and end not in self.disputed
+        return end not in self._marks and end not in self.disputed and not self.withholds(*end)
+
+    def withhold(self, pairs: set[Pair]) -> None:
+        """Let no later step mark these pairs' links, unless an end is marked already."""
+        self.withheld |= {link for link in self.links & pairs if not self.basis(link)}
+
+    def withholds(self, *path: int) -> bool:
+        """Return whether an edge of the path is withheld."""
+        return bool(self.withheld) and any(pair(*ends) in self.withheld for ends in pairwise(path))
 
     def is_known(self, node: int, other: int) -> bool:
         """Return whether this mark comes from knowledge."""
@@ -146,6 +158,7 @@ class MarkedGraph:
         """Return a copy on which marks can be tried."""
         draft = MarkedGraph(self.nodes, self.links, self.hidden_causes, self.knowledge)
         draft.disputed, draft._marks, draft._bases = set(self.disputed), dict(self._marks), dict(self._bases)
+        draft.withheld = self.withheld
         return draft
 
     def at(self, variable: int) -> "MarkedGraph":
@@ -155,7 +168,7 @@ class MarkedGraph:
         part.disputed = {end for end in self.disputed if pair(*end) in links}
         part.contradicted, part.confounded = self.contradicted & links, self.confounded & links
         part.colliders, part.chances, part.hidden_chances = self.colliders, self.chances, self.hidden_chances
-        part._marks, part._bases = self._marks, self._bases
+        part._marks, part._bases, part.withheld = self._marks, self._bases, self.withheld & links
         return part
 
     def settle(self, claims: Iterable[Claim], basis: Basis, unless: Iterable[Claim] = ()) -> bool:
@@ -169,7 +182,7 @@ class MarkedGraph:
             if against := [end for end, mark in claim if self._marks.get(end, mark) is not mark]:
                 self.contradicted.update(pair(*end) for end in against)
             else:
-                for end, mark in claim:
+                for end, mark in (each for each in claim if not self.withholds(*each[0])):
                     wanted.setdefault(end, set()).add(mark)
         for end, mark in (each for claim in unless for each in self._implied(claim)):
             if end in wanted and self.is_open(*end):

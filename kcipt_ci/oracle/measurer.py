@@ -1,6 +1,6 @@
 """Strengths in place of p-values, so that they share a search's caches and workers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import cast
 
 from kcipt_ci._utils.types import Memo
@@ -26,8 +26,8 @@ class _Measurer(Engine):
 
 def strengths(
     engine: Engine, table: Table, queries: Iterable[Query], spread: Spread | None = None
-) -> dict[Query, Measured]:
+) -> Iterator[tuple[Query, Measured]]:
     """Measure each query on the `table`, reusing the work of the `engine`'s tests. `spread` may share them out."""
     measurer = _Measurer(table, engine.options, engine.cache_bytes)
     measurer.work = engine.work
-    return cast(dict[Query, Measured], dict((spread(measurer) if spread else measurer).answer(queries)))
+    return cast(Iterator[tuple[Query, Measured]], (spread(measurer) if spread else measurer).answer(queries))

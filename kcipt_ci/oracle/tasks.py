@@ -13,7 +13,7 @@ from kcipt_ci.oracle.protocol import Query
 from kcipt_ci.oracle.replicas import Recipe, Task
 
 _TASKS_PER_WORKER = 3  # of the tests still to pack: more even out the load; fewer cost less to send
-_MOST_CELLS = 2_000_000  # tests × rows in a task, which is what a crash or a lost worker costs
+_MOST_CELLS = 500_000  # tests × rows in a task: what a lost worker costs, and what a time limit may wait for
 
 
 class Pool(Protocol):

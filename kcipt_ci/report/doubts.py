@@ -54,7 +54,7 @@ def by_chance(outcome: Outcome) -> Iterator[str]:
 
 def of(outcome: Outcome) -> Iterator[str]:
     for doubt, links in by_kind(outcome).items():
-        if links:
+        if links and doubt in _WARNINGS:  # the search has worded the others itself
             yield _WARNINGS[doubt].format(listing(sorted(map(outcome.graph.nodes.describe, links)), quote=False))
 
 
@@ -74,4 +74,6 @@ def by_kind(outcome: Outcome) -> dict[str, set[Pair]]:
         "disputed": {pair(*end) for end in graph.disputed},
         "contradicted": graph.contradicted,
         "hidden cause": graph.confounded,
+        "one factor": graph.withheld,
+        "unfinished": set() if outcome.is_finished else graph.links,
     }

@@ -39,7 +39,8 @@ class Size(NamedTuple):
     rows: int
 
 
-Sizes = Mapping[Test, Size]
+Sizes = Mapping[Test, Size]  # empty if the time ran out
+_UNMEASURED = Size(math.nan, 0, {}, 0)
 
 
 def tables(
@@ -159,7 +160,8 @@ def _evidence(outcome: Outcome, samples: list[Outcome], sizes: Sizes) -> pd.Data
     graph, qvalues, rows = outcome.graph, fdr.qvalues(outcome), []
     partners, doubted = _partners(graph), doubts.by_kind(outcome)
     for link in graph.links:
-        edge, ends, size = _edge(graph, link), _as_written(graph, link), sizes[link, outcome.others[link]]
+        edge, ends = _edge(graph, link), _as_written(graph, link)
+        size = sizes[link, outcome.others[link]] if sizes else _UNMEASURED
         result = outcome.results[outcome.weakest[link]] if link in outcome.weakest else None
         pvalue, count = (result.pvalue, result.n_samples) if result else (np.nan, size.rows)
         row = [*edge, pvalue, graph.basis(link), size.strength, size.sign, qvalues.get(link, np.nan), count]

@@ -1,13 +1,12 @@
 """The algorithms. Each is a record of how it solves a problem, what its graph means, and which options it takes."""
 
 from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import dataclass
 
 from kcipt_ci._utils.validation import listing
-from kcipt_ci.graph.marks import Claim, MarkedGraph, directed
-from kcipt_ci.graph.nodes import pair
-from kcipt_ci.search import fdr
+from kcipt_ci.graph.marks import Claim, MarkedGraph
+from kcipt_ci.search import factors, fdr, unfinished
+from kcipt_ci.search.clock import Stopped
 from kcipt_ci.search.fitted import FittedDag
 from kcipt_ci.search.hidden import FittedMixedGraph
 from kcipt_ci.search.local import Neighbourhood
@@ -16,6 +15,7 @@ from kcipt_ci.search.orient import ancestral, colliders, interventions, likely, 
 from kcipt_ci.search.orient import fci as fci_rules
 from kcipt_ci.search.problem import Outcome, Problem
 from kcipt_ci.search.score.sample import Sample
+from kcipt_ci.search.scoring import Scoring
 from kcipt_ci.search.skeleton import exogenous, fci, lagged, pc
 from kcipt_ci.search.skeleton.levels import Skeleton
 
@@ -28,8 +28,8 @@ class Algorithm:
 
     Attributes
     ----------
-    solve
-        Finds the graph from the tests. Its last argument returns the rows, if a score needs them.
+    steps
+        Finds the graph from the tests. It fills in the empty skeleton that it is given as it goes.
     gives_pag
         Whether it allows hidden common causes, so that its graph is a PAG.
     weighs_directions
@@ -43,12 +43,20 @@ class Algorithm:
         The options that it does not take.
     """
 
-    solve: Callable[[Problem, Log, Callable[[], Sample]], Outcome]
+    steps: Callable[[Problem, Log, Skeleton, Scoring], Outcome]
     gives_pag: bool = False
     weighs_directions: bool = False
     same_time: bool = False
     context_is_variable: bool = False
     refuses: tuple[str, ...] = ()
+
+    def solve(self, problem: Problem, log: Log, rows: Callable[[], Sample]) -> Outcome:
+        """Return the graph, or what a search that has to stop has so far. `rows` is called if a score needs them."""
+        skeleton = Skeleton(set())
+        try:
+            return self.steps(problem, log, skeleton, Scoring(log, rows))
+        except Stopped as stopped:
+            return unfinished.outcome(problem, log, skeleton, stopped)
 
     @property
     def weighs_hidden_causes(self) -> bool:
@@ -56,40 +64,40 @@ class Algorithm:
         return self.gives_pag and self.weighs_directions
 
 
-def _pc(problem: Problem, log: Log, rows: Callable[[], Sample]) -> Outcome:
+def _pc(problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring) -> Outcome:
     experiments = problem.knowledge.experiments
     if problem.target is None or log.nodes.max_lag or (experiments and experiments.contrasts):
-        return _orient(problem, log, _skeleton(problem, log), lambda graph, sets: meek.orient(graph, sets.passes))
-    near = Neighbourhood(log, problem.knowledge, problem.variables)
+        _find_links(problem, log, skeleton, scoring)
+        return _orient(problem, log, skeleton, scoring, lambda graph, sets: meek.orient(graph, sets.passes))
+    near = Neighbourhood(log, problem.knowledge, problem.variables, skeleton, scoring)
     graph, beyond = near.search(problem.target)
-    return problem.outcome(log, graph, near.skeleton, near.skeleton.pairs(), beyond)
+    return problem.outcome(log, graph, skeleton, skeleton.pairs(), beyond)
 
 
-def _fci(problem: Problem, log: Log, rows: Callable[[], Sample]) -> Outcome:
-    skeleton = _skeleton(problem, log)
+def _fci(problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring) -> Outcome:
+    _find_links(problem, log, skeleton, scoring)
     if not log.nodes.max_lag:  # the lagged skeleton has a second stage of its own
-        fci.prune(log, problem.knowledge, skeleton, fci.possible_d_sep(log.nodes, skeleton))
-    return _orient(problem, log, skeleton, fci_rules.orient)
+        fci.prune_table(skeleton, log, problem.knowledge, scoring.screen)
+    return _orient(problem, log, skeleton, scoring, fci_rules.orient)
 
 
-def _hybrid(problem: Problem, log: Log, rows: Callable[[], Sample]) -> Outcome:
+def _hybrid(problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring) -> Outcome:
     if not problem.variables:  # there is nothing to score
-        return _pc(problem, log, rows)
-    skeleton = _skeleton(problem, log)
-    fitted = FittedDag(problem, log, skeleton, rows())
-    graph, by_experiments = _known_marks(problem, log, skeleton)
+        return _pc(problem, log, skeleton, scoring)
+    _find_links(problem, log, skeleton, scoring, leaves_sets_to_score=True)
+    fitted = FittedDag(problem, log, skeleton, scoring)
+    graph, by_experiments = _known_marks(problem, log, skeleton, scoring)
     likely.orient(graph, fitted, by_experiments)
     return problem.outcome(log, graph, skeleton, skeleton.pairs())
 
 
-def _hybrid_fci(problem: Problem, log: Log, rows: Callable[[], Sample]) -> Outcome:
+def _hybrid_fci(problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring) -> Outcome:
     if not problem.variables:  # there is nothing to score
-        return _fci(problem, log, rows)
-    skeleton = _skeleton(problem, log)
-    by_tests = deepcopy(skeleton)
-    mixed = FittedMixedGraph(problem, skeleton, FittedDag(problem, log, skeleton, rows()))
-    graph, by_experiments = _known_marks(problem, log, skeleton)
-    ancestral.orient(graph, mixed, by_tests, by_experiments)
+        return _fci(problem, log, skeleton, scoring)
+    _find_links(problem, log, skeleton, scoring, leaves_sets_to_score=True)
+    mixed = FittedMixedGraph(problem, skeleton, FittedDag(problem, log, skeleton, scoring))
+    graph, by_experiments = _known_marks(problem, log, skeleton, scoring)
+    ancestral.orient(graph, mixed, mixed.fitted.by_tests, by_experiments)
     return problem.outcome(log, graph, skeleton, skeleton.pairs())
 
 
@@ -102,31 +110,37 @@ ALGORITHMS = {
 }
 
 
-def _skeleton(problem: Problem, log: Log) -> Skeleton:
+def _find_links(
+    problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring, leaves_sets_to_score: bool = False
+) -> None:
+    """Fill in the skeleton. If a score is to choose a table's conditioning sets, only the empty set is tried here."""
+    knowledge, by_subsets = problem.knowledge, not (log.nodes.max_lag or leaves_sets_to_score)
     if log.nodes.max_lag:
-        skeleton = lagged.search(log, problem.knowledge, problem.variables, problem.same_time, problem.hints)
+        lagged.search(skeleton, log, knowledge, problem.variables, problem.same_time, problem.hints)
     else:
-        skeleton = pc.search(log, problem.knowledge, problem.variables)
+        pc.start(skeleton, log, knowledge, problem.variables, scoring.screen)
+    if by_subsets:
+        pc.deepen(skeleton, log, knowledge, scoring.screen)
     fdr.keep_apart(problem, log, skeleton)
-    exogenous.drop_links(log, problem.knowledge, skeleton)
-    return skeleton
+    if leaves_sets_to_score and not log.nodes.max_lag:  # the score has no arc for these, and so chooses them no set
+        pc.deepen(skeleton, log, knowledge, scoring.screen, {p for p in skeleton.links if knowledge.both_exogenous(*p)})
+    exogenous.drop_links(log, knowledge, skeleton)
+    if by_subsets:
+        factors.mark(skeleton, scoring, log.nodes, problem.variables)
 
 
-def _known_marks(problem: Problem, log: Log, skeleton: Skeleton) -> tuple[MarkedGraph, list[Claim]]:
+def _known_marks(problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring) -> tuple[MarkedGraph, list[Claim]]:
     """Return the skeleton with the marks that are known beforehand, and the marks that experiments claim."""
-    knowledge, experiments = problem.knowledge, problem.knowledge.experiments
-    targeted = [(experiments.context, target) for target in experiments.targets] if experiments else []
-    links = skeleton.links | {pair(*arc) for arc in targeted}
-    graph = MarkedGraph(log.nodes, links, knowledge.hidden_causes, knowledge)
-    graph.settle((directed(*arc) for arc in targeted), "intervention")
-    prior.orient(graph, knowledge)
-    return graph, interventions.claims(graph, log, experiments, problem.variables) if experiments else []
+    graph, experiments = prior.known_graph(problem.knowledge, skeleton.links), problem.knowledge.experiments
+    graph.withhold(skeleton.one_factor)
+    claims = interventions.claims(graph, log, experiments, problem.variables, scoring.screen) if experiments else []
+    return graph, claims
 
 
-def _orient(problem: Problem, log: Log, skeleton: Skeleton, rules: Rules) -> Outcome:
+def _orient(problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring, rules: Rules) -> Outcome:
     """Set the marks from knowledge, experiments and colliders, and then those that follow by the `rules`."""
     candidates = skeleton.pairs()  # the colliders' tests may go on to separate pairs that knowledge had excluded
-    graph, by_experiments = _known_marks(problem, log, skeleton)
+    graph, by_experiments = _known_marks(problem, log, skeleton, scoring)
     graph.settle(by_experiments, "intervention")
     separators = colliders.Separators(graph, skeleton, log, problem.variables)
     colliders.orient(graph, separators)

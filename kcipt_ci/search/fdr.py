@@ -38,7 +38,7 @@ def control(search: Callable[[Problem, float], Outcome], problem: Problem, alpha
     while True:
         outcome = search(problem, alpha)
         found = qvalues(outcome).values()
-        if (passed := sum(q <= fdr for q in found)) == len(found):
+        if (passed := sum(q <= fdr for q in found)) == len(found) or not outcome.is_finished:
             return outcome
         alpha = min(fdr * max(passed, 1) / candidates(outcome), float(np.nextafter(alpha, 0)))
         problem = replace(problem, apart={**problem.apart, **outcome.skeleton.separators})

@@ -1,24 +1,36 @@
-"""The hybrid's first half: a score picks a DAG among the skeleton's edges and a few more, and tests check it."""
+"""The hybrid's first half: a score picks a DAG, and tests check each of its edges and each edge that it lacks."""
 
+from copy import deepcopy
 from itertools import permutations
 
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.nodes import Arc, Nodes, Pair, pair
+from kcipt_ci.search import factors
 from kcipt_ci.search.log import Log
 from kcipt_ci.search.problem import Problem
 from kcipt_ci.search.runner import Test, test_of
 from kcipt_ci.search.score.dag import Dag
-from kcipt_ci.search.score.sample import Sample
+from kcipt_ci.search.score.parents import Score
+from kcipt_ci.search.scoring import Scoring
+from kcipt_ci.search.skeleton import budget, pc, screened
 from kcipt_ci.search.skeleton.levels import Skeleton
+
+_AS_PATCH = screened.Effort(sets=1, nodes=4, gain=3.0)  # to see whether a link of the DAG only cancels another path
+_AS_EXTRA = screened.Effort(sets=3, nodes=8)  # to remove a link that the DAG does without
 
 
 class FittedDag:
-    """Fits the DAG to a skeleton. The skeleton of a table is revised to match; that of a time series stands.
+    """Fits the DAG, and checks it.
+
+    A table's skeleton comes with the pairs that are dependent given nothing, and is revised to match the DAG. That of a
+    time series is final, and the DAG keeps to it.
 
     Attributes
     ----------
     required, may_cause
         The arcs that the DAG must have, and a test of whether it may have another.
+    by_tests
+        The skeleton without the links that some set separates, even if the DAG has them.
     inflation
         The design effect of the clusters, by which every margin is divided.
     firm
@@ -27,8 +39,8 @@ class FittedDag:
         The links that are not firm, and at both ends of which the tests see a collider.
     """
 
-    def __init__(self, problem: Problem, log: Log, skeleton: Skeleton, sample: Sample) -> None:
-        knowledge, variables = problem.knowledge, problem.variables
+    def __init__(self, problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring) -> None:
+        knowledge, variables, sample = problem.knowledge, problem.variables, scoring.sample
         self.log, self.sample, self.variables = log, sample, set(variables)
         nodes, experiments = log.nodes, knowledge.experiments
         contrasts = experiments.contrasts if experiments else {}
@@ -40,8 +52,7 @@ class FittedDag:
         context = {experiments.context} if experiments else set()
         causes = self.variables | context
         self._drawn = self.variables | {source for source, _ in past}
-        scored = self._drawn | context
-        around = {node: near & scored for node, near in nodes.neighbours(skeleton.links).items() if node in scored}
+        self._knowledge = knowledge
 
         def may_cause(a: int, b: int) -> bool:
             """Where hidden causes are allowed, an arc may stand in for one."""
@@ -49,49 +60,91 @@ class FittedDag:
             return is_open and pair(a, b) not in problem.apart and a in causes and b in self.variables
 
         self.required, self.may_cause = required, may_cause
-        self.dag = Dag(
-            sample.terms(around, set(contrasts)), required, may_cause, sample.rng, _tiered(knowledge, variables)
-        )
-        conflicts = {} if nodes.max_lag else _conflicts(nodes, skeleton)
+        score = scoring.flexible(self._drawn | context, skeleton.links)
+        self.dag = Dag(score, required, may_cause, sample.rng, _tiered(knowledge, variables), log.runner.progress)
         if nodes.max_lag:
             self.dag.fit(skeleton.links)
+            self.by_tests = skeleton
         else:
-            self.dag.fit_widely(skeleton.links, log.runner.progress)
-            self._revise(skeleton, knowledge.required_pairs)
+            self.dag.fit_widely(nodes.neighbours(skeleton.links))
+            self._prune(skeleton, self._check(skeleton))
+            self.by_tests = self._without_patches(skeleton)
+            factors.mark(skeleton, scoring, nodes, variables)
+        conflicts = {} if nodes.max_lag else _conflicts(nodes, self.by_tests)
         links = self.links()
         patched = {link: shields for link, shields in conflicts.items() if link in links and shields & links}
         self.inflation = sample.design_effect(self.dag.score.terms, skeleton.links)
-        firm = self.dag.firm_arcs(self.inflation, patched, log.runner.progress)
+        firm = self.dag.firm_arcs(self.inflation, patched, skeleton.one_factor)
         self.firm = {arc: margin for arc, margin in firm.items() if self._drawn.issuperset(arc)}
         self.confounded = patched.keys() - {pair(*arc) for arc in firm}
 
-    def _revise(self, skeleton: Skeleton, required: set[Pair]) -> None:
-        """A link that only the score wants must pass a test. One that only the skeleton wants must do so clearly."""
-        log = self.log
-        while failed := self._failing(skeleton):
-            self.dag.drop(failed)
-        links = self.links()
-        scored = {link for link in skeleton.links - required if self.dag.score.terms.keys() >= set(link)}
-        dropped = self.implied(scored - links)
-        insisted = log.refuted(dropped, len(self.variables) * (len(self.variables) - 1) // 2)
-        for link, test in dropped.items():
-            if log.is_independent(test):
-                skeleton.separate(*test)
-            elif log.is_informative(test) and link not in insisted:
-                skeleton.links.remove(link)
-        skeleton.restore(links)
+    def _check(self, skeleton: Skeleton) -> dict[Pair, Test]:
+        """Refit until the tests bear out every link of the DAG, and it has been offered every link that they insist on.
+
+        Return the test of each link of the skeleton that the DAG does without, unless that test separates it.
+        """
+        log, dag, offered = self.log, self.dag, set[Pair]()
+        scored = {link for link in skeleton.links if dag.score.terms.keys() >= set(link)}
+        while True:
+            while failed := self._failing(skeleton):
+                offered.update(failed)
+                dag.drop(failed)
+            tests = self._implied_tests(scored & skeleton.links - self.links() - self._knowledge.required_pairs)
+            skeleton.run(log, tests.values(), "checks")
+            if not (missed := log.refuted(tests, self._pair_count) - offered):
+                return {link: test for link, test in tests.items() if link in skeleton.links}
+            offered |= missed
+            dag.add(sorted(missed))
 
     def _failing(self, skeleton: Skeleton) -> list[Pair]:
-        """Return the DAG's links that the tests do not bear out.
+        """Return the DAG's links that the tests do not bear out: of each child the weakest, since it may hide another.
 
-        The skeleton may have lost the very parents that separate a pair, so a slight link of both is tested too. An
-        exact function gets no new link: it ties with its own sources, and rounding would choose among them.
+        A link that the skeleton has stays unless its test separates it, and any other must be shown dependent. An exact
+        function ties with its own sources, and rounding would choose among them. So it keeps only the links that none
+        of PC's sets separates.
         """
-        log, dag, links = self.log, self.dag, self.links()
-        new, slight = self.implied(links - skeleton.links), self.implied(links & skeleton.links & dag.slight_links())
-        exact = {node for link in new for node in link if dag.family(node).is_exact}
-        failed = [link for link, test in new.items() if not log.is_dependent(test) or exact.intersection(link)]
-        return failed + [link for link, test in slight.items() if log.is_independent(test)]
+        log, dag, links = self.log, self.dag, self.links() - {pair(*arc) for arc in self.required}
+        exact = {node for node in set().union(*links) if dag.family(node).is_exact}
+        if at_exact := {link for link in links if exact.intersection(link)}:
+            pc.deepen(skeleton, log, self._knowledge, self._screen, at_exact)
+        tests = self.implied(links)
+        failed = [link for link in links - skeleton.links if link in at_exact or not log.is_dependent(tests[link])]
+        failed += [link for link in links if log.is_independent(tests[link])]
+        failed.sort(key=lambda link: (-dag.gain(*link), link))
+        return sorted({dag.later(*link): link for link in failed}.values())
+
+    def _prune(self, skeleton: Skeleton, tests: dict[Pair, Test]) -> None:
+        """Decide on the links that are in the skeleton but not in the DAG, whose `tests` did not separate them.
+
+        Such a link is kept only if its test is significant after Bonferroni's correction, and neither one
+        neighbour nor a likely set separates it. If its test could not tell, the one given nothing must be significant instead.
+        """
+        log = self.log
+        tests = {link: test if log.is_informative(test) else (link, ()) for link, test in tests.items()}
+        informative = {link for link, test in tests.items() if log.is_informative(test)}
+        skeleton.dropped = informative - log.refuted(tests, self._pair_count)
+        skeleton.links -= skeleton.dropped
+        links = skeleton.links | self.links()
+        sets = pc.neighbourhoods(log, self._knowledge, links, tests.keys() & skeleton.links)
+        budget.prune(skeleton, log, lambda: sets, self._screen, depths=slice(1, 2))
+        screened.prune(skeleton, log, {p: sets[p] for p in sets.keys() & skeleton.links}, self._screen, _AS_EXTRA)
+
+    def _without_patches(self, skeleton: Skeleton) -> Skeleton:
+        """Return a copy of the skeleton without the DAG's links that a likely set separates, and restore them in it."""
+        log, links = self.log, self.links()
+        optional = links & skeleton.links - self._knowledge.required_pairs
+        sets = pc.neighbourhoods(log, self._knowledge, skeleton.links | links, optional)
+        by_tests = deepcopy(skeleton)
+        skeleton.restore(links)
+        screened.prune(by_tests, log, sets, self._screen, _AS_PATCH)
+        return by_tests
+
+    def _screen(self, nodes: set[int]) -> Score:
+        return self.dag.score.rough
+
+    @property
+    def _pair_count(self) -> int:
+        return len(self.variables) * (len(self.variables) - 1) // 2
 
     def links(self) -> set[Pair]:
         """Return the DAG's edges that may be drawn."""
@@ -99,12 +152,14 @@ class FittedDag:
 
     def implied(self, links: set[Pair]) -> dict[Pair, Test]:
         """Test each pair given the other parents of its later node, which separate it unless it is adjacent."""
-        tests = {
+        self.log.run((tests := self._implied_tests(links)).values(), "checks")
+        return tests
+
+    def _implied_tests(self, links: set[Pair]) -> dict[Pair, Test]:
+        return {
             link: test_of(*link, self._drawn.intersection(self.dag.parents(self.dag.later(*link))).difference(link))
             for link in links
         }
-        self.log.run(tests.values(), "checks")
-        return tests
 
 
 def _tiered(knowledge: Knowledge, variables: list[int]) -> list[Arc]:

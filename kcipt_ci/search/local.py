@@ -13,12 +13,14 @@ import networkx as nx
 
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import ARROW, TAIL, MarkedGraph, arrowheads
-from kcipt_ci.graph.nodes import pair
+from kcipt_ci.graph.nodes import Pair, pair
+from kcipt_ci.search import factors
 from kcipt_ci.search.log import Log
 from kcipt_ci.search.orient import meek, prior
 from kcipt_ci.search.orient.colliders import Separators
 from kcipt_ci.search.runner import test_of
-from kcipt_ci.search.skeleton import exogenous
+from kcipt_ci.search.scoring import Scoring
+from kcipt_ci.search.skeleton import budget, exogenous
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
 
@@ -29,7 +31,8 @@ class Neighbourhood:
     log: Log
     knowledge: Knowledge
     variables: list[int]
-    skeleton: Skeleton = field(default_factory=lambda: Skeleton(set()))
+    skeleton: Skeleton
+    scoring: Scoring
     explored: set[int] = field(default_factory=set)
 
     def search(self, target: int) -> tuple[MarkedGraph, dict[int, set[int]]]:
@@ -37,6 +40,7 @@ class Neighbourhood:
         self._explore(target)
         while waiting := self._around()[target] - self.explored:
             self._explore(min(waiting))
+        factors.mark(self.skeleton, self.scoring, self.log.nodes, sorted(self.explored.intersection(self.variables)))
         while True:
             graph, separators = self._orient()
             node = self._next(graph, separators, target)
@@ -58,17 +62,20 @@ class Neighbourhood:
         skeleton.links |= {pair(node, other) for other in others if not self.knowledge.excludes(node, other)}
         skeleton.links |= {link for link in required if node in link}
         self.explored.add(node)
-        for depth in self.log.depths():
-            if depth == 1:
-                self._screen(node)
+
+        def sets_left() -> dict[Pair, Sets]:
             near = self._around()[node]
             links = {pair(node, other) for other in near} - required
-            sets = {link: Sets([near]).allowed(self.knowledge, link) for link in links}
-            if not skeleton.prune(self.log, sets, depth, f"variable {len(self.explored)}, depth"):
-                break
+            return {link: Sets([near]).allowed(self.knowledge, link) for link in links}
+
+        stage = f"variable {len(self.explored)}, depth"
+        budget.prune(skeleton, self.log, sets_left, self.scoring.screen, stage, slice(1), every_set=True)
+        if self.log.max_depth != 0:
+            self._try_each_neighbour(node)
+        budget.prune(skeleton, self.log, sets_left, self.scoring.screen, stage, slice(1, None), every_set=True)
         exogenous.drop_links(self.log, self.knowledge, skeleton)
 
-    def _screen(self, node: int) -> None:
+    def _try_each_neighbour(self, node: int) -> None:
         """Condition on one neighbour at a time, the clearest first. Each that goes is spared all further tests."""
         log, links, required = self.log, self.skeleton.links, self.knowledge.required_pairs
         tested = {other for other in self._around()[node] if pair(node, other) not in required}
@@ -84,13 +91,14 @@ class Neighbourhood:
         wide = MarkedGraph(log.nodes, self.skeleton.links, False, self.knowledge)
         graph = MarkedGraph(log.nodes, filter(explored.issuperset, wide.links), False, self.knowledge)
         prior.orient(graph, self.knowledge)
+        graph.withhold(self.skeleton.one_factor)
         separators = Separators(wide, self.skeleton, log, self.variables)
         triples = [
             (a, b, c)
             for b in sorted(explored)
             for ends in combinations(sorted(wide.around[b]), 2)
             for a, c in [ends if ends[0] in explored else ends[::-1]]
-            if a in explored and c not in wide.around[a]
+            if a in explored and c not in wide.around[a] and not graph.withholds(a, b, c)
             for marks in [{graph.mark(b, end) for end in explored.intersection(ends)}]
             if TAIL not in marks and marks != {ARROW}
         ]

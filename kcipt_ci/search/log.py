@@ -23,9 +23,14 @@ class Log:
         self.results: dict[Test, Result] = {}
 
     def run(self, tests: Iterable[Test], stage: str) -> None:
-        for test, result in self.runner.run(tests, stage).items():
-            self.results.pop(test, None)  # so that the results are in the order in which they were last asked for
-            self.results[test] = result
+        """If the search has to stop, the results so far are still entered."""
+        tests, known = list(tests), self.runner.known
+        try:
+            self.runner.run(tests, stage)
+        finally:
+            for test in filter(known.__contains__, tests):
+                self.results.pop(test, None)  # so that the results are in the order in which they were last asked for
+                self.results[test] = known[test]
 
     def depths(self) -> range:
         return range(len(self.nodes) if self.max_depth is None else self.max_depth + 1)

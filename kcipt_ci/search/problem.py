@@ -18,7 +18,8 @@ from kcipt_ci.search.skeleton.levels import Skeleton
 class Outcome:
     """What one search found. `candidates` are the pairs that its skeleton kept or separated.
 
-    `others` has, for each edge, what else may be a direct cause of its effect: of either end, if the edge is open.
+    `others` has, for each edge, what else may be a direct cause of its effect: of either end, if the edge is open. A
+    search that had to stop is not `is_finished`, and has none.
     """
 
     alpha: float
@@ -28,6 +29,7 @@ class Outcome:
     notes: list[str]
     candidates: frozenset[Pair]
     others: dict[Pair, Given]
+    is_finished: bool = True
 
     @cached_property
     def weakest(self) -> dict[Pair, Test]:
@@ -88,10 +90,11 @@ class Problem:
         skeleton: Skeleton,
         candidates: frozenset[Pair],
         beyond: Mapping[int, set[int]] | None = None,
+        is_finished: bool = True,
     ) -> Outcome:
-        """Sum up a finished search. `beyond` has possible causes that a local search's graph lacks."""
+        """Sum up a search. `beyond` has possible causes that a local search's graph lacks."""
         nodes, as_run, notes, others = log.nodes, log.runner.as_run, skeleton.notes + graph.notes, {}
-        for a, b in graph.links:
+        for a, b in graph.links if is_finished else ():
             heads = [node for node, other in ((a, b), (b, a)) if other in graph.into(node)]
             effects = [node for node in heads or (a, b) if not nodes.lag(node)]
             causes = {c for node in effects for c in graph.around[node] if graph.mark(c, node) is not ARROW}
@@ -101,7 +104,12 @@ class Problem:
         if self.target is not None:
             graph = graph.at(self.target)
             candidates = frozenset(link for link in candidates if self.target in map(nodes.variable, link))
+        if count := len(graph.links & skeleton.screened - skeleton.one_factor):
+            notes.append(
+                f"{count} of the edges had too many conditioning sets to try, so only the likeliest were tested, and "
+                "some may be extra. Knowledge, such as tiers=, leaves fewer sets."
+            )
         results = {as_run(test): result for test, result in log.results.items() if test[0][0] != test[0][1]}
         sets = {link: {as_run((link, given))[1] for given in each} for link, each in skeleton.separators.items()}
         skeleton = Skeleton(skeleton.links, sets, skeleton.exact)
-        return Outcome(log.alpha, graph, skeleton, results, notes, candidates, others)
+        return Outcome(log.alpha, graph, skeleton, results, notes, candidates, others, is_finished)

@@ -1,9 +1,13 @@
-"""Progress bars on stderr."""
+"""Follow the stages of a search: show their progress on stderr, and keep the time."""
 
 import sys
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 from tqdm.auto import tqdm
+
+from kcipt_ci._utils.types import T
+from kcipt_ci.search.clock import Clock
 
 
 @dataclass(frozen=True)
@@ -12,8 +16,31 @@ class Progress:
 
     shown: bool | None = False
     title: str = ""
+    clock: Clock = field(default_factory=Clock)
 
-    def bar(self, stage: str, total: int, unit: str) -> tqdm:
+    def each(self, steps: Iterable[T], total: int, stage: str, unit: str) -> Iterator[T]:
+        """Yield the `total` steps of a stage, or raise `Stopped` between two of them.
+
+        The pace leaves out the first step, which may wait for workers to start.
+        """
+        if not total:
+            return
+        clock, start = self.clock, 0.0
+        clock.stage = name = f"the stage '{self.title}{stage}'"
+        clock.check()
+        with self._bar(stage, total, unit) as bar:
+            for done, step in enumerate(steps, 1):
+                yield step
+                if not bar.disable:
+                    bar.set_postfix_str(f"{total - done} {unit}s left", refresh=False)
+                    bar.update()
+                if done == 1:
+                    start = clock.working_seconds()
+                if done < total:
+                    clock.check()
+                    clock.forecast(name, clock.working_seconds() - start, done - 1, total - done)
+
+    def _bar(self, stage: str, total: int, unit: str) -> tqdm:
         watched = sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
         return tqdm(
             total=total,
@@ -22,5 +49,5 @@ class Progress:
             leave=False,
             delay=0 if self.shown else 1,
             disable=not (watched if self.shown is None else self.shown),
-            postfix=f"{total} tests left" if unit == "test" else None,
+            postfix=f"{total} {unit}s left",
         )

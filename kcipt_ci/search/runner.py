@@ -42,12 +42,7 @@ class Runner:
             if test not in self.known:
                 (a, b), given = self.as_run(test)
                 pending[Query.of(columns(a), columns(b), [*columns(*given), *self.nodes.nuisance])].append(test)
-        if pending:
-            with self.progress.bar(stage, len(pending), "test") as bar:
-                for done, (query, result) in enumerate(self.tester.answer(pending), 1):
-                    for test in pending[query]:
-                        self.known[test] = result
-                    if not bar.disable:
-                        bar.set_postfix_str(f"{len(pending) - done} tests left", refresh=False)
-                        bar.update()
+        for query, result in self.progress.each(self.tester.answer(pending), len(pending), stage, "test"):
+            for test in pending[query]:
+                self.known[test] = result
         return {test: self.known[test] for test in tests}

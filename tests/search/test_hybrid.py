@@ -17,7 +17,6 @@ from kcipt_ci.data.table import Table
 from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.regression.columns import Column
-from kcipt_ci.search.progress import Progress
 from kcipt_ci.search.score.dag import Dag
 from kcipt_ci.search.score.local import FlexibleScore
 from kcipt_ci.search.score.sample import Sample
@@ -208,9 +207,9 @@ def test_same_time_links_get_their_direction(rng):
 def test_a_link_that_was_lent_to_a_rival_does_not_return_to_the_dag(rng):
     p, a, b = rng.normal(size=(3, 500))
     columns = [p, p + a, 2 * p + a + b]
-    dag = Dag({j: Terms([Column(x)], rng) for j, x in enumerate(columns)}, [(0, 1)], int.__lt__, rng)
+    dag = Dag(FlexibleScore({j: Terms([Column(x)], rng) for j, x in enumerate(columns)}), [(0, 1)], int.__lt__, rng)
     dag.fit([(0, 1), (1, 2), (0, 2)])
     dag.drop([(0, 2)])
     dag._may_cause = int.__ne__  # so that the arc 1 → 2 has a rival
-    dag.firm_arcs(1, {(1, 2): {(0, 2)}}, Progress())
+    dag.firm_arcs(1, {(1, 2): {(0, 2)}})
     assert dag.arcs() == {(0, 1), (1, 2)}

@@ -1,11 +1,13 @@
 """The hybrid's score and its search over orders, against direct computation."""
 
-from itertools import combinations, permutations, product
+from itertools import combinations, permutations
 
 import networkx as nx
 import numpy as np
 import pytest
-from scipy.stats import kstest
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+from scipy.stats import entropy, kstest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
@@ -14,11 +16,13 @@ from kcipt_ci.graph import equivalence
 from kcipt_ci.graph.marks import CIRCLE
 from kcipt_ci.regression.columns import Column
 from kcipt_ci.search.orient.shape import shape_pvalue
-from kcipt_ci.search.score import imputation
-from kcipt_ci.search.score.design import LEAST_VARIANCE, _products
+from kcipt_ci.search.score import imputation, pool
+from kcipt_ci.search.score.design import LEAST_VARIANCE
 from kcipt_ci.search.score.linear import LinearScore
 from kcipt_ci.search.score.local import FlexibleScore
 from kcipt_ci.search.score.orders import OrderSearch
+from kcipt_ci.search.score.parents import Parents, ScreenedParents
+from kcipt_ci.search.score.pool import Pool
 from kcipt_ci.search.score.terms import Terms, negentropy
 
 
@@ -30,7 +34,7 @@ def test_on_linear_gaussian_data_the_score_is_bic(rng):
     a, b, c = rng.normal(size=(3, 1000))
     found = terms(a, a + b, 2 * a - b + c)
     bic = -500 * np.log(1 - np.corrcoef(a, a + b)[0, 1] ** 2) - np.log(1000)
-    for score in (FlexibleScore(found), LinearScore(found, 0)):
+    for score in (FlexibleScore(found), FlexibleScore(found).rough, LinearScore(found, 0)):
         assert score(1, [0]) == pytest.approx(bic) == score(0, [1])
         totals = [sum(score(node, order[:i]) for i, node in enumerate(order)) for order in permutations(range(3))]
         assert np.ptp(totals) < 1e-3
@@ -44,11 +48,45 @@ def test_negentropy_is_the_known_one(rng, law, nats, n):
     assert negentropy(getattr(rng, law)(size=(20, n))).mean() / n == pytest.approx(nats, rel=0.12, abs=2e-4)
 
 
-def test_products_are_those_of_one_total_degree(rng):
-    for first, second, degree in product((1, 2, 3), (1, 2, 3), range(4)):
-        a, b = rng.normal(size=(first, 5)), rng.normal(size=(second, 5))
-        wanted = [(a[i] * b[j]).tolist() for i, j in product(range(first), range(second)) if i + j == degree]
-        assert _products(a, b, degree).tolist() == wanted
+def test_a_design_has_the_lines_curves_and_products_of_its_parents(rng):
+    a, b, c, noise = rng.normal(size=(4, 1000))
+    *parents, child = terms(a, b, c > 0, np.sin(2 * a) + a * b + noise).values()
+    factors = [parent.factors for parent in parents]
+    products = [f[i] * g[j] for f, g in combinations(factors, 2) for i, j in np.ndindex(len(f), len(g)) if i + j < 4]
+    products.append(np.prod([each[0] for each in factors], 0))
+    columns = np.vstack([np.ones(1000), *(x for each in parents for x in (each.scales[1], *each.curves)), *products]).T
+    left = child.responses.T - columns @ np.linalg.lstsq(columns, child.responses.T, rcond=None)[0]
+    covariance = Pool(1000).design(child, parents).covariance
+    assert covariance == pytest.approx(left.T @ left / (1000 - columns.shape[1]), abs=1e-5)
+
+
+def test_a_score_does_not_depend_on_what_the_pool_has_kept(rng, monkeypatch):
+    found = terms(*rng.exponential(size=(5, 400)).cumsum(0), rng.integers(4, size=400))
+    families = [(child, parents) for child in range(6) for parents in combinations({*range(6)} - {child}, 3)]
+    roomy = FlexibleScore(found)
+    monkeypatch.setattr(pool, "_MOST_TERMS", 10)
+    tight = FlexibleScore(found)
+    assert [tight(*family) for family in families] == [roomy(*family) for family in families[::-1]][::-1]
+
+
+def test_a_child_with_ordered_levels_gets_the_adjacent_category_logit(rng):
+    x = rng.normal(size=1000)
+    y = (np.arange(4)[:, None] * x + rng.gumbel(size=(4, 1000))).argmax(0)
+
+    def loss(at):
+        return -log_softmax(at[:4, None] + at[4] * np.arange(4)[:, None] * x, 0)[y, np.arange(1000)].sum()
+
+    gain = 1000 * entropy(np.bincount(y)) - minimize(loss, np.zeros(5)).fun
+    assert FlexibleScore(terms(x, y))(1, [0]) == pytest.approx(gain - np.log(1000), abs=0.3)
+
+
+def test_the_screen_of_parents_learns_of_one_that_acts_on_the_spread(rng):
+    a, b, noise = rng.normal(size=(3, 1000))
+    score = FlexibleScore(terms(a, b, a + np.exp(b / 2) * noise))
+    parents = ScreenedParents(score, score.rough)
+    assert parents.best(2, 0b11, 0)[1] == 0b01 and parents.check(2, 0b01, 0b11)
+    assert parents.best(2, 0b11, 0) == Parents(score).best(2, 0b11, 0) == (score(2, [0, 1]), 0b11)
+    assert not parents.check(2, 0b11, 0b11)
 
 
 def test_rounding_is_no_shape(rng):
@@ -88,7 +126,7 @@ def test_the_search_finds_the_best_order_and_the_best_rival(seed):
             totals[nodes] = max(totals[nodes - {last}] + family(last, nodes - {last}) for last in nodes)
         return totals[nodes]
 
-    search = OrderSearch(score, dict.fromkeys(range(6), 0), rng)
+    search = OrderSearch(Parents(score), dict.fromkeys(range(6), 0), rng)
     search.allow(permutations(range(6), 2))
     order = search.improve(search.start(rng.permutation(6).tolist()), range(6), 5)
     assert order.score == pytest.approx(best())
@@ -128,7 +166,9 @@ def test_filled_cells_keep_the_dependence(rng):
 def test_the_search_finds_the_best_order_that_keeps_some_nodes_earlier(seed):
     rng = np.random.default_rng(seed)
     score = FlexibleScore(terms(*rng.exponential(size=(4, 300)).cumsum(0)))
-    free, bound = (OrderSearch(score, dict.fromkeys(range(4), 0), rng, earlier) for earlier in ({}, {0: 1 << 3}))
+    free, bound = (
+        OrderSearch(Parents(score), dict.fromkeys(range(4), 0), rng, earlier) for earlier in ({}, {0: 1 << 3})
+    )
     for search in (free, bound):
         search.allow(arc for link in [(0, 1), (1, 2), (2, 3)] for arc in (link, link[::-1]))
     best = max(free.start(nodes).score for nodes in permutations(range(4)) if nodes.index(3) < nodes.index(0))

@@ -57,7 +57,7 @@ def weighed(
 
 def disputed(graph: MarkedGraph) -> dict[Pair, float]:
     """Where the evidence for a direction conflicts with other evidence, nothing tells."""
-    return {pair(*end): 0.5 for end in graph.disputed}
+    return dict.fromkeys(graph.withheld.union(pair(*end) for end in graph.disputed), 0.5)
 
 
 def _findings(

@@ -27,7 +27,7 @@ class Confirmation:
             (a, b, c)
             for b in sorted(variables)
             for a, c in combinations(sorted(self._near[b]), 2)
-            if a in variables and c not in graph.around[a]
+            if a in variables and c not in graph.around[a] and not graph.withholds(a, b, c)
         ]
         tests = fitted.implied({(a, c) for a, _, c in triples})
         self._apart = {link for link, test in tests.items() if log.is_informative(test)} - log.refuted(tests, 1)

@@ -5,6 +5,8 @@
 So the more hidden causes a table shows, the more an edge with a circle is suspected of being one.
 """
 
+import math
+
 from kcipt_ci.graph.marks import ARROW, TAIL, MarkedGraph
 from kcipt_ci.graph.nodes import Pair, pair
 from kcipt_ci.search.hidden import FittedMixedGraph
@@ -22,7 +24,7 @@ def chances(graph: MarkedGraph, mixed: FittedMixedGraph) -> dict[Pair, float]:
     for a, b in graph.ends():
         if graph.is_known(a, b) and (graph.mark(a, b) is TAIL or graph.is_known(b, a)):
             found[pair(a, b)] = float(graph.mark(a, b) is graph.mark(b, a) is ARROW)
-    return found
+    return found | dict.fromkeys(graph.withheld, math.nan)  # the ratios are for hidden causes of single pairs
 
 
 def prior_odds(mixed: FittedMixedGraph) -> float:

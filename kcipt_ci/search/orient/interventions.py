@@ -16,10 +16,14 @@ from kcipt_ci.graph.marks import Claim, MarkedGraph, arrowheads, directed
 from kcipt_ci.graph.nodes import Nodes, Pair, pair
 from kcipt_ci.search.log import Log
 from kcipt_ci.search.runner import test_of
+from kcipt_ci.search.skeleton import budget
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
+from kcipt_ci.search.skeleton.screened import Screen
+
+_STAGE = "experiments, depth"
 
 
-def claims(graph: MarkedGraph, log: Log, experiments: Experiments, variables: list[int]) -> list[Claim]:
+def claims(graph: MarkedGraph, log: Log, experiments: Experiments, variables: list[int], screen: Screen) -> list[Claim]:
     around = {node: graph.around[node].intersection(variables) for node in graph.around}
     triples = [
         (contrast, target, other)
@@ -33,9 +37,7 @@ def claims(graph: MarkedGraph, log: Log, experiments: Experiments, variables: li
     }
     sets = {link: Sets([around[other] - displaced[link]]) for i, _, other in triples for link in [pair(i, other)]}
     moved = Skeleton(set(sets))
-    for depth in log.depths():
-        if not moved.prune(log, {link: sets[link] for link in moved.links}, depth, "experiments, depth"):
-            break
+    budget.prune(moved, log, lambda: {link: sets[link] for link in moved.links}, screen, _STAGE, every_set=True)
     tried = sorted((test for test in log.results if test[0] in moved.links), key=lambda t: log.results[t].pvalue)
     unexplained = log.refuted({test[0]: test for test in tried}, len(sets))
 

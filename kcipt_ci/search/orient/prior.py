@@ -2,11 +2,25 @@
 
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import MarkedGraph, arrowheads, directed
+from kcipt_ci.graph.nodes import Pair, pair
 from kcipt_ci.search.orient.paths import against_tiers
 
 
-def orient(graph: MarkedGraph, knowledge: Knowledge) -> None:
-    """A direction that is ruled out gives an arrowhead, which leaves room for a hidden common cause if any may be."""
+def known_graph(knowledge: Knowledge, links: set[Pair], follows_paths: bool = True) -> MarkedGraph:
+    """Return the links, and those from the context to the experiments' targets, with the marks that are known."""
+    experiments = knowledge.experiments
+    targeted = [(experiments.context, target) for target in experiments.targets] if experiments else []
+    graph = MarkedGraph(knowledge.nodes, links | {pair(*arc) for arc in targeted}, knowledge.hidden_causes, knowledge)
+    graph.settle((directed(*arc) for arc in targeted), "intervention")
+    orient(graph, knowledge, follows_paths)
+    return graph
+
+
+def orient(graph: MarkedGraph, knowledge: Knowledge, follows_paths: bool = True) -> None:
+    """A direction that is ruled out gives an arrowhead, which leaves room for a hidden common cause if any may be.
+
+    A mark that keeps a path out of an earlier tier rests on other edges, and is set only with `follows_paths`.
+    """
     lag = graph.nodes.lag
     graph.settle((directed(a, b) for a, b in graph.ends() if knowledge.requires(a, b)), "knowledge")
     outward = (end for end in graph.ends() if knowledge.is_exogenous(end[0]) and not knowledge.is_exogenous(end[1]))
@@ -16,6 +30,8 @@ def orient(graph: MarkedGraph, knowledge: Knowledge) -> None:
         moved = (node for node in graph.around[experiments.context] if not knowledge.is_exogenous(node))
         graph.settle((directed(experiments.context, node) for node in moved), "knowledge")
     graph.settle((arrowheads(a, b) for a, b in graph.ends() if knowledge.forbids(a, b)), "knowledge")
+    if not follows_paths:
+        return
     while graph.settle([arrowheads(*end) for end in against_tiers(graph, lambda a, b, c: False)], "knowledge"):
         pass
     if path := knowledge.describe_paths_back(graph.arcs()):

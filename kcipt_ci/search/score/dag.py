@@ -13,33 +13,37 @@ from kcipt_ci.search.progress import Progress
 from kcipt_ci.search.score import lingam
 from kcipt_ci.search.score.linear import LinearScore
 from kcipt_ci.search.score.local import Fit, FlexibleScore
-from kcipt_ci.search.score.orders import Order, OrderSearch, Score, mask_of
-from kcipt_ci.search.score.terms import Terms
+from kcipt_ci.search.score.orders import Order, OrderSearch
+from kcipt_ci.search.score.parents import Parents, ScreenedParents, mask_of, members
 
 MARGIN = 5.0  # nats by which the best DAG must beat every DAG with an arc reversed: odds of 150 to 1
-_SHAKES, _RIVAL_SHAKES = 5, 3  # of the order around each node; more seldom find a better one
+# Of the order around each node: in a search, after new candidates, and for a rival. More seldom find a better order.
+_SHAKES, _LATER_SHAKES, _RIVAL_SHAKES = 2, 1, 1
 _WIDENINGS, _WIDER_BY = 4, 2  # rounds in which each node gets up to so many more candidates
 
 
 class Dag:
-    """A DAG on the nodes of `terms` that has the `required` arcs, and otherwise only arcs that `may_cause` allows.
+    """A DAG on the nodes of the `score` that has the `required` arcs, and otherwise only arcs that `may_cause` allows.
 
     For each (a, b) in `ordered`, it has no path from b to a.
     """
 
     def __init__(
         self,
-        terms: Mapping[int, Terms],
+        score: FlexibleScore,
         required: Iterable[Arc],
         may_cause: Callable[[int, int], bool],
         rng: np.random.Generator,
         ordered: Iterable[Arc] = (),
+        progress: Progress | None = None,
     ) -> None:
-        self.score, self._may_cause, self._rng = FlexibleScore(terms), may_cause, rng
+        self.score, self._may_cause, self._rng, terms = score, may_cause, rng, score.terms
+        self._progress = progress or Progress()
         self._required = {arc for arc in required if terms.keys() >= set(arc)}
         self._ordered = {arc for arc in ordered if terms.keys() >= set(arc)}
         self._known = self._graph(self._required | self._ordered)
-        self._search = self._new_search(self.score)
+        self._parents = ScreenedParents(self.score, self.score.rough)
+        self._search = self._new_search(self._parents)
         self._order = self._search.start(self._allowed_order(sorted(terms)))
 
     def parents(self, node: int) -> list[int]:
@@ -54,13 +58,12 @@ class Dag:
         return self.score.fit(node, self.parents(node))
 
     @one_thread()
-    def slight_links(self) -> set[Pair]:
-        """Return the links that add under √n nats, which a wrong model can gain by chance (Vuong 1989)."""
-
-        def gain(a: int, b: int) -> float:
-            return self.family(b).score - self.score(b, [parent for parent in self.parents(b) if parent != a])
-
-        return {pair(*arc) for arc in self.arcs() - self._required if gain(*arc) < self.score.n**0.5}
+    def gain(self, a: int, b: int) -> float:
+        """Return what the edge between the two adds to the score."""
+        child = self.later(a, b)
+        return self.score(child, self.parents(child)) - self.score(
+            child, [m for m in self.parents(child) if m not in (a, b)]
+        )
 
     def later(self, a: int, b: int) -> int:
         """Return one of the two that is no ancestor of the other. A node without parents counts as the earliest."""
@@ -71,105 +74,139 @@ class Dag:
     @one_thread()
     def fit(self, links: Collection[Pair]) -> None:
         """Search among `links` alone."""
-        self._search.allow(self._both_ways(links))
-        self._order = self._search.improve(self._order, chain(*links), _SHAKES)
+        self._order = self._with_links(self._order, links, _SHAKES)
 
     @one_thread()
-    def fit_widely(self, links: set[Pair], progress: Progress) -> None:
-        """Search among `links`, those that the linear scores find, and those that the best DAG's noise points to.
+    def fit_widely(self, related: Mapping[int, Collection[int]]) -> None:
+        """Search among the arcs that quicker scores find, and those that the best DAG's noise points to.
 
-        Normal scores straighten a warped link but bend a straight one, so the linear search runs on both scales.
+        Normal scores straighten a warped link but bend a straight one, so the linear search runs on both scales. The
+        rough score, which sees curves, also looks among the nodes that are `related` to each.
         """
-        with progress.bar("score", 2, "stage") as bar:
-            orders, found = zip(*(self._fit_lines(links, scale) for scale in (1, 0)), strict=True)
-            bar.update()
-            links = links.union(*found)
-            self._search.allow(self._both_ways(links))
-            start = max((self._search.improve(order, (), 0) for order in orders), key=lambda order: order.score)
-            self._order = self._widen(self._search, start, links, self._flexible_gains)
-            self._try_lingam(links)
-            bar.update()
+        starts = [self._fit_lines(scale) for scale in (1, 0)]
+        orders, found = zip(*starts, self._fit_curves(related, starts), strict=True)
+        links = {pair(*arc) for arcs in found for arc in arcs}
+        self._search.allow(self._both_ways(links))
+        start = max((self._search.improve(order, (), 0) for order in orders), key=lambda order: order.score)
+        self._order = self._widen(start, links)
+        self._try_lingam(links)
+
+    @one_thread()
+    def add(self, links: Collection[Pair]) -> None:
+        self._order = self._with_links(self._order, links, _SHAKES)
 
     @one_thread()
     def drop(self, links: Collection[Pair]) -> None:
         self._search.forbid(self._both_ways(links))
-        self._order = self._search.improve(self._order, chain(*links), 1)
+        self._order = self._checked(self._search.improve(self._order, chain(*links), 1))
 
     @one_thread()
-    def firm_arcs(self, inflation: float, shields: Mapping[Pair, set[Pair]], progress: Progress) -> dict[Arc, float]:
+    def firm_arcs(
+        self, inflation: float, shields: Mapping[Pair, set[Pair]], skipped: Collection[Pair] = ()
+    ) -> dict[Arc, float]:
         """Return the arcs that no DAG within `MARGIN` reverses, each with the margin by which it wins.
 
         Gains are first divided by `inflation`. The margin is infinite if the knowledge allows no DAG with the reverse.
-        To reverse one of the links in `shields`, a rival may use the further candidates listed for it.
+        To reverse one of the links in `shields`, a rival may use the further candidates listed for it. The `skipped`
+        links count as not firm.
         """
         arcs = sorted(self.arcs(), key=lambda arc: (pair(*arc) in shields, arc))
         graph, enough = self._graph(arcs), self._order.score - MARGIN * inflation
-        lines, loose = equivalence.reversible(graph), set[Arc]()
+        lines, loose = equivalence.reversible(graph), {arc for arc in arcs if pair(*arc) in skipped}
         margins, start = dict.fromkeys(arcs, np.inf), self._order
         lent = [arc for links in shields.values() for arc in self._both_ways(links) if not self._search.allows(*arc)]
-        with progress.bar("directions", len(arcs), "edge") as bar:
-            for a, b in arcs:
-                if (a, b) not in loose and self._may_cause(b, a) and not nx.has_path(self._known, a, b):
-                    if further := shields.get(pair(a, b)):
-                        self._search.allow(self._both_ways(further))
-                        start = self._search.start(start.nodes())
-                    hints = [equivalence.order_with(graph, lines, b, a)] if lines.has_edge(a, b) else []
-                    hints += [self._allowed_order(start.nodes(), (b, a))] if self._ordered else []
-                    rival = self._search.best_with(start, (b, a), hints, _RIVAL_SHAKES, enough)
-                    margins[a, b] = (self._order.score - rival.score) / inflation
-                    if rival.score >= enough:
-                        loose |= {(a, b)} if further else {(a, b), *(arc[::-1] for arc in self._search.arcs(rival))}
-                bar.update()
+        for a, b in self._progress.each(arcs, len(arcs), "directions", "edge"):
+            if (a, b) not in loose and self._may_cause(b, a) and not nx.has_path(self._known, a, b):
+                if further := shields.get(pair(a, b)):
+                    self._search.allow(self._both_ways(further))
+                    start = self._search.start(start.nodes())
+                hints = [equivalence.order_with(graph, lines, b, a)] if lines.has_edge(a, b) else []
+                hints += [self._allowed_order(start.nodes(), (b, a))] if self._ordered else []
+                rival = self._search.best_with(start, (b, a), hints, _RIVAL_SHAKES, enough)
+                margins[a, b] = (self._order.score - rival.score) / inflation
+                if rival.score >= enough:
+                    loose |= {(a, b)} if further else {(a, b), *(arc[::-1] for arc in self._search.arcs(rival))}
         self._search.forbid(lent)  # or the best DAG would take back a link that a test has refused
         return {arc: margin for arc, margin in margins.items() if arc not in loose}
 
-    def _fit_lines(self, links: set[Pair], scale: int) -> tuple[Order, set[Arc]]:
+    def _fit_lines(self, scale: int) -> tuple[Order, set[Arc]]:
         linear = LinearScore(self.score.terms, scale)
-        search = self._new_search(linear)
+        search, order = self._new_search(Parents(linear)), self._order
+        links = [(other, node) for node in self.score.terms for other in linear.blanket(node)]
+        for _ in range(_WIDENINGS):
+            search.allow(self._both_ways(links))
+            order = search.improve(order, chain(*links), _SHAKES)
+            gains = {child: linear.gains(child, search.parents(order, child)) for child in order.places}
+            if not (links := self._most_promising(gains, search.allows)):
+                break
+        return order, search.arcs(order)
 
-        def gains(order: Order) -> dict[int, dict[int, float]]:
-            return {child: linear.gains(child, search.parents(order, child)) for child in order.places}
-
-        blankets = {pair(node, other) for node in self.score.terms for other in linear.blanket(node)}
-        order = self._widen(search, self._order, links | blankets, gains)
+    def _fit_curves(
+        self, related: Mapping[int, Collection[int]], starts: list[tuple[Order, set[Arc]]]
+    ) -> tuple[Order, set[Arc]]:
+        rough, links = self._parents.rough, set[Arc]().union(*(arcs for _, arcs in starts))
+        for node in self.score.terms:
+            among = mask_of(other for other in related.get(node, ()) if other in self.score.terms)
+            links.update((other, node) for other in members(rough.best(node, among, 0)[1]))
+        search = self._new_search(rough)
+        search.allow(self._both_ways(links))
+        start = max((search.improve(order, (), 0) for order, _ in starts), key=lambda order: order.score)
+        order = search.improve(start, chain(*links), _SHAKES)
         return order, search.arcs(order)
 
     def _try_lingam(self, links: set[Pair]) -> None:
         """Search on from DirectLiNGAM's order, if its linear DAG already beats the best."""
         nearby = nx.power(nx.Graph(sorted(links)), 2)  # an effect that cancels joins two ends of a short path
         nodes = self._allowed_order(lingam.order(self.score.terms, nearby))
-        search = self._new_search(LinearScore(self.score.terms, 0))
+        search = self._new_search(Parents(LinearScore(self.score.terms, 0)))
         search.allow(self._both_ways(nearby.edges))
         order = search.start(nodes)
         if sum(self.score(node, search.parents(order, node)) for node in nodes) > self._order.score + MARGIN:
-            self._order = self._widen(self._search, order, search.arcs(order), self._flexible_gains)
+            self._order = self._widen(order, search.arcs(order))
 
     def _allowed_order(self, nodes: list[int], *arcs: Arc) -> list[int]:
         """Return the order nearest to that of `nodes` which the knowledge and the `arcs` allow."""
         return list(nx.lexicographical_topological_sort(self._graph([*self._known.edges, *arcs]), nodes.index))
 
-    def _widen(
-        self,
-        search: OrderSearch,
-        order: Order,
-        links: Collection[Pair],
-        gains: Callable[[Order], dict[int, dict[int, float]]],
-    ) -> Order:
-        for _ in range(_WIDENINGS):
-            search.allow(self._both_ways(links))
-            order, wider = search.improve(order, chain(*links), _SHAKES), []
-            for child, gain in gains(order).items():
-                new = [m for m in gain if gain[m] > 0 and not search.allows(m, child) and self._may_cause(m, child)]
-                wider += [(m, child) for m in sorted(new, key=gain.__getitem__)[-_WIDER_BY:]]
-            if not (links := wider):
+    def _widen(self, order: Order, links: Collection[Pair]) -> Order:
+        """Search with the `links`, and then with those that the noise points to, while there are new ones."""
+        for shakes in (_SHAKES, *[_LATER_SHAKES] * (_WIDENINGS - 1)):
+            order = self._with_links(order, links, shakes)
+            if not (links := self._most_promising(self._flexible_gains(order), self._search.allows)):
                 break
         return order
+
+    def _with_links(self, order: Order, links: Collection[Pair], shakes: int) -> Order:
+        self._search.allow(self._both_ways(links))
+        return self._checked(
+            self._search.improve(self._checked(self._search.start(order.nodes())), chain(*links), shakes)
+        )
+
+    def _checked(self, order: Order) -> Order:
+        """Climb on for as long as the screen is found to hide a better family from one of the order's nodes."""
+        search = self._search
+        while True:
+            graph, missed = self._graph(search.arcs(order)), False
+            for child in graph:
+                barred = nx.descendants(graph, child).union(a for a, b in self._required if b == child)
+                among = (node for node in search.around[child] if search.allows(node, child) and node not in barred)
+                missed |= self._parents.check(child, mask_of(graph.pred[child]), mask_of(among))
+            if not missed:
+                return order
+            order = search.improve(order, (), 0)
+
+    def _most_promising(self, gains: Mapping[int, Mapping[int, float]], tried: Callable[[int, int], bool]) -> list[Arc]:
+        arcs = []
+        for child, gain in gains.items():
+            new = [m for m in gain if gain[m] > 0 and not tried(m, child) and self._may_cause(m, child)]
+            arcs += [(m, child) for m in sorted(new, key=gain.__getitem__)[-_WIDER_BY:]]
+        return arcs
 
     def _flexible_gains(self, order: Order) -> dict[int, dict[int, float]]:
         """A node's noise depends on all its descendants, so they are passed over."""
         graph, gains = self._graph(self._search.arcs(order)), {}
         for child in graph:
-            others = sorted(graph.nodes - nx.descendants(graph, child) - {child})
+            others = sorted(graph.nodes - nx.descendants(graph, child) - {child, *graph.pred[child]})
             gains[child] = self.score.gains(child, self._search.parents(order, child), others)
         return gains
 
@@ -179,12 +216,12 @@ class Dag:
         graph.add_edges_from(sorted(arcs))
         return graph
 
-    def _new_search(self, score: Score) -> OrderSearch:
+    def _new_search(self, parents: Parents) -> OrderSearch:
         required, earlier = (
             {child: mask_of(graph.pred[child]) for child in graph}
             for graph in map(self._graph, (self._required, self._ordered))
         )
-        return OrderSearch(score, required, self._rng, earlier)
+        return OrderSearch(parents, required, self._rng, earlier, self._progress)
 
     def _both_ways(self, links: Iterable[Pair]) -> list[Arc]:
         known = (link for link in links if self.score.terms.keys() >= set(link))

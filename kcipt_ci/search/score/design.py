@@ -1,102 +1,178 @@
 """Least squares on a family's terms, keeping only the blocks that pay for themselves."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import combinations
-
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
-from kcipt_ci.search.score.terms import Terms
 
 TERM = 1.5  # nats that a further term must gain: three times what chance gives it
 BLOCK = 2.0  # and nats that a block must gain besides, since one of many is apt to pay by chance
-_ROWS_PER_TERM = 5  # blocks beyond this are not tried
-_MOST_PRODUCTS = 100  # bounds the cost of a fit
 LEAST_VARIANCE = 1e-8  # a smaller residual is rounding error, and earns no more
-
-
-def nonlinear_blocks(parents: Sequence[Terms]) -> Iterator[Array]:
-    """Yield the parents' curves, then their products by total degree."""
-    for band in range(max(len(parent.curves) for parent in parents)):
-        yield from (parent.curves[band] for parent in parents if band < len(parent.curves))
-    products, factors = 0, [parent.factors for parent in parents]
-    for degree in range(4):
-        blocks = [block for a, b in combinations(factors, 2) if len(block := _products(a, b, degree))]
-        if degree == 1:
-            blocks += [a[:1] * b[:1] * c[:1] for a, b, c in combinations(factors, 3)]
-        if (products := products + sum(map(len, blocks))) > _MOST_PRODUCTS:
-            return
-        yield from blocks
-
-
-def _products(a: Array, b: Array, degree: int) -> Array:
-    """Return each a[i] · b[j] with i + j = `degree`."""
-    low, high = max(degree + 1 - len(b), 0), min(degree + 1, len(a))
-    return np.asarray(a[low:high] * b[degree + 1 - high : degree + 1 - low][::-1])
+# Added to the diagonal of a Gram matrix, as a share of it, to outweigh rounding in double and in single precision.
+_JITTER, _SINGLE_JITTER = 1e-9, 1e-5
 
 
 class Design:
     """Lines, then optional blocks, each orthogonalised against all before it so that their gains add up.
 
+    The terms X are the rows of `pool` in the `slots`. They come in blocks of the given `sizes`, of which the first are
+    so many `lines`. `gram` holds the inner products of the terms and then of the child's responses.
+
     With X Xᵀ = L Lᵀ, the effects of a target y are L⁻¹ X y, and a block gains ‖its effects‖² / 2σ² nats.
+
+    Attributes
+    ----------
+    effects
+        Those of each response.
+    covariance
+        What all the terms together leave of the responses' covariance.
     """
 
-    def __init__(self, lines: Sequence[Array], optional: Iterable[Array] = ()) -> None:
-        blocks, size, self.n = list(lines), sum(map(len, lines)), lines[0].shape[1]
-        for block in optional:
-            if (size := size + len(block)) * _ROWS_PER_TERM > self.n:
-                break
-            blocks.append(block)
-        self._lines, self._sizes = len(lines), np.array(list(map(len, blocks)))
-        self._starts, self._terms = self._sizes.cumsum() - self._sizes, np.vstack(blocks)
-        self._terms -= self._terms.mean(1, keepdims=True)
-        self._root, self._dof = self._factorise(self._terms), max(self.n - 1 - len(self._terms), 1)
+    def __init__(self, pool: Array, slots: Array, gram: Array, sizes: Array, lines: int) -> None:
+        self._pool, self._slots, self._sizes, self._lines = pool, slots, sizes, lines
+        self.n, count = pool.shape[1], len(slots)
+        self._dof = max(self.n - 1 - count, 1)
+        gram.flat[:: len(gram) + 1] += np.repeat([_JITTER, LEAST_VARIANCE], [count, len(gram) - count]) * self.n
+        self._root = lapack.dpotrf(gram[:count, :count].T, lower=1, clean=0)[0]
+        self.effects = _solved(self._root, gram[count:, :count])
+        self.covariance = (gram[count:, count:] - self.effects @ self.effects.T) / self._dof
 
-    def select(self, targets: Array, free_lines: bool = True) -> tuple[Array, Array]:
-        """Return each centred target's fit on the blocks that pay for it, and their cost."""
-        effects = self._effects(targets)
-        variances = (np.einsum("ij,ij->i", targets, targets) - (effects**2).sum(0)) / self._dof
-        kept, costs = self._paying(effects**2 / np.maximum(variances, LEAST_VARIANCE), 1, free_lines)
+    def select(self, effects: Array, variances: Array, free_lines: bool = True) -> tuple[Array, Array]:
+        """Return each target's fit on the blocks that pay for it, and their cost. `variances` are the noises'."""
+        squares = effects**2 / np.maximum(variances, LEAST_VARIANCE)[:, None]
+        kept, costs = _paying(squares, self._sizes, 1, self._lines * free_lines)
         return self._fitted(self._root, effects * kept), costs
 
-    def select_jointly(self, targets: Array) -> tuple[Array, float]:
-        """The same for whitened targets that keep or drop a block together."""
-        effects = self._effects(targets)
-        covariance = self._covariance(effects)
-        squares = (effects * np.linalg.solve(covariance, effects.T).T).sum(1, keepdims=True)
-        kept, costs = self._paying(np.abs(squares), len(targets))
-        return self._fitted(self._root, effects * kept), float(costs[0])
+    def select_for(self, targets: Array, free_lines: bool = True) -> tuple[Array, Array]:
+        """The same for centred targets that are not among the responses."""
+        effects = _solved(self._root, _inner(self._pool, self._slots, targets))
+        left = np.einsum("ij,ij->i", targets, targets) - np.einsum("ij,ij->i", effects, effects)
+        return self.select(effects, left / self._dof, free_lines)
+
+    def select_jointly(self) -> tuple[Array, Array, float]:
+        """The same for the responses, which keep or drop a block together. Also return the covariance that is left."""
+        squares = (self.effects * np.linalg.solve(self.covariance, self.effects)).sum(0, keepdims=True)
+        kept, costs = _paying(np.abs(squares), self._sizes, len(self.effects), self._lines)
+        dropped = self.effects * ~kept
+        covariance = (self.covariance * self._dof + dropped @ dropped.T) / self.n
+        return self._fitted(self._root, self.effects * kept), covariance, float(costs[0])
 
     def select_weighted(self, target: Array, weights: Array) -> tuple[Array, float]:
         """The same for one target whose noise has the variances 1 / weights."""
-        centred = self._terms - (self._terms @ weights / weights.sum())[:, None]
-        root = self._factorise(centred * np.sqrt(weights))
-        effects = blas.dtrsm(1.0, root, centred @ (weights * target).T, lower=1)
-        kept, costs = self._paying(effects**2, 1)
+        scaled = _centred_and_scaled(self._pool, self._slots, weights)
+        gram = blas.ssyrk(1.0, scaled.T, trans=1, lower=1).astype(float)
+        gram.flat[:: len(gram) + 1] = gram.diagonal() * (1 + _SINGLE_JITTER) + _JITTER * self.n
+        root = lapack.dpotrf(gram, lower=1, clean=0, overwrite_a=1)[0]
+        effects = _solved(root, (scaled @ (np.sqrt(weights) * target))[None])
+        kept, costs = _paying(effects**2, self._sizes, 1, self._lines)
         return self._fitted(root, effects * kept), float(costs[0])
 
-    def residual_covariance(self, targets: Array) -> Array:
-        """Return what all the terms together leave of the covariance of whitened targets."""
-        return self._covariance(self._effects(targets))
-
-    def _effects(self, targets: Array) -> Array:
-        return np.asarray(blas.dtrsm(1.0, self._root, self._terms @ targets.T, lower=1))
-
-    def _covariance(self, effects: Array) -> Array:
-        total = (1 + LEAST_VARIANCE) * self.n * np.eye(effects.shape[1])
-        return np.asarray((total - effects.T @ effects) / self._dof)
-
-    def _factorise(self, terms: Array) -> Array:
-        gram = terms @ terms.T
-        gram.flat[:: len(gram) + 1] += 1e-9 * self.n
-        return np.asarray(lapack.dpotrf(gram, lower=1)[0])
-
-    def _paying(self, squares: Array, targets: int, free_lines: bool = True) -> tuple[Array, Array]:
-        costs = BLOCK + TERM * targets * self._sizes
-        costs[: self._lines * free_lines] = 0
-        kept = np.add.reduceat(squares, self._starts) >= 2 * costs[:, None]
-        return kept.repeat(self._sizes, 0), costs @ kept
-
     def _fitted(self, root: Array, effects: Array) -> Array:
-        return np.asarray(blas.dtrsm(1.0, root, effects, lower=1, trans_a=1).T @ self._terms)
+        return _combination(self._pool, self._slots, _solved(root, effects, transposed=True))
+
+
+def _solved(root: Array, rows: Array, transposed: bool = False) -> Array:
+    """Return L⁻¹ or L⁻ᵀ times each of the rows."""
+    return np.asarray(blas.dtrsm(1.0, root, rows.T, lower=1, trans_a=transposed).T)
+
+
+@compiled("f8[:, :], i8[:], i8, i8")
+def _paying(squares: Array, sizes: Array, targets: int, free: int) -> tuple[Array, Array]:
+    """Return, for each row of squared effects, which terms are in a block that pays, and what those blocks cost.
+
+    The first `free` blocks cost nothing, and the others are paid for by so many `targets` together.
+    """
+    kept, costs = np.empty(squares.shape, np.bool_), np.zeros(len(squares))
+    for t in range(len(squares)):
+        start = 0
+        for block, size in enumerate(sizes):
+            gain, cost = 0.0, 0.0 if block < free else BLOCK + TERM * targets * size
+            for j in range(start, start + size):
+                gain += squares[t, j] / 2
+            for j in range(start, start + size):
+                kept[t, j] = gain >= cost
+            costs[t] += cost * (gain >= cost)
+            start += size
+    return kept, costs
+
+
+@compiled("f8[:, :], i8[:], i8, i8, i8")
+def gaussian_gain(gram: Array, sizes: Array, lines: int, n: int, together: int) -> float:
+    """Return −(n/2) Σ log(1 − R²) over the blocks that pay, less their cost, from the Gram matrix alone.
+
+    The arguments are as for a `Design`, and `gram` is overwritten. The responses count `together` at a time, and the
+    best such group is taken.
+    """
+    count, best = sizes.sum(), -np.inf
+    for j in range(len(gram)):  # Cholesky's method leaves each response's effects in its row
+        for k in range(min(j + 1, count)):
+            entry = gram[j, k]
+            for m in range(k):
+                entry -= gram[j, m] * gram[k, m]
+            gram[j, k] = entry / gram[k, k] if k < j else np.sqrt(max(entry, 0) + _JITTER * n)
+    for first in range(count, len(gram), together):
+        squares, gain = np.zeros((1, count)), 0.0
+        for j in range(first, first + together):
+            left = gram[j, j]
+            for k in range(count):
+                left -= gram[j, k] ** 2
+            for k in range(count):
+                squares[0, k] += gram[j, k] ** 2 * max(n - 1 - count, 1) / max(left, LEAST_VARIANCE * n)
+        kept, costs = _paying(squares, sizes, together, lines)
+        for j in range(first, first + together):
+            left = gram[j, j]
+            for k in range(count):
+                left -= gram[j, k] ** 2 * kept[0, k]
+            gain -= n / 2 * np.log(max(left, 0) / n + LEAST_VARIANCE)
+        best = max(best, gain - costs[0])
+    return best
+
+
+@compiled("f4[:, :], i8[:], f4[:, :]")
+def _inner(pool: Array, slots: Array, targets: Array) -> Array:
+    """Return targets × Xᵀ, four terms at a time, which shares the loads."""
+    cross, last = np.empty((len(targets), len(slots))), len(slots) - 1
+    for j in range(0, len(slots), 4):
+        k, m, o = min(j + 1, last), min(j + 2, last), min(j + 3, last)
+        a, b, c, d = pool[slots[j]], pool[slots[k]], pool[slots[m]], pool[slots[o]]
+        for t, target in enumerate(targets):
+            of_a = of_b = of_c = of_d = np.float32(0)
+            for i in range(len(target)):
+                of_a += a[i] * target[i]
+                of_b += b[i] * target[i]
+                of_c += c[i] * target[i]
+                of_d += d[i] * target[i]
+            cross[t, j], cross[t, k], cross[t, m], cross[t, o] = of_a, of_b, of_c, of_d
+    return cross
+
+
+@compiled("f4[:, :], i8[:], f8[:, :]")
+def _combination(pool: Array, slots: Array, coefficients: Array) -> Array:
+    """Return coefficients × X, four terms at a time. The terms after a target's last block have no coefficient."""
+    fitted, last = np.zeros((len(coefficients), pool.shape[1]), np.float32), len(slots) - 1
+    for j in range(0, len(slots), 4):
+        k, m, o = min(j + 1, last), min(j + 2, last), min(j + 3, last)
+        a, b, c, d = pool[slots[j]], pool[slots[k]], pool[slots[m]], pool[slots[o]]
+        for t, weights in enumerate(coefficients):
+            of_a, of_b = np.float32(weights[j]), np.float32(weights[k] * (k > j))
+            of_c, of_d = np.float32(weights[m] * (m > k)), np.float32(weights[o] * (o > m))
+            if of_a or of_b or of_c or of_d:
+                row = fitted[t]
+                for i in range(len(row)):
+                    row[i] += of_a * a[i] + of_b * b[i] + of_c * c[i] + of_d * d[i]
+    return fitted
+
+
+@compiled("f4[:, :], i8[:], f4[:]")
+def _centred_and_scaled(pool: Array, slots: Array, weights: Array) -> Array:
+    """Return each term less its weighted mean, times the roots of the weights."""
+    scaled, roots, total = np.empty((len(slots), len(weights)), np.float32), np.sqrt(weights), weights.sum()
+    for j in range(len(slots)):
+        term, row, mean = pool[slots[j]], scaled[j], np.float32(0)
+        for i in range(len(weights)):
+            mean += term[i] * weights[i]
+        mean /= total
+        for i in range(len(weights)):
+            row[i] = (term[i] - mean) * roots[i]
+    return scaled

@@ -6,55 +6,134 @@ regression, and for ordered ones the adjacent-category logit.
 
 import numpy as np
 
+from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
-from kcipt_ci.search.score.design import LEAST_VARIANCE, Design
+from kcipt_ci.search.score.design import Design
 from kcipt_ci.search.score.terms import Levels
+from kcipt_ci.search.score.transformation import solve
 
 _REWEIGHTINGS = 2
-_STEPS, _CONVERGED = 12, 0.05  # of Newton's method; nats still to gain
+_STEPS, _HALVINGS, _CONVERGED = 12, 40, 0.05  # of Newton's method; of one step; and nats still to gain
 
 
 def fit(levels: Levels, design: Design) -> tuple[float, Array]:
-    """Return the penalised log-likelihood over that of the child alone, and each level's probability in each row."""
-    coded = levels.codes[levels.of_rows].T
-    fitted, cost = design.select_jointly(coded)
+    """Return the penalised log-likelihood over that of the child alone, and the codes less their expected values."""
+    coded, counts = levels.codes[levels.of_rows].T, np.bincount(levels.of_rows)
+    fitted, within, cost = design.select_jointly()
     # Linear discriminant analysis gives θ up to a factor. With one code, reweighted least squares then refines it.
-    within = (1 + LEAST_VARIANCE) * np.eye(len(coded)) - fitted @ fitted.T / design.n
-    gain, chances, theta = _calibrate(levels, np.linalg.solve(within, fitted))
-    best = gain - cost, chances
-    for _ in range(_REWEIGHTINGS * (len(coded) == 1)):
+    theta, at = np.linalg.inv(within) @ fitted, np.append(np.log(counts), 0.0)
+    best = -np.inf, coded
+    for left in range(_REWEIGHTINGS * (len(coded) == 1), -1, -1):
+        gain, chances = _calibrate((levels.codes @ theta).astype(np.float32), levels.of_rows, at)
         mean = levels.codes.T @ chances
-        variance = (levels.codes.T**2 @ chances - mean**2)[0] + 1e-6
-        theta, cost = design.select_weighted(theta + (coded - mean) / variance, variance)
-        gain, chances, theta = _calibrate(levels, theta)
-        best = max(best, (gain - cost, chances), key=lambda each: each[0])
+        best = max(best, (gain - cost, coded - mean), key=lambda each: each[0])
+        if left:
+            variance = np.maximum(levels.codes.T**2 @ chances - mean**2, 0)[0] + 1e-6
+            working = at[-1] * theta + (coded - mean) / variance
+            theta, cost = design.select_weighted(working[0].astype(np.float32), variance.astype(np.float32))
+            # The new θ is centred, so the intercepts take up what it lacks.
+            at[:-1] += levels.codes[:, 0] * ((working - theta)[0] @ variance / variance.sum())
+            at[-1] = 1
     return best
 
 
-def _calibrate(levels: Levels, theta: Array) -> tuple[float, Array, Array]:
-    """Fit the intercepts and a factor on θ. Return the gain in log-likelihood, the probabilities and the scaled θ."""
-    slopes, counts = levels.codes @ theta, np.bincount(levels.of_rows)
-    observed = np.append(counts, slopes[levels.of_rows, np.arange(slopes.shape[1])].sum())
+@compiled("f4")
+def _exp(x: float) -> float:
+    """Return exp(x) for x ≤ 0, as a Taylor series of exp(x/32) squared five times. A loop of these is vectorised."""
+    small = np.float32(x if x > -30 else -30) * np.float32(1 / 32)
+    power = np.float32(1)
+    for k in (9, 8, 7, 6, 5, 4, 3, 2, 1):
+        power = np.float32(1) + power * small * np.float32(1 / k)
+    for _ in range(5):
+        power *= power
+    return power  # type: ignore[return-value]
 
-    def evaluate(at: Array) -> tuple[float, Array]:
-        logits = at[:-1, None] + at[-1] * slopes
-        top = logits.max(0)
-        odds = np.exp(logits - top)
-        totals = odds.sum(0)
-        return float(observed @ at - top.sum() - np.log(totals).sum()), odds / totals
 
-    at = np.append(np.log(counts), 0.0)
-    alone, chances = likelihood, _ = evaluate(at)
+@compiled("f4[:, :], i8[:], f8[:], f4[:, :]")
+def _log_likelihood(slopes: Array, of_rows: Array, at: Array, chances: Array) -> float:
+    """Return that of the logits aₖ + c · slopes, for `at` = (a, c), and fill in each level's `chances` in each row."""
+    count, n = slopes.shape
+    top, totals, total, product = np.full(n, -np.inf, np.float32), np.zeros(n, np.float32), 0.0, 1.0
+    for k in range(count):
+        intercept, factor = np.float32(at[k]), np.float32(at[count])
+        for i in range(n):
+            chances[k, i] = logit = intercept + factor * slopes[k, i]
+            top[i] = logit if logit > top[i] else top[i]
+    for i in range(n):
+        total += chances[of_rows[i], i] - top[i]
+    for k in range(count):
+        for i in range(n):
+            chances[k, i] = odds = np.float32(_exp(chances[k, i] - top[i]))
+            totals[i] += odds
+    for i in range(n):
+        product *= totals[i]
+        if product > 1e200:  # one logarithm serves many rows
+            total, product = total - np.log(product), 1.0
+        totals[i] = np.float32(1) / totals[i]
+    for k in range(count):
+        for i in range(n):
+            chances[k, i] *= totals[i]
+    return float(total - np.log(product))
+
+
+@compiled("f4[:, :], i8[:], f4[:, :]")
+def _derivatives(slopes: Array, of_rows: Array, chances: Array) -> tuple[Array, Array]:
+    """Return the gradient of the log-likelihood in (a, c), and its information matrix."""
+    count, n = slopes.shape
+    gradient, information, mean = np.zeros(count + 1), np.zeros((count + 1, count + 1)), np.zeros(n, np.float32)
+    for k in range(count):
+        for i in range(n):
+            mean[i] += chances[k, i] * slopes[k, i]
+    for i in range(n):
+        gradient[of_rows[i]] += 1
+        gradient[count] += slopes[of_rows[i], i] - mean[i]
+    for k in range(count):
+        expected = first = second = np.float32(0)
+        for i in range(n):
+            offset = slopes[k, i] - mean[i]
+            expected += chances[k, i]
+            first += chances[k, i] * offset
+            second += chances[k, i] * offset * offset
+        gradient[k] -= expected
+        information[k, count] = information[count, k] = first
+        information[count, count] += second
+        for m in range(k):
+            both = np.float32(0)
+            for i in range(n):
+                both += chances[k, i] * chances[m, i]
+            information[k, m] = information[m, k] = -both
+            information[k, k] += both
+            information[m, m] += both
+    for k in range(count + 1):  # a shift of all the intercepts changes nothing, and so needs a ridge
+        information[k, k] += 1e-5 * information[k, k] + 1e-6
+    return gradient, information
+
+
+@compiled("f4[:, :], i8[:], f8[:]")
+def _calibrate(slopes: Array, of_rows: Array, at: Array) -> tuple[float, Array]:
+    """Move `at` to the best intercepts and factor on θ. Return the gain in log-likelihood, and the probabilities."""
+    chances, counts, alone = np.empty_like(slopes), np.zeros(len(slopes)), 0.0
+    for level in of_rows:
+        counts[level] += 1
+    for count in counts:
+        alone += count * np.log(count / len(of_rows))
+    likelihood = _log_likelihood(slopes, of_rows, at, chances)
+    if likelihood < alone:  # the start is worse than none
+        for k in range(len(at)):
+            at[k] = np.log(counts[k]) if k < len(counts) else 0
+        likelihood = _log_likelihood(slopes, of_rows, at, chances)
     for _ in range(_STEPS):
-        tilted = chances * slopes
-        means = np.vstack([chances, tilted.sum(0)])
-        information = np.diag(np.append(chances.sum(1), np.vdot(tilted, slopes)) + 1e-6) - means @ means.T
-        information[-1, :-1] = information[:-1, -1] = information[-1, :-1] + tilted.sum(1)
-        gradient = observed - means.sum(1)
-        step = np.linalg.solve(information, gradient)
-        if gradient @ step < _CONVERGED:
+        gradient, information = _derivatives(slopes, of_rows, chances)
+        step, to_gain = solve(information, gradient), 0.0
+        for k in range(len(at)):
+            to_gain += gradient[k] * step[k]
+        if not to_gain >= _CONVERGED:
             break
-        while (trial := evaluate(at + step))[0] < likelihood - _CONVERGED:
-            step /= 2
-        at, (likelihood, chances) = at + step, trial
-    return likelihood - alone, chances, at[-1] * theta
+        before = likelihood
+        for halving in range(_HALVINGS):  # take the step, then take back half of what was taken until it gains
+            for k in range(len(at)):
+                at[k] += -step[k] * 0.5**halving if halving else step[k]
+            likelihood = _log_likelihood(slopes, of_rows, at, chances)
+            if likelihood >= before - _CONVERGED:
+                break
+    return likelihood - alone, chances

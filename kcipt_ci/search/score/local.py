@@ -13,8 +13,10 @@ nothing but lines and Gaussian noise it is −(n/2) log(1 − R²) − log n a p
 A child with few values has the likelihood of `discrete`, and a group of columns a Gaussian one.
 """
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,13 +24,15 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.determinism import EXACT
 from kcipt_ci.regression.transforms import standardise
 from kcipt_ci.search.score import discrete, transformation
-from kcipt_ci.search.score.design import BLOCK, LEAST_VARIANCE, TERM, Design, nonlinear_blocks
-from kcipt_ci.search.score.terms import WARP_CURVES, Terms, negentropy
+from kcipt_ci.search.score.design import BLOCK, LEAST_VARIANCE, TERM, Design, gaussian_gain
+from kcipt_ci.search.score.pool import Pool
+from kcipt_ci.search.score.terms import FACTORS, WARP_CURVES, Terms, Warps, variance_and_negentropy
 
 # log s is fitted to log(|residual| + offset), which a residual near 0 cannot upset. The slope undoes the damping.
 _SPREAD_OFFSET, _SPREAD_SLOPE = 0.2, 1.3
 # A score test sees only part of a parent's gain, so it needs this share of the penalty, beyond chance.
 _WORTH_TRYING = 0.5
+_SAME = 1e-3  # nats within which two forms of a model differ by rounding alone
 
 
 @dataclass(frozen=True)
@@ -50,20 +54,46 @@ class Fit:
 
 
 def edge_penalty(n: int, child_width: int, parent_width: int) -> float:
-    return float(np.log(n)) + TERM * (child_width * parent_width - 1)
+    return math.log(n) + TERM * (child_width * parent_width - 1)
 
 
 class FlexibleScore:
-    def __init__(self, terms: Mapping[int, Terms]) -> None:
-        self.terms = terms
+    """`check_time` is called before each fit, and may raise an error to end the search."""
+
+    def __init__(self, terms: Mapping[int, Terms], check_time: Callable[[], None] = lambda: None) -> None:
+        self.terms, self._check_time = terms, check_time
         self.n = next(iter(terms.values())).scales[0].shape[1]
+        self.pool = Pool(self.n)
         self._latest: dict[int, tuple[tuple[int, ...], Fit]] = {}
         self._scores: dict[tuple[int, ...], float] = {}
+        self._rough: dict[tuple[int, ...], float] = {}
 
     def __call__(self, child: int, parents: Sequence[int]) -> float:
         if (key := (child, *parents)) not in self._scores:
             self._scores[key] = self._fit(child, parents).score
         return self._scores[key]
+
+    def rough(self, child: int, parents: Sequence[int]) -> float:
+        """Return the score with Gaussian noise, a constant spread and a few curves. It needs no pass over the rows.
+
+        A node that does not vary has no terms. It explains nothing, and nothing explains it.
+        """
+        if (key := (child, *parents)) not in self._rough:
+            self._check_time()
+            given = [self.terms[parent] for parent in parents if parent in self.terms]
+            self._rough[key] = self._rough_fit(self.terms[child], given) if given and child in self.terms else 0.0
+        return self._rough[key]
+
+    def _rough_fit(self, target: Terms, given: Sequence[Terms]) -> float:
+        """A child with a density is explained on the better of its scales."""
+        responses = len(target.negentropy) if target.warps else len(target.responses)
+        _, gram, sizes = self.pool.gram(target, given, "rough", responses)
+        return gaussian_gain(gram, sizes, len(given), self.n, 1 if target.warps else responses) - self._penalty(
+            target, given
+        )
+
+    def _penalty(self, target: Terms, given: Sequence[Terms]) -> float:
+        return sum(edge_penalty(self.n, target.width, parent.width) for parent in given)
 
     def fit(self, child: int, parents: Sequence[int]) -> Fit:
         """Each child's latest fit is kept, since the best DAG's families are asked for again and again."""
@@ -77,19 +107,15 @@ class FlexibleScore:
     def fit_terms(self, target: Terms, given: Sequence[Terms]) -> Fit:
         if not given:
             return Fit(0.0, target.scales[0])
-        penalty = sum(edge_penalty(self.n, target.width, parent.width) for parent in given)
-        design = Design([parent.scales[1] for parent in given], nonlinear_blocks(given))
+        self._check_time()
+        penalty, design = self._penalty(target, given), self.pool.design(target, given)
         if target.warps:
-            learned = transformation.best_scale(target.warps, design)
-            return _fit_density(target, learned, design, Design([parent.scales[0] for parent in given]), penalty)
+            return _fit_density(target, target.warps, design, self.pool.design(target, given, "straight"), penalty)
         if target.levels:
-            gain, chances = discrete.fit(target.levels, design)
-            residuals = (target.levels.codes[target.levels.of_rows] - chances.T @ target.levels.codes).T
+            gain, residuals = discrete.fit(target.levels, design)
         else:
-            fitted, cost = design.select_jointly(target.scales[0])
-            residuals = target.scales[0] - fitted
-            covariance = residuals @ residuals.T / self.n + LEAST_VARIANCE * np.eye(target.width)
-            gain = -0.5 * self.n * float(np.linalg.slogdet(covariance)[1]) - cost
+            fitted, covariance, cost = design.select_jointly()
+            gain, residuals = -0.5 * self.n * float(np.linalg.slogdet(covariance)[1]) - cost, target.scales[0] - fitted
         return Fit(gain - penalty, residuals)
 
     def gains(self, child: int, parents: Sequence[int], others: Sequence[int]) -> dict[int, float]:
@@ -97,41 +123,57 @@ class FlexibleScore:
 
         The node may act on the child alone, jointly with one parent, or on its spread.
         """
-        noise, gains = standardise(self.fit(child, parents).noise), {}
+        noise = standardise(self.fit(child, parents).noise)
         probes = np.vstack([noise, *(noise * self.terms[p].factors[0] for p in parents), standardise(np.abs(noise))])
-        for node in others:
-            by_degree = ((probes @ self.terms[node].factors.T) ** 2 / (2 * self.n) - TERM).cumsum(1)
-            gains[node] = float(
-                np.maximum(by_degree.max(1), 0).sum() - _WORTH_TRYING * np.log(self.n) - np.log(len(others))
-            )
-        return gains
+        products = (probes @ self._factors.T).reshape(len(probes), -1, FACTORS)
+        by_degree = (products**2 / (2 * self.n) - TERM).cumsum(2)
+        totals = np.maximum(by_degree.max(2), 0).sum(0) - _WORTH_TRYING * np.log(self.n) - np.log(len(others) or 1)
+        gains = dict(zip(self.terms, totals.tolist(), strict=True))
+        return {node: gains[node] for node in others}
+
+    @cached_property
+    def _factors(self) -> Array:
+        """Those of every node, each padded with zeros to the same number."""
+        return np.vstack(
+            [np.pad(each.factors, ((0, FACTORS - len(each.factors)), (0, 0))) for each in self.terms.values()]
+        )
 
 
-def _fit_density(target: Terms, learned: Array, design: Design, straight: Design, penalty: float) -> Fit:
+def _fit_density(target: Terms, warps: Warps, design: Design, straight: Design, penalty: float) -> Fit:
     """The residuals are those of each scale on `design`, then of the child's own scale on `straight`."""
-    scales = np.vstack([*target.scales[: len(target.negentropy)], learned])
-    marginals = np.append(target.negentropy, negentropy(scales[-1:]) + BLOCK + TERM * WARP_CURVES)
-    fitted, costs = design.select(scales)
-    residuals = np.vstack([scales - fitted, scales[:1] - straight.select(scales[:1])[0]])
-    base = -np.append(costs + marginals, target.negentropy[0]) - penalty
-    variances = residuals.var(1)
-    scores = base + _log_likelihood(residuals, variances)
-    plain = [len(scores) - 1, 0, int(scores.argmax())]
-    sizes = np.log(np.abs(residuals) + _SPREAD_OFFSET * np.sqrt(variances)[:, None] + 1e-12)
-    spreads, costs = design.select(sizes - sizes.mean(1, keepdims=True), free_lines=False)
+    theta = transformation.best_scale(design.covariance[1:, 1:].copy(), *warps)
+    mixtures = np.eye(len(target.negentropy) + 1, len(target.responses))  # of the responses, one for each scale
+    mixtures[-1, 0], mixtures[-1, 1:] = 0, theta / math.sqrt(theta @ theta)
+    scales = mixtures.astype(np.float32) @ target.responses
+    fitted, costs = design.select(mixtures @ design.effects, (mixtures @ design.covariance * mixtures).sum(1))
+    line = straight.select(straight.effects[:1], straight.covariance[0, :1])[0]
+    samples = np.concatenate([scales - fitted, scales[:1] - line, scales[-1:]])
+    residuals, (variances, of_shapes) = samples[:-1], variance_and_negentropy(samples)
+    marginals = np.array([*target.negentropy, of_shapes[-1] + BLOCK + TERM * WARP_CURVES, target.negentropy[0]])
+    base = -marginals - penalty
+    base[:-1] -= costs
+    scores = base + _log_likelihood(design.n, variances[:-1], of_shapes[:-1])
+    best = int(scores.argmax())
+    form = 0 if scores[-1] > scores[best] - _SAME else 1 if scores[0] > scores[best] - _SAME else 2
+
     # A learned scale with a varying spread would fit almost any pair both ways round, and so direct none.
-    if (varying := (costs > 0) & (np.arange(len(costs)) != len(scales) - 1)).any():
-        scaled = residuals[varying] * np.exp(-_SPREAD_SLOPE * spreads[varying])
-        others = (base - costs)[varying] + _log_likelihood(scaled, scaled.var(1))
-        if others.max() > scores.max():
-            return Fit(float(others.max()), scaled[None, others.argmax()])
-    return Fit(float(scores.max()), residuals[None, plain[-1]], int((scores[plain] > scores.max() - 1e-6).argmax()))
+    fixed = [*range(len(target.negentropy)), -1]
+    offsets = (_SPREAD_OFFSET * np.sqrt(variances[:-1][fixed]) + 1e-12).astype(np.float32)
+    sizes = np.log(np.abs(residuals[fixed]) + offsets[:, None])
+    sizes -= sizes.sum(1, keepdims=True) / design.n
+    spreads, costs = design.select_for(sizes, free_lines=False)
+    if costs.any():
+        scaled = residuals[fixed] * np.exp(-_SPREAD_SLOPE * spreads)
+        others = base[fixed] - costs + _log_likelihood(design.n, *variance_and_negentropy(scaled))
+        others[costs == 0] = -np.inf
+        if others.max() > scores[best]:
+            return Fit(float(others.max()), scaled[None, others.argmax()].astype(float))
+    return Fit(float(scores[best]), residuals[None, best].astype(float), form)
 
 
-def _log_likelihood(noises: Array, variances: Array) -> Array:
+def _log_likelihood(n: int, variances: Array, negentropies: Array) -> Array:
     """Return that of each sample under its own density, less that of a standard Gaussian sample.
 
     What an exact function leaves is rounding error, whose shape earns nothing.
     """
-    of_shape = negentropy(noises, variances) * (variances > LEAST_VARIANCE)
-    return np.asarray(-0.5 * noises.shape[1] * np.log(variances + LEAST_VARIANCE) + of_shape)
+    return np.asarray(-0.5 * n * np.log(variances + LEAST_VARIANCE) + negentropies * (variances > LEAST_VARIANCE))

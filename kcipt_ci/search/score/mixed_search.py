@@ -60,16 +60,14 @@ class MixedSearch:
     @one_thread()
     def climb(self, progress: Progress) -> None:
         queue = deque(self.graph.sources)
-        with progress.bar("hidden causes", len(queue), "variable") as bar:
-            for _ in range(len(queue)):
-                self._visit(queue)
-                bar.update()
-            for a, b in self._dependent_noises():
-                if not self.graph.is_adjacent(a, b):
-                    ways = product(((a, b), (b, a)), (False, True))
-                    self._take_best(filter(None, (self._joined(self.graph, *arc, way) for arc, way in ways)), queue)
-            while queue:
-                self._visit(queue)
+        for _ in progress.each(range(len(queue)), len(queue), "hidden causes", "variable"):
+            self._visit(queue)
+        for a, b in self._dependent_noises():
+            if not self.graph.is_adjacent(a, b):
+                ways = product(((a, b), (b, a)), (False, True))
+                self._take_best(filter(None, (self._joined(self.graph, *arc, way) for arc, way in ways)), queue)
+        while queue:
+            self._visit(queue)
 
     @one_thread()
     def losses(self) -> Losses:

@@ -18,9 +18,8 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.graph.mixed import MixedGraph
 from kcipt_ci.regression.columns import Column
 from kcipt_ci.regression.transforms import standardise
-from kcipt_ci.search.score.design import Design, nonlinear_blocks
 from kcipt_ci.search.score.local import Fit, FlexibleScore
-from kcipt_ci.search.score.terms import Terms, whiten
+from kcipt_ci.search.score.terms import FACTORS, Terms, whiten
 
 # Of the latest fits, and again of the noises' terms. What is let go is computed again if it is needed.
 _KEPT_BYTES, _LEAST_KEPT = 2**26, 20
@@ -87,8 +86,10 @@ class NoiseScore:
             return own
         if own.warps:
             return Terms([Column(fit.noise[0])], np.random.default_rng(0))
-        design, terms = Design([each.scales[1] for each in given], nonlinear_blocks(given)), copy(own)
+        design, terms = self._score.pool.design(own, given), copy(own)
+        vars(terms).pop("shape", None)
         terms.scales = (whiten(fit.noise),) * 2
-        terms.width, terms.factors = len(terms.scales[0]), terms.scales[0][:3]
-        terms.curves = [left for block in own.curves if len(left := whiten(block - design.select(block)[0]))]
+        terms.width, terms.factors = len(terms.scales[0]), terms.scales[0][:FACTORS]
+        left = (block - design.select_for(block.astype(np.float32))[0] for block in own.curves)
+        terms.curves = [block for block in map(whiten, left) if len(block)]
         return terms

@@ -7,28 +7,19 @@ bit masks.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-Score = Callable[[int, list[int]], float]
+from kcipt_ci.search.progress import Progress
+from kcipt_ci.search.score.parents import Parents, mask_of, members
 
 _BROKEN = 1e9  # the price of a node that must come earlier and does not
 _TIE = 1e-4
-# Shrinking from all the candidates finds parents that act only together. Beyond this many it is too slow alone.
-_MOST_SHRUNK = 5
-_SHAKEN = 3  # neighbours moved at a time
-
-
-def members(mask: int) -> Iterator[int]:
-    while mask:
-        yield (mask & -mask).bit_length() - 1
-        mask &= mask - 1
-
-
-def mask_of(nodes: Iterable[int]) -> int:
-    return sum(1 << node for node in set(nodes))
+_SHAKEN, _FARTHEST = 3, 5  # neighbours moved at a time, and places among its own neighbours by which each may move
+# A node is not tried at later places once it has so many parents and loses so many nats. A hub has dozens of places.
+_MANY_PARENTS, _HOPELESS = 5, 50.0
 
 
 @dataclass
@@ -51,17 +42,17 @@ class OrderSearch:
 
     def __init__(
         self,
-        score: Score,
+        parents: Parents,
         required: Mapping[int, int],
         rng: np.random.Generator,
         earlier: Mapping[int, int] | None = None,
+        progress: Progress | None = None,
     ) -> None:
-        self._score, self._rng, self._required = score, rng, dict(required)
+        self._progress = progress or Progress()
+        self._parents, self._rng, self._required = parents, rng, dict(required)
         self._earlier = dict.fromkeys(required, 0) | dict(earlier or {})
         self._allowed = dict(required)
         self.around: dict[int, list[int]] = {node: [] for node in required}
-        self._scores: dict[tuple[int, int], float] = {}
-        self._families: dict[tuple[int, int, int], tuple[float, int]] = {}
         self.allow((parent, child) for child, parents in required.items() for parent in members(parents))
         for node, others in self._earlier.items():
             for other in members(others):
@@ -94,7 +85,8 @@ class OrderSearch:
         """Climb, then shake the order `shakes` times around each of the `centres`."""
         order = self.start(order.nodes())
         self._climb(order, order.nodes())
-        for node in sorted(order.places.keys() & centres) * shakes:
+        centres = sorted(order.places.keys() & centres) * shakes
+        for node in self._progress.each(centres, len(centres), "score", "move"):
             order = self._shake(order, node)
         return order
 
@@ -143,7 +135,9 @@ class OrderSearch:
         trial, node, touched = order.copy(), centre, []
         for step, slot in self._rng.random((_SHAKEN, 2)).tolist():
             if neighbours := sorted(self.around[node], key=trial.places.__getitem__):
-                touched += self._move(trial, node, neighbours, int(slot * (len(neighbours) + 1)))
+                now = trial.before[node].bit_count()
+                slots = range(len(neighbours) + 1)[max(now - _FARTHEST, 0) : now + _FARTHEST + 1]
+                touched += self._move(trial, node, neighbours, slots[int(slot * len(slots))])
                 node = neighbours[int(step * len(neighbours))]
         self._climb(trial, touched)
         return trial if trial.score > order.score - _TIE else order
@@ -151,16 +145,20 @@ class OrderSearch:
     def _climb(self, order: Order, nodes: Iterable[int]) -> None:
         queue, family = deque(dict.fromkeys(nodes)), self._family
         while queue:
+            self._progress.clock.check()
             node = queue.popleft()
             neighbours, bit = sorted(self.around[node], key=order.places.__getitem__), 1 << node
             # The total at each place among the neighbours, less what the neighbours score with the node first.
-            totals, passed, others = [family(node, 0)[0]], 0, 0.0
+            totals, passed, others, now = [family(node, 0)[0]], 0, 0.0, order.before[node].bit_count()
             for other in neighbours:
                 passed |= 1 << other
                 before = order.before[other]
                 others += family(other, before & ~bit)[0] - family(other, before | bit)[0]
-                totals.append(family(node, passed)[0] + others)
-            if max(totals) > totals[order.before[node].bit_count()] + _TIE:
+                own, parents = family(node, passed)
+                totals.append(own + others)
+                if len(totals) > now and parents.bit_count() > _MANY_PARENTS and totals[-1] < totals[now] - _HOPELESS:
+                    break
+            if max(totals) > totals[now] + _TIE:
                 changed = self._move(order, node, neighbours, totals.index(max(totals)))
                 affected = dict.fromkeys(m for each in changed for m in (each, *self.around[each]))
                 queue.extend([m for m in affected if m != node and m not in queue])
@@ -180,37 +178,10 @@ class OrderSearch:
             order.score += self._family(each, order.before[each])[0]
         return [*crossed, node]
 
-    def _family(self, child: int, before: int, is_bound: bool = True) -> tuple[float, int]:
-        """Return the best score and parents among those `before`, by dropping the weakest until none is needless.
-
-        If `is_bound`, each of the child's earlier nodes that is not `before` costs a price.
-        """
-        if is_bound and (late := self._earlier[child] & ~before):
-            score, parents = self._family(child, before, False)
-            return score - _BROKEN * late.bit_count(), parents
-        key = child, before & self._allowed[child], self._required[child]
-        if key not in self._families:
-            _, parents, required = key
-            if required & ~parents:
-                return -_BROKEN * (required & ~parents).bit_count(), parents
-            if (parents & ~required).bit_count() > _MOST_SHRUNK:
-                parents = self._grow(child, parents, required)
-            smaller = [parents ^ 1 << parent for parent in members(parents & ~required)]
-            best = max([*smaller, parents], key=lambda mask: self._local(child, mask))
-            is_best = best == parents
-            self._families[key] = (self._local(child, best), best) if is_best else self._family(child, best, False)
-        return self._families[key]
-
-    def _grow(self, child: int, among: int, parents: int) -> int:
-        """Add the best parent while one gains."""
-        while True:
-            larger = [parents | 1 << parent for parent in members(among & ~parents)]
-            best = max([parents, *larger], key=lambda mask: self._local(child, mask))
-            if best == parents:
-                return best
-            parents = best
-
-    def _local(self, child: int, parents: int) -> float:
-        if (child, parents) not in self._scores:
-            self._scores[child, parents] = self._score(child, list(members(parents)))
-        return self._scores[child, parents]
+    def _family(self, child: int, before: int) -> tuple[float, int]:
+        """Return the best score and parents among those `before`. Each node that is wrongly late has a price."""
+        among, required, late = before & self._allowed[child], self._required[child], self._earlier[child] & ~before
+        if missing := required & ~among:
+            return -_BROKEN * (missing.bit_count() + late.bit_count()), among
+        score, parents = self._parents.best(child, among, required)
+        return score - _BROKEN * late.bit_count(), parents

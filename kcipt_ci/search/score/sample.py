@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 import numpy as np
+from scipy.stats import rankdata
 
 from kcipt_ci._utils.hashing import digest
 from kcipt_ci._utils.threads import one_thread
@@ -12,11 +13,13 @@ from kcipt_ci.graph.nodes import Nodes, Pair
 from kcipt_ci.oracle.protocol import Query, Tester
 from kcipt_ci.regression.clusters import Clusters
 from kcipt_ci.regression.columns import Column
+from kcipt_ci.regression.transforms import landmarks, normal_scores, standardise
 from kcipt_ci.search.score import imputation
 from kcipt_ci.search.score.terms import Terms
 from kcipt_ci.search.score.traits import Marginal
 
 _MOST_ROWS = 50_000  # that the score reads: its terms take about 250 bytes a cell
+_CORRELATED_ROWS = 5000  # they give a correlation to about 0.01
 
 
 class Sample:
@@ -56,6 +59,16 @@ class Sample:
             for node, own in columns.items()
             if own
         }
+
+    def rank_correlations(self, nodes: list[int]) -> tuple[list[int], Array, int]:
+        """Return the nodes that are one ordered column, the correlations of their normal scores, and the rows used."""
+        values = self._values[:, landmarks(self._values.shape[1], _CORRELATED_ROWS)]
+        single = {node: own[0] for node in nodes if len(own := self._varying(values, node)) == 1}
+        ordered = {node: j for node, j in single.items() if not self._categorical[j] or np.nanmax(values[j]) <= 1}
+        seen, scores = ~np.isnan(values[list(ordered.values())]), np.zeros((len(ordered), values.shape[1]))
+        for row, present, j in zip(scores, seen, ordered.values(), strict=True):
+            row[present] = standardise(normal_scores(rankdata(values[j, present]) - 1))
+        return list(ordered), scores @ scores.T / np.maximum(seen @ seen.T.astype(float), 1), values.shape[1]
 
     def marginals(self, node: int) -> list[Marginal]:
         """Return the observed values of each of the node's columns that varies."""

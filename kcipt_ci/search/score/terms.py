@@ -1,12 +1,13 @@
 """A variable as the local score sees it: as a child to explain, and as a parent to explain it with."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import digamma, ndtr, ndtri
 
+from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.columns import FEW_LEVELS, Column
 from kcipt_ci.regression.transforms import cosines, normal_scores, standardise
@@ -18,31 +19,55 @@ _BANDS = (2, 5, 7, 10, 15, 22)  # where a column's curves, smoothest first, end 
 WARP_CURVES = _BANDS[1]  # of which a learned transformation is made
 _WARP_KNOTS = np.linspace(-3, 3, 25)  # normal scores between which a transformation's slope is taken
 _ROWS_PER_CURVE = 7  # times the square of their number
+FACTORS = 3  # of a parent, at most
+_LOGGED = 16  # spacings that are multiplied before a logarithm is taken. More could underflow
 
 
-def negentropy(samples: Array, variances: Array | None = None) -> Array:
+def negentropy(samples: Array) -> Array:
     """Return the log-likelihood by which each sample's own density beats a Gaussian, less what chance gives.
 
     That is n (H(Gaussian) − H(sample)) at equal variance, with n H = Σ log(x₍ᵢ₊ₘ₎ − x₍ᵢ₋ₘ₎) + constant (Vasicek 1976).
     The windows are cut short at the ends, which must count: a sharp edge is most of a uniform law's shape.
-    A caller that knows the `variances` saves a pass over the samples.
     """
-    n = samples.shape[1]
-    low, high, gaussian = _windows(n)
-    ascending = np.sort(samples)
-    spacings = ascending.take(high, 1) - ascending.take(low, 1)
-    variances = samples.var(1) if variances is None else variances
-    entropy = np.log(spacings + 1e-12).sum(1) - 0.5 * n * np.log(variances + 1e-24)
-    return np.asarray(np.maximum(gaussian - entropy - _CHANCE_SCALE * n**_CHANCE_POWER, 0))
+    return np.asarray(variance_and_negentropy(samples)[1])
+
+
+def variance_and_negentropy(samples: Array) -> Array:
+    """Return the two as rows, with a column for each sample."""
+    return _variance_and_negentropy(np.sort(np.ascontiguousarray(samples, np.float32)), *_window(samples.shape[1]))
+
+
+@compiled("f4[:, :], i8, f8")
+def _variance_and_negentropy(ascending: Array, m: int, by_chance: float) -> Array:
+    found, n = np.empty((2, len(ascending))), ascending.shape[1]
+    spacings = np.ones((n + _LOGGED - 1) // _LOGGED * _LOGGED)
+    for t, values in enumerate(ascending):
+        total = squares = entropy = 0.0
+        for i in range(n):
+            total += values[i]
+            squares += np.float64(values[i]) ** 2
+        for i in range(n):
+            spacings[i] = values[min(i + m, n - 1)] - values[max(i - m, 0)] + 1e-12
+        for start in range(0, n, _LOGGED):
+            product = 1.0
+            for i in range(_LOGGED):
+                product *= spacings[np.uint64(start + i)]
+            entropy += np.log(product)
+        found[0, t] = variance = max(squares / n - (total / n) ** 2, 0.0)
+        found[1, t] = max(by_chance - entropy + 0.5 * n * np.log(variance + 1e-24), 0.0)
+    return found
 
 
 @lru_cache(maxsize=4)
-def _windows(n: int) -> tuple[Array, Array, float]:
-    """Return their ends, and the sum's mean for a Gaussian sample. A spacing of k has E log = log E + ψ(k) − log k."""
+def _window(n: int) -> tuple[int, float]:
+    """Return m, and the sum below which a sample of unit variance is no longer Gaussian by chance.
+
+    A spacing of k has E log = log E + ψ(k) − log k.
+    """
     m, ranks = int(n**0.5 / 2), np.arange(n)
     low, high, quantiles = np.maximum(ranks - m, 0), np.minimum(ranks + m, n - 1), ndtri((ranks + 0.5) / n)
     logs = np.log((quantiles[high] - quantiles[low]) / quantiles.std()) + digamma(high - low) - np.log(high - low)
-    return low, high, float(logs.sum())
+    return m, float(logs.sum() - _CHANCE_SCALE * n**_CHANCE_POWER)
 
 
 class Levels(NamedTuple):
@@ -53,11 +78,18 @@ class Levels(NamedTuple):
 
 
 class Warps(NamedTuple):
-    """Whitened functions of a column, the first increasing; their rises between quantiles; and the rows' shares."""
+    """The rises of a column's normal score and smoothest curves between quantiles, and the rows' shares there."""
 
-    functions: Array
     rises: Array
     shares: Array
+
+
+class Shape(NamedTuple):
+    """How many lines, factors and curves in each block a variable has as a parent."""
+
+    width: int
+    factors: int
+    curves: tuple[int, ...]
 
 
 class Terms:
@@ -72,6 +104,9 @@ class Terms:
         If it is one column with a density. Only then is its noise modelled.
     levels
         If it is one column without a density.
+    responses
+        What is regressed on the parents if it is the child. With a density, these are its own scale and then the
+        functions of which a learned scale is made. With levels they are the codes, and otherwise its own scale.
     negentropy
         Of each of its distinct scales.
     curves
@@ -104,10 +139,16 @@ class Terms:
                 ordered = [line, waves[1], powers[0], waves[0], waves[2:4], powers[1:], waves[4:]]
                 curves = whiten(np.vstack(ordered))[1 : count + 1]
                 self.curves += [block for block in np.split(curves, _BANDS) if len(block)]
-        self.warps = _warps(np.vstack([self.scales[1], *self.curves[:2]])) if continuous else None
-        self.factors = self.scales[1][:3]
+        responses = self.levels.codes[self.levels.of_rows].T if self.levels else self.scales[0]
+        responses = np.vstack([*self.scales, *self.curves[:2]]) if continuous else responses
+        self.responses, self.warps = responses.astype(np.float32), _warps(responses[1:]) if continuous else None
+        self.factors = self.scales[1][:FACTORS]
         if len(columns) == 1 and not columns[0].categorical:
-            self.factors = whiten(cosines(columns[0].uniform, min(3, columns[0].levels - 1)).astype(float))
+            self.factors = whiten(cosines(columns[0].uniform, min(FACTORS, columns[0].levels - 1)).astype(float))
+
+    @cached_property
+    def shape(self) -> Shape:
+        return Shape(self.width, len(self.factors), tuple(map(len, self.curves)))
 
 
 def _has_density(column: Column) -> bool:
@@ -130,13 +171,13 @@ def _levels(column: Column) -> Levels:
     else:
         keys = column.ranks if column.levels <= _MOST_LEVELS else column.ranks * _MOST_LEVELS // len(column.ranks)
     _, first, of_rows = np.unique(keys, return_index=True, return_inverse=True)
-    return Levels(of_rows, whiten(lines[:, first[of_rows]]).T[first])
+    return Levels(of_rows.astype(np.int64), whiten(lines[:, first[of_rows]]).T[first])
 
 
 def _warps(functions: Array) -> Warps:
     n = functions.shape[1]
     knots = np.unique(np.rint(ndtr(_WARP_KNOTS) * (n - 1)).astype(int))
-    return Warps(functions, np.diff(functions[:, functions[0].argsort()[knots]]), np.diff(knots) / np.ptp(knots))
+    return Warps(np.diff(functions.take(functions[0].argsort()[knots], 1)), np.diff(knots) / np.ptp(knots))
 
 
 def _untied(column: Column, rng: np.random.Generator) -> Array:

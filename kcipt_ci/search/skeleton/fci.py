@@ -7,14 +7,22 @@ import networkx as nx
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.nodes import Nodes, Pair, pair
 from kcipt_ci.search.log import Log
-from kcipt_ci.search.skeleton import lazy
+from kcipt_ci.search.skeleton import budget
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton, level_size
+from kcipt_ci.search.skeleton.screened import Screen
 
-_MOST_UNASKED = 20_000  # tests in a level, when the user set no depth
+_MOST_UNASKED = 20_000  # tests in a level of a time series, when the user set no depth
+_STAGE = "second stage, depth"
 
 
-def prune(log: Log, knowledge: Knowledge, skeleton: Skeleton, sets: Mapping[Pair, Sets]) -> None:
-    step = Skeleton.prune if log.nodes.max_lag else lazy.prune
+def prune_table(skeleton: Skeleton, log: Log, knowledge: Knowledge, screen: Screen) -> None:
+    """Two measures of one hidden variable are left alone, since no set separates them."""
+    sets = {link: each.allowed(knowledge, link) for link, each in possible_d_sep(log.nodes, skeleton).items()}
+    settled = knowledge.required_pairs | skeleton.one_factor
+    budget.prune(skeleton, log, lambda: {link: sets[link] for link in skeleton.links - settled}, screen, _STAGE)
+
+
+def prune_series(skeleton: Skeleton, log: Log, knowledge: Knowledge, sets: Mapping[Pair, Sets]) -> None:
     sets = {link: each.allowed(knowledge, link) for link, each in sets.items()}
     for depth in log.depths():
         left = {link: sets[link] for link in skeleton.links - knowledge.required_pairs}
@@ -24,7 +32,7 @@ def prune(log: Log, knowledge: Knowledge, skeleton: Skeleton, sets: Mapping[Pair
                 "so some edges may be extra. Set max_depth to go further, or to accept this."
             )
             return
-        if not step(skeleton, log, left, depth, "second stage, depth"):
+        if not skeleton.prune(log, left, depth, _STAGE):
             return
 
 

@@ -39,12 +39,16 @@ class Hints(NamedTuple):
 NO_HINTS = Hints({}, ())
 
 
-def search(log: Log, knowledge: Knowledge, variables: list[int], same_time: bool, hints: Hints) -> Skeleton:
+def search(
+    skeleton: Skeleton, log: Log, knowledge: Knowledge, variables: list[int], same_time: bool, hints: Hints
+) -> None:
+    """Fill in the empty `skeleton`."""
     nodes = log.nodes
     past = [nodes.at(variable, lag) for lag in nodes.lags for variable in variables]
     growths = [Growth(log, target, past, knowledge, hints.guesses.get(target, ())) for target in variables]
     _run_together(log, growths)
-    skeleton = Skeleton(set(knowledge.required_pairs), exact={growth.target for growth in growths if growth.exact})
+    skeleton.links |= knowledge.required_pairs
+    skeleton.exact = {growth.target for growth in growths if growth.exact}
     for growth in growths:
         kept = {*growth.parents, *growth.untestable}.intersection(growth.candidates)
         skeleton.links.update(pair(growth.target, source) for source in kept)
@@ -68,8 +72,7 @@ def search(log: Log, knowledge: Knowledge, variables: list[int], same_time: bool
             )
             for link in skeleton.links
         }
-        fci.prune(log, knowledge, skeleton, sets)
-    return skeleton
+        fci.prune_series(skeleton, log, knowledge, sets)
 
 
 def _run_together(log: Log, growths: list[Growth]) -> None:

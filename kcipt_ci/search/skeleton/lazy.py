@@ -26,11 +26,8 @@ _OVERWHELMING = 1e-4  # of alpha. Higher spares more tests, and in a wide table 
 
 def prune(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], depth: int, stage: str = "depth") -> bool:
     """Remove the pairs that a set of one size separates. Return whether any pair has a set so large."""
-    # In pooled conditions, pairs are not all tested on the same rows, nor given the same context.
-    sparing = depth and not log.runner.experiments and len(log.results) + level_size(sets, depth) > LONG_SEARCH
-    clear = sets.keys() - skeleton.doubtful if sparing else set()
-    narrowed = {link: Sets([_relevant(skeleton, link, pool) for pool in sets[link].pools]) for link in clear}
-    level = level_tests(log, {**sets, **narrowed}, depth)
+    clear = narrowed(skeleton, log, sets, depth)
+    level = level_tests(log, {**sets, **clear}, depth)
     for link, tests in level.items() if depth else ():
         if link in clear:
             tests[:] = [test for test in tests if len(_relevant(skeleton, *test)) == depth]
@@ -44,6 +41,15 @@ def prune(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], depth: int, s
             if test[0] in skeleton.links and (log.results[test].flag or log.pvalue(*test) > _OVERWHELMING * log.alpha)
         )
     return bool(level)
+
+
+def narrowed(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], depth: int) -> dict[Pair, Sets]:
+    """Return the pairs for which sets may be skipped, each with the nodes that a minimal set could hold."""
+    # In pooled conditions, pairs are not all tested on the same rows, nor given the same context.
+    if not depth or log.runner.experiments or len(log.results) + level_size(sets, depth) <= LONG_SEARCH:
+        return {}
+    clear = sets.keys() - skeleton.doubtful
+    return {link: Sets([_relevant(skeleton, link, pool) for pool in sets[link].pools]) for link in clear}
 
 
 def _relevant(skeleton: Skeleton, link: Pair, nodes: Collection[int]) -> set[int]:

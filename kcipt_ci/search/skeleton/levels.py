@@ -47,14 +47,29 @@ class Sets(NamedTuple):
 class Skeleton:
     """The links that remain, and the sets that separated other pairs. A pair in neither was never separated.
 
-    `exact` are the series that their lagged parents determine. `doubtful` are the links that some test has found
-    less than overwhelming. `notes` warn of what the search for the links left undone.
+    Attributes
+    ----------
+    exact
+        The series that their lagged parents determine.
+    doubtful
+        The links that some test has found less than overwhelming.
+    screened
+        The pairs that had too many sets, and were tested only given their likeliest.
+    dropped
+        The pairs that the hybrid's score did without, and that no test clearly kept or separated.
+    one_factor
+        The pairs of columns that look like measures of one hidden variable.
+    notes
+        Warnings about the links.
     """
 
     links: set[Pair]
     separators: dict[Pair, set[Given]] = field(default_factory=dict)
     exact: set[int] = field(default_factory=set)
     doubtful: set[Pair] = field(default_factory=set)
+    screened: set[Pair] = field(default_factory=set)
+    dropped: set[Pair] = field(default_factory=set)
+    one_factor: set[Pair] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 
     def pairs(self) -> frozenset[Pair]:
@@ -77,9 +92,13 @@ class Skeleton:
         return bool(level)
 
     def run(self, log: Log, tests: Iterable[Test], stage: str) -> None:
-        log.run(tests := list(tests), stage)
-        for test in filter(log.is_independent, tests):
-            self.separate(*test)
+        tests = list(tests)
+        try:
+            log.run(tests, stage)
+        finally:  # a search that has to stop keeps what it has found
+            for test in tests:
+                if test in log.results and log.is_independent(test):
+                    self.separate(*test)
 
 
 def level_tests(log: Log, sets: Mapping[Pair, Sets], depth: int) -> dict[Pair, list[Test]]:

@@ -1,20 +1,34 @@
 """The stable PC skeleton, for a table whose rows have no order."""
 
+from collections.abc import Iterable
 from itertools import combinations
 
 from kcipt_ci.graph.knowledge import Knowledge
+from kcipt_ci.graph.nodes import Pair
 from kcipt_ci.search.log import Log
-from kcipt_ci.search.skeleton import lazy
+from kcipt_ci.search.skeleton import budget
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
+from kcipt_ci.search.skeleton.screened import Screen
 
 
-def search(log: Log, knowledge: Knowledge, variables: list[int]) -> Skeleton:
-    """Test each pair given ever larger sets of either end's neighbours. Pairs that knowledge settles are not tested."""
-    required = knowledge.required_pairs
-    skeleton = Skeleton({(a, b) for a, b in combinations(variables, 2) if not knowledge.excludes(a, b)} | required)
-    for depth in log.depths():
-        around = log.nodes.neighbours(skeleton.links if depth else ())
-        sets = {(a, b): Sets([around[a], around[b]]).allowed(knowledge, (a, b)) for a, b in skeleton.links - required}
-        if not lazy.prune(skeleton, log, sets, depth):
-            break
-    return skeleton
+def start(skeleton: Skeleton, log: Log, knowledge: Knowledge, variables: list[int], screen: Screen) -> None:
+    """Link the pairs that are dependent given nothing. Pairs that knowledge settles are not tested."""
+    skeleton.links |= {(a, b) for a, b in combinations(variables, 2) if not knowledge.excludes(a, b)}
+    skeleton.links |= knowledge.required_pairs
+    sets = dict.fromkeys(skeleton.links - knowledge.required_pairs, Sets([(), ()]))
+    budget.prune(skeleton, log, lambda: sets, screen, depths=slice(1))
+
+
+def deepen(skeleton: Skeleton, log: Log, knowledge: Knowledge, screen: Screen, only: set[Pair] | None = None) -> None:
+    """Test each link, or `only` some, given ever larger sets of either end's neighbours."""
+
+    def sets_left() -> dict[Pair, Sets]:
+        links = skeleton.links if only is None else skeleton.links & only
+        return neighbourhoods(log, knowledge, skeleton.links, links - knowledge.required_pairs)
+
+    budget.prune(skeleton, log, sets_left, screen, depths=slice(1, None))
+
+
+def neighbourhoods(log: Log, knowledge: Knowledge, links: set[Pair], pairs: Iterable[Pair]) -> dict[Pair, Sets]:
+    around = log.nodes.neighbours(links)
+    return {(a, b): Sets([around[a], around[b]]).allowed(knowledge, (a, b)) for a, b in pairs}

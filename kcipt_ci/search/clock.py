@@ -1,0 +1,73 @@
+"""The time that a search may take, and the warning that it will be long."""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from kcipt_ci._utils import jit
+from kcipt_ci._utils.warnings import warn
+
+# A stage's pace is taken after so many seconds, and is worth a warning if the rest would take more than so many.
+_PACED_AFTER, _LONG = 5.0, 60.0
+
+_interrupted = threading.Event()
+
+
+class Stopped(Exception):
+    """The search has to end. The message says what ended it, and in which stage."""
+
+
+@contextmanager
+def stop_on_interrupt() -> Iterator[threading.Event]:
+    """Let the first Ctrl-C end the searches as their time limit would. The event says whether there was one."""
+
+    def interrupt(*_: object) -> None:
+        _interrupted.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    _interrupted.clear()
+    is_main = threading.current_thread() is threading.main_thread()  # no other thread may set a handler
+    takes_over = is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if takes_over:
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield _interrupted
+    finally:
+        _interrupted.clear()
+        if takes_over:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+class Clock:
+    """Starts when it is made. `remedy` tells the user how to shorten the work; without one there is no warning."""
+
+    def __init__(self, limit: float | None = None, remedy: str = "") -> None:
+        self._limit, self._remedy = limit, remedy
+        self._deadline = math.inf if limit is None else time.monotonic() + limit
+        self.stage = "the start"
+
+    def check(self) -> None:
+        if _interrupted.is_set():
+            raise Stopped(f"Ctrl-C stopped the search during {self.stage}")
+        if time.monotonic() >= self._deadline:
+            raise Stopped(f"time_limit={self._limit:g} stopped the search during {self.stage}")
+
+    def working_seconds(self) -> float:
+        """Read a clock that stands still while a loop is compiled, which happens only once."""
+        return time.monotonic() - jit.seconds_compiling()
+
+    def forecast(self, stage: str, seconds: float, done: int, left: int) -> None:
+        """Warn, once, if the rest of a stage will be long at its pace so far, and no time limit will soon end it."""
+        if self._remedy and done and seconds >= _PACED_AFTER:
+            rest = seconds / done * left
+            if min(rest, self._deadline - time.monotonic()) > _LONG:
+                remedy, self._remedy = self._remedy, ""
+                warn(f"This will be long: it needs about {_duration(rest)} more for {stage} alone. {remedy}")
+
+
+def _duration(seconds: float) -> str:
+    count, unit = (seconds / 3600, "hour") if seconds >= 5400 else (seconds / 60, "minute")
+    return f"{round(count):,} {unit}" + "s" * (round(count) > 1)

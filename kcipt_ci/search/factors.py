@@ -1,0 +1,82 @@
+"""Find blocks of columns that look like measures of one hidden variable, as the items of a questionnaire do.
+
+Under one factor the correlations are rᵢⱼ = λᵢλⱼ, and no set of the columns separates two of them. A large set only
+weakens their dependence until a test misses it. So which of their edges remain is chance, and so are the colliders.
+"""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from kcipt_ci._utils.threads import one_thread
+from kcipt_ci._utils.types import Array
+from kcipt_ci._utils.validation import listing
+from kcipt_ci.graph.nodes import Nodes, name_order
+from kcipt_ci.search.scoring import Scoring
+from kcipt_ci.search.skeleton.levels import Skeleton
+
+_LEAST_COLUMNS = 8  # fewer, such as a handful of risk factors, fit one factor too easily
+# The range of λ². A column with less says little of the factor. One with more all but is the factor, which is then not
+# hidden.
+_LEAST_SHARE, _MOST_SHARE = 0.16, 0.9
+_MISFIT = 0.1  # the root mean square that the correlations of a column's noise may have, beyond chance
+_CHANCE = 1.5  # standard errors of a correlation, each 1/√n
+_ROUNDS = 25  # of principal-axis factoring
+
+
+@one_thread()
+def mark(skeleton: Skeleton, scoring: Scoring, nodes: Nodes, variables: list[int]) -> None:
+    """Enter each block's pairs in the skeleton's `one_factor`, with a note, unless measured columns explain it.
+
+    They do if sets with at most one of the block's columns separate most of its pairs.
+    """
+    if len(variables) < _LEAST_COLUMNS:
+        return
+    variables, correlations, rows = scoring.sample.rank_correlations(variables)
+    for places in _blocks(correlations, rows):
+        block = {variables[i] for i in places}
+        pairs = list(combinations(sorted(block), 2))
+        sets = (skeleton.separators.get(link, ()) for link in pairs)
+        if 2 * sum(any(len(block.intersection(given)) <= 1 for given in each) for each in sets) < len(pairs):
+            skeleton.one_factor.update(pairs)
+            names = listing(sorted(map(nodes.name, block), key=name_order))
+            skeleton.notes.append(
+                f"These {len(block)} columns look like measures of one hidden variable, as the items of a "
+                f"questionnaire do: {names}. An edge between two of them need then be no cause, and a missing one only a "
+                "lack of power, so their edges are left open. Replace them by their mean, or make them one node with "
+                "groups=."
+            )
+
+
+def _blocks(correlations: Array, rows: int) -> Iterator[Array]:
+    """Take the columns that are related to one, and drop the worst fitting until one factor fits the rest."""
+    related = np.abs(correlations) >= max(_LEAST_SHARE, 2 * _CHANCE / rows**0.5)
+    free, untried = np.ones(len(related), bool), np.ones(len(related), bool)
+    while (counts := (related & free).sum(1) * untried).max(initial=0) >= _LEAST_COLUMNS:
+        block = np.flatnonzero(related[counts.argmax()] & free)
+        untried[block] = untried[counts.argmax()] = False
+        while len(block) >= _LEAST_COLUMNS:
+            shares, misfits = _fit(correlations[np.ix_(block, block)])
+            if shares.max() > _MOST_SHARE:
+                break
+            if shares.min() < _LEAST_SHARE:
+                block = block[shares >= _LEAST_SHARE]
+            elif misfits.max() > np.hypot(_MISFIT, _CHANCE / rows**0.5):
+                block = np.delete(block, misfits.argsort()[-1 - len(block) // 50 :])  # a large block sheds several
+            else:
+                free[block] = False
+                yield block
+                break
+
+
+def _fit(correlations: Array) -> tuple[Array, Array]:
+    """Return each column's λ², and the root mean square of (rᵢⱼ − λᵢλⱼ) / √((1 − λᵢ²)(1 − λⱼ²)) over the others."""
+    between = correlations - np.diag(correlations.diagonal())
+    loadings = correlations[np.square(between).sum(1).argmax()]
+    for _ in range(_ROUNDS):
+        moved = between @ loadings + loadings**3
+        loadings = moved / np.sqrt(abs(moved @ loadings) + 1e-30)
+    noise = np.sqrt(1 - np.minimum(loadings**2, _MOST_SHARE))
+    left = (between - np.outer(loadings, loadings) + np.diag(loadings**2)) / np.outer(noise, noise)
+    return loadings**2, np.sqrt(np.square(left).sum(1) / (len(left) - 1))

@@ -1,0 +1,91 @@
+"""The best parents of a node among those that may be its parents. Sets of nodes are bit masks."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+Score = Callable[[int, list[int]], float]
+
+# Shrinking from all the candidates finds parents that act only together. Beyond this many it is too slow alone.
+_MOST_SHRUNK = 5
+# Nats that the rough score may lose by adding a parent, and by dropping one, for the change to be fitted in full. A
+# needless parent loses about log n. More of either follows the full score more closely, and costs time.
+_CLOSE_TO_ADD, _CLOSE_TO_DROP = 3.0, 6.0
+
+
+def members(mask: int) -> Iterator[int]:
+    while mask:
+        yield (mask & -mask).bit_length() - 1
+        mask &= mask - 1
+
+
+def mask_of(nodes: Iterable[int]) -> int:
+    return sum(1 << node for node in set(nodes))
+
+
+class Parents:
+    """Starts from all the candidates, or from a greedy choice of them, and drops the weakest while that gains."""
+
+    def __init__(self, score: Score) -> None:
+        self._score = score
+        self._scores: dict[tuple[int, int], float] = {}
+        self._best: dict[int, dict[tuple[int, int], tuple[float, int]]] = defaultdict(dict)
+
+    def score(self, child: int, parents: int) -> float:
+        if (child, parents) not in self._scores:
+            self._scores[child, parents] = self._score(child, list(members(parents)))
+        return self._scores[child, parents]
+
+    def best(self, child: int, among: int, required: int) -> tuple[float, int]:
+        """Return the best score that was found, and its parents."""
+        if (best := self._best[child].get((among, required))) is None:
+            parents = self._choose(child, among, required)
+            best = self._best[child][among, required] = self.score(child, parents), parents
+        return best
+
+    def _choose(self, child: int, among: int, required: int) -> int:
+        parents = among
+        if (among & ~required).bit_count() > _MOST_SHRUNK:
+            parents = self._climb(child, required, lambda parents: members(among & ~parents))
+        return self._climb(child, parents, lambda parents: members(parents & ~required))
+
+    def _climb(self, child: int, parents: int, changes: Callable[[int], Iterable[int]]) -> int:
+        """Add or drop the one of the `changes` that gains most, while any gains."""
+        while True:
+            best = max([parents, *(parents ^ 1 << node for node in changes(parents))], key=partial(self.score, child))
+            if best == parents:
+                return best
+            parents = best
+
+
+class ScreenedParents(Parents):
+    """Starts from the choice of a `rough` score, and fits in full only the changes that are close calls by that."""
+
+    def __init__(self, score: Score, rough: Score) -> None:
+        super().__init__(score)
+        self.rough, self._unscreened = Parents(rough), defaultdict[int, int](int)
+
+    def check(self, child: int, parents: int, among: int) -> bool:
+        """Fit in full each change of one of the nodes `among`. Return whether the screen hid one that gains.
+
+        Such a pair is no longer screened. The rough score does not see a parent that acts on the spread. And where
+        there is little noise, it takes a needless parent to make up for the curves that it lacks.
+        """
+        screened = among & ~mask_of(self._close_calls(child, among, parents))
+        now = self.score(child, parents)
+        missed = [node for node in members(screened) if self.score(child, parents ^ 1 << node) > now]
+        for a, b in ((a, b) for node in missed for a, b in ((node, child), (child, node))):
+            self._unscreened[b] |= 1 << a
+            self._best[b] = {key: best for key, best in self._best[b].items() if not key[0] >> a & 1}
+        return bool(missed)
+
+    def _choose(self, child: int, among: int, required: int) -> int:
+        start = self.rough.best(child, among, required)[1]
+        return self._climb(child, start, partial(self._close_calls, child, among & ~required))
+
+    def _close_calls(self, child: int, among: int, parents: int) -> Iterator[int]:
+        rough, now = self.rough.score, self.rough.score(child, parents)
+        for node in members(among):
+            slack = _CLOSE_TO_DROP if parents >> node & 1 else _CLOSE_TO_ADD
+            if self._unscreened[child] >> node & 1 or rough(child, parents ^ 1 << node) > now - slack:
+                yield node

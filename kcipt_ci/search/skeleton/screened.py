@@ -1,0 +1,73 @@
+"""Test each pair only given the few sets that a rough score finds likely to separate it.
+
+For a pair a, b, the set S grows by the node that most lowers gain(a, b | S) = score(b | S, a) − score(b | S). The gain
+includes the penalty for a parent, so under independence it is about −log n. Only a test removes an edge.
+"""
+
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple
+
+from kcipt_ci._utils.threads import one_thread
+from kcipt_ci.graph.nodes import Pair
+from kcipt_ci.search.log import Log
+from kcipt_ci.search.runner import Test, test_of
+from kcipt_ci.search.score.parents import Score
+from kcipt_ci.search.skeleton.levels import Sets, Skeleton
+
+Screen = Callable[[set[int]], Score]  # returns a rough score that covers these nodes
+
+# In nats. A set stops growing once its gain is below the first, or no node lowers the gain by the second. A set with
+# one more node must do better by the third to be tested first.
+_CHANCE, _LEAST_FALL, _PER_NODE = -5.0, 1.0, 2.0
+
+
+class Effort(NamedTuple):
+    """A pair is tested given up to so many `sets`, each of up to so many `nodes`, that leave at most this `gain`."""
+
+    sets: int
+    nodes: int
+    gain: float = math.inf
+
+
+def prune(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], screen: Screen, effort: Effort) -> None:
+    """Test each pair given its likeliest sets in turn, until one separates it."""
+    if not sets:
+        return
+    always = {link: log.runner.as_run((link, ()))[1] for link in sets}
+    score = screen({node for link in sets for pool in (link, always[link], *sets[link].pools) for node in pool})
+    effort, likeliest = effort._replace(nodes=min(effort.nodes, log.depths()[-1])), {}
+    for link in log.runner.progress.each(sorted(sets), len(sets), "choosing sets", "pair"):
+        ranked = sorted(_ranked(score, link, sets[link], always[link], effort))
+        likeliest[link] = list(dict.fromkeys(test for _, test in ranked))
+    for turn in range(effort.sets):
+        tests = [tests[turn] for link, tests in likeliest.items() if link in skeleton.links and turn < len(tests)]
+        skeleton.run(log, tests, "likely sets")
+
+
+@one_thread()
+def _ranked(score: Score, link: Pair, sets: Sets, always: Collection[int], effort: Effort) -> list[tuple[float, Test]]:
+    """Each end is explained by its own pool, since the later one is independent of the other given its parents."""
+    return [
+        (gain + _PER_NODE * len(given), test_of(a, b, given))
+        for (a, b), pool in ((link[::-1], sets.pools[0]), (link, sets.pools[-1]))
+        for given, gain in islice(_growing(score, a, b, set(pool).difference(link, always), always), effort.nodes)
+        if gain <= effort.gain
+    ]
+
+
+def _growing(
+    score: Score, a: int, b: int, pool: set[int], always: Collection[int]
+) -> Iterator[tuple[list[int], float]]:
+    """Yield ever larger sets, each with its gain, for as long as that falls."""
+
+    def gain(given: list[int]) -> float:
+        return score(b, sorted([*always, *given, a])) - score(b, sorted([*always, *given]))
+
+    given, before = list[int](), gain([])
+    while before > _CHANCE and (larger := [[*given, node] for node in sorted(pool.difference(given))]):
+        given = min(larger, key=gain)
+        if gain(given) > before - _LEAST_FALL:
+            return
+        yield given, (before := gain(given))
