@@ -212,7 +212,11 @@ def _plan(
     for count, truncated in smooth:
         waves: list[_Function] = [([next(row)], 1 / k, truncated and 2 * k > count) for k in range(1, count + 1)]
         groups += [waves[low:high] for low, high in itertools.pairwise((0, *_BANDS, None))]
-    groups = [group for group in groups + _products(factors, next(row), budget) if group]
+    first = next(row)
+    groups += [
+        [([first + k for k in ks], scale, fine) for ks, scale, fine in group] for group in _products(factors, budget)
+    ]
+    groups = [group for group in groups if group]
     members, scales, is_fine = zip(*itertools.chain(*groups), strict=True)
     return _Plan(
         np.array([[*each, 0, 0][:3] for each in members], np.int64),
@@ -222,10 +226,14 @@ def _plan(
     )
 
 
-def _products(shape: tuple[tuple[int, bool], ...], first: int, budget: int) -> list[list[_Function]]:
-    """Return the smoothest products of two or three columns' functions, grouped by order and roughness."""
+@lru_cache(maxsize=256)
+def _products(shape: tuple[tuple[int, bool], ...], budget: int) -> list[list[_Function]]:
+    """Return the smoothest products of two or three columns' functions, grouped by order and roughness.
+
+    The factors' rows are counted from the first of them.
+    """
     d = len(shape)
-    starts = itertools.accumulate((count for count, _ in shape), initial=first)
+    starts = itertools.accumulate((count for count, _ in shape), initial=0)
     # A level of a category is as smooth as the slowest cosine; rarer levels come later.
     choices = [
         [(1 + k * _LEVEL_ROUGHNESS if categorical else (k + 1) ** 2, start + k) for k in range(count)]

@@ -50,24 +50,31 @@ def mark(skeleton: Skeleton, scoring: Scoring, nodes: Nodes, variables: list[int
 
 
 def _blocks(correlations: Array, rows: int) -> Iterator[Array]:
-    """Take the columns that are related to one, and drop the worst fitting until one factor fits the rest."""
+    """Yield the places of each block. The search for one starts from the column that is related to most others."""
     related = np.abs(correlations) >= max(_LEAST_SHARE, 2 * _CHANCE / rows**0.5)
     free, untried = np.ones(len(related), bool), np.ones(len(related), bool)
-    while (counts := (related & free).sum(1) * untried).max(initial=0) >= _LEAST_COLUMNS:
-        block = np.flatnonzero(related[counts.argmax()] & free)
-        untried[block] = untried[counts.argmax()] = False
-        while len(block) >= _LEAST_COLUMNS:
-            shares, misfits = _fit(correlations[np.ix_(block, block)])
-            if shares.max() > _MOST_SHARE:
-                break
-            if shares.min() < _LEAST_SHARE:
-                block = block[shares >= _LEAST_SHARE]
-            elif misfits.max() > np.hypot(_MISFIT, _CHANCE / rows**0.5):
-                block = np.delete(block, misfits.argsort()[-1 - len(block) // 50 :])  # a large block sheds several
-            else:
-                free[block] = False
-                yield block
-                break
+    while (counts := (related & free).sum(1) * (free & untried)).max(initial=0) >= _LEAST_COLUMNS:
+        candidates = np.flatnonzero(related[counts.argmax()] & free)
+        if (block := _fitting(correlations, candidates, rows)) is None:
+            untried[candidates] = untried[counts.argmax()] = False
+        else:
+            free[block] = False
+            yield block
+
+
+def _fitting(correlations: Array, block: Array, rows: int) -> Array | None:
+    """Drop the worst fitting columns until one hidden factor fits the rest. Return None if it fits too few."""
+    while len(block) >= _LEAST_COLUMNS:
+        shares, misfits = _fit(correlations[np.ix_(block, block)])
+        if shares.max() > _MOST_SHARE:
+            return None
+        if shares.min() < _LEAST_SHARE:
+            block = block[shares >= _LEAST_SHARE]
+        elif misfits.max() > np.hypot(_MISFIT, _CHANCE / rows**0.5):
+            block = np.delete(block, misfits.argsort()[-1 - len(block) // 50 :])  # a large block sheds several
+        else:
+            return block
+    return None
 
 
 def _fit(correlations: Array) -> tuple[Array, Array]:

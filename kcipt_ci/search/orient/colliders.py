@@ -11,6 +11,7 @@ from kcipt_ci.graph.marks import ARROW, TAIL, MarkedGraph, arrowheads
 from kcipt_ci.graph.nodes import Pair, pair
 from kcipt_ci.search.log import Log
 from kcipt_ci.search.runner import Given, test_of
+from kcipt_ci.search.skeleton import budget
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
 Triple = tuple[int, int, int]
@@ -60,7 +61,8 @@ class Separators:
     def _poll(self, votes: list[Vote]) -> None:
         """Test only the sets that could overturn what a pair's best separating set says of b, until one does.
 
-        The first is that set with b added or left out. Most of them find a clear dependence, which is cheap.
+        The first is that set with b added or left out. Most of them find a clear dependence, which is cheap. In a
+        crowded level, the sets that were tried so far decide.
         """
         log, skeleton = self._log, self._skeleton
         best = {link: log.best(link, skeleton.separators[link]) for link, _ in votes}
@@ -79,6 +81,9 @@ class Separators:
                 for (link, b), sets in pools.items()
                 if self._majority(link, b) is (b in best[link]) and self._is_near(link, sets, depth)
             }
+            counts = {vote: sets.size(vote[0], depth) for vote, sets in pools.items()}
+            for vote in budget.crowded(log, counts, depth):
+                del pools[vote]
             opposing = {
                 test
                 for (link, b), sets in pools.items()

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Mapping
 
+from kcipt_ci._utils.types import T
 from kcipt_ci.graph.nodes import Pair
 from kcipt_ci.search.log import Log
 from kcipt_ci.search.skeleton import lazy, screened
-from kcipt_ci.search.skeleton.levels import Sets, Skeleton, level_size
+from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
-# A level is crowded if it has over so many sets, and also over so many for each pair. Both shrink in step with the rows
-# beyond so many, since a test's time grows with them. Higher limits keep more searches as they were published.
-_MOST_SETS, _MOST_FOR_A_PAIR, _USUAL_ROWS = 5000, 30, 1000
+# A level is crowded if it has over so many sets, and also over so many for each pair. Higher limits keep more searches
+# as they were published, and cost time.
+_MOST_SETS, _MOST_FOR_A_PAIR = 5000, 30
+# Beyond so many rows both limits shrink by this power of the rows, as a test's time grows, but not below these.
+_USUAL_ROWS, _POWER, _FEW_SETS, _FEW_FOR_A_PAIR = 1000, 1.5, 200, 6
 _LIKELIEST = screened.Effort(sets=4, nodes=12)  # in place of all the rest. A larger set leaves a test little power
 
 
@@ -30,20 +33,21 @@ def prune(
     done: set[Pair] = set()
     for depth in log.depths()[depths]:
         sets = {link: each for link, each in sets_left().items() if link not in done}
-        if crowded := _crowded(skeleton, log, sets, depth):
-            screened.prune(skeleton, log, {link: sets.pop(link) for link in crowded}, screen, _LIKELIEST)
-            done |= crowded
-            skeleton.screened |= crowded
+        to_try = {**sets, **lazy.narrowed(skeleton, log, sets, depth)} if depth > 1 else {}
+        too_many = crowded(log, {link: each.size(link, depth) for link, each in to_try.items()}, depth)
+        screened.prune(skeleton, log, {link: sets.pop(link) for link in too_many}, screen, _LIKELIEST)
+        done |= too_many
+        skeleton.screened |= too_many
         if not (Skeleton.prune if every_set else lazy.prune)(skeleton, log, sets, depth, stage):
             return
 
 
-def _crowded(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], depth: int) -> set[Pair]:
-    """Sets of one node are few, and share most of their work, so they are always tried."""
-    if depth < 2 or not log.results:
+def crowded(log: Log, counts: Mapping[T, int], depth: int) -> set[T]:
+    """Return those with too many sets, given how many each has. Sets of one node share most of their work."""
+    if depth < 2 or sum(counts.values()) <= _FEW_SETS:
         return set()
-    share = _USUAL_ROWS / max(_USUAL_ROWS, *(result.n_samples for result in log.results.values()))
-    sets = {**sets, **lazy.narrowed(skeleton, log, sets, depth)}
-    if level_size(sets, depth) <= share * max(_MOST_SETS, _MOST_FOR_A_PAIR * len(sets)):
+    share = (_USUAL_ROWS / max(_USUAL_ROWS, *(result.n_samples for result in log.results.values()))) ** _POWER
+    for_a_pair = max(share * _MOST_FOR_A_PAIR, _FEW_FOR_A_PAIR)
+    if sum(counts.values()) <= max(share * _MOST_SETS, for_a_pair * len(counts)):
         return set()
-    return {link for link in sets if sets[link].size(link, depth) > max(share * _MOST_FOR_A_PAIR, _LIKELIEST.sets)}
+    return {key for key, count in counts.items() if count > for_a_pair}
