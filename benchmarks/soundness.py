@@ -31,12 +31,13 @@ def search(dag, names, algorithm, max_lag=0, skipped=(), **knowledge):
     columns = [nodes.label(node) for node in range(len(nodes)) if nodes.has_columns(node)]
     rows = partial(perfect_score.sample, dag, nodes, np.random.default_rng(0))
     # With no search too short for it, small graphs check what a long search spares.
-    with mock.patch.object(lazy, "LONG_SEARCH", 0), perfect_score.in_use():
+    with mock.patch.object(lazy, "LONG_SEARCH", 0):
         return solve(problem, DSeparation(dag, columns), algorithm, rows)
 
 
 def solve(problem, tester, algorithm="pc", rows=None):
-    return ALGORITHMS[algorithm].solve(problem, Log(Runner(problem.knowledge.nodes, tester), 0.05), rows)
+    with perfect_score.in_use():
+        return ALGORITHMS[algorithm].solve(problem, Log(Runner(problem.knowledge.nodes, tester), 0.05), rows)
 
 
 def marks(outcome):

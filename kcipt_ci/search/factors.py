@@ -4,6 +4,7 @@ Under one factor the correlations are rᵢⱼ = λᵢλⱼ, and no set of the co
 weakens their dependence until a test misses it. So which of their edges remain is chance, and so are the colliders.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations
 
@@ -13,10 +14,13 @@ from kcipt_ci._utils.threads import one_thread
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.graph.nodes import Nodes, name_order
+from kcipt_ci.search.score.sample import Sample
 from kcipt_ci.search.scoring import Scoring
 from kcipt_ci.search.skeleton.levels import Skeleton
 
-_LEAST_COLUMNS = 8  # fewer, such as a handful of risk factors, fit one factor too easily
+# The fewest columns in a block. Fewer, such as a handful of risk factors, fit one factor too easily. Items on one
+# rating scale, with a number of levels in this range, are likely to be a questionnaire's, and so fewer will do.
+_LEAST_COLUMNS, _LEAST_ITEMS, _SCALE_LEVELS = 8, 5, range(5, 12)
 # The range of λ². A column with less says little of the factor. One with more all but is the factor, which is then not
 # hidden.
 _LEAST_SHARE, _MOST_SHARE = 0.16, 0.9
@@ -31,11 +35,7 @@ def mark(skeleton: Skeleton, scoring: Scoring, nodes: Nodes, variables: list[int
 
     They do if sets with at most one of the block's columns separate most of its pairs.
     """
-    if len(variables) < _LEAST_COLUMNS:
-        return
-    variables, correlations, rows = scoring.sample.rank_correlations(variables)
-    for places in _blocks(correlations, rows):
-        block = {variables[i] for i in places}
+    for block in _candidates(scoring.sample, variables) if len(variables) >= _LEAST_ITEMS else ():
         pairs = list(combinations(sorted(block), 2))
         sets = (skeleton.separators.get(link, ()) for link in pairs)
         if 2 * sum(any(len(block.intersection(given)) <= 1 for given in each) for each in sets) < len(pairs):
@@ -49,22 +49,38 @@ def mark(skeleton: Skeleton, scoring: Scoring, nodes: Nodes, variables: list[int
             )
 
 
-def _blocks(correlations: Array, rows: int) -> Iterator[Array]:
+def _candidates(sample: Sample, variables: list[int]) -> Iterator[set[int]]:
+    """Yield the blocks among all the columns, and then those among the rest that share a rating scale."""
+    ordered, correlations, rows = sample.rank_correlations(variables)
+    free = set(range(len(ordered)))
+    for places in _blocks(correlations, rows, _LEAST_COLUMNS):
+        free.difference_update(places)
+        yield {ordered[i] for i in places}
+    scales = defaultdict(list)
+    for i in sorted(free):
+        if len(levels := sample.marginals(ordered[i])[0].levels) in _SCALE_LEVELS:
+            scales[tuple(levels)].append(i)
+    for items in scales.values():
+        for places in _blocks(correlations[np.ix_(items, items)], rows, _LEAST_ITEMS):
+            yield {ordered[items[i]] for i in places}
+
+
+def _blocks(correlations: Array, rows: int, least: int) -> Iterator[Array]:
     """Yield the places of each block. The search for one starts from the column that is related to most others."""
     related = np.abs(correlations) >= max(_LEAST_SHARE, 2 * _CHANCE / rows**0.5)
     free, untried = np.ones(len(related), bool), np.ones(len(related), bool)
-    while (counts := (related & free).sum(1) * (free & untried)).max(initial=0) >= _LEAST_COLUMNS:
+    while (counts := (related & free).sum(1) * (free & untried)).max(initial=0) >= least:
         candidates = np.flatnonzero(related[counts.argmax()] & free)
-        if (block := _fitting(correlations, candidates, rows)) is None:
+        if (block := _fitting(correlations, candidates, rows, least)) is None:
             untried[candidates] = untried[counts.argmax()] = False
         else:
             free[block] = False
             yield block
 
 
-def _fitting(correlations: Array, block: Array, rows: int) -> Array | None:
+def _fitting(correlations: Array, block: Array, rows: int, least: int) -> Array | None:
     """Drop the worst fitting columns until one hidden factor fits the rest. Return None if it fits too few."""
-    while len(block) >= _LEAST_COLUMNS:
+    while len(block) >= least:
         shares, misfits = _fit(correlations[np.ix_(block, block)])
         if shares.max() > _MOST_SHARE:
             return None

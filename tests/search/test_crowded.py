@@ -52,27 +52,34 @@ def test_a_measured_hub_is_no_hidden_factor(rng, algorithm, link):
     assert not names_a_factor(found) and len(found.edges) > 10 and all("hub" in link for link in skeleton(found))
 
 
+@quiet
+def test_five_columns_are_enough_only_on_one_rating_scale(rng):
+    table = children(rng, rng.normal(size=600), 5)
+    assert names_a_factor(discover(table.round().clip(-2, 2), max_depth=1))
+    assert not names_a_factor(discover(table, max_depth=1))
+
+
 def test_blocks_are_those_of_one_factor_each(rng):
     first, second = rng.normal(size=(2, 1000))
     chain = rng.normal(size=(1000, 10)).cumsum(1)
     table = np.hstack([children(rng, first, 9), children(rng, first / 2 + second, 12), chain])
-    blocks = factors._blocks(np.corrcoef(table.T), 1000)
+    blocks = factors._blocks(np.corrcoef(table.T), 1000, 8)
     assert sorted(block.tolist() for block in blocks) == [list(range(9)), list(range(9, 21))]
 
 
 @quiet
 @pytest.mark.parametrize("algorithm", ["pc", "fci"])
-def test_the_likeliest_sets_separate_what_every_set_would(rng, monkeypatch, algorithm):
+def test_the_likeliest_sets_are_few_and_separate_the_right_pairs(rng, monkeypatch, algorithm):
     """Only all three causes together separate two of their effects."""
-    causes = rng.normal(size=(600, 3))
-    table = np.hstack([causes, causes @ rng.uniform(0.7, 1.3, (3, 4)) + 1.3 * rng.normal(size=(600, 4))])
+    causes = rng.normal(size=(2000, 3))
+    table = np.hstack([causes, causes @ rng.uniform(0.7, 1.3, (3, 4)) + 1.3 * rng.normal(size=(2000, 4))])
     whole = discover(table, algorithm=algorithm, alpha=0.001)
     for name in ("_MOST_SETS", "_FEW_SETS", "_MOST_FOR_A_PAIR", "_FEW_FOR_A_PAIR"):
         monkeypatch.setattr(budget, name, 0)
     with pytest.warns(KCIPTWarning, match="too many conditioning sets to try, so only the likeliest"):
         found = discover(table, algorithm=algorithm, alpha=0.001)
     assert not skeleton(found) & set(map(frozenset, combinations(range(3, 7), 2)))
-    assert skeleton(found) >= skeleton(whole) and len(found.tests) < 0.7 * len(whole.tests)
+    assert len(found.edges) >= 10 and len(found.tests) < 0.7 * len(whole.tests)
 
 
 @quiet

@@ -12,7 +12,7 @@ from kcipt_ci.search.score.design import Design
 from kcipt_ci.search.score.terms import Levels
 from kcipt_ci.search.score.transformation import solve
 
-_REWEIGHTINGS = 2
+_REWEIGHTINGS, _WORTH_REWEIGHTING = 2, 3.0  # at most; and nats that one must gain to be followed by another
 _STEPS, _HALVINGS, _CONVERGED = 12, 40, 0.05  # of Newton's method; of one step; and nats still to gain
 
 
@@ -25,15 +25,16 @@ def fit(levels: Levels, design: Design) -> tuple[float, Array]:
     best = -np.inf, coded
     for left in range(_REWEIGHTINGS * (len(coded) == 1), -1, -1):
         gain, chances = _calibrate((levels.codes @ theta).astype(np.float32), levels.of_rows, at)
-        mean = levels.codes.T @ chances
+        mean, before = levels.codes.T @ chances, best[0]
         best = max(best, (gain - cost, coded - mean), key=lambda each: each[0])
-        if left:
-            variance = np.maximum(levels.codes.T**2 @ chances - mean**2, 0)[0] + 1e-6
-            working = at[-1] * theta + (coded - mean) / variance
-            theta, cost = design.select_weighted(working[0].astype(np.float32), variance.astype(np.float32))
-            # The new θ is centred, so the intercepts take up what it lacks.
-            at[:-1] += levels.codes[:, 0] * ((working - theta)[0] @ variance / variance.sum())
-            at[-1] = 1
+        if not left or gain - cost < before + _WORTH_REWEIGHTING:
+            break
+        variance = np.maximum(levels.codes.T**2 @ chances - mean**2, 0)[0] + 1e-6
+        working = at[-1] * theta + (coded - mean) / variance
+        theta, cost = design.select_weighted(working[0].astype(np.float32), variance.astype(np.float32))
+        # The new θ is centred, so the intercepts take up what it lacks.
+        at[:-1] += levels.codes[:, 0] * ((working - theta)[0] @ variance / variance.sum())
+        at[-1] = 1
     return best
 
 

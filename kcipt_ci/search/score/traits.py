@@ -31,8 +31,8 @@ class Marginal:
     """The observed values of one column."""
 
     def __init__(self, values: Array, categorical: bool) -> None:
-        self._levels, self._counts = np.unique(values[~np.isnan(values)], return_counts=True)
-        self.is_fine = not categorical and len(self._levels) > FEW_LEVELS
+        self.levels, self._counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        self.is_fine = not categorical and len(self.levels) > FEW_LEVELS
 
     @property
     def repeats(self) -> float:
@@ -49,7 +49,7 @@ class Marginal:
         """
         counts = self._counts
         if self.is_fine:
-            places = (self._levels - self._levels[0]) / np.ptp(self._levels) * (FEW_LEVELS - 1)
+            places = (self.levels - self.levels[0]) / np.ptp(self.levels) * (FEW_LEVELS - 1)
             counts = np.maximum(1 - np.abs(places - np.arange(FEW_LEVELS)[:, None]), 0) @ counts
         return float(1 - entr(counts / counts.sum()).sum() / np.log(len(counts)))
 
