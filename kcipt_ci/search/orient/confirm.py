@@ -29,7 +29,11 @@ class Confirmation:
             for a, c in combinations(sorted(self._near[b]), 2)
             if a in variables and c not in graph.around[a] and not graph.withholds(a, b, c)
         ]
-        tests = fitted.implied({(a, c) for a, _, c in triples})
+        ends = {(a, c) for a, _, c in triples}
+        unrelated = fitted.dag.unrelated(ends)
+        tests = {link: test_of(*link, ()) for link in unrelated}
+        log.run(tests.values(), "checks")
+        tests |= fitted.implied(ends - unrelated)
         self._apart = {link for link, test in tests.items() if log.is_informative(test)} - log.refuted(tests, 1)
         joining = {
             (a, b, c): test_of(a, c, (*tests[a, c][1], b))

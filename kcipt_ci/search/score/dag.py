@@ -1,6 +1,7 @@
 """The best DAG, and how firmly the score holds each of its arcs."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache
 from itertools import chain
 
 import networkx as nx
@@ -17,8 +18,8 @@ from kcipt_ci.search.score.orders import Order, OrderSearch
 from kcipt_ci.search.score.parents import Parents, ScreenedParents, mask_of, members
 
 MARGIN = 5.0  # nats by which the best DAG must beat every DAG with an arc reversed: odds of 150 to 1
-# Of the order around each node: in a search, after new candidates, and for a rival. More seldom find a better order.
-_SHAKES, _LATER_SHAKES, _RIVAL_SHAKES = 2, 1, 1
+# Of the order around each node: in a search, in its lesser steps, and for a rival. More seldom find a better order.
+_SHAKES, _FEWER_SHAKES, _RIVAL_SHAKES = 2, 1, 1
 _WIDENINGS, _WIDER_BY = 4, 2  # rounds in which each node gets up to so many more candidates
 
 
@@ -65,6 +66,12 @@ class Dag:
             child, [m for m in self.parents(child) if m not in (a, b)]
         )
 
+    def unrelated(self, pairs: Iterable[Pair]) -> set[Pair]:
+        """Return the pairs that have no ancestor in common, and so are independent given nothing."""
+        graph = self._graph(self.arcs())
+        lineage = cache(lambda node: nx.ancestors(graph, node) | {node})
+        return {(a, b) for a, b in pairs if lineage(a).isdisjoint(lineage(b))}
+
     def later(self, a: int, b: int) -> int:
         """Return one of the two that is no ancestor of the other. A node without parents counts as the earliest."""
         if self.parents(a) and self.parents(b):
@@ -83,7 +90,8 @@ class Dag:
         Normal scores straighten a warped link but bend a straight one, so the linear search runs on both scales. The
         rough score, which sees curves, also looks among the nodes that are `related` to each.
         """
-        starts = [self._fit_lines(scale) for scale in (1, 0)]
+        are_alike = all(each.scales[0] is each.scales[1] for each in self.score.terms.values())
+        starts = [self._fit_lines(scale) for scale in ((1,) if are_alike else (1, 0))]
         orders, found = zip(*starts, self._fit_curves(related, starts), strict=True)
         links = {pair(*arc) for arcs in found for arc in arcs}
         self._search.allow(self._both_ways(links))
@@ -170,7 +178,7 @@ class Dag:
 
     def _widen(self, order: Order, links: Collection[Pair]) -> Order:
         """Search with the `links`, and then with those that the noise points to, while there are new ones."""
-        for shakes in (_SHAKES, *[_LATER_SHAKES] * (_WIDENINGS - 1)):
+        for shakes in (_SHAKES, *[_FEWER_SHAKES] * (_WIDENINGS - 1)):
             order = self._with_links(order, links, shakes)
             if not (links := self._most_promising(self._flexible_gains(order), self._search.allows)):
                 break

@@ -43,8 +43,10 @@ def _log_ratio(a: Array, b: Array) -> float:
 
     The negentropy is J(u) ≈ 79.047 (E log cosh u − 0.37457)² + 7.4129 (E u exp(−u²/2))² (Hyvärinen 1998).
     """
-    u = standardise(np.array([a, _residual(b, a), b, _residual(a, b)]))
-    tails, skew = (np.logaddexp(u, -u) - np.log(2)).mean(1), (u * np.exp(-u * u / 2)).mean(1)
+    u = standardise(np.array([a, _residual(b, a), b, _residual(a, b)], np.float32))
+    size = np.abs(u)
+    tails = (size + np.log(1 + np.exp(-2 * size))).mean(1, float) - np.log(2)  # log cosh u
+    skew = (u * np.exp(-u * u / 2)).mean(1, float)
     return float((79.047 * (tails - 0.37457) ** 2 + 7.4129 * skew**2) @ [1, 1, -1, -1])
 
 

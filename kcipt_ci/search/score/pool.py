@@ -137,14 +137,24 @@ def _products(shapes: tuple[Shape, ...], degrees: int) -> list[list[list[_Factor
 @compiled("f4[:, :], i8[:], f8[:, :]")
 def _inner_products(terms: Array, slots: Array, known: Array) -> Array:
     """Return the Gram matrix of the terms in the `slots`. Those entries of `known` that are still 0 are filled in."""
-    gram = np.empty((len(slots), len(slots)))
-    for j in range(len(slots)):
+    gram, unknown = np.empty((len(slots), len(slots))), np.empty(len(slots) + 3, np.int64)
+    for j, a in enumerate(slots):
+        count = 0
+        for b in slots[: j + 1]:
+            unknown[count] = b
+            count += known[max(a, b), min(a, b)] == 0
+        unknown[count : count + 3] = a
+        for k in range(0, count, 4):  # four at a time, which shares the loads
+            own, b, c, d, e = terms[a], unknown[k], unknown[k + 1], unknown[k + 2], unknown[k + 3]
+            with_b = with_c = with_d = with_e = 0.0
+            for i in range(len(own)):
+                value = np.float64(own[i])
+                with_b += value * terms[b, i]
+                with_c += value * terms[c, i]
+                with_d += value * terms[d, i]
+                with_e += value * terms[e, i]
+            for other, total in ((b, with_b), (c, with_c), (d, with_d), (e, with_e)):
+                known[max(a, other), min(a, other)] = total
         for k in range(j + 1):
-            a, b = max(slots[j], slots[k]), min(slots[j], slots[k])
-            if known[a, b] == 0:
-                total = 0.0
-                for i in range(terms.shape[1]):
-                    total += np.float64(terms[a, i]) * np.float64(terms[b, i])
-                known[a, b] = total
-            gram[j, k] = gram[k, j] = known[a, b]
+            gram[j, k] = gram[k, j] = known[max(a, slots[k]), min(a, slots[k])]
     return gram

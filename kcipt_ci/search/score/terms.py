@@ -195,9 +195,9 @@ def whiten(rows: Array) -> Array:
 
     `transforms.orthonormalise` will not do: it keeps such rows, and in single precision equivalent DAGs do not tie.
     """
-    kept = np.empty((0, rows.shape[1]))
-    for row in standardise(rows):
-        row = row - (kept @ row / len(row)) @ kept
-        if row.var() > 1e-8:
-            kept = np.vstack([kept, standardise(row)])
-    return kept
+    kept, count, n = standardise(rows).astype(float), 0, rows.shape[1]
+    for row in kept:
+        row -= (kept[:count] @ row / n) @ kept[:count]
+        if (variance := row @ row / n) > 1e-8:
+            kept[count], count = row / variance**0.5, count + 1
+    return kept[:count]
