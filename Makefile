@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-hosts
+.PHONY: demo test lint docs test-hosts
 
 demo: $(VENV)/.base
 	$(BIN)/kcipt-ci demo
@@ -15,9 +15,13 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# The site goes to build/site. A warning, such as for a broken link, fails the build.
+docs: $(VENV)/.docs
+	$(BIN)/mkdocs build
+
 # DoWhy pins an older SciPy, so it has an environment of its own.
 test-hosts: $(VENV)/.hosts $(VENV)-dowhy/.dowhy
-	KCIPT_HOSTS=tigramite,pgmpy,distributed $(BIN)/pytest -q -n auto tests/hosts tests/data/test_foreign.py
+	KCIPT_HOSTS=tigramite,pgmpy,distributed $(BIN)/pytest -q -n auto tests/hosts tests/data/test_foreign.py tests/test_docstrings.py
 	KCIPT_HOSTS=dowhy $(VENV)-dowhy/bin/pytest -q -n auto tests/hosts
 
 $(VENV)/.base: pyproject.toml
@@ -25,7 +29,7 @@ $(VENV)/.base: pyproject.toml
 	$(BIN)/pip install -q -e .
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.base
+$(VENV)/.test $(VENV)/.lint $(VENV)/.docs: $(VENV)/.%: $(VENV)/.base
 	$(BIN)/pip install -q -e ".[$*]"
 	touch $@
 

@@ -25,14 +25,29 @@ def register() -> str:
 
 
 class KCIPT(CIT_Base):
-    """What `CIT(data, "kcipt", ...)` builds. It takes KCI's keywords and those of `kcipt_ci.Oracle`.
+    """What `CIT(data, "kcipt", ...)` builds.
 
-    causal-learn keeps the keyword `method` to itself, so here it is `kcipt_method`. `cluster` is a label for each row.
+    Parameters
+    ----------
+    data : ndarray
+        A row for each observation.
+    **keywords : dict
+        KCI's, and those of `kcipt_ci.Oracle`. causal-learn keeps the keyword `method` to itself, so here it is
+        `kcipt_method`. `cluster` is a label for each row.
 
     Attributes
     ----------
-    oracle
-        The `Oracle` behind the test, with its `cache_info()`.
+    oracle : Oracle
+        The oracle behind the test, with its `cache_info()`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kcipt_ci.adapters.causal_learn import KCIPT
+    >>> z, a, b = np.random.default_rng(0).normal(size=(3, 300))
+    >>> test = KCIPT(np.c_[z + a, z + b, z])
+    >>> test(0, 1) < 0.01 < test(0, 1, [2])
+    True
     """
 
     def __init__(self, data: Array, **keywords: Any) -> None:

@@ -18,17 +18,28 @@ class KCIPT:
 
     Parameters
     ----------
-    data, **options
-        Those of `kcipt_ci.Oracle`.
-    cluster
+    data : DataFrame or ndarray
+        The table.
+    cluster : array_like or name, optional
         A label for each row, or the column of `data` that holds them. Fit PC to the table without that column.
+    **options : dict
+        Those of `kcipt_ci.Oracle`.
 
     Attributes
     ----------
-    oracle
+    oracle : Oracle
         The `Oracle` behind the test, with its `cache_info()`.
-    p_value_, effect_size_
+    p_value_, effect_size_ : float
         The p-value and the MMD of the calling thread's last test, which pgmpy's `orient_rule` reads.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kcipt_ci.adapters.pgmpy import KCIPT
+    >>> z, a, b = np.random.default_rng(0).normal(size=(3, 300))
+    >>> test = KCIPT({"x": z + a, "y": z + b, "z": z})  # for PC(ci_test=test)
+    >>> test("x", "y"), test("x", "y", ["z"])
+    (False, True)
     """
 
     def __init__(self, data: Any, *, cluster: Any = None, **options: Any) -> None:

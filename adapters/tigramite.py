@@ -31,12 +31,29 @@ class KCIPT(CondIndTest):
 
     Parameters
     ----------
-    mask_type, verbosity
+    mask_type : str, optional
         As for tigramite's own tests.
-    seed, significance, confidence
-        `seed` is `rng`. Either kind of significance gives KCIPT's p-value. There are no confidence intervals.
-    **options
+    verbosity : int
+        Likewise.
+    seed : int, optional
+        tigramite's name for `rng`.
+    significance : {"analytic", "shuffle_test"}
+        Both give KCIPT's own p-value.
+    confidence : None
+        There are no confidence intervals.
+    **options : dict
         Those of `kcipt_ci.kcipt`. `serial` is on unless the method is "split".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from tigramite.data_processing import DataFrame
+    >>> from tigramite.pcmci import PCMCI
+    >>> from kcipt_ci.adapters.tigramite import KCIPT
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 300))
+    >>> search = PCMCI(DataFrame(np.c_[x, np.roll(x, 1) ** 2 + noise]), KCIPT())
+    >>> str(search.run_pcmci(tau_max=1)["graph"][0, 1, 1])
+    '-->'
     """
 
     measure = "kcipt"
@@ -69,7 +86,7 @@ class KCIPT(CondIndTest):
                 "tigramite does not tell a test which rows it passes, so cluster= cannot work here. "
                 "For series from several units, use kcipt_ci.discover(table, max_lag=, runs=, context=)."
             )
-        self._options = Options.of(**{"serial": options.get("method") != "split", **options})
+        self._options = Options.from_keywords(**{"serial": options.get("method") != "split", **options})
         self._engine: Engine | None = None
         self._doubts = Doubts()
         super().__init__(mask_type=mask_type, significance="shuffle_test", verbosity=verbosity)

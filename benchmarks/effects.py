@@ -32,7 +32,7 @@ def with_true_set(world, treatment, outcome):
         return 0.0, 0.0
     table = world.table
     columns = (table[each].to_numpy() for each in (treatment, outcome, world.optimal_set(treatment, outcome)))
-    return estimator.of_number(estimator.Sample(*columns, np.arange(len(table))), 0)[1:3]
+    return estimator.estimate_slope(estimator.Sample(*columns, np.arange(len(table))), 0)[1:3]
 
 
 def by_regression(table, treatment, outcome):

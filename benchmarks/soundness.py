@@ -30,7 +30,7 @@ def search(dag, names, algorithm, max_lag=0, skipped=(), **knowledge):
     problem = Problem(knowledge, list(range(len(names))), True)
     columns = [nodes.label(node) for node in range(len(nodes)) if nodes.has_columns(node)]
     rows = partial(perfect_score.sample, dag, nodes, np.random.default_rng(0))
-    # With no search too short for it, small graphs check what a long search spares.
+    # With no search too short for it, small graphs check what a long search skips.
     with mock.patch.object(lazy, "LONG_SEARCH", 0):
         return solve(problem, DSeparation(dag, columns), algorithm, rows)
 

@@ -58,6 +58,20 @@ def register() -> str:
     """Make "kcipt" a test that causal-learn knows in this process, and return that name.
 
     The first call compiles the default test, or loads its machine code, so that no search is charged for it.
+
+    Returns
+    -------
+    str
+        "kcipt", to pass where causal-learn takes "kci".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from causallearn.search.ConstraintBased.PC import pc
+    >>> from kcipt_ci import register
+    >>> chain = np.random.default_rng(0).normal(size=(300, 3)).cumsum(1)
+    >>> pc(chain, 0.01, register(), show_progress=False).G.get_num_edges()
+    2
     """
     from kcipt_ci.adapters import causal_learn
 

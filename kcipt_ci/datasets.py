@@ -30,12 +30,34 @@ class _Series(NamedTuple):
 
 
 def post_nonlinear(n: int, d: int = 1, *, dependent: bool = False, rng: _Seed = 0) -> _Triple:
-    """Draw the post-nonlinear noise problem, in which only the first of Z's `d` columns matters.
+    """Draw the post-nonlinear noise problem, in which only the first column of Z matters.
+
+    Parameters
+    ----------
+    n, d : int
+        The number of rows, and of Z's columns.
+    dependent : bool
+        Whether X and Y share a hidden noise.
+    rng : int, Generator or None
+        The seed.
 
     Returns
     -------
-    x, y, z, independent
-        Arrays of `n` rows, and whether X ⟂ Y | Z. With `dependent`, X and Y share a hidden noise.
+    x : ndarray
+        A column of `n` rows.
+    y : ndarray
+        Likewise.
+    z : ndarray
+        `d` such columns.
+    independent : bool
+        Whether X ⟂ Y | Z.
+
+    Examples
+    --------
+    >>> from kcipt_ci import datasets, kcipt
+    >>> x, y, z, independent = datasets.post_nonlinear(300, 2, dependent=True)
+    >>> kcipt(x, y, z).pvalue < 0.01, independent
+    (True, False)
     """
     _check_at_least(n=(n, 2), d=(d, 1))
     random = np.random.default_rng(rng)
@@ -50,13 +72,36 @@ def post_nonlinear(n: int, d: int = 1, *, dependent: bool = False, rng: _Seed = 
 
 
 def coupled_henon(n: int, gamma: float = 0.3, *, dependent: bool = False, rng: _Seed = 0) -> _Triple:
-    """Draw two Hénon maps in which A drives B with strength `gamma`, each padded with two noise columns.
+    """Draw two Hénon maps in which A drives B, each padded with two noise columns.
+
+    Parameters
+    ----------
+    n : int
+        The number of rows.
+    gamma : float
+        The strength with which A drives B.
+    dependent : bool
+        Whether the maps trade places in the question, so that independence fails unless `gamma` is 0.
+    rng : int, Generator or None
+        The seed.
 
     Returns
     -------
-    x, y, z, independent
-        A(t+1), B(t) and A(t)'s two state columns, for which X ⟂ Y | Z holds. With `dependent` the
-        maps trade places, and it fails unless `gamma` is 0.
+    x : ndarray
+        A(t+1).
+    y : ndarray
+        B(t).
+    z : ndarray
+        The two state columns of A(t).
+    independent : bool
+        Whether X ⟂ Y | Z.
+
+    Examples
+    --------
+    >>> from kcipt_ci import datasets
+    >>> x, y, z, independent = datasets.coupled_henon(200)
+    >>> x.shape, z.shape, independent
+    ((200, 4), (200, 2), True)
     """
     _check_at_least(n=(n, 2))
     random = np.random.default_rng(rng)
@@ -77,24 +122,39 @@ def henon_network(
     noise: float = 0.0,
     rng: _Seed = 0,
 ) -> _Series:
-    """Draw `n` steps of coupled Hénon maps, named m0, m1, ...
+    """Draw a time series of coupled Hénon maps, named m0, m1, ...
 
     Parameters
     ----------
-    links
-        (source, target) positions of maps. The default is a chain whose inner maps are driven by
-        both neighbours and whose end maps run free.
-    noise
+    n, maps : int
+        The number of steps, and of maps.
+    links : list of tuples, optional
+        (source, target) positions of maps. The default is a chain whose inner maps are driven by both neighbours and
+        whose end maps run free.
+    coupling : float
+        The share of a map's input that comes from its drivers.
+    noise : float
         Standard deviation of the observation noise, as a share of each map's own.
+    rng : int, Generator or None
+        The seed.
 
     Returns
     -------
-    data, truth
-        The series, and its links (`source`, `target`, `lag`), self-lags included.
+    data : DataFrame
+        The series.
+    truth : DataFrame
+        Its links (`source`, `target`, `lag`), self-lags included.
 
     Notes
     -----
     x(t) = 1.4 - u(t-1)² + 0.3 x(t-2), where u mixes x with the mean of its drivers by `coupling`.
+
+    Examples
+    --------
+    >>> from kcipt_ci import datasets
+    >>> data, truth = datasets.henon_network(100, 2, links=[(0, 1)])
+    >>> truth.query("source != target").values.tolist()
+    [['m0', 'm1', 1]]
     """
     _check_at_least(n=(n, 2), maps=(maps, 1), noise=(noise, 0), coupling=(coupling, 0))
     random = np.random.default_rng(rng)

@@ -31,7 +31,7 @@ def variable(array):
 def measure(x, y, *z):
     """Return the strength and the sign of a link between numbers."""
     table = Table(tuple(range(2 + len(z))), np.array([x, y, *z]), (False,) * (2 + len(z)))
-    query = Query.of([0], [1], table.names[2:])
+    query = Query.from_columns([0], [1], table.names[2:])
     return dict(strengths(Engine(table, Options()), table, [query]))[query][0]
 
 

@@ -1,7 +1,6 @@
 """The layout, the public names, and the code that the docs show."""
 
 import ast
-import doctest
 import re
 import runpy
 import subprocess
@@ -14,8 +13,6 @@ import pandas as pd
 import pytest
 
 import kcipt_ci
-from kcipt_ci.api import check, discover
-from kcipt_ci.oracle import oracle
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ["_utils", "data", "regression", "citest", "oracle", "graph", "search", "effect", "report"]
@@ -72,12 +69,6 @@ def test_public_names():
     assert all(hasattr(kcipt_ci, name) for name in kcipt_ci.__all__)
 
 
-@pytest.mark.parametrize("module", [oracle, discover, check])
-def test_docstring_examples(module):
-    outcome = doctest.testmod(module)
-    assert outcome.attempted and not outcome.failed
-
-
 @pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
 @pytest.mark.parametrize("name", ["swap_for_kci", "diabetes", "henon_chain", "german_inflation"])
 def test_example(name, tmp_path, monkeypatch, capsys):
@@ -87,9 +78,12 @@ def test_example(name, tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
-def test_quitting_smoking_adds_what_the_textbook_says(tmp_path, monkeypatch):
+def test_the_tutorial_prints_what_it_shows_and_agrees_with_the_textbook(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    names = runpy.run_path(str(ROOT / "examples" / "quitting_smoking.py"), run_name="__main__")
+    tutorial = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", tutorial, re.S)), names := {})
+    printed = capsys.readouterr().out
+    assert all(edge in printed for edge in re.findall(r"^\w+ -[->]+ \w+", tutorial, re.M))
     assert 2 < names["effect"].low < 3.4 < names["effect"].high < 4.5
     assert names["by_the_book"].estimate == pytest.approx(3.4, abs=0.2) and Path("quitting_smoking.png").exists()
 
@@ -113,6 +107,6 @@ def test_the_recipe_for_imputing_drops_an_edge_that_missing_cells_made(rng):
 
 
 def test_links_in_the_docs_resolve():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), (page, target)

@@ -16,7 +16,7 @@ from kcipt_ci.oracle.protocol import Query
 from kcipt_ci.oracle.workers import Workers
 
 TABLE = Table(tuple(range(5)), np.random.default_rng(0).normal(size=(5, 100)), (False,) * 5)
-QUERIES = [Query.of([x], [4], z) for x in range(3) for z in ([], [3])]
+QUERIES = [Query.from_columns([x], [4], z) for x in range(3) for z in ([], [3])]
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Redraw the pictures of graphs. The evidence in layers.png is made up, to show every kind of line."""
 
-import runpy
+import re
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,5 +32,6 @@ series, _ = kcipt_ci.datasets.henon_network(500, maps=5)
 kcipt_ci.discover(series, max_lag=2, alpha=0.01).plot(unrolled=True).figure.savefig(HERE / "unrolled.png", dpi=130)
 
 with TemporaryDirectory() as folder, chdir(folder):
-    runpy.run_path(str(HERE.parents[1] / "examples" / "quitting_smoking.py"))
-    (HERE / "quitting_smoking.png").write_bytes(Path("quitting_smoking.png").read_bytes())
+    exec("\n".join(re.findall(r"```python\n(.*?)```", (HERE.parent / "tutorial.md").read_text("utf-8"), re.S)), {})
+    for name in ("whole_graph.png", "quitting_smoking.png"):
+        (HERE / name).write_bytes(Path(name).read_bytes())

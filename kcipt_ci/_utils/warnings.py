@@ -5,7 +5,17 @@ import warnings
 
 
 class KCIPTWarning(UserWarning):
-    """Something in the data or the options puts a result in doubt."""
+    """Something in the data or the options puts a result in doubt. Every warning of the library has this class.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from kcipt_ci import KCIPTWarning, discover
+    >>> with warnings.catch_warnings(record=True, action="always", category=KCIPTWarning) as caught:
+    ...     found = discover({"x": [i * i % 37 for i in range(50)], "constant": [1] * 50})
+    >>> str(caught[0].message) == found.notes[0]
+    True
+    """
 
 
 def warn(message: str) -> None:

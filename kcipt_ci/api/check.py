@@ -55,24 +55,47 @@ def check(
 
     Parameters
     ----------
-    table
+    table : DataFrame, dict or array_like
         As for `discover`. Every column is a node, so one that the DAG does not name is taken to have no edges.
-    dag
+    dag : list of tuples, graph, str or path
         (source, target) pairs, anything else that `Discovery.compare` takes, or the path of a saved JSON result.
         Undirected edges stand for any directions that make no new collider. A time series' edges are (source,
         target, lag). A hidden common cause is (a, "<->", b), or a node that dagitty's text or pgmpy calls latent.
-    latent
+    latent : list of names, optional
         Further nodes of the DAG that are unmeasured.
-    related
+    related : list of names, optional
         Variables that may cause each other in any way, and share hidden causes; or a list of such lists.
-    alpha
+    alpha : float
         The chance, over all the tests together, of rejecting a true DAG.
-    max_lag
+    max_lag : int, optional
         How far back to look for missing links. The default is the DAG's longest lag.
-    categorical, groups, cluster, lags, time, runs, context, trend, season, mask
-        As for `discover`.
-    n_jobs, progress, cache_path, cache_bytes, **options
-        Likewise.
+    categorical : list of names, optional
+        As for `discover`, like all that follow.
+    groups : dict, optional
+        Names for lists of columns that are one node each.
+    cluster, time, runs, context : name, optional
+        The columns that label the clusters, the times, the runs and the conditions.
+    lags : list of int, optional
+        The lags at which to look for missing links, in place of all up to `max_lag`.
+    trend : bool
+        Whether each series may have a smooth trend.
+    season : float or list of float, optional
+        The periods of the series' cycles, in steps.
+    mask : array_like or name, optional
+        The rows of a time series that may be targets.
+    n_jobs, cache_bytes : int
+        The number of processes, and the most memory for cached work in each.
+    progress : bool, optional
+        Whether to show a bar on stderr.
+    cache_path : path, optional
+        A file in which the tests' results are saved as they come, for later runs.
+    **options : dict
+        Those of `kcipt`.
+
+    Returns
+    -------
+    Verdict
+        Whether the DAG `holds`, the `tests` behind that, and the methods `adjustment_set` and `effect`.
 
     Notes
     -----
@@ -83,6 +106,7 @@ def check(
     Examples
     --------
     >>> import numpy as np
+    >>> from kcipt_ci import check
     >>> a, b, c = np.random.default_rng(0).normal(size=(3, 300))
     >>> table = {"a": a, "b": a + b, "c": a + b + c}
     >>> check(table, [("a", "b"), ("b", "c")]).holds, check(table, [("a", "b"), ("a", "c")]).holds
@@ -116,7 +140,7 @@ def check(
         ).runner
         results = {runner.as_run(test): result for test, result in runner.run(tests, "implied independences").items()}
     measure, model = partial(strengths.link_sizes, study, engine), Model.from_diagram(drawn, nodes.lags)
-    found = verdict.of(nodes, results, alpha, measure, model, partial(observe.of_study, study))
+    found = verdict.judge(nodes, results, alpha, measure, model, partial(observe.read_like_study, study))
     if open_ends:
         found.notes.append(
             f"Every way to direct dag's undirected edges at {listing(map(nodes.name, open_ends))} makes a new collider "

@@ -47,71 +47,83 @@ def discover(
 
     Parameters
     ----------
-    table
+    table : DataFrame, dict or array_like
         A table of pandas, polars, Dask or Arrow, or an array whose columns are then named 0, 1, ... With `max_lag`, a
         list of them, one per run, will also do.
-    algorithm
+    algorithm : {"pc", "hybrid", "hybrid-fci", "fci", "cdnod"}
         "pc"; "hybrid", which adds a score and the shape of the data, directs the most edges, and gives each direction
         a probability in `evidence`; "hybrid-fci", which also allows hidden common causes, for a table without lags;
         "fci", the textbook search with hidden causes; or "cdnod", which allows mechanisms to change with `context`.
-    alpha
+    alpha : float
         An edge goes when a test's p-value is above this.
-    fdr
+    fdr : float, optional
         The share of false edges to allow. The level is lowered from `alpha` until every edge's q-value is within it.
-    target
+    target : name, optional
         Find only this variable's edges. On a table without `interventions`, "pc" and "cdnod" need few tests for that.
-    max_lag
+    max_lag : int, optional
         Treat the rows as consecutive in time, and look this many steps back.
-    max_depth
-        The largest conditioning set to try. For the hybrids it bounds the skeleton, not the checks of the fitted graph.
-    time_limit
+    max_depth : int, optional
+        The largest conditioning set to try. It does not bound the sets with which the hybrids check their fitted graph.
+    time_limit : float, optional
         The seconds after which the search stops. The result then has the edges that no test has removed, only the marks
         that knowledge and time give, and a warning that says what was not finished.
-    tiers
+    tiers : list of lists of names, optional
         Lists of names, earliest first. Nothing causes a variable in an earlier tier, even through variables that have
         no tier. No test conditions on a tier that is later than both of its variables.
-    exogenous
+    exogenous : list of names, optional
         Names of variables that nothing causes, and that share no hidden cause with the rest. Only a series' own past
         and the `interventions` that name it may act on one. If two are dependent, "fci" and "hybrid-fci" join them by
         `<->`, and the other algorithms draw no edge and warn.
-    required, forbidden
+    required, forbidden : list of tuples, optional
         (source, target) pairs, or (source, target, lag). Without a lag, a time series' link is required at lag 1 or
         forbidden at every lag.
-    n_jobs
+    n_jobs : int
         Processes, this one included, or -1 for all cores. Under joblib's Dask backend the whole cluster is used.
-    cache_path, categorical, cache_bytes
-        As for `Oracle`.
-    groups
+    cache_path : path, optional
+        A file in which the tests' results are saved as they come, for later runs.
+    cache_bytes : int
+        The most memory that cached work may hold in each process.
+    categorical : list of names, optional
+        Columns whose numbers are codes of categories.
+    groups : dict, optional
         Names for lists of columns that are to be one node each.
-    context
+    context : name, optional
         The column that says which condition each row is from. Nothing causes it, and its edges show what changed.
         For "cdnod": the column that gives the domain or the time. The default is the row number, as a node "(row)".
         With lags: the column of units, sites or regimes that set the series' levels. It is then no node.
-    interventions
+    interventions : dict, optional
         Maps levels of `context` to the variables that the experiment acted on. Other levels are observational.
-    cluster
+    cluster : name, optional
         The column that labels clusters, such as schools or families. Rows are independent only between clusters.
-    time, runs
+    time, runs : name, optional
         With `max_lag`: the columns that hold the timestamps, and that tell independent runs or subjects apart.
-    same_time
+    same_time : bool, optional
         With `max_lag`: also look for links at lag 0. The default is to do so for "fci" and "hybrid".
-    lags
+    lags : list of int, optional
         The lags to search, in place of all up to `max_lag`. Whatever needs `max_lag` takes this instead.
-    trend, season
-        With `max_lag`: allow each series a smooth trend, and cycles of this period in steps, or of each in a list.
-    mask
+    trend : bool
+        With `max_lag`: allow each series a smooth trend.
+    season : float or list of float, optional
+        With `max_lag`: allow each series a cycle of this period in steps, or of each period in a list.
+    mask : array_like or name, optional
         With `max_lag`: one boolean a row, or the name of such a column. Only rows marked True are targets, but any row
         can be their past.
-    bootstrap
+    bootstrap : int
         The number of subsamples from which to get edge frequencies.
-    progress
+    progress : bool, optional
         Whether to show a bar on stderr. The default is to show it for long runs in a terminal or notebook.
-    **options
+    **options : dict
         Those of `kcipt`.
+
+    Returns
+    -------
+    Discovery
+        The graph, with the evidence for each edge and every test that was run.
 
     Examples
     --------
     >>> import numpy as np
+    >>> from kcipt_ci import discover
     >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
     >>> found = discover({"a": a, "b": b, "c": a + b**2 + noise})
     >>> list(found.graph.edges)

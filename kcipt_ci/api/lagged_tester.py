@@ -25,7 +25,7 @@ class LaggedTester:
         self._engine, self._width = engine, nodes.width
         self._testers = {False: workers.tester(engine), True: workers.tester(plain)}
         variables = range(len(nodes.names)) if 1 in nodes.lags else ()
-        self._own = {Query.of(nodes.columns(v), nodes.columns(nodes.at(v, 1)), ())[:2] for v in variables}
+        self._own = {Query.from_columns(nodes.columns(v), nodes.columns(nodes.at(v, 1)), ())[:2] for v in variables}
 
     def answer(self, queries: Iterable[Query]) -> Iterator[tuple[Query, Result]]:
         shares: dict[bool, list[Query]] = {}

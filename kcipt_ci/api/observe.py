@@ -34,17 +34,40 @@ def load(path: str | os.PathLike[str]) -> Discovery:
 
     It prints, plots, compares and exports as the original did. It holds no data, so `effect` needs the table, it
     cannot search again at another alpha, and its report has no scatter plots.
+
+    Parameters
+    ----------
+    path : str or path
+        The JSON file.
+
+    Returns
+    -------
+    Discovery
+        The graph, with its evidence, tests and warnings.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kcipt_ci import discover, load
+    >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
+    >>> found = discover({"a": a, "b": b, "c": a + b + noise})
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     found.save(f"{folder}/graph.json")
+    ...     again = load(f"{folder}/graph.json")
+    >>> again.edges.equals(found.edges)
+    True
     """
-    return saved.read(path, lambda about: partial(_of_saved, about))
+    return saved.read(path, lambda about: partial(_read_like_saved, about))
 
 
-def of_study(study: Study, table: Any) -> Observations:
+def read_like_study(study: Study, table: Any) -> Observations:
     if table is None:
         return study.observations
     return _observations(_prepared(table, study.spec, study.variables), table_hash(study.table))
 
 
-def _of_saved(about: About, table: Any) -> Observations:
+def _read_like_saved(about: About, table: Any) -> Observations:
     if table is None:
         raise ValueError("A loaded result holds no data. Pass the table too: effect(treatment, outcome, table).")
     frames = _frames(table, bool(about.lags))

@@ -41,7 +41,7 @@ def run(study: Study, known: Known, clock: Clock) -> Discovery:
     samples: list[Outcome] = []
     with Workers(study.table, spec.n_jobs) as workers:
         outcome = _search(study, engine, workers, known, 0, clock)
-        sizes, notes = dict[Test, evidence.Size](), [*outcome.notes, *doubts.of(outcome)]
+        sizes, notes = dict[Test, evidence.Size](), [*outcome.notes, *doubts.about_edges(outcome)]
         try:
             if outcome.is_finished:
                 notes += doubts.by_chance(outcome) if spec.fdr is None else []
@@ -63,7 +63,7 @@ def run(study: Study, known: Known, clock: Clock) -> Discovery:
         notes=study.notes + notes,
         **evidence.tables(outcome, samples, sizes, spec.search.weighs_hidden_causes),
         _about=_about(study),
-        _observe=partial(observe.of_study, study),
+        _observe=partial(observe.read_like_study, study),
         _values=study.values,
         _levels=study.level_names(),
         _search_at=partial(_run_at, study, known),

@@ -56,7 +56,7 @@ def prepare(data: Any, spec: Spec) -> Prepared:
     if spec.test.method == "split":
         notes.append("method='split' does not allow for serial dependence, so its p-values may be too small.")
 
-    nodes = Nodes.of(columns, spec.groups, lags[-1])
+    nodes = Nodes.from_table(columns, spec.groups, lags[-1])
     variables = nodes.testable(blank)
     persistent = {v for v in variables if any(_is_persistent(columns, j, line) for j in nodes.members[v])}
     # A link between persistent series may be tested given the source's neighbour in time.

@@ -134,7 +134,7 @@ class Spec:
         own = (option for option in declared(cls).values() if option.name in keywords)
         refuse_unknown(test_keywords, spellings([*own, *declared(Options).values()]))
         lagged = any(keywords.get(name) is not None for name in ("max_lag", "lags"))
-        test = Options.of(**{"serial": lagged and test_keywords.get("method") != "split", **test_keywords})
+        test = Options.from_keywords(**{"serial": lagged and test_keywords.get("method") != "split", **test_keywords})
         return cls(**{name: _copied(to_cells(value)) for name, value in keywords.items()}, test=test)
 
     def __post_init__(self) -> None:

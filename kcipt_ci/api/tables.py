@@ -72,7 +72,7 @@ def prepare(data: Any, spec: Spec) -> Prepared:
         frame = frame.iloc[rows]
 
     signs, levels = higher_levels(frame, table), level_names(frame, table)
-    nodes = Nodes.of(table, spec.groups, 0)
+    nodes = Nodes.from_table(table, spec.groups, 0)
     variables = nodes.testable(blank)
     observations = Observations(table, nodes, levels, spec.test.rng)
     if context is None or spec.search.context_is_variable:

@@ -142,12 +142,12 @@ def test(
     determined = Result(0.0, 1.0, distorted, z.n, "determined")
 
     # Lines where they will do, and otherwise curves.
-    if not (found := setting.compare("sparing", regression.fit if regression else None)):
+    if not (found := setting.compare("simplest", regression.fit if regression else None)):
         return determined
     if not (regression and learned):
         return Result(found.statistic, found.pvalue, distorted, z.n)
     if found.pvalue < WORTH_CHECKING and confounding.share_a_curve(found.pair, regression.ridge, learned, clusters):
-        found = setting.compare("curved", partial(regression.fit, sparing=False)) or found
+        found = setting.compare("curved", partial(regression.fit, may_be_line=False)) or found
     plain = found.pair
 
     # A series' search takes the flag for a system without noise, and asks for it by testing a column against itself.
@@ -160,7 +160,7 @@ def test(
     bias, refitted = confounding.Bias(plain, learned, clusters), None
     if found.pvalue < WORTH_CHECKING and bias.is_worth_refitting(found.pvalue, regression.ridge.basis.has_contrasts):
         residuals = [each.residual for side in plain for each in side.lack_of_fit]
-        if refit := Refit.of(regression, residuals, z, options.rng):
+        if refit := Refit.prepare(regression, residuals, z, options.rng):
             if not (found := setting.compare("network", refit.fit)):
                 return determined
             refitted = found.pair
@@ -193,7 +193,7 @@ def permutations(
     partners, distorted = permutation.learn(metric, count, z.generator(options.rng), times, window, clusters)
     if options.distance != "rkhs":
         distorted = kernel.paired_distances(np.tile(np.arange(z.n), count), partners.ravel()).mean()
-    return Permutations.of(partners, float(distorted), clusters)
+    return Permutations.from_partners(partners, float(distorted), clusters)
 
 
 def _side(found: Features, learned: Permutations | None, times: Array | None) -> _Side:

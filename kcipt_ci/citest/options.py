@@ -56,7 +56,7 @@ class Options:
     rng: Annotated[int, Option("of all randomness", "N", int, flag="seed", check=integer_from(0))] = 0
 
     @classmethod
-    def of(cls, beside: Collection[str] = (), /, **given: Any) -> "Options":
+    def from_keywords(cls, beside: Collection[str] = (), /, **given: Any) -> "Options":
         """Build from a user's keywords, turning `rng` into a seed. A typo may also mean a name `beside` these."""
         refuse_unknown(given, {name: name for name in beside} | spellings(declared(cls).values()))
         rng = given.get("rng", 0)

@@ -38,7 +38,7 @@ class Permutations:
     squared_norm: float
 
     @classmethod
-    def of(cls, partners: Array, distortion: float, clusters: Clusters | None = None) -> "Permutations":
+    def from_partners(cls, partners: Array, distortion: float, clusters: Clusters | None = None) -> "Permutations":
         squared_norm = _squared_norm(partners)
         if clusters:
             own, other = np.tile(clusters.codes, len(partners)), clusters.codes[partners.ravel()]

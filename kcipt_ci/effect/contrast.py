@@ -89,9 +89,9 @@ class Contrast:
             self._treatment[rows], self._outcome[rows], data.covariates(adjusted, rows), data.units(rows)
         )
         if not self._codes:
-            return [estimator.of_number(sample, data.seed)], int(rows.sum())
+            return [estimator.estimate_slope(sample, data.seed)], int(rows.sum())
         codes = [float(self._codes[level]) for level in self.levels]
-        return estimator.of_levels(sample, codes, self._codes[self._reference], data.seed), int(rows.sum())
+        return estimator.estimate_levels(sample, codes, self._codes[self._reference], data.seed), int(rows.sum())
 
     def _check(self, rows: Array) -> None:
         if rows.sum() < _LEAST_ROWS:

@@ -44,7 +44,7 @@ class Estimate(NamedTuple):
     has_poor_overlap: bool = False
 
 
-def of_levels(sample: Sample, levels: list[float], reference: float, seed: int) -> list[Estimate]:
+def estimate_levels(sample: Sample, levels: list[float], reference: float, seed: int) -> list[Estimate]:
     """Return each level's effect against the reference, by augmented inverse probability weighting.
 
     With πₗ(z) the propensity of level l, α = 1[A = l] / πₗ − 1[A = reference] / π_reference. Each of its two parts is
@@ -69,12 +69,12 @@ def of_levels(sample: Sample, levels: list[float], reference: float, seed: int) 
     ]
 
 
-def of_number(sample: Sample, seed: int) -> Estimate:
+def estimate_slope(sample: Sample, seed: int) -> Estimate:
     """Return the average effect for each unit of a numeric treatment. `nudge` has its A⁺, A⁻ and α."""
     treatment, outcome, covariates, clusters = sample
     values = np.unique(treatment)
     if len(values) == 2:
-        (found,), gap = of_levels(sample, [values[1]], values[0], seed), float(values[1] - values[0])
+        (found,), gap = estimate_levels(sample, [values[1]], values[0], seed), float(values[1] - values[0])
         return Estimate(found.estimate / gap, found.low / gap, found.high / gap, found.has_poor_overlap)
     (higher, lower), folds = nudge.nudged(treatment), _folds(clusters, seed)
     settings = [np.c_[higher, covariates], np.c_[lower, covariates]]

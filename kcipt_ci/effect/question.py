@@ -77,12 +77,12 @@ class Question:
         """Return a set that is valid whichever way the open edges run, or raise `NoAdjustmentError`."""
         return self._branch((), None)
 
-    def branches(self, spare: Collection[Hashable] = ()) -> list[Branch]:
+    def branches(self, optional: Collection[Hashable] = ()) -> list[Branch]:
         """Return the most precise set for each way that the open edges may run, the likeliest first.
 
-        A `spare` variable is adjusted for only if that is needed. If one way has no set, raise `NoAdjustmentError`.
+        An `optional` variable is adjusted for only if that is needed. If one way has no set, raise `NoAdjustmentError`.
         """
-        nodes = {node for (name, _), node in self._node.items() if name in spare}
+        nodes = {node for (name, _), node in self._node.items() if name in optional}
         found = list(islice(self._branches((), nodes), _MOST_BRANCHES + 1))
         if len(found) > _MOST_BRANCHES:
             raise NoAdjustmentError(
@@ -103,9 +103,9 @@ class Question:
             found += [edge] * rests
         return found
 
-    def _branches(self, assumed: tuple[Arc, ...], spare: set[int]) -> Iterator[Branch]:
+    def _branches(self, assumed: tuple[Arc, ...], optional: set[int]) -> Iterator[Branch]:
         try:
-            yield self._branch(assumed, spare)
+            yield self._branch(assumed, optional)
         except ReversedError:
             yield Branch(assumed, None, set(), True)
         except NoAdjustmentError as error:
@@ -116,7 +116,7 @@ class Question:
             other = error.neighbour if isinstance(error, OpenEdgeError) else undirected[0]
             arcs = [arc for arc in ((self.x, other), (other, self.x)) if not nx.has_path(rule.arcs, *arc[::-1])]
             for arc in [arc for arc in arcs if not self._makes_collider(arc, assumed)] or arcs:
-                yield from self._branches((*assumed, arc), spare)
+                yield from self._branches((*assumed, arc), optional)
 
     def _makes_collider(self, arc: Arc, assumed: tuple[Arc, ...]) -> bool:
         """Only two open edges count. Beside an arrow, an edge that was left open may run either way."""
@@ -125,10 +125,10 @@ class Question:
             (parent, arc[0]) not in self._marks and self._passes(parent, self.x, arc[0]) for parent in parents
         )
 
-    def _branch(self, assumed: tuple[Arc, ...], spare: set[int] | None) -> Branch:
+    def _branch(self, assumed: tuple[Arc, ...], optional: set[int] | None) -> Branch:
         rule, (x, y) = self._rule(assumed), (self.x, self.y)
         try:
-            found = rule.find(x, y, self._include, self._exclude | self._later, spare)
+            found = rule.find(x, y, self._include, self._exclude | self._later, optional)
         except NoAdjustmentError as error:
             raise self._explained(assumed, error) from None
         found.sort(key=lambda node: (self.places[node][1], self.model.names.index(self.places[node][0])))

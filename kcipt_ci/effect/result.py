@@ -15,17 +15,28 @@ class Effect:
 
     Attributes
     ----------
-    estimate, low, high
+    estimate, low, high : float or Series
         The estimate under the likeliest adjustment, and a 95% interval that covers those of every adjustment. They are
         NaN if no adjustment is valid. For a treatment of three or more levels, each is a Series by level.
-    table
+    table : DataFrame
         A row for each adjustment that the graph allows, and for each level if there are several, the likeliest first:
         `adjusted_for`, the arrows that it is `assuming` of open edges, `estimate`, `low`, `high` and `n_samples`. Where
         the outcome causes the treatment, the effect is 0 and `adjusted_for` is None.
-    open_edges
+    open_edges : list of tuples
         The edges whose directions choose among the rows, first the one that would narrow the interval most.
-    notes
+    notes : list of str
         Every warning that the estimate gave.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kcipt_ci import check
+    >>> age, u, v = np.random.default_rng(0).normal(size=(3, 500))
+    >>> table = {"age": age, "dose": age + u, "pulse": 2 * (age + u) + 3 * age + v, "noise": np.roll(v, 1)}
+    >>> checked = check(table, [("age", "dose"), ("age", "pulse"), ("dose", "pulse")])
+    >>> effect = checked.effect("dose", "pulse")
+    >>> round(effect.estimate), list(effect.table["adjusted_for"][0])
+    (2, ['age'])
     """
 
     estimate: Any

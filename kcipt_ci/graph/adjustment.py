@@ -77,11 +77,11 @@ class Adjustment:
         y: int,
         include: Set[int] = frozenset(),
         exclude: Set[int] = frozenset(),
-        spare: Set[int] | None = None,
+        optional: Set[int] | None = None,
     ) -> list[int]:
         """Return a valid set that has all of `include` and none of `exclude`, and from which no other can be dropped.
 
-        If `spare` is given, the parents of the outcome and its mediators stay too, apart from the spare ones.
+        If `optional` is given, the parents of the outcome and its mediators stay too, apart from the optional ones.
         """
         name, (first, forbidden) = self._graph.nodes.name, self._causal_paths(x, y)
         if wrong := include & forbidden:
@@ -90,12 +90,12 @@ class Adjustment:
                 "or beyond. If it comes before the treatment, put it in an earlier tier"
             )
         allowed = set(self._around) - {x, y} - forbidden - exclude - self._unmeasured
-        kept = set(include) if spare is None else (self._predictors(x, y, allowed) - spare) | include
+        kept = set(include) if optional is None else (self._predictors(x, y, allowed) - optional) | include
         near = {c for c in self._around[x] if not self._is_arc(x, c)}
         for pool in (self._reach([x, y, *include], set(), False), near | kept, near):
             if self._blocks(chosen := pool & allowed | include, x, y, first):
                 # The treatment's neighbours go first, since the outcome's make an estimate more precise.
-                order = sorted(chosen - kept, key=lambda n: (n not in (spare or ()), n in self._around[y], n))
+                order = sorted(chosen - kept, key=lambda n: (n not in (optional or ()), n in self._around[y], n))
                 while drop := next(([n] for n in order if n in chosen and self._blocks(chosen - {n}, x, y, first)), []):
                     chosen -= set(drop)
                 return sorted(chosen)

@@ -44,7 +44,7 @@ class Nodes:
     nuisance: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, table: Table, groups: Mapping[Hashable, Any] | None, max_lag: int) -> "Nodes":
+    def from_table(cls, table: Table, groups: Mapping[Hashable, Any] | None, max_lag: int) -> "Nodes":
         if not isinstance(groups, Mapping | None):
             raise TypeError(f"groups must map each group's name to its columns; got {groups!r}.")
         members: dict[Hashable, list[int]] = {}

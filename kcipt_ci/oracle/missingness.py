@@ -77,7 +77,7 @@ def _test_indicators(
         values=np.vstack([table.values, np.isnan(table.values[columns])]),
         categorical=(*table.categorical, *[True] * len(columns)),
     )
-    queries = [Query.of([k], [width + i], []) for i, j in enumerate(columns) for k in sorted(near[j])]
+    queries = [Query.from_columns([k], [width + i], []) for i, j in enumerate(columns) for k in sorted(near[j])]
     pvalues: dict[int, dict[int, float]] = {j: {} for j in columns}
     for query, result in tester_on(extended).answer(queries):
         if not result.flag:  # with too few rows the p-value is small by convention
@@ -85,7 +85,7 @@ def _test_indicators(
     return pvalues
 
 
-def of_one_test(table: Table, options: Options, query: Query, checks: int) -> list[str]:
+def check_one_test(table: Table, options: Options, query: Query, checks: int) -> list[str]:
     """Return a warning if deleting rows may have made the dependence that one test found, among so many `checks`.
 
     Given the rest of the set, an indicator must depend on each side that is not its own column. That is tested
@@ -105,7 +105,7 @@ def of_one_test(table: Table, options: Options, query: Query, checks: int) -> li
         sides = [side for side in (query.x, query.y) if j not in side]
         given = [used.index(k) for k in query.z if k != j]
         engine = Engine(small, Options(serial=options.serial, rng=options.rng))
-        answers = engine.answer(Query.of(map(used.index, side), [len(used)], given) for side in sides)
+        answers = engine.answer(Query.from_columns(map(used.index, side), [len(used)], given) for side in sides)
         if all(not result.flag and result.pvalue < _FALSE_ALARMS / checks for _, result in answers):
             x, y = (listing(table.names[k] for k in side) for side in (query.x, query.y))
             causes = listing(table.names[k] for side in sides for k in side)

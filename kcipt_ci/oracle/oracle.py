@@ -58,35 +58,42 @@ def kcipt(
 
     Parameters
     ----------
-    x, y, z
+    x, y, z : array_like
         Arrays, Series or DataFrames with one row per observation, matched by position. They may be those of pandas,
         polars, Dask or Arrow. Text, boolean and categorical columns are categories. Rows with a missing cell are
         left out.
-    cluster
+    cluster : array_like, optional
         A label for each row, if rows are independent only between clusters: the pupil's school, the visit's patient.
-    method
+    method : {"adjusted", "split"}
         "adjusted", or "split" for the published Algorithm 1.
-    distance
+    distance : str or callable
         What the permutations keep small: "rkhs", "regression", "joint_regression", "random" (a control), or
         a callable that takes two arrays of rows of Z and returns their distances.
-    rng
+    rng : int, Generator or None
         A seed, or a generator from which one is drawn.
-    kernel, kernel_z
+    **options : dict
+        Any of the other parameters.
+
+    Other Parameters
+    ----------------
+    kernel, kernel_z : str or callable
         On X and Y, and on Z: "auto", "gaussian", "linear", "polynomial", or a callable that takes two arrays of
         z-scored rows and returns their Gram matrix. "auto" is Gaussian for "split", and otherwise resists outliers.
-    width, width_z
+    width, width_z : float, optional
         σ in exp(−d²/2σ²) on z-scored columns. A Gaussian kernel's default is the median distance. Under the default
         method, "auto" works on ranks and has no such σ; giving one selects the Gaussian kernel.
-    degree
+    degree : int
         Of the polynomial kernel, 2 by default.
-    serial
+    serial : bool
         Whether the rows are consecutive in time, and may depend on each other.
-    shortcut
+    shortcut : bool
         Whether a coarse test on some of the rows may settle an overwhelming dependence, with p ≤ 10⁻⁶. It may by
         default. Turn it off to compare such p-values or their statistics, or to test at a lower level.
-    B, b, M, null
+    B, b, M : int
         For "split": the number of splits (25), of draws from each split's null (10,000) and of draws from the
-        statistic's (10,000); and "resampled", or "gamma" for a fit in place of all the draws.
+        statistic's (10,000).
+    null : {"resampled", "gamma"}
+        For "split": "gamma" fits a law in place of all the draws.
 
     Returns
     -------
@@ -104,11 +111,13 @@ def kcipt(
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from kcipt_ci import kcipt
     >>> z, a, b = np.random.default_rng(0).normal(size=(3, 300))
     >>> kcipt(z + a, z + b).pvalue < 0.01 < kcipt(z + a, z + b, z).pvalue
     True
     """
-    settings = Options.of(["cluster"], method=method, distance=distance, rng=rng, **options)
+    settings = Options.from_keywords(["cluster"], method=method, distance=distance, rng=rng, **options)
     frames = {name: _as_columns(name, value) for name, value in (("x", x), ("y", y), ("z", z)) if value is not None}
     for name in ("x", "y"):
         if not len(frames.get(name, [])):
@@ -125,7 +134,7 @@ def kcipt(
         raise ValueError(f"cluster must have a label for each of the {lengths['x']} rows; got {len(codes)}.")
     names = [name if len(frames[name]) == 1 else f"{name}[{column.name}]" for name in frames for column in frames[name]]
     table = Table(tuple(names), values, tuple(kinds.tolist()), clusters=codes)
-    query = Query.of(*([j for j, owner in enumerate(owners) if owner == name] for name in "xyz"))
+    query = Query.from_columns(*([j for j, owner in enumerate(owners) if owner == name] for name in "xyz"))
     for j in query.x + query.y:
         inside = any(np.array_equal(table.values[j], table.values[k], equal_nan=True) for k in query.z)
         if inside and np.nanstd(table.values[j]) > 0 and owners.count(owners[j]) == 1:
@@ -138,7 +147,7 @@ def kcipt(
         raise ValueError(f"Too few {few}: only {result.n_samples} rows have no missing cell. Fill in or drop a column.")
     messages = [] if settings.serial else screen_rows(table)
     if result.pvalue < _DEPENDENT and result.n_samples < lengths["x"]:
-        messages += missingness.of_one_test(table, settings, query, len(names) ** 2)
+        messages += missingness.check_one_test(table, settings, query, len(names) ** 2)
     for message in messages:
         warn(message)
     return result
@@ -160,29 +169,29 @@ class Oracle:
 
     Parameters
     ----------
-    data
+    data : DataFrame, dict or array_like
         A table of pandas, polars, Dask or Arrow, or a two-dimensional array. It is copied. Each test leaves out the
         rows that it finds incomplete.
-    categorical
+    categorical : list of names, optional
         Columns whose numbers are codes of categories.
-    cluster
+    cluster : name, optional
         The column that labels the clusters, if rows are independent only between them. It cannot be tested, and the
         other columns keep their indices.
-    cache_bytes
+    cache_bytes : int
         The most memory that cached work may hold.
-    cache_path
+    cache_path : path, optional
         A file in which results are saved as they are computed, for later runs.
-    **options
+    **options : dict
         Those of `kcipt`.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from kcipt_ci import Oracle
     >>> z, a, b = np.random.default_rng(0).normal(size=(3, 300))
-    >>> oracle = Oracle(pd.DataFrame({"x": z + a, "y": z + b, "z": z}))
+    >>> oracle = Oracle({"x": z + a, "y": z + b, "z": z})
     >>> oracle("x", "y", ["z"]) == oracle(1, 0, [2])
     True
-    >>> oracle.cache_info()[:2]
-    (1, 1)
     """
 
     def __init__(
@@ -195,7 +204,10 @@ class Oracle:
         cache_path: Path | None = None,
         **options: Any,
     ) -> None:
-        settings, whole = Options.of(["categorical", "cluster", "cache_bytes", "cache_path"], **options), as_frame(data)
+        settings, whole = (
+            Options.from_keywords(["categorical", "cluster", "cache_bytes", "cache_path"], **options),
+            as_frame(data),
+        )
         frame, codes = clusters.split_off(whole, cluster)
         self._names = tuple(whole.columns)
         self._cluster = None if cluster is None else position(self._names, cluster, "cluster")
@@ -208,11 +220,51 @@ class Oracle:
             warn(message)
 
     def __call__(self, x: Any, y: Any, given: Any = ()) -> float:
-        """Return the p-value of `test`."""
+        """Return the p-value of X ⟂ Y | given.
+
+        Parameters
+        ----------
+        x, y, given : name, int or list
+            Each is a column or a list of columns, by name or index.
+
+        Returns
+        -------
+        float
+            The `pvalue` of `test`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kcipt_ci import Oracle
+        >>> z, a, b = np.random.default_rng(0).normal(size=(3, 300))
+        >>> oracle = Oracle({"x": z + a, "y": z + b, "z": z})
+        >>> oracle("x", "y") < 0.01 < oracle("x", "y", "z")
+        True
+        """
         return self.test(x, y, given).pvalue
 
     def test(self, x: Any, y: Any, given: Any = ()) -> Result:
-        """Test X ⟂ Y | given. Each is a column or a list of columns, by name or index."""
+        """Test X ⟂ Y | given.
+
+        Parameters
+        ----------
+        x, y, given : name, int or list
+            Each is a column or a list of columns, by name or index.
+
+        Returns
+        -------
+        Result
+            The statistic, the p-value and any flag.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kcipt_ci import Oracle
+        >>> z, a, b = np.random.default_rng(0).normal(size=(3, 300))
+        >>> oracle = Oracle({"x": z + a, "y": z + b, "z": z})
+        >>> oracle.test("x", "y", ["z"]).n_samples
+        300
+        """
         names = self._engine.table.names
         first, second, third = (
             {self._position(name, argument) for name in as_list(value)}
@@ -228,7 +280,7 @@ class Oracle:
             )
         if third and self._engine.options.distance == "random":
             self._warn_once("random", RANDOM_CONTROL)
-        query = Query.of(first, second, third)
+        query = Query.from_columns(first, second, third)
         result = self._engine.result(query)
         if result.flag == "too few rows":
             used = listing(names[j] for j in first | second | third)
@@ -246,7 +298,7 @@ class Oracle:
         table, pair = self._engine.table, query._replace(z=())
         if pair not in self._checked:
             self._checked.add(pair)
-            for message in missingness.of_one_test(table, self._engine.options, query, len(table.names) ** 2):
+            for message in missingness.check_one_test(table, self._engine.options, query, len(table.names) ** 2):
                 warn(message)
 
     def _position(self, name: Any, argument: str) -> int:
@@ -260,6 +312,24 @@ class Oracle:
         return j - (self._cluster is not None and j > self._cluster)
 
     def cache_info(self) -> CacheInfo:
+        """Say how much work the tests have shared.
+
+        Returns
+        -------
+        CacheInfo
+            The `hits` and `misses` of whole queries, `permutation_hits`, `permutation_misses`, `feature_hits` and
+            `feature_misses`; the `nbytes` that are held; and `max_bytes`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kcipt_ci import Oracle
+        >>> z, a, b = np.random.default_rng(0).normal(size=(3, 300))
+        >>> oracle = Oracle({"x": z + a, "y": z + b, "z": z})
+        >>> _ = oracle("x", "y", "z"), oracle("y", "x", "z")
+        >>> oracle.cache_info()[:2]
+        (1, 1)
+        """
         results, work = self._engine.results, self._engine.work
         return CacheInfo(
             results.hits["results"],

@@ -16,7 +16,7 @@ class Query(NamedTuple):
     z: tuple[int, ...]
 
     @classmethod
-    def of(cls, x: Iterable[int], y: Iterable[int], z: Iterable[int]) -> "Query":
+    def from_columns(cls, x: Iterable[int], y: Iterable[int], z: Iterable[int]) -> "Query":
         first, second, given = tuple(sorted(set(x))), tuple(sorted(set(y))), tuple(sorted(set(z)))
         if (width := max(len(first), len(second), len(given))) > MOST_IN_A_TEST:
             name = "X" if width == len(first) else "Y" if width == len(second) else "The conditioning set"

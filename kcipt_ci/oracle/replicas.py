@@ -41,7 +41,7 @@ class Recipe:
     kept_bytes: int
 
     @classmethod
-    def of(cls, engine: Engine, kept_bytes: int) -> "Recipe":
+    def from_engine(cls, engine: Engine, kept_bytes: int) -> "Recipe":
         """A replica's cache may exceed `kept_bytes` during a task, if one conditioning set needs that."""
         _originals[engine.token] = engine
         least = _LEAST_BYTES + _LEAST_BYTES_PER_ROW * len(engine.times)

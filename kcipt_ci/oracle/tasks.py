@@ -45,7 +45,7 @@ class Remote:
             return
         tasks = list(pack(pending, pool.count, len(engine.times), pool.least_cells))
         plain = ([tuple(query) for query in task] for task in tasks)
-        for position, answers in pool.run(Recipe.of(engine, pool.kept_bytes), engine.table.values, plain):
+        for position, answers in pool.run(Recipe.from_engine(engine, pool.kept_bytes), engine.table.values, plain):
             results = dict(zip(tasks[position], answers, strict=True))
             engine.save(results)
             yield from results.items()

@@ -24,7 +24,7 @@ class Refit:
     seed: int
 
     @classmethod
-    def of(cls, plain: Regression, residuals: list[Array], z: Variable, seed: int) -> "Refit | None":
+    def prepare(cls, plain: Regression, residuals: list[Array], z: Variable, seed: int) -> "Refit | None":
         """Prepare to refit the columns that left these `residuals`. Return None if Z does not suit a network."""
         inputs = [column.winsorised for column in z.numeric]
         for column in z.categorical:
@@ -35,10 +35,10 @@ class Refit:
 
     def fit(self, column: Column) -> ColumnFit:
         if column.levels == 2:  # a network would learn a rare event's rows by heart
-            return self.plain.fit(column, sparing=False)
+            return self.plain.fit(column, may_be_line=False)
         n, (target, _) = self.plain.n, self.plain.target(column)
         # Two columns start from different weights, so that their fits agree only where the data make them.
         fitted, weights = network.fit(self.inputs, target, Variable([column], n).generator(self.seed))
         rest = target - (fitted - fitted.mean())
-        fit = self.plain.fit_rest(column, target, rest, self.plain.ridge.basis.inner(rest[None]), sparing=False)
+        fit = self.plain.fit_rest(column, target, rest, self.plain.ridge.basis.inner(rest[None]), may_be_line=False)
         return replace(fit, dof=fit.dof + min(_DOF_PER_WEIGHT * weights, _MOST_DOF * n))

@@ -91,14 +91,14 @@ class Regression:
         choice = int(len(targets) > 1 and prefers_scores(column, *self.ridge.pilot_errors(self.n, cross)))
         return targets[choice], cross[choice : choice + 1]
 
-    def fit(self, column: Column, sparing: bool = True) -> ColumnFit:
-        """Only a `sparing` fit may be a line."""
+    def fit(self, column: Column, may_be_line: bool = True) -> ColumnFit:
+        """Regress the column. If it `may_be_line`, it gets curves only where they are significant."""
         target, cross = self.target(column)
-        return self.fit_rest(column, target, target, cross, sparing)
+        return self.fit_rest(column, target, target, cross, may_be_line)
 
-    def fit_rest(self, column: Column, target: Array, rest: Array, cross: Array, sparing: bool) -> ColumnFit:
+    def fit_rest(self, column: Column, target: Array, rest: Array, cross: Array, may_be_line: bool) -> ColumnFit:
         """Fit `rest`, the part of the column's `target` that is still to explain. `cross` is B times `rest`."""
-        if sparing:
+        if may_be_line:
             fit = self.ridge.fit(rest[None], cross, straight=True)
             residual = fit.residuals[0]
             if self.ridge.curvature(residual, fit.dof) > _LINE_LEVEL:

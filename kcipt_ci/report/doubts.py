@@ -52,7 +52,7 @@ def by_chance(outcome: Outcome) -> Iterator[str]:
         )
 
 
-def of(outcome: Outcome) -> Iterator[str]:
+def about_edges(outcome: Outcome) -> Iterator[str]:
     for doubt, links in by_kind(outcome).items():
         if links and doubt in _WARNINGS:  # the search has worded the others itself
             yield _WARNINGS[doubt].format(listing(sorted(map(outcome.graph.nodes.describe, links)), quote=False))
@@ -67,7 +67,7 @@ def by_kind(outcome: Outcome) -> dict[str, set[Pair]]:
 
     misfits = {link for link, test in outcome.deciding.items() if results[test].flag == "misfit"}
     return {
-        "misfit": {link for link in misfits if link[0] not in outcome.skeleton.exact},  # those can spare no parent
+        "misfit": {link for link in misfits if link[0] not in outcome.skeleton.exact},  # those need every parent
         "too few rows": flagged("too few rows"),
         # A deterministic series makes many tests uninformative, so there only an edge with no other test counts.
         "determined": flagged("determined") - (outcome.deciding.keys() if graph.nodes.max_lag else set()),

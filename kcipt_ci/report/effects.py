@@ -34,9 +34,29 @@ class HasEffects(ABC):
     ) -> list[Hashable] | None:
         """Return variables to adjust for, to estimate the total effect of `treatment` on `outcome`.
 
-        The set is valid in every graph that the result allows, and may be empty. It has all of `include`, none of
-        `exclude`, none that knowledge puts after the treatment, and no other that could be dropped. If there is no
-        such set, a warning gives the reason and None is returned.
+        Parameters
+        ----------
+        treatment, outcome : name
+            The cause and the effect.
+        include, exclude : list of names, optional
+            Variables that must, and that must not, be in the set.
+
+        Returns
+        -------
+        list of names or None
+            A set that is valid in every graph that the result allows. It may be empty. It has no variable that
+            knowledge puts after the treatment, and none that could be dropped but those of `include`. If there is no
+            such set, a warning gives the reason and None is returned.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kcipt_ci import check
+        >>> age, u, v = np.random.default_rng(0).normal(size=(3, 500))
+        >>> table = {"age": age, "dose": age + u, "pulse": 2 * (age + u) + 3 * age + v, "noise": np.roll(v, 1)}
+        >>> checked = check(table, [("age", "dose"), ("age", "pulse"), ("dose", "pulse")])
+        >>> checked.adjustment_set("dose", "pulse")
+        ['age']
         """
         model = self._model("adjustment_set")
         if model.lags:
@@ -61,23 +81,34 @@ class HasEffects(ABC):
 
         Parameters
         ----------
-        treatment
+        treatment : name
             A number, for the average effect of one unit more; or a category, for each level against the `reference`.
-        outcome
+        outcome : name
             A number; or a category of two levels, for the difference in the risk of the higher.
-        table
+        table : DataFrame, dict or array_like, optional
             The rows to estimate from. The default is those of the search, which a loaded result lacks.
-        lag
+        lag : int, optional
             In a time series, the steps from the treatment to the outcome. The default is the shortest path's.
-        reference
+        reference : level, optional
             The level to compare with. The default is the lowest.
-        include, exclude
+        include, exclude : list of names, optional
             Variables that must, and that must not, be adjusted for. In a time series one may be (name, lag).
 
         Returns
         -------
         Effect
             It has `estimate`, `low`, `high`, a `table` of the adjustments, `open_edges` and `notes`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kcipt_ci import check
+        >>> age, u, v = np.random.default_rng(0).normal(size=(3, 500))
+        >>> table = {"age": age, "dose": age + u, "pulse": 2 * (age + u) + 3 * age + v, "noise": np.roll(v, 1)}
+        >>> checked = check(table, [("age", "dose"), ("age", "pulse"), ("dose", "pulse")])
+        >>> effect = checked.effect("dose", "pulse")
+        >>> bool(effect.low < 2 < effect.high)
+        True
         """
         question = Question(self._model("effect"), treatment, outcome, lag, include, exclude)
         found = answer.effect(question, data := self._observe(table), reference)

@@ -34,15 +34,15 @@ class Discovery(HasEffects):
 
     Attributes
     ----------
-    alpha
+    alpha : float
         The level of the tests. With `fdr`, it is the one that the search came down to.
-    edges
+    edges : DataFrame
         `source`, `target`, `kind`, `lag`, and `pvalue`: the largest among the edge's informative tests, or NaN if it
         had none. With lags, the tests that found it dependent come first. It exceeds `alpha` only for an edge that is
         required or restored. With `bootstrap`, `frequency` is the share of subsamples in which the two were adjacent.
         You may sort, filter or edit this table, in place or by assignment. `evidence`, `graph`, pictures and files
         follow it.
-    evidence
+    evidence : DataFrame
         The rows of `edges`, with `basis`: why the marks were set, or "" for an open edge; `strength`, from 0 to 1, and
         `sign`, given the effect's other possible causes; `qvalue`, the false discovery rate at which the edge would
         stay; and `n_samples`, the rows complete for `pvalue`. With `bootstrap`, `direction_frequency` is the share of
@@ -54,18 +54,29 @@ class Discovery(HasEffects):
         collider a → b ← c, whether or not the arrow from c was drawn. If a test separated the pair and the hybrid's
         score restored it, `restored_pvalue` is that of the test that it then passed. `doubt` names the warnings that
         concern this edge, and is otherwise "".
-    tests
+    tests : DataFrame
         Every test: `x` at `lag` against `y`, `given`, and the fields of its `Result`, of which `shortcut_rows` says
         whether the full test ran.
-    separations
+    separations : DataFrame
         For each pair that a test separated, the row of `tests` that does so with the largest p-value.
-    scores
+    scores : DataFrame
         Every candidate link, strongest first: `source`, `target`, `lag`, the `pvalue` of its edge or its separation,
         `score`, which is −log₁₀ of that, and whether it was `kept`.
-    frequencies
+    frequencies : DataFrame
         With `bootstrap`: every edge that any subsample gave, by kind, with the share of subsamples that gave it.
-    notes
+    notes : list of str
         Every warning that the search gave.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kcipt_ci import discover
+    >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
+    >>> found = discover({"a": a, "b": b, "c": a + b + noise})
+    >>> found.evidence[["source", "kind", "target", "basis"]]
+      source kind target     basis
+    0      a  -->      c  collider
+    1      b  -->      c  collider
     """
 
     alpha: float
@@ -85,7 +96,22 @@ class Discovery(HasEffects):
 
     @property
     def evidence(self) -> pd.DataFrame:
-        """The rows of `edges`, each with its own evidence. Assigning a table to it sets `edges` too."""
+        """The rows of `edges`, each with its own evidence. Assigning a table to it sets `edges` too.
+
+        Returns
+        -------
+        DataFrame
+            The class describes its columns.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kcipt_ci import discover
+        >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
+        >>> found = discover({"a": a, "b": b, "c": a + b + noise})
+        >>> found.evidence["sign"].tolist()
+        [1, 1]
+        """
         return self._view("evidence", lambda: self._drawn)
 
     @evidence.setter
@@ -100,6 +126,20 @@ class Discovery(HasEffects):
         """A DiGraph, or with lags a MultiDiGraph keyed by lag. An edge with equal marks is an arc in each direction.
 
         With either hybrid, each arc has the `direction_probability` that its start is the cause.
+
+        Returns
+        -------
+        networkx.DiGraph
+            Its nodes are the variables' names.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kcipt_ci import discover
+        >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
+        >>> found = discover({"a": a, "b": b, "c": a + b + noise})
+        >>> sorted(found.graph.predecessors("c"))
+        ['a', 'b']
         """
         about = self._about
         return self._view("graph", lambda: convert.to_networkx(list(about.names), self._exported, bool(about.max_lag)))
@@ -134,22 +174,60 @@ class Discovery(HasEffects):
         return self.edges.assign(**{name: drawn[name].to_numpy() for name in PROBABILITIES if name in self._evidence})
 
     def with_alpha(self, alpha: float) -> "Discovery":
-        """Search again at another level, reusing every test already done."""
+        """Search again at another level, reusing every test already done.
+
+        Parameters
+        ----------
+        alpha : float
+            The new level.
+
+        Returns
+        -------
+        Discovery
+            A new result, with the same options otherwise. Any `time_limit` starts afresh.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kcipt_ci import discover
+        >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
+        >>> found = discover({"a": a, "b": b, "c": a + b + noise})
+        >>> len(found.with_alpha(0.001).edges)
+        2
+        """
         return self._search_at(alpha)
 
     def compare(self, truth: Any) -> metrics.Comparison:
         """Score the graph against a known one.
 
-        `truth` is a networkx, pgmpy, causal-learn or tigramite graph; dagitty's text or DOT, or a file of either;
-        another result; a list of (source, target) or (source, target, lag); a table with those columns and optionally
-        `kind`; or a matrix like that of `to_matrix`, labelled or in the table's order. If it has no lags, links between
-        different variables are compared at any lag. A DAG with latent nodes is compared as its MAG.
+        Parameters
+        ----------
+        truth : graph, list of tuples, DataFrame, array_like, str or path
+            A networkx, pgmpy, causal-learn or tigramite graph; dagitty's text or DOT, or a file of either; another
+            result; a list of (source, target) or (source, target, lag); a table with those columns and optionally
+            `kind`; or a matrix like that of `to_matrix`, labelled or in the table's order. If it has no lags, links
+            between different variables are compared at any lag. A DAG with latent nodes is compared as its MAG.
+
+        Returns
+        -------
+        Comparison
+            A tuple of the adjacencies' `precision`, `recall` and `f1`, and of `shd`, the count of edges that differ. It
+            also has `arrow_precision`, `arrow_recall` and `class_shd`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kcipt_ci import discover
+        >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
+        >>> found = discover({"a": a, "b": b, "c": a + b + noise})
+        >>> found.compare([("a", "c"), ("b", "c")]).shd
+        0
         """
         about = self._about
         if isinstance(truth, Discovery):
             truth = truth.edges if truth._about.max_lag else truth.edges.drop(columns="lag")
         known = as_edges(truth, about.names, "truth", series=bool(about.max_lag))
-        shared = partial(pattern.of, hidden_causes=about.is_pag)
+        shared = partial(pattern.shared_marks, hidden_causes=about.is_pag)
         return metrics.compare(self.edges, known, bool(about.max_lag), shared, about.target)
 
     def _model(self, method: str) -> Model:
@@ -179,20 +257,39 @@ class Discovery(HasEffects):
         outcome: Hashable | None = None,
         adjusted: Any = None,
     ) -> Any:
-        """Draw the graph and return its matplotlib Axes.
+        """Draw the graph.
 
         Parameters
         ----------
-        unrolled
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. The default is a new figure.
+        unrolled : bool
             Draw a time series with a box for each variable and lag.
-        labels
+        labels : dict, optional
             The text for a variable's box, in place of its name.
-        tiers
+        tiers : bool or list of lists of names
             Stand each tier in a column: those of the search if this is True, or those of a list of lists.
-        around
+        around : list of names, optional
             Show only these variables, their neighbours, and those that are marked.
-        treatment, outcome, adjusted
-            Mark these variables. If a table has the first two, `adjusted` defaults to their `adjustment_set`.
+        treatment, outcome : name, optional
+            Mark these variables.
+        adjusted : list of names, optional
+            Mark these too. For a table with a treatment and an outcome, the default is their `adjustment_set`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            Its `figure` can be saved.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kcipt_ci import discover
+        >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
+        >>> found = discover({"a": a, "b": b, "c": a + b + noise})
+        >>> ax = found.plot(labels={"c": "crop"})
+        >>> "crop" in [text.get_text() for text in ax.texts]
+        True
         """
         from kcipt_ci.report import plot, view  # these load matplotlib
 
@@ -210,7 +307,23 @@ class Discovery(HasEffects):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the graph in the format of the path's suffix.
 
-        That is .json, .html, .csv, .graphml, .dot, .dagitty, .png, .svg or .pdf.
+        Parameters
+        ----------
+        path : str or path
+            It ends in .json, .html, .csv, .graphml, .dot, .dagitty, .png, .svg or .pdf.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kcipt_ci import discover, load
+        >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
+        >>> found = discover({"a": a, "b": b, "c": a + b + noise})
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     found.save(f"{folder}/graph.json")
+        ...     again = load(f"{folder}/graph.json")
+        >>> again.edges.equals(found.edges)
+        True
         """
         export.save(self, Path(path))
 
@@ -219,6 +332,20 @@ class Discovery(HasEffects):
 
         Arrows stay. Open edges follow their leanings, the most confident first, unless that would close a cycle or
         make a path to an earlier tier. Those without a leaning make no new collider, if there is such a way.
+
+        Returns
+        -------
+        networkx.DiGraph
+            It has every variable, and one arc for each edge.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kcipt_ci import discover
+        >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
+        >>> found = discover({"a": a, "b": b, "c": a + b + noise})
+        >>> list(found.to_dag().edges)
+        [('a', 'c'), ('b', 'c')]
         """
         if self._about.max_lag or self._about.is_pag:
             raise ValueError(
@@ -240,12 +367,44 @@ class Discovery(HasEffects):
 
         For a PAG, [a, b] is the mark at a, as in causal-learn: −1 for a tail, 1 for an arrowhead and 2 for a circle.
         With lags, the labels are (name, lag), and every edge ends at lag 0.
+
+        Returns
+        -------
+        DataFrame
+            A row and a column for each node.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kcipt_ci import discover
+        >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
+        >>> found = discover({"a": a, "b": b, "c": a + b + noise})
+        >>> found.to_matrix()
+           a  b  c
+        a  0  0  1
+        b  0  0  1
+        c  0  0  0
         """
         about = self._about
         return convert.to_matrix(about.names, self.edges, about.lags, about.is_pag)
 
     def to_causal_learn(self) -> Any:
-        """Return causal-learn's GeneralGraph, its nodes in the table's order. A lagged node is named like "x(t-1)"."""
+        """Return causal-learn's GeneralGraph, its nodes in the table's order. A lagged node is named like "x(t-1)".
+
+        Returns
+        -------
+        causallearn.graph.GeneralGraph.GeneralGraph
+            The same edges and marks.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kcipt_ci import discover
+        >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
+        >>> found = discover({"a": a, "b": b, "c": a + b + noise})
+        >>> print(*found.to_causal_learn().get_graph_edges(), sep=", ")
+        a --> c, b --> c
+        """
         about = self._about
         return convert.to_causal_learn(about.names, self.edges, about.max_lag, about.is_pag)
 

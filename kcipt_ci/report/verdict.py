@@ -26,14 +26,26 @@ class Verdict(HasEffects):
 
     Attributes
     ----------
-    holds
+    holds : bool
         Whether no test contradicts the DAG.
-    tests
+    alpha : float
+        The chance, over all the tests together, of rejecting a true DAG.
+    tests : DataFrame
         One row for each pair that it separates, the smallest p-value first: `x` at `lag` against `y`, `given`,
         `pvalue`, Holm's `adjusted_pvalue`, whether the data have `contradicted` their independence, and if so the
         `strength` and `sign`; then `n_samples` and `flag`. A test that could not tell has no p-value.
-    notes
+    notes : list of str
         Every warning that the check gave.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kcipt_ci import check
+    >>> age, u, v = np.random.default_rng(0).normal(size=(3, 500))
+    >>> table = {"age": age, "dose": age + u, "pulse": 2 * (age + u) + 3 * age + v, "noise": np.roll(v, 1)}
+    >>> checked = check(table, [("age", "dose"), ("age", "pulse"), ("dose", "pulse")])
+    >>> checked.holds, len(checked.tests)
+    (True, 3)
     """
 
     holds: bool
@@ -70,7 +82,7 @@ class Verdict(HasEffects):
         return "\n".join(lines)
 
 
-def of(
+def judge(
     nodes: Nodes,
     results: Mapping[Test, Result],
     alpha: float,

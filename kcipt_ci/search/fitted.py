@@ -15,7 +15,9 @@ from kcipt_ci.search.scoring import Scoring
 from kcipt_ci.search.skeleton import budget, pc, screened
 from kcipt_ci.search.skeleton.levels import Skeleton
 
-_AS_PATCH = screened.Effort(sets=1, nodes=4, gain=3.0)  # to see whether a link of the DAG only cancels another path
+_AS_CANCELLING = screened.Effort(
+    sets=1, nodes=4, gain=3.0
+)  # to see whether a link of the DAG only cancels another path
 _AS_EXTRA = screened.Effort(sets=3, nodes=8)  # to remove a link that the DAG does without
 
 
@@ -33,10 +35,10 @@ class FittedDag:
         The skeleton without the links that some set separates, even if the DAG has them.
     inflation
         The design effect of the clusters, by which every margin is divided.
-    firm
-        The arcs that no DAG of nearly the same score reverses, each with its margin.
+    margins
+        The arcs that the score clearly prefers, each with the nats that the best DAG with its reverse loses.
     confounded
-        The links that are not firm, and at both ends of which the tests see a collider.
+        The links that the score cannot direct, and at both ends of which the tests see a collider.
     """
 
     def __init__(self, problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring) -> None:
@@ -68,15 +70,15 @@ class FittedDag:
         else:
             self.dag.fit_widely(nodes.neighbours(skeleton.links))
             self._prune(skeleton, self._check(skeleton))
-            self.by_tests = self._without_patches(skeleton)
+            self.by_tests = self._without_cancelling_links(skeleton)
             factors.mark(skeleton, scoring, nodes, variables)
         conflicts = {} if nodes.max_lag else _conflicts(nodes, self.by_tests)
         links = self.links()
-        patched = {link: shields for link, shields in conflicts.items() if link in links and shields & links}
+        conflicts = {link: shielding for link, shielding in conflicts.items() if link in links and shielding & links}
         self.inflation = sample.design_effect(self.dag.score.terms, skeleton.links)
-        firm = self.dag.firm_arcs(self.inflation, patched, skeleton.one_factor)
-        self.firm = {arc: margin for arc, margin in firm.items() if self._drawn.issuperset(arc)}
-        self.confounded = patched.keys() - {pair(*arc) for arc in firm}
+        margins = self.dag.reversal_margins(self.inflation, conflicts, skeleton.one_factor)
+        self.margins = {arc: margin for arc, margin in margins.items() if self._drawn.issuperset(arc)}
+        self.confounded = conflicts.keys() - {pair(*arc) for arc in margins}
 
     def _check(self, skeleton: Skeleton) -> dict[Pair, Test]:
         """Refit until the tests bear out every link of the DAG, and it has been offered every link that they insist on.
@@ -116,8 +118,8 @@ class FittedDag:
     def _prune(self, skeleton: Skeleton, tests: dict[Pair, Test]) -> None:
         """Decide on the links that are in the skeleton but not in the DAG, whose `tests` did not separate them.
 
-        Such a link is kept only if its test is significant after Bonferroni's correction, and neither one
-        neighbour nor a likely set separates it. If its test could not tell, the one given nothing must be significant instead.
+        Such a link is kept only if its test is significant after Bonferroni's correction, and neither one neighbour nor
+        a likely set separates it. If its test could not tell, the one given nothing must be significant instead.
         """
         log = self.log
         tests = {link: test if log.is_informative(test) else (link, ()) for link, test in tests.items()}
@@ -129,14 +131,14 @@ class FittedDag:
         budget.prune(skeleton, log, lambda: sets, self._screen, depths=slice(1, 2))
         screened.prune(skeleton, log, {p: sets[p] for p in sets.keys() & skeleton.links}, self._screen, _AS_EXTRA)
 
-    def _without_patches(self, skeleton: Skeleton) -> Skeleton:
+    def _without_cancelling_links(self, skeleton: Skeleton) -> Skeleton:
         """Return a copy of the skeleton without the DAG's links that a likely set separates, and restore them in it."""
         log, links = self.log, self.links()
         optional = links & skeleton.links - self._knowledge.required_pairs
         sets = pc.neighbourhoods(log, self._knowledge, skeleton.links | links, optional)
         by_tests = deepcopy(skeleton)
         skeleton.restore(links)
-        screened.prune(by_tests, log, sets, self._screen, _AS_PATCH)
+        screened.prune(by_tests, log, sets, self._screen, _AS_CANCELLING)
         return by_tests
 
     def _screen(self, nodes: set[int]) -> Score:
@@ -178,8 +180,8 @@ def _conflicts(nodes: Nodes, skeleton: Skeleton) -> dict[Pair, set[Pair]]:
     """
     around = nodes.neighbours(skeleton.links)
 
-    def shields(b: int, c: int) -> set[Pair]:
+    def shielding(b: int, c: int) -> set[Pair]:
         apart = [link for a in around[b] if (link := pair(a, c)) in skeleton.separators]
         return {link for link in apart if all(b not in given for given in skeleton.separators[link])}
 
-    return {(b, c): shields(b, c) | shields(c, b) for b, c in skeleton.links if shields(b, c) and shields(c, b)}
+    return {(b, c): shielding(b, c) | shielding(c, b) for b, c in skeleton.links if shielding(b, c) and shielding(c, b)}

@@ -20,7 +20,7 @@ class FittedMixedGraph:
 
     Attributes
     ----------
-    firm
+    margins
         The arcs that no graph of nearly the same score reverses, each with its margin.
     shared
         The links a ↔ b.
@@ -48,7 +48,7 @@ class FittedMixedGraph:
         arcs = {arc for arc in self.graph.arcs() ^ fitted.dag.arcs() if fitted.variables.issuperset(arc)}
         self._moved = set().union(*arcs, *self.shared)
         margins = {arc: self._margin(*arc) for arc in self.graph.arcs() if fitted.variables.issuperset(arc)}
-        self.firm = {arc: margin for arc, margin in margins.items() if margin >= MARGIN}
+        self.margins = {arc: margin for arc, margin in margins.items() if margin >= MARGIN}
 
     def links(self) -> set[Pair]:
         """Return the edges that may be drawn."""
@@ -102,11 +102,11 @@ class FittedMixedGraph:
         return True
 
     def _margin(self, a: int, b: int) -> float:
-        """The DAG's rivals came from a search of whole orders, so they count wherever the graph is still the DAG."""
-        local, firm = self.loss_as_arc(b, a), self.fitted.firm
+        """The DAG's margins came from a search of whole orders, so they count wherever the graph is still the DAG."""
+        local, in_dag = self.loss_as_arc(b, a), self.fitted.margins
         if self._moved.isdisjoint((a, b)):
-            return firm.get((a, b), 0.0) if local >= MARGIN else local
-        return min(local, max(firm.get((a, b), 0.0), self.by_chance))
+            return in_dag.get((a, b), 0.0) if local >= MARGIN else local
+        return min(local, max(in_dag.get((a, b), 0.0), self.by_chance))
 
     def _may_join(self, a: int, b: int, shared: bool) -> bool:
         fitted, knowledge = self.fitted, self._problem.knowledge

@@ -76,7 +76,7 @@ class Neighbourhood:
         exogenous.drop_links(self.log, self.knowledge, skeleton)
 
     def _try_each_neighbour(self, node: int) -> None:
-        """Condition on one neighbour at a time, the clearest first. Each that goes is spared all further tests."""
+        """Condition on one neighbour at a time, the clearest first. Each that goes needs no further test."""
         log, links, required = self.log, self.skeleton.links, self.knowledge.required_pairs
         tested = {other for other in self._around()[node] if pair(node, other) not in required}
         for given in sorted(tested, key=lambda other: (log.results[pair(node, other), ()].pvalue, other)):

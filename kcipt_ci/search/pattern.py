@@ -25,7 +25,7 @@ class _Known(colliders.Separators):
         return node in self._ancestors(a) or node in self._ancestors(c)
 
 
-def of(truth: Links, hidden_causes: bool) -> Links:
+def shared_marks(truth: Links, hidden_causes: bool) -> Links:
     """Return the truth with the marks that equivalent graphs do not share left open. What is no DAG stays as it is."""
     if not truth or any(ends.count(TAIL) != 1 for ends in truth.values()):
         return truth

@@ -24,7 +24,7 @@ from kcipt_ci.regression.clusters import Clusters
 from tests.helpers import variable
 from tests.workers import real_workers
 
-QUERY = Query.of([0], [1], [2])
+QUERY = Query.from_columns([0], [1], [2])
 
 
 @pytest.fixture

@@ -122,8 +122,10 @@ def test_little_noise_is_not_taken_for_none(rng):
     assert all(kcipt(*draw("tight2", 400, 0, seed)).flag != "determined" for seed in range(10))
     z, noise, other = rng.normal(size=(3, 400))
     engine = Engine(as_table(np.c_[np.sin(z) + 0.01 * noise, z + other, z]), Options())
-    assert engine.result(Query.of([0], [1], [2])).flag == "determined"
-    assert engine.result(Query.of([0], [0], [2])).flag != "determined"  # how a series' search asks for exactness
+    assert engine.result(Query.from_columns([0], [1], [2])).flag == "determined"
+    assert (
+        engine.result(Query.from_columns([0], [0], [2])).flag != "determined"
+    )  # how a series' search asks for exactness
 
 
 def test_permuted_tables_have_the_law_of_brute_force():

@@ -24,7 +24,7 @@ def work(monkeypatch):
     monkeypatch.setattr(replicas, "_replicas", {})
 
     def work(engine, kept_bytes=2**26):
-        recipe = replace(replicas.Recipe.of(engine, kept_bytes), caller=(b"", 0))
+        recipe = replace(replicas.Recipe.from_engine(engine, kept_bytes), caller=(b"", 0))
         assert replicas.answer(recipe, TABLE.values, QUERIES) == list(map(engine.result, QUERIES))
         return replicas._replicas[engine.token]
 
@@ -68,7 +68,7 @@ def test_a_new_worker_reserves_its_cache_until_its_second_task(monkeypatch):
     monkeypatch.setattr(startup, "is_new_worker", True)
     monkeypatch.setattr("gc.freeze", lambda: None)
     engine = Engine(TABLE, Options(), cache_bytes=5000)
-    task = replicas.Recipe.of(engine, 2000), TABLE.values, QUERIES
+    task = replicas.Recipe.from_engine(engine, 2000), TABLE.values, QUERIES
     first = joblib_pool._answer(*task)
     assert joblib_pool._reserve.nbytes == 3000
     assert joblib_pool._answer(*task) == first and joblib_pool._reserve is None

@@ -113,9 +113,9 @@ def test_a_collider_needs_its_test_as_well_as_the_score():
 
 def test_the_score_counts_clusters_and_not_their_rows(rng, monkeypatch):
     """Moulton's factor is 1 + (m − 1) ρₐ ρᵦ, and here m = 20 and both correlations are ½."""
-    seen, firm_arcs = [], Dag.firm_arcs
+    seen, reversal_margins = [], Dag.reversal_margins
     monkeypatch.setattr(
-        Dag, "firm_arcs", lambda dag, factor, *rest: seen.append(factor) or firm_arcs(dag, factor, *rest)
+        Dag, "reversal_margins", lambda dag, factor, *rest: seen.append(factor) or reversal_margins(dag, factor, *rest)
     )
     school = np.repeat(np.arange(100), 20)
     a, b = rng.normal(size=(2, 2000)) + rng.normal(size=(2, 100))[:, school]
@@ -204,12 +204,12 @@ def test_same_time_links_get_their_direction(rng):
     assert bases(found) == {("x", "x"): "time", ("y", "w"): "shape"}
 
 
-def test_a_link_that_was_lent_to_a_rival_does_not_return_to_the_dag(rng):
+def test_a_link_that_was_allowed_for_a_reversal_does_not_return_to_the_dag(rng):
     p, a, b = rng.normal(size=(3, 500))
     columns = [p, p + a, 2 * p + a + b]
     dag = Dag(FlexibleScore({j: Terms([Column(x)], rng) for j, x in enumerate(columns)}), [(0, 1)], int.__lt__, rng)
     dag.fit([(0, 1), (1, 2), (0, 2)])
     dag.drop([(0, 2)])
-    dag._may_cause = int.__ne__  # so that the arc 1 → 2 has a rival
-    dag.firm_arcs(1, {(1, 2): {(0, 2)}})
+    dag._may_cause = int.__ne__  # so that the arc 1 → 2 can be reversed
+    dag.reversal_margins(1, {(1, 2): {(0, 2)}})
     assert dag.arcs() == {(0, 1), (1, 2)}

@@ -17,12 +17,12 @@ def test_under_a_perfect_test_every_set_gives_the_same_marks(monkeypatch, algori
     names, counts = list(range(3 * (algorithm == "fci"), 12)), np.zeros(2)
     for seed in range(25):
         dag = nx.DiGraph(np.triu(np.random.default_rng(seed).random((12, 12)) < 0.27, 1))
-        spared = soundness.search(dag, names, algorithm)
+        lazily = soundness.search(dag, names, algorithm)
         with monkeypatch.context() as patch:
             patch.setattr(lazy, "prune", Skeleton.prune)
             whole = soundness.search(dag, names, algorithm)
-        assert soundness.marks(spared) == soundness.marks(whole), seed
-        counts += len(spared.results), len(whole.results)
+        assert soundness.marks(lazily) == soundness.marks(whole), seed
+        counts += len(lazily.results), len(whole.results)
     assert counts[0] < 0.85 * counts[1]
 
 
@@ -39,6 +39,6 @@ def test_a_long_search_stops_early_and_ignores_the_order_of_the_columns(monkeypa
     assert edges(found) == edges(backwards) and found.tests.equals(backwards.tests)
     monkeypatch.setattr(lazy, "prune", Skeleton.prune)
     whole = discover(data)
-    # The sets that are spared are large, and given those a test can lose a true edge.
+    # The sets that are skipped are large, and given those a test can lose a true edge.
     assert skeleton(whole) <= skeleton(found) and all(truth[min(e), max(e)] for e in skeleton(found) - skeleton(whole))
     assert lazy.LONG_SEARCH < len(found.tests) < 0.85 * len(whole.tests)

@@ -1,7 +1,8 @@
 """The marks of the search with hidden causes.
 
-Each is a mark of the fitted mixed graph, and no rival of nearly the same score changes it. An equivalent graph could
-still change it, so each also needs a reason: a collider, a rule, a shape, or a margin that no equivalent graph leaves.
+Each is a mark of the fitted mixed graph, and no other graph of nearly the same score changes it. An equivalent graph
+could still change it, so each also needs a reason: a collider, a rule, a shape, or a margin that no equivalent graph
+leaves.
 """
 
 from collections.abc import Collection
@@ -14,34 +15,36 @@ from kcipt_ci.search.orient import chances, confounding, fci, shape, weigh
 from kcipt_ci.search.orient.triples import TestedTriples
 from kcipt_ci.search.skeleton.levels import Skeleton
 
-# Nats by which a ↔ b must beat both arcs, if no collider shows it. An arc that fits only with a patch loses log n, less
-# the cost of ↔ and whatever the patch gains by chance, so a much larger margin would find few.
+# Nats by which a ↔ b must beat both arcs, if no collider shows it. An arc that fits only with a cancelling edge loses
+# log n, less the cost of ↔ and whatever that edge gains by chance, so a much larger margin would find few.
 _SHARED_MARGIN = 4.0
 _TAIL_FROM = 0.85  # the least probability that a tail's end is the cause, if one of the two is
 # Beyond this doubt in the score's model, as on most measured tables, no rule draws a tail from what the data showed.
 # Such tails were reversed more often than not.
 _MOST_DOUBT = 0.5
-# With fewer rows, most ↔ are true causes that chance makes look so, and they get only the firmer arrowhead.
+# With fewer rows, most ↔ are true causes that chance makes look so, and they get only the surer arrowhead.
 _LEAST_ROWS = 500
 _SHAPE_SHARE = 0.5  # of the margin that confirms a shape, which must come from shape alone
 
 
 def orient(graph: MarkedGraph, mixed: FittedMixedGraph, by_tests: Skeleton, by_experiments: list[Claim]) -> None:
     """As in the hybrid, a draft shows which arcs are confirmed, and only those that are then likely are drawn."""
-    chances.settle_experiments(graph, by_experiments, mixed.firm)
+    chances.settle_experiments(graph, by_experiments, mixed.margins)
     marker, draft = _Marker(graph, mixed, by_tests), graph.draft()
-    marker.draw_confirmed(draft, mixed.firm, marker.shared_ends, mixed.firm, mixed.firm)
+    marker.draw_confirmed(draft, mixed.margins, marker.shared_ends, mixed.margins, mixed.margins)
     heads = {end for end in marker.shared_ends if draft.mark(*end) is ARROW}
     # An edge that is fitted as ↔ but shows only one arrowhead is weighed as an arc.
-    firm = mixed.firm | {(b, a): min(mixed.loss_as_arc(a, b), mixed.by_chance) for a, b in heads if (b, a) not in heads}
-    confirmed = {(a, b) for a, b in firm if draft.mark(b, a) is ARROW}
+    margins = mixed.margins | {
+        (b, a): min(mixed.loss_as_arc(a, b), mixed.by_chance) for a, b in heads if (b, a) not in heads
+    }
+    confirmed = {(a, b) for a, b in margins if draft.mark(b, a) is ARROW}
     graph.colliders = marker.colliders
-    graph.chances, doubt = chances.weighed(graph, mixed.fitted, mixed.graph.arcs(), firm, confirmed)
+    graph.chances, doubt = chances.weighed(graph, mixed.fitted, mixed.graph.arcs(), margins, confirmed)
     ruled_out = (end for end in graph.ends() if graph.is_known(*end) and graph.mark(*end) is ARROW)
     graph.chances |= {pair(a, b): float(b < a) for a, b in ruled_out}
 
     likely = {end for end in graph.ends() if graph.chance(*end) >= weigh.ARROW_FROM}
-    arcs = likely & mixed.firm.keys()
+    arcs = likely & mixed.margins.keys()
     causes = {arc for arc in arcs if graph.chance(*arc) >= _TAIL_FROM}
     # An arrowhead does not stand at a likely cause, unless it is likely only because the other end cannot be one.
     heads -= {(a, b) for a, b in likely if graph.is_open(b, a)}
@@ -115,11 +118,11 @@ class _Marker:
         fci.orient(graph, self._tested, basis, marks)
 
     def _has_shape(self, a: int, b: int) -> bool:
-        """A collider at b makes a → b firm even if a ↔ b, so a share of the margin must come from shape alone."""
+        """A collider at b gives a → b a margin even if a ↔ b, so a share of it must come from shape alone."""
         if (a, b) not in self._shapes:
             mixed, terms = self._mixed, self._mixed.fitted.dag.score.terms
             self._shapes[a, b] = False
             if shape.is_testable(terms[a], terms[b]):
-                margin = min(mixed.firm[a, b], mixed.asymmetry(a, b) / _SHAPE_SHARE)
+                margin = min(mixed.margins[a, b], mixed.asymmetry(a, b) / _SHAPE_SHARE)
                 self._shapes[a, b] = shape.is_confirmed(a, b, margin, mixed.family(b), terms[a], mixed.fitted.sample)
         return self._shapes[a, b]

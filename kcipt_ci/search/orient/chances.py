@@ -14,29 +14,30 @@ from kcipt_ci.search.score import traits
 _BY_EXPERIMENT = 0.75  # the least probability of an arrow that an experiment directs
 
 
-def settle_experiments(graph: MarkedGraph, claims: list[Claim], firm: Iterable[Arc]) -> None:
-    """Set the marks that experiments claim, unless a firm arc opposes them.
+def settle_experiments(graph: MarkedGraph, claims: list[Claim], preferred: Iterable[Arc]) -> None:
+    """Set the marks that experiments claim, unless they oppose an arc that the score clearly `preferred`.
 
     No one model fits a target both in and out of its knockout, so there the score has no say against the tests.
     """
     displaced = _displaced(graph)
     graph.settle([claim for claim in claims if any(end[0] in displaced for end in claim)], "intervention")
-    graph.settle(claims, "intervention", unless=[arrowheads(b, a) for a, b in firm])
+    graph.settle(claims, "intervention", unless=[arrowheads(b, a) for a, b in preferred])
 
 
 def weighed(
     graph: MarkedGraph,
     fitted: FittedDag,
     arcs: Collection[Arc],
-    firm: Mapping[Arc, float],
+    margins: Mapping[Arc, float],
     confirmed: Collection[Arc],
     even: Collection[Pair] = (),
 ) -> tuple[dict[Pair, float], float]:
     """Return the chances of the links that neither knowledge nor time has directed, and the doubt in the score's model.
 
-    `arcs` are those of the best graph, and `firm` and `confirmed` are as in `weigh.Findings`. `even` links get ½.
+    `arcs` are those of the best graph, and `margins` has those that the score clearly prefers, of which tests have
+    `confirmed` some. `even` links get ½.
     """
-    findings, displaced = _findings(fitted, arcs, firm, confirmed), _displaced(graph)
+    findings, displaced = _findings(fitted, arcs, margins, confirmed), _displaced(graph)
     unknown = {link for link in graph.links if graph.basis(link) not in ("knowledge", "time")}
     chances = dict.fromkeys(unknown, 0.5)
     scored = {link for link in unknown if findings.traits.keys() >= set(link)}
@@ -48,7 +49,7 @@ def weighed(
     # No trait outweighs an experiment, its design, or knowledge that leaves the reverse no DAG.
     drawn = ((a, b) for a, b in graph.ends() if graph.mark(b, a) is ARROW and graph.mark(a, b) is not ARROW)
     least |= {arc: _BY_EXPERIMENT if arc[0] in fitted.variables else 1.0 for arc in drawn}
-    least |= {arc: 1.0 for arc, margin in firm.items() if margin == math.inf}
+    least |= {arc: 1.0 for arc, margin in margins.items() if margin == math.inf}
     for arc, chance in least.items():
         if (link := pair(*arc)) in unknown:
             chances[link] = max(chances[link], chance) if link == arc else min(chances[link], 1 - chance)
@@ -61,18 +62,18 @@ def disputed(graph: MarkedGraph) -> dict[Pair, float]:
 
 
 def _findings(
-    fitted: FittedDag, arcs: Collection[Arc], firm: Mapping[Arc, float], confirmed: Collection[Arc]
+    fitted: FittedDag, arcs: Collection[Arc], margins: Mapping[Arc, float], confirmed: Collection[Arc]
 ) -> weigh.Findings:
     score = fitted.dag.score
     marginals = {node: fitted.sample.marginals(node) for node in sorted(fitted.variables & score.terms.keys())}
-    firm = {arc: margin for arc, margin in firm.items() if marginals.keys() >= set(arc)}
-    testable = {(a, b) for a, b in firm if shape.is_testable(score.terms[a], score.terms[b])}
+    margins = {arc: margin for arc, margin in margins.items() if marginals.keys() >= set(arc)}
+    testable = {(a, b) for a, b in margins if shape.is_testable(score.terms[a], score.terms[b])}
     return weigh.Findings(
         dag=nx.DiGraph(sorted(arc for arc in arcs if marginals.keys() >= set(arc))),
-        strengths={arc: math.tanh(margin / score.n**0.5) for arc, margin in firm.items()},
+        strengths={arc: math.tanh(margin / score.n**0.5) for arc, margin in margins.items()},
         confirmed=confirmed,
         refuted=testable.difference(confirmed),
-        traits=traits.of_variables(score.terms, marginals),
+        traits=traits.measure_traits(score.terms, marginals),
         rounding=traits.rounding(marginals),
     )
 

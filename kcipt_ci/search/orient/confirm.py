@@ -1,4 +1,4 @@
-"""Confirm the firm arcs of the hybrid's DAG by tests: as colliders, by the rules, or by their shape."""
+"""Confirm by tests the arcs that the hybrid's score clearly prefers: as colliders, by the rules, or by their shape."""
 
 from collections.abc import Collection
 from itertools import combinations
@@ -40,14 +40,14 @@ class Confirmation:
             for a, b, c in triples
             if (a, c) in self._apart
             and self._meet(a, b, c)
-            and fitted.firm.keys() & {(a, b), (c, b)}
+            and fitted.margins.keys() & {(a, b), (c, b)}
             and graph.knowledge.may_condition_on((a, c), [b])  # or else knowledge directs both edges
         }
         log.run(joining.values(), "colliders")
         self.colliders = {triple for triple, test in joining.items() if log.is_dependent(test)}
 
     def draw(self, graph: MarkedGraph, among: Collection[Arc]) -> None:
-        """Draw those of the firm arcs `among` that are confirmed."""
+        """Draw those of the preferred arcs `among` that are confirmed."""
         graph.settle([arrowheads(b, *(m for m in (a, c) if (m, b) in among)) for a, b, c in self.colliders], "collider")
         meek.orient(graph, self._passes, "rule", among)
         graph.settle([directed(*arc) for arc in among if graph.is_open(*arc) and self._has_shape(arc)], "shape")
@@ -63,6 +63,6 @@ class Confirmation:
         if arc not in self._shapes:
             fitted, (cause, effect) = self._fitted, map(self._fitted.dag.score.terms.__getitem__, arc)
             self._shapes[arc] = shape.is_testable(cause, effect) and shape.is_confirmed(
-                *arc, fitted.firm[arc], fitted.dag.family(arc[1]), cause, fitted.sample
+                *arc, fitted.margins[arc], fitted.dag.family(arc[1]), cause, fitted.sample
             )
         return self._shapes[arc]

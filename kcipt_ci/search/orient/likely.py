@@ -10,21 +10,21 @@ from kcipt_ci.search.orient.confirm import Confirmation
 
 def orient(graph: MarkedGraph, fitted: FittedDag, by_experiments: list[Claim]) -> None:
     """Each arrow gets the basis that assumes least, and a rule rests only on arrows that are drawn."""
-    chances.settle_experiments(graph, by_experiments, fitted.firm)
+    chances.settle_experiments(graph, by_experiments, fitted.margins)
     confirmation, draft = Confirmation(graph, fitted), graph.draft()
-    confirmation.draw(draft, fitted.firm)
+    confirmation.draw(draft, fitted.margins)
     graph.colliders = confirmation.colliders
     graph.chances, _ = chances.weighed(
-        graph, fitted, fitted.dag.arcs(), fitted.firm, set(draft.arcs()), fitted.confounded
+        graph, fitted, fitted.dag.arcs(), fitted.margins, set(draft.arcs()), fitted.confounded
     )
 
     likely = [arc for arc in graph.ends() if graph.is_open(*arc) and graph.chance(*arc) >= weigh.ARROW_FROM]
-    confirmation.draw(graph, fitted.firm.keys() & likely)
+    confirmation.draw(graph, fitted.margins.keys() & likely)
     # The likelier go first, so that of a cycle only the least likely stays open.
     likely.sort(key=lambda arc: graph.chance(*arc), reverse=True)
     for _, arcs in groupby(likely, lambda arc: graph.chance(*arc)):
         left = {arc for arc in arcs if graph.is_open(*arc)}
-        graph.settle(starmap(directed, left & fitted.firm.keys()), "score")
-        graph.settle(starmap(directed, left - fitted.firm.keys()), "pattern")
+        graph.settle(starmap(directed, left & fitted.margins.keys()), "score")
+        graph.settle(starmap(directed, left - fitted.margins.keys()), "pattern")
     graph.chances |= chances.disputed(graph)
     graph.confounded = {link for link in fitted.confounded if graph.is_open(*link)}

@@ -5,7 +5,8 @@
 Where the score's model holds, its margins decide. On a measured table it seldom does, and a large margin for one arc
 says little. There the evidence is where each variable stands in the whole DAG, and its traits. With
 
-    trust = confirmed arcs / (firm arcs + 1)    and    doubt = rounding · (1 − (confirmed arcs / (edges + 1))²),
+    trust = confirmed arcs / (preferred arcs + 1)
+    doubt = rounding · (1 − (confirmed arcs / (edges + 1))²),
 
 a table without ties is judged by the score alone, and an edge that the score cannot direct gets exactly ½.
 """
@@ -48,11 +49,12 @@ class Findings:
     dag
         The best DAG.
     strengths
-        For each of its firm arcs, tanh(margin / √n). Log-likelihoods of wrong models differ on that scale by chance.
+        For each arc that the score clearly prefers, tanh(margin / √n). Log-likelihoods of wrong models differ on that
+        scale by chance.
     confirmed
-        The firm arcs that experiments, colliders, shapes or the rules confirm.
+        The preferred arcs that experiments, colliders, shapes or the rules confirm.
     refuted
-        The other firm arcs whose shape could be tested.
+        The other preferred arcs whose shape could be tested.
     traits, rounding
         As in the module `traits`.
     """
@@ -85,9 +87,9 @@ def signals(findings: Findings, links: Collection[Pair]) -> dict[Pair, Array]:
 
 
 def trust_and_doubt(findings: Findings, links: Collection[Pair]) -> tuple[float, float]:
-    firm = [arc for arc in findings.strengths if pair(*arc) in links]
-    confirmed = sum(arc in findings.confirmed for arc in firm)
-    return confirmed / (len(firm) + 1), findings.rounding * (1 - (confirmed / (len(links) + 1)) ** 2)
+    preferred = [arc for arc in findings.strengths if pair(*arc) in links]
+    confirmed = sum(arc in findings.confirmed for arc in preferred)
+    return confirmed / (len(preferred) + 1), findings.rounding * (1 - (confirmed / (len(links) + 1)) ** 2)
 
 
 def _support(findings: Findings, arc: Arc) -> float:

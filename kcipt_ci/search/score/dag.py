@@ -1,4 +1,4 @@
-"""The best DAG, and how firmly the score holds each of its arcs."""
+"""The best DAG, and what its score loses if an arc is reversed."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
@@ -18,8 +18,9 @@ from kcipt_ci.search.score.orders import Order, OrderSearch
 from kcipt_ci.search.score.parents import Parents, ScreenedParents, mask_of, members
 
 MARGIN = 5.0  # nats by which the best DAG must beat every DAG with an arc reversed: odds of 150 to 1
-# Of the order around each node: in a search, in its lesser steps, and for a rival. More seldom find a better order.
-_SHAKES, _FEWER_SHAKES, _RIVAL_SHAKES = 2, 1, 1
+# Perturbations of the order around each node: in a search, once a few candidates are added, and with an arc reversed.
+# More seldom find a better order.
+_PERTURBATIONS, _AFTER_WIDENING, _WHEN_REVERSED = 2, 1, 1
 _WIDENINGS, _WIDER_BY = 4, 2  # rounds in which each node gets up to so many more candidates
 
 
@@ -81,7 +82,7 @@ class Dag:
     @one_thread()
     def fit(self, links: Collection[Pair]) -> None:
         """Search among `links` alone."""
-        self._order = self._with_links(self._order, links, _SHAKES)
+        self._order = self._with_links(self._order, links, _PERTURBATIONS)
 
     @one_thread()
     def fit_widely(self, related: Mapping[int, Collection[int]]) -> None:
@@ -101,7 +102,7 @@ class Dag:
 
     @one_thread()
     def add(self, links: Collection[Pair]) -> None:
-        self._order = self._with_links(self._order, links, _SHAKES)
+        self._order = self._with_links(self._order, links, _PERTURBATIONS)
 
     @one_thread()
     def drop(self, links: Collection[Pair]) -> None:
@@ -109,33 +110,34 @@ class Dag:
         self._order = self._checked(self._search.improve(self._order, chain(*links), 1))
 
     @one_thread()
-    def firm_arcs(
-        self, inflation: float, shields: Mapping[Pair, set[Pair]], skipped: Collection[Pair] = ()
+    def reversal_margins(
+        self, inflation: float, shielding: Mapping[Pair, set[Pair]], skipped: Collection[Pair] = ()
     ) -> dict[Arc, float]:
         """Return the arcs that no DAG within `MARGIN` reverses, each with the margin by which it wins.
 
         Gains are first divided by `inflation`. The margin is infinite if the knowledge allows no DAG with the reverse.
-        To reverse one of the links in `shields`, a rival may use the further candidates listed for it. The `skipped`
-        links count as not firm.
+        `shielding` lists further candidates, which a DAG may use to reverse a link. The `skipped` links are left out.
         """
-        arcs = sorted(self.arcs(), key=lambda arc: (pair(*arc) in shields, arc))
+        arcs = sorted(self.arcs(), key=lambda arc: (pair(*arc) in shielding, arc))
         graph, enough = self._graph(arcs), self._order.score - MARGIN * inflation
-        lines, loose = equivalence.reversible(graph), {arc for arc in arcs if pair(*arc) in skipped}
+        lines, undecided = equivalence.reversible(graph), {arc for arc in arcs if pair(*arc) in skipped}
         margins, start = dict.fromkeys(arcs, np.inf), self._order
-        lent = [arc for links in shields.values() for arc in self._both_ways(links) if not self._search.allows(*arc)]
+        temporary = [
+            arc for links in shielding.values() for arc in self._both_ways(links) if not self._search.allows(*arc)
+        ]
         for a, b in self._progress.each(arcs, len(arcs), "directions", "edge"):
-            if (a, b) not in loose and self._may_cause(b, a) and not nx.has_path(self._known, a, b):
-                if further := shields.get(pair(a, b)):
+            if (a, b) not in undecided and self._may_cause(b, a) and not nx.has_path(self._known, a, b):
+                if further := shielding.get(pair(a, b)):
                     self._search.allow(self._both_ways(further))
                     start = self._search.start(start.nodes())
                 hints = [equivalence.order_with(graph, lines, b, a)] if lines.has_edge(a, b) else []
                 hints += [self._allowed_order(start.nodes(), (b, a))] if self._ordered else []
-                rival = self._search.best_with(start, (b, a), hints, _RIVAL_SHAKES, enough)
-                margins[a, b] = (self._order.score - rival.score) / inflation
-                if rival.score >= enough:
-                    loose |= {(a, b)} if further else {(a, b), *(arc[::-1] for arc in self._search.arcs(rival))}
-        self._search.forbid(lent)  # or the best DAG would take back a link that a test has refused
-        return {arc: margin for arc, margin in margins.items() if arc not in loose}
+                turned = self._search.best_with(start, (b, a), hints, _WHEN_REVERSED, enough)
+                margins[a, b] = (self._order.score - turned.score) / inflation
+                if turned.score >= enough:
+                    undecided |= {(a, b)} if further else {(a, b), *(arc[::-1] for arc in self._search.arcs(turned))}
+        self._search.forbid(temporary)  # or the best DAG would take back a link that a test has refused
+        return {arc: margin for arc, margin in margins.items() if arc not in undecided}
 
     def _fit_lines(self, scale: int) -> tuple[Order, set[Arc]]:
         linear = LinearScore(self.score.terms, scale)
@@ -143,7 +145,7 @@ class Dag:
         links = [(other, node) for node in self.score.terms for other in linear.blanket(node)]
         for _ in range(_WIDENINGS):
             search.allow(self._both_ways(links))
-            order = search.improve(order, chain(*links), _SHAKES)
+            order = search.improve(order, chain(*links), _PERTURBATIONS)
             gains = {child: linear.gains(child, search.parents(order, child)) for child in order.places}
             if not (links := self._most_promising(gains, search.allows)):
                 break
@@ -159,7 +161,7 @@ class Dag:
         search = self._new_search(rough)
         search.allow(self._both_ways(links))
         start = max((search.improve(order, (), 0) for order, _ in starts), key=lambda order: order.score)
-        order = search.improve(start, chain(*links), _SHAKES)
+        order = search.improve(start, chain(*links), _PERTURBATIONS)
         return order, search.arcs(order)
 
     def _try_lingam(self, links: set[Pair]) -> None:
@@ -178,16 +180,16 @@ class Dag:
 
     def _widen(self, order: Order, links: Collection[Pair]) -> Order:
         """Search with the `links`, and then with those that the noise points to, while there are new ones."""
-        for shakes in (_SHAKES, *[_FEWER_SHAKES] * (_WIDENINGS - 1)):
-            order = self._with_links(order, links, shakes)
+        for perturbations in (_PERTURBATIONS, *[_AFTER_WIDENING] * (_WIDENINGS - 1)):
+            order = self._with_links(order, links, perturbations)
             if not (links := self._most_promising(self._flexible_gains(order), self._search.allows)):
                 break
         return order
 
-    def _with_links(self, order: Order, links: Collection[Pair], shakes: int) -> Order:
+    def _with_links(self, order: Order, links: Collection[Pair], perturbations: int) -> Order:
         self._search.allow(self._both_ways(links))
         return self._checked(
-            self._search.improve(self._checked(self._search.start(order.nodes())), chain(*links), shakes)
+            self._search.improve(self._checked(self._search.start(order.nodes())), chain(*links), perturbations)
         )
 
     def _checked(self, order: Order) -> Order:

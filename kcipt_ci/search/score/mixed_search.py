@@ -1,8 +1,8 @@
-"""Climb from a DAG to the mixed graph with the highest score, and measure how firmly it holds each edge.
+"""Climb from a DAG to the mixed graph with the highest score, and measure what a change of each edge would lose.
 
-A DAG fits p → a ↔ b either with a patch p → b that cancels p → a → b, or by putting a too early, so that its causes
-become its effects. The moves undo both: a node follows the noise of one or two of its parents and drops the patches,
-or one or two of its later neighbours become its sources.
+A DAG fits p → a ↔ b either with a cancelling edge p → b, which undoes p → a → b, or by putting a too early, so that its
+causes become its effects. The moves repair both. A node follows the noise of one or two of its parents and drops the
+cancelling edges, or one or two of its later neighbours become its sources.
 """
 
 import math
@@ -26,7 +26,7 @@ from kcipt_ci.search.score.noise import NoiseScore
 HIDDEN_COST = 1.0  # nats for each ↔, so that a DAG wins a tie
 _TIE = 1e-3
 # These two only save time. Two nodes whose dependence is so many times log n are not tried as the ends of a collider,
-# and a turn that loses so many times √n is not searched for patches.
+# and a turn that loses so many times √n is not searched for cancelling edges.
 _DEPENDENT, _HOPELESS = 1.5, 2
 
 
@@ -72,13 +72,13 @@ class MixedSearch:
     @one_thread()
     def losses(self) -> Losses:
         found = Losses(defaultdict(lambda: math.inf), defaultdict(lambda: math.inf))
-        for rival in (rival for node in self.graph.sources for rival in self._moves(node)):
-            loss = -self._gain(rival)
-            for b in rival.edited:
-                for a, shared in rival.sources[b].items():
+        for other in (other for node in self.graph.sources for other in self._moves(node)):
+            loss = -self._gain(other)
+            for b in other.edited:
+                for a, shared in other.sources[b].items():
                     if not shared:
                         found.as_arc[a, b] = min(found.as_arc[a, b], loss)
-                    elif rival.sources[a]:  # or a is its own noise, and the rival is a → b by another name
+                    elif other.sources[a]:  # or a is its own noise, and the other is a → b by another name
                         found.as_shared[pair(a, b)] = min(found.as_shared[pair(a, b)], loss)
         return found
 
@@ -140,7 +140,7 @@ class MixedSearch:
         for other in turned:
             graph = graph.without(node, other)
         for other in turned:
-            graph = self._without_patches(graph, other, [node])
+            graph = self._without_cancelling_edges(graph, other, [node])
         if len(turned) == 2 and not graph.is_adjacent(*turned):
             first, second = (self._score.probes(self._score.family(graph, other)) for other in turned)
             if self._dependence(first @ second.T) > _DEPENDENT * math.log(self._score.n):
@@ -150,18 +150,18 @@ class MixedSearch:
                 yield move
 
     def _redrawn(self, graph: MixedGraph, node: int, sources: dict[int, bool]) -> MixedGraph | None:
-        """Give the node these sources. An edge that becomes ↔ may shed patches, and one that was ↔ may need them."""
+        """Give the node these sources. A new ↔ may shed cancelling edges, and a former one may need them."""
         for source, shared in sources.items():
             if not (joined := self._joined(graph, source, node, shared)):
                 return None
             graph = joined
         if self._gain(graph) > -_HOPELESS * self._near or sources.keys() <= self.graph.sources[node].keys():
-            graph = self._without_patches(graph, node, sources)
+            graph = self._without_cancelling_edges(graph, node, sources)
         for source in [m for m, shared in sources.items() if not shared and self.graph.is_shared(m, node)]:
-            graph = self._with_patches(graph, node, source)
+            graph = self._with_cancelling_edges(graph, node, source)
         return graph
 
-    def _without_patches(self, graph: MixedGraph, node: int, through: Collection[int]) -> MixedGraph:
+    def _without_cancelling_edges(self, graph: MixedGraph, node: int, through: Collection[int]) -> MixedGraph:
         """Drop, while that gains, the node's sources that are neighbours of the nodes `through`."""
 
         def smaller(graph: MixedGraph) -> Iterator[MixedGraph]:
@@ -172,7 +172,7 @@ class MixedSearch:
 
         return self._greedy(graph, smaller)
 
-    def _with_patches(self, graph: MixedGraph, node: int, parent: int) -> MixedGraph:
+    def _with_cancelling_edges(self, graph: MixedGraph, node: int, parent: int) -> MixedGraph:
         """Add, while that gains, the sources of the node's parent."""
 
         def larger(graph: MixedGraph) -> Iterator[MixedGraph]:

@@ -1,8 +1,8 @@
 """Search over causal orders for the DAG with the highest score.
 
 Given an order, each node takes its best parents among the candidates before it. A node is moved to its best place until
-none gains (BOSS; Andrews et al. 2023), and the order is shaken and climbed again (FLOP; Wienöbst et al. 2025). Only a
-node's place among its own candidates matters, so a move costs the same however large the graph is. Sets of nodes are
+none gains (BOSS; Andrews et al. 2023), and the order is perturbed and climbed again (FLOP; Wienöbst et al. 2025). Only
+a node's place among its own candidates matters, so a move costs the same however large the graph is. Sets of nodes are
 bit masks.
 """
 
@@ -17,7 +17,7 @@ from kcipt_ci.search.score.parents import Parents, mask_of, members
 
 _BROKEN = 1e9  # the price of a node that must come earlier and does not
 _TIE = 1e-4
-_SHAKEN, _FARTHEST = 3, 5  # neighbours moved at a time, and places among its own neighbours by which each may move
+_MOVED, _FARTHEST = 3, 5  # neighbours moved at a time, and places among its own neighbours by which each may move
 # A node is not tried at later places once it has so many parents and loses so many nats. A hub has dozens of places.
 _MANY_PARENTS, _HOPELESS = 5, 50.0
 
@@ -81,17 +81,17 @@ class OrderSearch:
     def arcs(self, order: Order) -> set[tuple[int, int]]:
         return {(parent, child) for child in order.places for parent in self.parents(order, child)}
 
-    def improve(self, order: Order, centres: Iterable[int], shakes: int) -> Order:
-        """Climb, then shake the order `shakes` times around each of the `centres`."""
+    def improve(self, order: Order, centres: Iterable[int], perturbations: int) -> Order:
+        """Climb, then perturb the order so many times around each of the `centres`."""
         order = self.start(order.nodes())
         self._climb(order, order.nodes())
-        centres = sorted(order.places.keys() & centres) * shakes
+        centres = sorted(order.places.keys() & centres) * perturbations
         for node in self._progress.each(centres, len(centres), "score", "move"):
-            order = self._shake(order, node)
+            order = self._perturb(order, node)
         return order
 
     def best_with(
-        self, order: Order, arc: tuple[int, int], hints: Iterable[list[int]], shakes: int, enough: float
+        self, order: Order, arc: tuple[int, int], hints: Iterable[list[int]], perturbations: int, enough: float
     ) -> Order:
         """Return the best order found that has the arc.
 
@@ -107,9 +107,9 @@ class OrderSearch:
             for start in starts:
                 self._climb(start, [node for node, before in start.before.items() if before != order.before[node]])
             best = max(starts, key=lambda start: start.score)
-            for node in arc * shakes:
+            for node in arc * perturbations:
                 if best.score < enough:
-                    best = self._shake(best, node)
+                    best = self._perturb(best, node)
             return best
         finally:
             self._required[child] = usual
@@ -130,10 +130,10 @@ class OrderSearch:
         middle = [*rest, first, *moved] if forward else [*moved[::-1], second, *rest]
         return nodes[:low] + middle + nodes[high + 1 :]
 
-    def _shake(self, order: Order, centre: int) -> Order:
+    def _perturb(self, order: Order, centre: int) -> Order:
         """Move a few nodes on a random walk from `centre` to random places, climb, and keep the result unless worse."""
         trial, node, touched = order.copy(), centre, []
-        for step, slot in self._rng.random((_SHAKEN, 2)).tolist():
+        for step, slot in self._rng.random((_MOVED, 2)).tolist():
             if neighbours := sorted(self.around[node], key=trial.places.__getitem__):
                 now = trial.before[node].bit_count()
                 slots = range(len(neighbours) + 1)[max(now - _FARTHEST, 0) : now + _FARTHEST + 1]

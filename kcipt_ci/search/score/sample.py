@@ -84,7 +84,7 @@ class Sample:
         values = np.vstack([np.where(self.measured(child), noise, np.nan), self._values[columns]])
         kinds = (False, *(self._categorical[j] for j in columns))
         tester = self._tester_on(Table(tuple(range(len(values))), values, kinds, clusters=self._clusters))
-        ((_, result),) = tester.answer([Query.of([0], range(1, len(values)), [])])
+        ((_, result),) = tester.answer([Query.from_columns([0], range(1, len(values)), [])])
         return np.nan if result.flag else result.pvalue
 
     def design_effect(self, terms: Mapping[int, Terms], links: set[Pair]) -> float:

@@ -19,7 +19,7 @@ _ROUNDED = 0.25  # the share of repeats at which a table's numbers count as whol
 
 
 class Traits(NamedTuple):
-    """The traits of one variable. `Marginal` and `of_variables` give their formulas."""
+    """The traits of one variable. `Marginal` and `measure_traits` give their formulas."""
 
     dependence: float
     repeats: float
@@ -54,7 +54,7 @@ class Marginal:
         return float(1 - entr(counts / counts.sum()).sum() / np.log(len(counts)))
 
 
-def of_variables(terms: Mapping[int, Terms], marginals: Mapping[int, Sequence[Marginal]]) -> dict[int, Traits]:
+def measure_traits(terms: Mapping[int, Terms], marginals: Mapping[int, Sequence[Marginal]]) -> dict[int, Traits]:
     """Return each variable's traits. A group has the mean of its columns'.
 
     The dependence is log Σ r, over the largest canonical correlation r with each variable, itself included. The

@@ -97,7 +97,7 @@ def _try_subsets(log: Log, knowledge: Knowledge, skeleton: Skeleton, growths: di
 
     A perfect test would need none of this. It removes chance links, and the remote ancestors that a nonlinear system
     shows when it is seen with noise. Leaving a parent out costs power, above all for a persistent target, so clear
-    links into linear or persistent targets are spared.
+    links into linear or persistent targets are not tested again.
     """
     lag = log.nodes.lag
     for depth in log.depths()[: _LARGEST_SUBSET + 1]:

@@ -5,8 +5,8 @@ collider) that avoid a and meet at nodes of S. A trek that avoids a keeps its en
 given a. So S is tried only if S and b hang together by pairs that neither of those two sets has separated; and likewise
 with a and b exchanged. Around a hub, that leaves few of the subsets of its neighbours.
 
-The argument takes earlier tests on trust, and an edge that chance has made needs many tests to go. So only a pair that
-is overwhelmingly dependent in all its tests so far is spared any, and only in a search that is long enough to need it.
+The argument takes earlier tests on trust, and an edge that chance has made needs many tests to go. So sets are skipped
+only for a pair that is overwhelmingly dependent in all its tests so far, and only in a long search.
 """
 
 import math
@@ -21,7 +21,7 @@ from kcipt_ci.search.skeleton.levels import Sets, Skeleton, level_size, level_te
 
 _TURNS = 0, 1, 3, 9  # where a pair's batches of sets start. More batches run fewer tests, and share less of their work
 LONG_SEARCH = 500  # tests so far and in this level. A shorter search tries every set, as PC was published
-_OVERWHELMING = 1e-4  # of alpha. Higher spares more tests, and in a wide table keeps edges that chance made
+_OVERWHELMING = 1e-4  # of alpha. Higher skips more tests, and in a wide table keeps edges that chance made
 
 
 def prune(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], depth: int, stage: str = "depth") -> bool:
