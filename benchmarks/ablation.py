@@ -73,7 +73,7 @@ PARTS = {
         "Effect-modifier block": ("flip3", adjusted, "_blocks", without_blocks(4)),
         "Marginal block": ("unconditional", adjusted, "_blocks", without_blocks(5)),
         "Check for a shared curve": ("bent", confounding, "share_a_curve", constant(False)),
-        "Refit": ("ball3", refit.Refit, "of", constant(None)),
+        "Refit": ("ball3", refit.Refit, "prepare", constant(None)),
         "Neighbour score": ("ridge3", confounding, "_SYMPTOM", np.inf),
         "Refit on a contrast": ("gap4", confounding, "_UNSEEN", 0),
         "Test within strata": ("strata", stratified, "suits", constant(False)),

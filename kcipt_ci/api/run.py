@@ -31,8 +31,10 @@ Known = dict[tuple[int, bool], dict[Test, Result]]
 
 
 def start_clock(spec: Spec) -> Clock:
-    shorter = "a lower bootstrap=, max_depth=" if spec.bootstrap else "max_depth="
-    remedy = f"time_limit= returns the graph so far. To shorten the search, use {shorter}, n_jobs= or fewer columns."
+    ways = ["a lower bootstrap="] * bool(spec.bootstrap)
+    # On a table, a hybrid's time goes to its score, which no depth bounds and no worker shares.
+    ways += ["fewer rows"] if spec.search.weighs_directions and not spec.lagged else ["max_depth=", "n_jobs="]
+    remedy = f"time_limit= returns the graph so far. To shorten the search, use {', '.join(ways)} or fewer columns."
     return Clock(None if spec.time_limit is None else float(spec.time_limit), remedy)
 
 

@@ -10,8 +10,9 @@ from contextlib import contextmanager
 from kcipt_ci._utils import jit
 from kcipt_ci._utils.warnings import warn
 
-# A stage's pace is taken after so many seconds, and is worth a warning if the rest would take more than so many.
-_PACED_AFTER, _LONG = 5.0, 60.0
+# A stage's pace is taken after so many seconds. It is worth a warning if the rest of the stage would take over the
+# second, and so make the whole search take over the third.
+_PACED_AFTER, _LONG_REST, _LONG = 5.0, 20.0, 60.0
 
 _interrupted = threading.Event()
 
@@ -46,7 +47,8 @@ class Clock:
 
     def __init__(self, limit: float | None = None, remedy: str = "") -> None:
         self._limit, self._remedy = limit, remedy
-        self._deadline = math.inf if limit is None else time.monotonic() + limit
+        self._start = time.monotonic()
+        self._deadline = math.inf if limit is None else self._start + limit
         self.stage = "the start"
 
     def check(self) -> None:
@@ -63,11 +65,12 @@ class Clock:
         """Warn, once, if the rest of a stage will be long at its pace so far, and no time limit will soon end it."""
         if self._remedy and done and seconds >= _PACED_AFTER:
             rest = seconds / done * left
-            if min(rest, self._deadline - time.monotonic()) > _LONG:
+            if rest > _LONG_REST and min(time.monotonic() + rest, self._deadline) > self._start + _LONG:
                 remedy, self._remedy = self._remedy, ""
                 warn(f"This will be long: it needs about {_duration(rest)} more for {stage} alone. {remedy}")
 
 
 def _duration(seconds: float) -> str:
-    count, unit = (seconds / 3600, "hour") if seconds >= 5400 else (seconds / 60, "minute")
-    return f"{round(count):,} {unit}" + "s" * (round(count) > 1)
+    if seconds < 100:
+        return f"{round(seconds, -1):.0f} seconds"
+    return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:,.0f} hours"

@@ -15,10 +15,8 @@ from kcipt_ci.search.scoring import Scoring
 from kcipt_ci.search.skeleton import budget, pc, screened
 from kcipt_ci.search.skeleton.levels import Skeleton
 
-_AS_CANCELLING = screened.Effort(
-    sets=1, nodes=4, gain=3.0
-)  # to see whether a link of the DAG only cancels another path
-_AS_EXTRA = screened.Effort(sets=3, nodes=8)  # to remove a link that the DAG does without
+# The tests of whether a link of the DAG only cancels another path, and of one that the DAG does without.
+_AS_CANCELLING, _AS_EXTRA = screened.Effort(sets=1, nodes=4, gain=3.0), screened.Effort(sets=3, nodes=8)
 
 
 class FittedDag:

@@ -2,7 +2,6 @@
 
 from itertools import combinations
 
-from kcipt_ci.graph.marks import MarkedGraph
 from kcipt_ci.graph.nodes import Pair
 from kcipt_ci.search.clock import Stopped
 from kcipt_ci.search.log import Log
@@ -22,11 +21,12 @@ def outcome(problem: Problem, log: Log, skeleton: Skeleton, stopped: Stopped) ->
             skeleton.separate(*test)
     skeleton.links -= problem.apart.keys()
     exogenous.drop_links(log, knowledge, skeleton)
-    graph: MarkedGraph = prior.known_graph(knowledge, skeleton.links, follows_paths=False)
+    skeleton.notes = list(dict.fromkeys(skeleton.notes))  # the search may have got as far as that step
+    graph = prior.known_graph(knowledge, skeleton.links, follows_paths=False)
     graph.notes.append(
         f"{stopped}, so this graph is unfinished. It keeps the edges that no test had removed, of which many may be "
-        "extra, and only knowledge and time direct them. No strength was measured. Allow more time, or shorten the "
-        "search with max_depth=. With cache_path=, another run goes on from the tests that were done."
+        "extra, and only knowledge and time direct them. No strength was measured. Allow more time, or use fewer "
+        "columns. With cache_path=, another run goes on from the tests that were done."
     )
     return problem.outcome(log, graph, skeleton, skeleton.pairs(), is_finished=False)
 

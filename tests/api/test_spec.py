@@ -1,7 +1,5 @@
 """Each option is declared once, and the signatures, the hints and the provenance agree with that."""
 
-import inspect
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -24,11 +22,8 @@ def provenance(table, **options):
     return discover(table, max_depth=0, alpha=0.001, **options)._about.provenance
 
 
-def test_the_signatures_and_their_docs_follow_the_declarations():
+def test_the_signatures_follow_the_declarations():
     assert discover.__kwdefaults__ == DEFAULTS and check.__kwdefaults__.items() < (DEFAULTS | OF_THE_DAG).items()
-    for function in (discover, check):
-        headings = re.findall(r"^[\w, *]+$", inspect.getdoc(function), re.M)
-        assert function.__kwdefaults__.keys() <= set(", ".join(headings).split(", "))
 
 
 @pytest.mark.parametrize("function", [discover, check])

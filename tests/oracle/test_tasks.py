@@ -47,7 +47,7 @@ def test_every_worker_gets_a_share_of_a_small_batch(sets, sizes):
 
 def test_a_task_on_a_long_table_has_few_tests():
     queries = [Query((0,), (y,), ()) for y in range(1, 100)]
-    assert max(map(len, pack(queries, 2, 1_000_000, 0))) == 2
+    assert max(map(len, pack(queries, 2, 250_000, 0))) == 2
 
 
 def test_replicas_share_work_where_their_engines_do(work):

@@ -1,7 +1,5 @@
 """Tables on which PC's subsets would never end: a hub, the items of one factor, and FCI's second stage."""
 
-from itertools import combinations
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,8 +76,8 @@ def test_the_likeliest_sets_are_few_and_separate_the_right_pairs(rng, monkeypatc
         monkeypatch.setattr(budget, name, 0)
     with pytest.warns(KCIPTWarning, match="too many conditioning sets to try, so only the likeliest"):
         found = discover(table, algorithm=algorithm, alpha=0.001)
-    assert not skeleton(found) & set(map(frozenset, combinations(range(3, 7), 2)))
-    assert len(found.edges) >= 10 and len(found.tests) < 0.7 * len(whole.tests)
+    true = {frozenset((cause, effect)) for cause in range(3) for effect in range(3, 7)}
+    assert skeleton(whole) & true <= skeleton(found) <= true and len(found.tests) < 0.7 * len(whole.tests)
 
 
 @quiet

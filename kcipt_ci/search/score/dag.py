@@ -62,10 +62,8 @@ class Dag:
     @one_thread()
     def gain(self, a: int, b: int) -> float:
         """Return what the edge between the two adds to the score."""
-        child = self.later(a, b)
-        return self.score(child, self.parents(child)) - self.score(
-            child, [m for m in self.parents(child) if m not in (a, b)]
-        )
+        parents = self.parents(child := self.later(a, b))
+        return self.score(child, parents) - self.score(child, [m for m in parents if m not in (a, b)])
 
     def unrelated(self, pairs: Iterable[Pair]) -> set[Pair]:
         """Return the pairs that have no ancestor in common, and so are independent given nothing."""
@@ -188,9 +186,8 @@ class Dag:
 
     def _with_links(self, order: Order, links: Collection[Pair], perturbations: int) -> Order:
         self._search.allow(self._both_ways(links))
-        return self._checked(
-            self._search.improve(self._checked(self._search.start(order.nodes())), chain(*links), perturbations)
-        )
+        order = self._checked(self._search.start(order.nodes()))
+        return self._checked(self._search.improve(order, chain(*links), perturbations))
 
     def _checked(self, order: Order) -> Order:
         """Climb on for as long as the screen is found to hide a better family from one of the order's nodes."""
