@@ -20,8 +20,8 @@ from kcipt_ci.search.skeleton.levels import Skeleton
 _SHARED_MARGIN = 4.0
 _TAIL_FROM = 0.85  # the least probability that a tail's end is the cause, if one of the two is
 # Beyond this doubt in the score's model, as on most measured tables, no rule draws a tail from what the data showed.
-# Such tails were reversed more often than not.
-_MOST_DOUBT = 0.5
+# Such tails are often reversed, or only the trace of a hidden cause.
+_MOST_DOUBT = 0.25
 # With fewer rows, most ↔ are true causes that chance makes look so, and they get only the surer arrowhead.
 _LEAST_ROWS = 500
 _SHAPE_SHARE = 0.5  # of the margin that confirms a shape, which must come from shape alone
