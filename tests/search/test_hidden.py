@@ -109,10 +109,10 @@ def test_a_short_table_gets_no_edge_with_two_arrowheads(table):
 
 
 def test_in_a_doubtful_table_only_knowledge_lets_a_rule_draw_a_tail(table):
-    with mock.patch.object(weigh, "trust_and_doubt", return_value=(1.0, 0.6)):
+    with mock.patch.object(weigh, "trust_and_doubt", return_value=(1.0, 0.3)):
         assert ("b", "o->", "y") in marked(find(table))
         assert ("b", "-->", "y") in marked(find(table, exogenous="q"))
-    with mock.patch.object(weigh, "trust_and_doubt", return_value=(1.0, 0.4)):
+    with mock.patch.object(weigh, "trust_and_doubt", return_value=(1.0, 0.2)):
         assert ("b", "-->", "y") in marked(find(table))
 
 
