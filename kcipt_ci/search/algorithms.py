@@ -118,7 +118,7 @@ def _find_links(
     if log.nodes.max_lag:
         lagged.search(skeleton, log, knowledge, problem.variables, problem.same_time, problem.hints)
     else:
-        pc.start(skeleton, log, knowledge, problem.variables, scoring.screen)
+        pc.start(skeleton, log, knowledge, problem.variables)
     if by_subsets:
         pc.deepen(skeleton, log, knowledge, scoring.screen)
     fdr.keep_apart(problem, log, skeleton)

@@ -94,7 +94,7 @@ class FittedDag:
             if not (missed := log.refuted(tests, self._pair_count) - offered):
                 return {link: test for link, test in tests.items() if link in skeleton.links}
             offered |= missed
-            dag.add(sorted(missed))
+            dag.fit(sorted(missed))
 
     def _failing(self, skeleton: Skeleton) -> list[Pair]:
         """Return the DAG's links that the tests do not bear out: of each child the weakest, since it may hide another.

@@ -30,9 +30,9 @@ class FittedMixedGraph:
 
     def __init__(self, problem: Problem, skeleton: Skeleton, fitted: FittedDag) -> None:
         self.fitted, self.score, self._problem = fitted, NoiseScore(fitted.dag.score), problem
-        self._kept, self._refused = {pair(*arc) for arc in fitted.required}, set(problem.apart)
-        self._one_factor = skeleton.one_factor  # no graph is right for these, so their edges stay as the DAG has them
-        self._kept |= self._one_factor
+        # No graph is right for the measures of one factor, so their edges stay as the DAG has them.
+        self._kept = {pair(*arc) for arc in fitted.required} | skeleton.one_factor
+        self._refused = set(problem.apart) | skeleton.one_factor
         start = MixedGraph.from_arcs(fitted.dag.score.terms, fitted.dag.arcs())
         for a, b in sorted(start.arcs()):
             if problem.knowledge.only_confounded(a, b):  # the DAG's arc only stood in for a ↔ b
@@ -110,8 +110,6 @@ class FittedMixedGraph:
 
     def _may_join(self, a: int, b: int, shared: bool) -> bool:
         fitted, knowledge = self.fitted, self._problem.knowledge
-        if pair(a, b) in self._one_factor:
-            return False
         if pair(a, b) in self._refused or not fitted.required.isdisjoint([(a, b), (b, a)]):
             return False
         if shared:

@@ -79,7 +79,7 @@ class Dag:
 
     @one_thread()
     def fit(self, links: Collection[Pair]) -> None:
-        """Search among `links` alone."""
+        """Add the `links` to the candidates, and search on among those alone."""
         self._order = self._with_links(self._order, links, _PERTURBATIONS)
 
     @one_thread()
@@ -97,10 +97,6 @@ class Dag:
         start = max((self._search.improve(order, (), 0) for order in orders), key=lambda order: order.score)
         self._order = self._widen(start, links)
         self._try_lingam(links)
-
-    @one_thread()
-    def add(self, links: Collection[Pair]) -> None:
-        self._order = self._with_links(self._order, links, _PERTURBATIONS)
 
     @one_thread()
     def drop(self, links: Collection[Pair]) -> None:

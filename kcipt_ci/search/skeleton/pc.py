@@ -6,17 +6,17 @@ from itertools import combinations
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.nodes import Pair
 from kcipt_ci.search.log import Log
-from kcipt_ci.search.skeleton import budget
+from kcipt_ci.search.skeleton import budget, lazy
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 from kcipt_ci.search.skeleton.screened import Screen
 
 
-def start(skeleton: Skeleton, log: Log, knowledge: Knowledge, variables: list[int], screen: Screen) -> None:
+def start(skeleton: Skeleton, log: Log, knowledge: Knowledge, variables: list[int]) -> None:
     """Link the pairs that are dependent given nothing. Pairs that knowledge settles are not tested."""
     skeleton.links |= {(a, b) for a, b in combinations(variables, 2) if not knowledge.excludes(a, b)}
     skeleton.links |= knowledge.required_pairs
     sets = dict.fromkeys(skeleton.links - knowledge.required_pairs, Sets([(), ()]))
-    budget.prune(skeleton, log, lambda: sets, screen, depths=slice(1))
+    lazy.prune(skeleton, log, sets, 0)
 
 
 def deepen(skeleton: Skeleton, log: Log, knowledge: Knowledge, screen: Screen, only: set[Pair] | None = None) -> None:
