@@ -87,7 +87,7 @@ def test_arrows_are_the_likely_directions_and_are_nearly_as_often_right_as_state
     assert ((found.kind == "-->") == (found.basis != "")).all() and "score" in set(found.basis)
     known = found[(found.known != 0) & (found.direction_probability > 0.5)]
     # These tables have hidden causes, selected rows and errors. Over 70 of them, 0.74 is stated and 0.61 are right.
-    assert len(known) > 40 and known.direction_probability.mean() - (known.known > 0).mean() < 0.15
+    assert len(known) > 40 and -0.1 <= known.direction_probability.mean() - (known.known > 0).mean() < 0.15
 
 
 def test_repeats_are_those_of_a_random_subsample(rng):
