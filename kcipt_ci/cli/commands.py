@@ -80,7 +80,7 @@ def _read_table(flags: argparse.Namespace, lagged: bool) -> pd.DataFrame:
 
 
 def _by_level(interventions: dict[str, list[str]], context: pd.Series) -> dict[Any, list[str]]:
-    """A level is typed as text, though its column may hold numbers."""
+    """Key the interventions by the context's own levels, which may be numbers though the flags give text."""
     levels = context.dropna().unique().tolist()
     typed = {text: level for level in levels for text in (str(level).removesuffix(".0"), str(level))}
     found: dict[Any, list[str]] = {}

@@ -46,7 +46,7 @@ def print_effect(graph: HasEffects, flags: argparse.Namespace, table: Any = None
 
 
 def run(flags: argparse.Namespace) -> None:
-    """Read the file as the search did, as far as the result records that."""
+    """Estimate an effect. The table is read with those of the search's options that the saved result records."""
     if not flags.result.lower().endswith(".json") and flags.file.lower().endswith(".json"):
         raise ValueError("The table comes first, and then the result: kcipt-ci effect TABLE RESULT TREATMENT OUTCOME.")
     found = load(flags.result)

@@ -1,4 +1,4 @@
-"""Each kind of file through its library, with that library's errors put in the user's terms."""
+"""Readers of Parquet, workbooks and delimited text, which reword their libraries' errors for the user."""
 
 import csv
 import gzip
@@ -29,13 +29,17 @@ UNNAMED = "Unnamed: "  # pandas calls a column without a name by this and its po
 LAYOUT_ADVICE = "Give the separator (--sep), or the number of lines above the header (--skip-rows)."
 _QUOTE_ADVICE = "Remove the quote, or pass --no-quotes if quotes in this file are ordinary characters."
 _SPANNED = re.compile(rb'table:number-(rows|columns)-spanned="(?!1")')  # a merged cell in OpenDocument
-_LINES_AT_ONCE = 10_000  # more take more memory
+_LINES_AT_ONCE = 10_000  # lines per chunk when a file is read again to count fields; larger chunks take more memory
 _SPACES = r"\s+"
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": _SPACES, " ": _SPACES}
 
 
 def parquet(path: Path, wanted: Collection[str]) -> pd.DataFrame:
-    """A named index becomes columns. So does a nameless one that is `wanted` by the name it would have in text."""
+    """Read a Parquet file, and turn a named index into columns.
+
+    An index without a name becomes columns too if `wanted` has the name that it would get in a CSV file, such as
+    "Unnamed: 0".
+    """
     try:
         frame = pd.read_parquet(path)
     except ValueError as error:
@@ -83,7 +87,7 @@ class Sheet:
         return parsed
 
     def check(self, frame: pd.DataFrame, markers: list[str]) -> None:
-        """Cells in a grid cannot slip into another row or column, but merged ones can pass for missing."""
+        """Warn if missing values may really be merged cells. Unlike text, a sheet cannot have misaligned cells."""
         gappy = frame.columns[frame.isna().any()]
         if len(gappy) and self._sheet.merged_cell_ranges is None and self._may_have_merges():
             warn(
@@ -92,7 +96,7 @@ class Sheet:
             )
 
     def _may_have_merges(self) -> bool:
-        """calamine gives no merged ranges for .xlsb and .ods. In the latter they at least leave a mark in the text."""
+        """calamine gives no merged ranges for .xlsb and .ods. An .ods file's XML shows whether it has any."""
         with zipfile.ZipFile(self._path) as archive:
             return "content.xml" not in archive.namelist() or bool(_SPANNED.search(archive.read("content.xml")))
 
@@ -147,7 +151,10 @@ class Text:
             ) from None
 
     def check(self, frame: pd.DataFrame, markers: list[str]) -> None:
-        """Refuse what pandas lets pass. `frame` is what it read, less the rows and columns that hold only markers."""
+        """Raise an error for stray quotes and short rows, which pandas accepts.
+
+        `frame` is the table that pandas read, less the rows and columns that hold only `markers` of missing values.
+        """
         self._refuse_swallowed_rows(frame)
         if frame.iloc[:, -1].hasnans:  # pandas pads a short row in silence
             self._refuse_short_rows(frame, set(markers))
@@ -192,7 +199,10 @@ class Text:
                 yield from chunk[0]
 
     def _refuse_swallowed_rows(self, frame: pd.DataFrame) -> None:
-        """Between two stray quotes, whole rows become one cell: it has a row's separators for each line break."""
+        """Raise an error if two stray quotes have joined several rows into one cell.
+
+        Such a cell is recognised by having at least a whole row's separators for each of its line breaks.
+        """
         separator = r"[ \t]+" if self._separator == _SPACES else f"[{self._separator}]"
         for name, column in frame.select_dtypes(exclude="number").items():
             cells = column.dropna().astype(str)

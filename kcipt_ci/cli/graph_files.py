@@ -28,7 +28,7 @@ def matrix_text(found: Discovery) -> str:
 
 
 def read(path: str, names: Iterable[Hashable] = ()) -> Any:
-    """A file holds names as text, though the `names` of a saved result may be numbers."""
+    """Read a graph file. Its names are text, so they are matched to the `names` of a result, which may be numbers."""
     suffix, written = Path(path).suffix.lower(), labels(names)
     typed = {str(name): name for name in written} | {text: name for name, text in written.items()}
     if is_text(path):
@@ -53,7 +53,10 @@ def _read_graphml(path: str) -> nx.Graph:
 
 
 def _read_csv(path: str, typed: Mapping[str, Hashable]) -> pd.DataFrame:
-    """A matrix is known by its labels before a table of edges is by its header, as a variable may be named source."""
+    """Read an adjacency matrix or a table of edges.
+
+    The check for a labelled matrix comes first, because a matrix may have variables named "source" and "target".
+    """
     header, *rows = _read_rows(path)
 
     def name(text: str) -> Hashable:

@@ -1,11 +1,11 @@
-"""The library words its remedies for Python. The command adds the flags that stand for them."""
+"""Add the matching command-line flags to the library's messages, whose remedies are written for Python."""
 
 import re
 from collections.abc import Collection
 
 from kcipt_ci.cli.options import OPTIONS, flag_of
 
-# These remedies name no option.
+# The flags for remedies that name no option, keyed by a phrase of the message.
 _PHRASES = {
     "Leave it out": ["--drop"],
     "Leave out": ["--drop"],
@@ -18,7 +18,7 @@ _PHRASES = {
     "require it": ["--require"],
 }
 _QUOTED = re.compile(r"""(?<!\w)(['"])(?:\\.|(?!\1)[^\\])*\1(?!\w)""")
-# A message names an option like `runs=`. A name with an underscore, like `max_lag`, needs no sign.
+# A message names an option like `runs=`. A name with an underscore, like `max_lag`, needs no equals sign.
 _NAMED = re.compile(r"\b(\w+(?==)|\w+_\w+)")
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 class Layout:
     """How a file holds its table, and which columns to take.
 
-    Each field has the flag of its name, except `labels`: the columns that say where a row of a time series belongs,
-    which need no name in the file.
+    Each field comes from the flag of the same name, except `labels`. Those are the columns given by --time and --runs,
+    which need no name in the file's header.
     """
 
     sep: str | None = None

@@ -9,9 +9,10 @@ Range = tuple[tuple[int, int], tuple[int, int]]  # the row and column of its fir
 
 
 def fill(frame: pd.DataFrame, cells: list[list[Any]], ranges: Sequence[Range], top: int, headed: bool) -> pd.DataFrame:
-    """`frame` holds the sheet's `cells` from row `top` down, and if `headed` its names are those in the row above.
+    """Return `frame` with the merged `ranges` filled in.
 
-    Rows and columns that hold nothing of their own stay empty, so a record drawn two rows high is one record.
+    `frame` holds the sheet's `cells` from row `top` down. If `headed`, its column names come from the row above. Rows
+    and columns that store no value of their own stay empty, so a record merged over two rows is not duplicated.
     """
     names, values, present = list(frame.columns), frame.to_numpy(object, copy=True), frame.notna().to_numpy()
     stored = (

@@ -12,7 +12,7 @@ USUAL = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
 
 
 def blank_out(column: pd.Series, markers: list[str], decimal: str) -> pd.Series:
-    """A marker that is a number matches that number, however the file stores it."""
+    """Set the cells that equal a marker to missing. A numeric marker matches its number, however that is stored."""
     if not markers or types.is_bool_dtype(column) or column.dtype.kind in "mM":
         return column
     numeric = types.is_numeric_dtype(column)
@@ -32,7 +32,10 @@ def is_words(column: pd.Series) -> bool:
 
 
 def settle_na(column: pd.Series, written: pd.Series, layout: Layout) -> pd.Series:
-    """Among words, NA may be North America or no value. It is a level in a column that is named as categorical."""
+    """Decide whether "NA" in a column of text is a level, such as North America, or a missing value.
+
+    It is a level only if the column is listed in --categorical. `written` is the column as the file has it.
+    """
     name, na = str(column.name).strip(), written.astype(str).str.strip().eq("NA")
     if not na.any():
         return column

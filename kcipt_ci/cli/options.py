@@ -46,9 +46,10 @@ def keywords(flags: argparse.Namespace, function: Callable[..., Any]) -> dict[st
 
 
 def with_lags(words: Sequence[str]) -> list[str]:
-    """Give each link that has no lag an empty one.
+    """Insert an empty lag after each link that is given as only a source and a target.
 
-    argparse cannot take two words or three. It can take any number, but would then swallow a file that follows.
+    argparse cannot let a flag take either two words or three. It can let it take any number, but the flag would then
+    swallow a file name that follows.
     """
     links, filled = {flag_of(option) for option in OPTIONS.values() if option.form == "links"}, list(words)
     for place in reversed([i + 3 for i, word in enumerate(words) if word in links]):

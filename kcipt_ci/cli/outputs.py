@@ -17,7 +17,7 @@ def add_flags(group: Any) -> None:
 
 
 def check(flags: argparse.Namespace, lagged: bool, kept: Mapping[str, str | None]) -> None:
-    """Refuse before the search whatever would lose its result after it, or one of the `kept` files."""
+    """Raise an error before the search if an output could not be saved, or would overwrite a `kept` file."""
     for path in map(Path, flags.output):
         for role, other in kept.items():
             if other and _same(path.expanduser(), Path(other).expanduser()):
@@ -40,7 +40,7 @@ def deliver(found: Discovery, flags: argparse.Namespace) -> None:
 
 
 def save(found: Discovery, flags: argparse.Namespace) -> None:
-    """Save the tables, and then the pictures. A file that fails costs none of the others."""
+    """Save the tables, and then the pictures. If one file fails, the others are still saved."""
     failures = []
     for path in sorted(map(Path, flags.output), key=lambda path: path.suffix.lower() in export.DRAWINGS):
         try:

@@ -67,7 +67,7 @@ def dates(column: pd.Series, layout: str) -> pd.DatetimeIndex:
 
 
 def _refuse_points(frame: pd.DataFrame, decimal: str) -> None:
-    """Beside decimal commas, 1.234 may be a little over one or over a thousand."""
+    """Raise an error for a number like 1.234 if the decimal mark is not a point: it may mean 1234."""
     for name, column in frame.select_dtypes(exclude="number").items():
         if len(dotted := column[column.astype(str).str.fullmatch(r"[-+]?\d+\.\d+", na=False)]):
             raise ValueError(
@@ -81,7 +81,8 @@ def _read_grid(source: formats.Sheet | formats.Text, path: Path, layout: Layout,
     options: dict[str, Any] = {"header": 0 if headed else None, "skiprows": layout.skip_rows}
     options |= {"decimal": layout.decimal, "thousands": layout.thousands}
     options |= {"na_values": markers, "keep_default_na": False}
-    if layout.skip_footer:  # read again without it, so that its words do not turn numbers into text
+    # The footer is left out of the reading below, since its words would turn columns of numbers into text.
+    if layout.skip_footer:
         filled = source.read(**options, dtype=object).dropna(how="all").index
         options["nrows"] = int(filled[-layout.skip_footer]) if layout.skip_footer < len(filled) else 0
     frame = source.read(**options)
