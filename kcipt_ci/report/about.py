@@ -7,7 +7,7 @@ from kcipt_ci.search.algorithms import ALGORITHMS
 
 
 class About(NamedTuple):
-    """`names` are in the table's order.
+    """The description of a search. `names` are the variables, in the table's order.
 
     `provenance` is all that a methods section needs: the versions, the arguments and a hash of the table. With a
     `target`, the graph holds only that variable's edges.

@@ -30,7 +30,7 @@ def check(path: Path) -> None:
 
 
 def write(path: Path, content: bytes) -> None:
-    target = Path(os.path.realpath(path))  # a link goes on pointing at the file
+    target = Path(os.path.realpath(path))  # so that a symbolic link is followed, not replaced
     draft = target.with_name(f".kcipt-{secrets.token_hex(8)}")
     try:
         with draft.open("xb") as file:

@@ -18,7 +18,7 @@ from kcipt_ci.report.about import About
 if TYPE_CHECKING:
     from kcipt_ci.report.result import Discovery
 
-FORMAT_VERSION = 1  # new keys leave it as it is, because readers ignore those that they do not know
+FORMAT_VERSION = 1  # adding a key needs no new version, because readers ignore keys that they do not know
 TABLES = ("edges", "evidence", "tests", "separations", "scores", "frequencies")
 
 
@@ -48,12 +48,15 @@ def plain(value: Any) -> Any:
 
 
 def arguments(about: About) -> Mapping[str, Any]:
-    """Return the arguments of the search, from its provenance, where each name has its plain form."""
+    """Return the search's arguments from its provenance. Names in them are as `plain` wrote them."""
     return cast(Mapping[str, Any], (about.provenance or {}).get("arguments", {}))
 
 
 def namer(names: Iterable[Hashable]) -> Callable[[Any], Any]:
-    """Return the function that finds a name by its plain form, or by its text as a key. Others stay as they are."""
+    """Return a function that recovers one of the `names` from its `plain` form, or from its text as a JSON key.
+
+    The function returns any other value unchanged.
+    """
     names = list(names)
     known = {repr(str(name)): name for name in names} | {repr(plain(name)): name for name in names}
     return lambda form: known.get(repr(form), form)
@@ -66,7 +69,10 @@ def tiers(about: About) -> list[list[Hashable]]:
 
 
 def why_refused(edges: pd.DataFrame, about: About) -> str | None:
-    """Say why `load` refuses these edges, if it does. The first release, which recorded no provenance, made cycles."""
+    """Return the reason why `load` would refuse these edges, or None.
+
+    A cycle is accepted in a result without provenance, since that is from the first release, which could make cycles.
+    """
     fault = edge_table.fault(edges, about.names, about.lags)
     return fault or (None if about.provenance is None else edge_table.cycle(edges))
 
@@ -97,7 +103,7 @@ def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def _schema(table: pd.DataFrame) -> dict[str, Any]:
-    """What the rows alone do not tell."""
+    """Return what a table's records do not hold: the order and types of its columns, and any non-default index."""
     index = {} if table.index.equals(pd.RangeIndex(len(table))) else {"index": table.index}
     types = {name: str(column.dtype) if column.dtype.kind in "biuf" else None for name, column in table.items()}
     return {"columns": types, **index}

@@ -19,7 +19,8 @@ _WARNINGS = {
     "hidden cause": "The tests see a collider at both ends of these edges, as a hidden common cause would make, so "
     "they are left open: {}. algorithm='hybrid-fci' allows for hidden causes.",
 }
-# Chance edges are worth a warning from this many, and this share of the graph. Fewer come with any small search.
+# A warning is given if chance could explain at least this many edges, and at least this share of all edges. Any small
+# search may have fewer by chance.
 _LEAST_BY_CHANCE, _LARGE_SHARE = 3, 0.25
 
 
@@ -42,7 +43,11 @@ def about_dag(extended: Extension) -> str:
 
 
 def by_chance(outcome: Outcome) -> Iterator[str]:
-    """Of m pairs, chance keeps at most α m. PC's further tests remove most, so only edges with a high q-value count."""
+    """Yield a warning if many of the edges could be false positives.
+
+    Among m pairs, at most α m false edges are expected. PC's further tests remove most of those, so the estimate is
+    capped at the number of edges with a high q-value.
+    """
     pairs, edges = fdr.candidates(outcome), len(outcome.graph.links)
     count = min(int(outcome.alpha * pairs), sum(q > _USUAL_FDR for q in fdr.qvalues(outcome).values()))
     if count >= max(_LEAST_BY_CHANCE, _LARGE_SHARE * edges):
@@ -54,7 +59,7 @@ def by_chance(outcome: Outcome) -> Iterator[str]:
 
 def about_edges(outcome: Outcome) -> Iterator[str]:
     for doubt, links in by_kind(outcome).items():
-        if links and doubt in _WARNINGS:  # the search has worded the others itself
+        if links and doubt in _WARNINGS:  # the search gives its own warnings for the other kinds
             yield _WARNINGS[doubt].format(listing(sorted(map(outcome.graph.nodes.describe, links)), quote=False))
 
 
@@ -67,9 +72,11 @@ def by_kind(outcome: Outcome) -> dict[str, set[Pair]]:
 
     misfits = {link for link, test in outcome.deciding.items() if results[test].flag == "misfit"}
     return {
-        "misfit": {link for link in misfits if link[0] not in outcome.skeleton.exact},  # those need every parent
+        # A variable that is an exact function of its parents needs them all, so a misfit casts no doubt on its edges.
+        "misfit": {link for link in misfits if link[0] not in outcome.skeleton.exact},
         "too few rows": flagged("too few rows"),
-        # A deterministic series makes many tests uninformative, so there only an edge with no other test counts.
+        # A deterministic time series makes many tests uninformative, so with lags an edge is in doubt only if no
+        # informative test found it dependent.
         "determined": flagged("determined") - (outcome.deciding.keys() if graph.nodes.max_lag else set()),
         "disputed": {pair(*end) for end in graph.disputed},
         "contradicted": graph.contradicted,

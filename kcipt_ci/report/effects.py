@@ -12,7 +12,8 @@ from kcipt_ci.effect.observations import Observations
 from kcipt_ci.effect.question import Question
 from kcipt_ci.effect.result import Effect
 
-Observe = Callable[[Any], Observations]  # reads a table as the search did. Given None, it returns the search's own
+# A function that reads a table as the search did. Given None, it returns the rows that the search used.
+Observe = Callable[[Any], Observations]
 
 
 class HasEffects(ABC):
@@ -45,8 +46,8 @@ class HasEffects(ABC):
         -------
         list of names or None
             A set that is valid in every graph that the result allows. It may be empty. It has no variable that
-            knowledge puts after the treatment, and none that could be dropped but those of `include`. If there is no
-            such set, a warning gives the reason and None is returned.
+            knowledge puts after the treatment. It is minimal: apart from those of `include`, no variable can be
+            dropped. If there is no such set, a warning gives the reason and None is returned.
 
         Examples
         --------
@@ -82,9 +83,11 @@ class HasEffects(ABC):
         Parameters
         ----------
         treatment : name
-            A number, for the average effect of one unit more; or a category, for each level against the `reference`.
+            A numeric variable, for the average effect of one unit more; or a categorical one, for the effect of each
+            level against the `reference`.
         outcome : name
-            A number; or a category of two levels, for the difference in the risk of the higher.
+            A numeric variable; or a categorical one with two levels, for the difference in the probability of the
+            higher level.
         table : DataFrame, dict or array_like, optional
             The rows to estimate from. The default is those of the search, which a loaded result lacks.
         lag : int, optional

@@ -48,7 +48,7 @@ def tables(
 ) -> dict[str, pd.DataFrame]:
     """Return the tables of a `Discovery`, from the search of the whole table and those of its subsamples.
 
-    Only a search that `weighs_hidden` causes has a column for their probability.
+    The evidence has a column for the probability of a hidden cause only if `weighs_hidden`.
     """
     evidence = _evidence(outcome, samples, sizes).drop(columns=[] if weighs_hidden else [HIDDEN])
     separating = [
@@ -100,7 +100,10 @@ def look_up(shown: pd.DataFrame, evidence: pd.DataFrame) -> pd.DataFrame:
 
 
 def partners_of(row: Mapping[Any, Any]) -> tuple[Any, ...]:
-    """A file of an earlier release has none, and neither has an edge that was added."""
+    """Return an arrow's partners: for a → b, each c of a collider a → b ← c.
+
+    There are none in a file of an earlier release, or for an edge that the user added.
+    """
     return cell if isinstance(cell := row.get(PARTNERS), tuple) else ()
 
 
@@ -125,9 +128,10 @@ def _partners(graph: MarkedGraph) -> dict[Pair, tuple[Hashable, ...]]:
 
 
 def _as_written(graph: MarkedGraph, link: Pair, whole: MarkedGraph | None = None) -> tuple[int, int]:
-    """An edge with equal marks starts at its likelier cause.
+    """Return the link's nodes as source and target. If its marks are equal, the source is the likelier cause.
 
-    For a subsample's graph that is judged by the `whole` table's, so that equal edges are written alike.
+    For a subsample's graph, the likelier cause is taken from the graph of the `whole` table, so that the same edge is
+    written the same way in every subsample.
     """
     a, b = graph.nodes.in_reading_order(link)
     if not graph.nodes.lag(a) and (whole or graph).chance(a, b) < (whole or graph).chance(b, a):
@@ -148,7 +152,7 @@ def _ends(nodes: Nodes, link: Pair) -> tuple[Hashable, Hashable, int]:
 
 
 def _frame(rows: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
-    """The first four columns identify a row."""
+    """Return the rows as a table, sorted by the first four columns, which identify a row."""
     order = cache(name_order)
     rows.sort(key=lambda row: (*order(row[0]), *order(row[1]), *order(row[2]), *order(row[3])))
     kinds: dict[str, type] = dict.fromkeys(("lag", "n_samples", "shortcut_rows", "sign"), int)

@@ -46,13 +46,16 @@ def save(found: "Discovery", path: Path, unrolled: bool = False) -> None:
 
 
 def _labels(found: "Discovery") -> dict[Hashable, str]:
-    """In the order of the names, so that the order of the table's columns changes no file."""
+    """Return each name's text, sorted by name so that no file depends on the order of the table's columns."""
     text = labels(found._about.names)
     return {name: text[name] for name in sorted(text, key=name_order)}
 
 
 def csv_text(table: pd.DataFrame, names: Iterable[str], **options: Any) -> str:
-    """Write a table that holds the `names`. Before Python 3.13, minimal quoting overlooks a carriage return in one."""
+    """Return the table as CSV. All text is quoted if one of the `names` in it has a carriage return.
+
+    Before Python 3.13, minimal quoting leaves a carriage return unquoted.
+    """
     return str(table.to_csv(quoting=csv.QUOTE_NONNUMERIC if "\r" in "".join(names) else csv.QUOTE_MINIMAL, **options))
 
 

@@ -1,7 +1,8 @@
 """A graph in columns, causes on the left, by Sugiyama's method. Lengths are in points.
 
-The steps are those of Gansner, Koutsofios, North and Vo (1993): choose the columns, add a place wherever an edge passes
-through one, order each column so that few edges cross, and set the heights.
+The steps are those of Gansner, Koutsofios, North and Vo (1993): choose the columns, add a dummy node wherever an edge
+passes through one, order each column so that few edges cross, and set the heights. Here a place is a box or a dummy
+node, and a chain is the sequence of places that one edge passes through.
 """
 
 from bisect import bisect_left, bisect_right, insort
@@ -17,12 +18,12 @@ from kcipt_ci.report import routing
 
 _CLEAR = 7.0  # above and below a box
 _HEIGHT_SWEEPS = 30
-_LOOSE = 0.01  # the weight of a box in a tier that has no edge to another column
-_STEEPEST = 3.0  # columns move apart until no edge climbs faster
+_LOOSE = 0.01  # the weight in `_heights` of a box in a tier that has no edge to another column
+_STEEPEST = 3.0  # the steepest slope of an edge; columns move apart to keep to it
 # More sweeps and more starts leave fewer crossings, and take longer.
 _STARTS = 8
 _ORDER_SWEEPS = 24  # from each start
-_EFFORT = 40_000  # sweeps × places in all, so that a large graph stops early
+_EFFORT = 40_000  # the budget for sweeps × places over all starts, so that a large graph gets fewer sweeps
 _LEAST_SWEEPS = 4
 
 _Stacks = list[list[int]]  # each column's places, from the top down
@@ -33,8 +34,8 @@ def arrange(
 ) -> tuple[Array, Array, list[Array]]:
     """Return the centres and half sizes of a connected graph's boxes, and a path for each chain of boxes.
 
-    The chains must run forwards, without a cycle, or stay within one of the `tiers`. Each tier gets one column, in
-    their order, and joins its boxes to the graph.
+    The chains must run from left to right without a cycle, or stay within one of the `tiers`. Each tier gets one
+    column, in the order given. A box in a tier counts as connected even if it has no edge.
     """
     count = len(halves)
     if count == 1:

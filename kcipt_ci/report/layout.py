@@ -37,7 +37,7 @@ class Link(NamedTuple):
 class Scene:
     """Boxes with their texts, the links between them, and texts without a box: lags, probabilities and headings.
 
-    `owners` has the place of each box's variable among the names.
+    `owners` has, for each box, the index of its variable among the names.
     """
 
     texts: list[str]
@@ -78,7 +78,7 @@ def records(names: Sequence[Any], edges: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def _key(name: Hashable, typed: bool) -> Hashable:
-    """A stand-in for a name that equals itself. If `typed`, it tells None, NaN, NaT and NA apart."""
+    """Return a key that equals itself even if the name is NaN. If `typed`, None, NaN, NaT and NA get distinct keys."""
     if isinstance(name, tuple):
         return tuple(_key(part, typed) for part in name)
     return (_MISSING, str(name) if typed else "") if pd.isna(name) is True else name
@@ -131,14 +131,15 @@ def caption_key(edges: list[dict[str, Any]]) -> list[str]:
 
 
 def _leaning(kind: str, way: Direction) -> int:
-    """In place of a circle, a hollow arrowhead could pass for a mark of the PAG."""
+    """Return the leaning to draw. Only "---" shows one: on a PAG, a hollow arrowhead could be taken for a mark."""
     return way.way * (kind == "---")
 
 
 def _flow(leader: dict[int, int], order: list[int], bundles: list[_Bundle]) -> nx.DiGraph:
     """Choose which end of each edge stands on the left: the likelier cause, unless that would close a cycle.
 
-    The boxes of a tier go by their `leader`, and the tiers' leaders stand in the `order` given.
+    `leader` maps each box to the box that represents its tier, or to itself. `order` lists the tiers' leaders from left
+    to right.
     """
     flow = nx.empty_graph(len(leader), nx.DiGraph)
     nx.add_path(flow, order)

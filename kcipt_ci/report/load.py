@@ -30,11 +30,12 @@ _FIRST_TABLES = {"edges": _EDGE | {"pvalue": "float64"}, "tests": _TEST, "separa
 
 
 def read(path: str | os.PathLike[str], observer: Callable[[About], Observe]) -> Discovery:
-    """Return the result in a JSON file of any release. The `observer` says how it will read a table."""
+    """Return the result in a JSON file of any release. `observer` makes the table reader that `effect` uses."""
     path = Path(path).expanduser()
     remedy = "Only the .json file that a result was saved to can be opened again."
     try:
-        document = json.loads(path.read_bytes(), parse_constant=lambda _: None)  # Python's own NaN, after an edit
+        # A file that was edited in Python may hold NaN or Infinity, which strict JSON lacks. They are read as missing.
+        document = json.loads(path.read_bytes(), parse_constant=lambda _: None)
     except ValueError as error:
         raise ValueError(f"{str(path)!r} is not JSON, or is cut short ({error}). {remedy}") from None
     if not isinstance(document, dict) or not isinstance(document.get("format_version"), int):
@@ -112,7 +113,7 @@ def _check_agreement(document: dict[str, Any], about: About) -> None:
 
 
 def _table(rows: list[dict[str, Any]], columns: dict[str, str | None], index: Any = None, **_: Any) -> pd.DataFrame:
-    """The index is dropped if rows were added or deleted since. Nothing depends on it."""
+    """Rebuild a table. Its saved index is dropped if the number of rows has changed, since nothing depends on it."""
     cells = [[_tuples(row.get(name)) for name in columns] for row in rows]
     table = edges.frame(cells, list(columns), index if index and len(index) == len(rows) else None)
     types = {name: kind for name, kind in columns.items() if kind}
@@ -121,12 +122,12 @@ def _table(rows: list[dict[str, Any]], columns: dict[str, str | None], index: An
 
 
 def _tuples(value: Any) -> Any:
-    """JSON has no tuples, and no name or cell is a list."""
+    """Turn lists back into tuples. JSON writes a tuple as a list, and no name or cell is really a list."""
     return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
 def _first_format(document: dict[str, Any]) -> tuple[dict[str, pd.DataFrame], About]:
-    """Derive what the first files left out from their tests. What cannot be derived is blank."""
+    """Read a file of the first format. What it lacks is derived from its tests, or else left blank."""
     tables = {}
     for name, columns in _FIRST_TABLES.items():
         resampled = any("frequency" in row for row in document[name])

@@ -22,7 +22,7 @@ _SURE = 0.9  # the probability below which an arrow is doubtful
 
 
 def build(about: About, drawn: pd.DataFrame, tests: pd.DataFrame, alpha: float) -> Model:
-    """`drawn` has the edges with their evidence."""
+    """Return the model from which effects are identified. `drawn` is the table of edges with their evidence."""
     arguments, named = document.arguments(about), document.namer(about.names)
     order = [(a, b) for first, later in combinations(document.tiers(about), 2) for a in first for b in later]
     links = (link for link in arguments.get("required", ()) if link[2:] == [0] or not about.lags)
@@ -55,7 +55,7 @@ def _seeks_same_time_links(about: About) -> bool:
 
 
 def _passes(tests: pd.DataFrame, alpha: float) -> Callable[[Hashable, Hashable, Hashable], bool]:
-    """Return whether the tests show that a triple is no collider, by the rule of the search itself."""
+    """Return a function that says whether the tests show a triple to be no collider, by the search's majority rule."""
     sets = defaultdict(list)
     for x, y, given, pvalue, flag in tests[["x", "y", "given", "pvalue", "flag"]].itertuples(index=False):
         if shows_independence(pvalue, flag, alpha):
@@ -64,7 +64,11 @@ def _passes(tests: pd.DataFrame, alpha: float) -> Callable[[Hashable, Hashable, 
 
 
 def _doubt(row: Mapping[Any, Any]) -> str:
-    """An edge that may not exist does no harm to a set if its direction is known."""
+    """Return the reasons to doubt an edge, as text.
+
+    An arrow whose basis is knowledge or time gets none: if the direction is known, a false edge does not make an
+    adjustment set invalid.
+    """
     way, chance, is_open = edge_table.direction(row)
     if is_open:
         return str(row.get("doubt") or "")

@@ -1,4 +1,4 @@
-"""A result as one web page that needs no other file. `page.html` is its frame."""
+"""A result as one web page that needs no other file. `page.html` is its template."""
 
 import html
 import json
@@ -61,7 +61,7 @@ def _effect(record: Mapping[str, Any]) -> str:
 
 
 def _columns(edges: pd.DataFrame, lagged: bool) -> list[str]:
-    """Return the columns of the table: those that say something."""
+    """Return the columns to show in the table of edges, leaving out those that are blank in every row."""
 
     def is_shown(name: str) -> bool:
         if name in (*LEVELS, DOUBT):

@@ -35,13 +35,13 @@ class Discovery(HasEffects):
     Attributes
     ----------
     alpha : float
-        The level of the tests. With `fdr`, it is the one that the search came down to.
+        The level of the tests. With `fdr`, it is the level to which the search lowered it.
     edges : DataFrame
         `source`, `target`, `kind`, `lag`, and `pvalue`: the largest among the edge's informative tests, or NaN if it
-        had none. With lags, the tests that found it dependent come first. It exceeds `alpha` only for an edge that is
-        required or restored. With `bootstrap`, `frequency` is the share of subsamples in which the two were adjacent.
-        You may sort, filter or edit this table, in place or by assignment. `evidence`, `graph`, pictures and files
-        follow it.
+        had none. With lags, only the tests that found the pair dependent count, if there are any. The p-value exceeds
+        `alpha` only for an edge that is required or restored. With `bootstrap`, `frequency` is the share of subsamples
+        in which the two were adjacent. You may sort, filter or edit this table, in place or by assignment. `evidence`,
+        `graph`, pictures and files follow it.
     evidence : DataFrame
         The rows of `edges`, with `basis`: why the marks were set, or "" for an open edge; `strength`, from 0 to 1, and
         `sign`, given the effect's other possible causes; `qvalue`, the false discovery rate at which the edge would
@@ -52,8 +52,8 @@ class Discovery(HasEffects):
         edge is written with its likelier cause as the source. With "hybrid-fci", `hidden_cause_probability` is the
         probability that neither end causes the other. For an arrow a → b by collider, `collider_with` holds each c of a
         collider a → b ← c, whether or not the arrow from c was drawn. If a test separated the pair and the hybrid's
-        score restored it, `restored_pvalue` is that of the test that it then passed. `doubt` names the warnings that
-        concern this edge, and is otherwise "".
+        score restored it, `restored_pvalue` is that of the test that then found it dependent. `doubt` names the
+        warnings that concern this edge, and is otherwise "".
     tests : DataFrame
         Every test: `x` at `lag` against `y`, `given`, and the fields of its `Result`, of which `shortcut_rows` says
         whether the full test ran.
@@ -90,7 +90,8 @@ class Discovery(HasEffects):
     _about: About
     _search_at: Callable[[float], "Discovery"]
     _observe: Observe
-    _values: Callable[[Hashable, int], tuple[Array, bool]] | None = None  # of a name at a lag; and if categorical
+    # Returns a variable's values at a lag, and whether they are categorical.
+    _values: Callable[[Hashable, int], tuple[Array, bool]] | None = None
     _levels: Mapping[Hashable, Mapping[int, str]] = field(default_factory=dict)  # the names of each category's codes
     _views: dict[str, tuple[pd.DataFrame, Any]] = field(default_factory=dict, init=False)
 
@@ -116,7 +117,7 @@ class Discovery(HasEffects):
 
     @evidence.setter
     def evidence(self, table: pd.DataFrame) -> None:
-        if set(edge_table.COLUMNS) <= set(table):  # otherwise it has no keys, and the other views cannot follow it
+        if set(edge_table.COLUMNS) <= set(table):  # without these columns, the other views cannot match its rows
             self.edges = table[[column for column in self.edges if column in table]].copy()
             self._evidence = evidence.look_up(table, self._evidence)
         self._keep_view("evidence", table)
@@ -149,7 +150,10 @@ class Discovery(HasEffects):
         self._keep_view("graph", graph)
 
     def _view(self, name: str, derive: Callable[[], T]) -> T:
-        """A view is one object, and keeps what a user adds to it, for as long as `edges` stays the same."""
+        """Return a cached object that is derived from `edges`, such as `graph`. It is derived anew if `edges` changes.
+
+        Until then every call returns the same object, so whatever a user adds to it is kept.
+        """
         if name not in self._views or not self._views[name][0].equals(self.edges):
             self._keep_view(name, derive())
         return cast(T, self._views[name][1])
@@ -330,8 +334,9 @@ class Discovery(HasEffects):
     def to_dag(self) -> nx.DiGraph:
         """Return the graph as one DAG, as DoWhy needs. A warning names the directions that it chooses.
 
-        Arrows stay. Open edges follow their leanings, the most confident first, unless that would close a cycle or
-        make a path to an earlier tier. Those without a leaning make no new collider, if there is such a way.
+        Arrows stay. Each open edge takes its likelier direction, the most confident first, unless that would close a
+        cycle or make a path to an earlier tier. Edges with no likelier direction are directed so as to make no new
+        collider, if that is possible.
 
         Returns
         -------

@@ -1,6 +1,7 @@
 """Curves between boxes that stand in columns. Lengths are in points.
 
-A curve is level inside a column, where it has a place of its own, and bends only between columns. So it meets no box.
+A curve is horizontal inside a column, where it has a place of its own (a dummy node; see `layers`), and bends only
+between columns. So it crosses no box. A port is the point at which an edge meets the side of a place.
 """
 
 from collections import defaultdict

@@ -25,7 +25,11 @@ _SLANT = 0.71  # the sine and cosine of 45°
 
 
 class _Axis(NamedTuple):
-    """Places run from 0 to 1. Numbers have a label at each end, and levels one each, with `room` between them."""
+    """An axis, with the `places` of the points and labels on it from 0 to 1.
+
+    A numeric axis has a label at each end, and `room` is 0. A categorical one has a label for each level, and `room` is
+    the distance between them.
+    """
 
     places: Array
     labels: list[tuple[float, str]]
@@ -81,9 +85,9 @@ def svg(x: Column, y: Column, x_levels: Levels | None = None, y_levels: Levels |
 
 
 def _axis(values: Array, categorical: bool, levels: Levels | None) -> _Axis:
-    """The farthest few numbers stand on the frame, so as not to crush the rest.
+    """Place the values on an axis. Numbers are clipped at extreme quantiles, so that outliers do not squash the rest.
 
-    An ordered category has levels too, unless a trend was taken out of it.
+    An ordinal variable is shown by its `levels` too, unless its values are residuals and so no longer codes.
     """
     if categorical and not levels:
         levels = dict.fromkeys(map(int, np.unique(values)), "")

@@ -11,7 +11,8 @@ from kcipt_ci.graph.labels import probability
 
 INK = "#25313d"
 # Okabe and Ito's blue and vermilion, which every common kind of colour blindness tells apart.
-# Sign 0 is a link that turns or has no clear slope, or one at a group or at a category of three or more levels.
+# Sign 0 is for a link that is not monotonic or has no clear slope, or that ends at a group or at a category of three or
+# more levels.
 SIGNS = {1: ("#0072b2", "positive"), -1: ("#d55e00", "negative"), 0: ("#777777", "no clear sign")}
 ROLES = {  # the fill of a box, and the legend's words for it
     "treatment": ("#f7e98e", "treatment"),

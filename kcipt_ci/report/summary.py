@@ -66,7 +66,7 @@ def _chance(row: Mapping[Hashable, Any]) -> str:
 
 
 def _hidden(row: Mapping[Hashable, Any]) -> str:
-    """Knowledge gives exactly 0 or 1, which the marks already say."""
+    """Describe the probability of a hidden cause. Exactly 0 or 1 comes from knowledge, and shows in the marks."""
     chance = row.get(HIDDEN, np.nan)
     return f"only a hidden cause with probability {probability(chance)}" if 0 < chance < 1 else ""
 
@@ -77,7 +77,7 @@ def _basis(row: Mapping[Hashable, Any]) -> str:
 
 
 def _support(row: Mapping[Hashable, Any]) -> str:
-    """A file of an earlier release lacks some of these."""
+    """Describe an edge's p-values, strength and frequencies. A file of an earlier release lacks some of them."""
     known = {name: value for name, value in row.items() if isinstance(value, int | float) and not np.isnan(value)}
     parts = [f"p = {known['pvalue']:.2g}" if "pvalue" in known else "not tested"]
     if "restored_pvalue" in known:

@@ -39,7 +39,8 @@ _CODECS = {  # the first that fits is used
     "Timedelta": _Codec(datetime.timedelta | np.timedelta64, lambda name: str(pd.Timedelta(name)), pd.Timedelta),
     "Period": _Codec(pd.Period, lambda name: [str(name.start_time), name.freqstr], lambda parts: pd.Period(*parts)),
     "Interval": _Codec(pd.Interval, _write_interval, _read_interval),
-    "float": _Codec(Real, str, lambda text: np.nan if text == "nan" else float(text)),  # NaN is found by identity
+    # NaN is read as the object np.nan, since it does not equal itself and can only be looked up by identity.
+    "float": _Codec(Real, str, lambda text: np.nan if text == "nan" else float(text)),
     "bytes": _Codec(bytes, bytes.hex, bytes.fromhex),
     "text": _Codec(object, str, str),
 }

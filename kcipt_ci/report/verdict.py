@@ -33,7 +33,7 @@ class Verdict(HasEffects):
     tests : DataFrame
         One row for each pair that it separates, the smallest p-value first: `x` at `lag` against `y`, `given`,
         `pvalue`, Holm's `adjusted_pvalue`, whether the data have `contradicted` their independence, and if so the
-        `strength` and `sign`; then `n_samples` and `flag`. A test that could not tell has no p-value.
+        `strength` and `sign`; then `n_samples` and `flag`. An uninformative test has no p-value.
     notes : list of str
         Every warning that the check gave.
 
@@ -90,7 +90,10 @@ def judge(
     model: Model,
     observe: Observe,
 ) -> Verdict:
-    """Holm's adjusted p-value is the largest (m − j + 1) p₍ⱼ₎ over j ≤ i."""
+    """Return the verdict on the tests' results, with Holm's correction.
+
+    The i-th smallest of m p-values is adjusted to the largest (m − j + 1) p₍ⱼ₎ over j ≤ i.
+    """
     pvalues = {test: r.pvalue for test, r in results.items() if r.flag not in UNINFORMATIVE}
     order = sorted(pvalues, key=pvalues.__getitem__)
     products = np.array([pvalues[test] for test in order]) * np.arange(len(order), 0, -1)

@@ -13,7 +13,10 @@ from kcipt_ci.report.about import About
 
 @dataclass(frozen=True)
 class View:
-    """`roles` maps a variable to its key in `style.ROLES`. With `around`, only those and their neighbours show."""
+    """The options of a picture. `roles` maps a variable to its key in `style.ROLES`.
+
+    If `around` is given, only its variables, their neighbours and the variables with a role are drawn.
+    """
 
     labels: Mapping[Hashable, str] = field(default_factory=dict)
     tiers: Sequence[Sequence[Hashable]] = ()
@@ -22,7 +25,7 @@ class View:
 
     @classmethod
     def checked(cls, about: About, labels: Any, tiers: Any, around: Any, roles: Mapping[str, Any]) -> "View":
-        """Check the arguments of `plot`. `roles` has the variables that play each."""
+        """Check the arguments of `plot`. `roles` maps each role to the variables that have it."""
 
         def find(names: Any, argument: str) -> list[Hashable]:
             return [about.names[position(about.names, name, argument)] for name in as_list(names)]
