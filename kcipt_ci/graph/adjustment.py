@@ -6,11 +6,12 @@ Z is valid for the effect of x on y in every graph of a class if
 2. Z holds no possible descendant of a node on such a path; and
 3. Z blocks every other path from x to y on which each node is known to be a collider or known not to be.
 
-If any set is valid, so are the possible ancestors of x and y that 2 allows. The theory takes every unshielded triple
-that is not drawn as a collider to be none. A search may leave one undecided, and then a path counts both ways.
+If any set is valid, so is the set of the possible ancestors of x and y that condition 2 allows. The theory assumes that
+an unshielded triple is a non-collider unless it is drawn as a collider. A search may leave a triple undecided, and then
+a path through it must be blocked whether or not it is a collider.
 
-Of the valid sets, the parents of y and of its mediators that 2 allows give the least variance (Henckel, Perković and
-Maathuis 2022).
+The valid set with the least variance is that of the parents of y and of its mediators that condition 2 allows (Henckel,
+Perković and Maathuis 2022).
 """
 
 from collections.abc import Collection, Iterable, Set
@@ -40,8 +41,8 @@ class ReversedError(NoAdjustmentError):
 class Adjustment:
     """The adjustment sets of a partially directed graph or a PAG, without lags.
 
-    A graph is `complete` if it has every mark that the rules draw from its colliders. No set holds an `unmeasured`
-    node, and no hidden cause lies beside an arrow out of an `exogenous` one.
+    A graph is `complete` if it has every mark that the orientation rules derive from its colliders. No adjustment set
+    holds an `unmeasured` node. An arrow out of an `exogenous` node is taken as visible, that is, as unconfounded.
     """
 
     def __init__(
@@ -58,7 +59,8 @@ class Adjustment:
         self._around = around = graph.around
         lines = nx.Graph(link for link in graph.links if not (self._is_arc(*link) or self._is_arc(*link[::-1])))
         undecided = {b for b in around if any(self._is_undecided(a, b, c) for a in around[b] for c in around[b])}
-        # Near an undecided triple or a withheld mark, a shielded triple may have no short cut of known status.
+        # `_blocks` skips a shielded triple of unknown status, because a shorter path of definite status can replace it.
+        # That may fail near an undecided triple or a withheld mark, so `_unsure` has the nodes where it must not skip.
         near = (nx.node_connected_component(lines, b) for b in undecided)
         self._unsure = set().union(*near) if complete else set(around)
 
@@ -81,7 +83,8 @@ class Adjustment:
     ) -> list[int]:
         """Return a valid set that has all of `include` and none of `exclude`, and from which no other can be dropped.
 
-        If `optional` is given, the parents of the outcome and its mediators stay too, apart from the optional ones.
+        If `optional` is given, the parents of the outcome and of its mediators are kept as well, for precision. Those
+        in `optional` are kept only if the set needs them to be valid.
         """
         name, (first, forbidden) = self._graph.nodes.name, self._causal_paths(x, y)
         if wrong := include & forbidden:
@@ -94,7 +97,8 @@ class Adjustment:
         near = {c for c in self._around[x] if not self._is_arc(x, c)}
         for pool in (self._reach([x, y, *include], set(), False), near | kept, near):
             if self._blocks(chosen := pool & allowed | include, x, y, first):
-                # The treatment's neighbours go first, since the outcome's make an estimate more precise.
+                # Optional nodes are dropped first. Of the others, the outcome's neighbours are dropped last, since they
+                # make an estimate more precise.
                 order = sorted(chosen - kept, key=lambda n: (n not in (optional or ()), n in self._around[y], n))
                 while drop := next(([n] for n in order if n in chosen and self._blocks(chosen - {n}, x, y, first)), []):
                     chosen -= set(drop)
@@ -122,7 +126,10 @@ class Adjustment:
         return sorted(c for c in self._around[x] if not (self._has_head(x, c) or self._has_head(c, x)))
 
     def _predictors(self, x: int, y: int, allowed: set[int]) -> set[int]:
-        """Return the possible parents of y that are no effects of x or y. In place of any other, take its parents."""
+        """Return the possible parents of y that are `allowed` and cannot be effects of x or y.
+
+        Any other possible parent but x is replaced by its own possible parents, recursively.
+        """
         usable = allowed - self.may_cause(x) - self.may_cause(y)
 
         def parents(node: int) -> set[int]:
@@ -152,7 +159,10 @@ class Adjustment:
         return first, set[int]().union(*(reach[c] for c in first))
 
     def _reach(self, starts: Iterable[int], avoid: set[int], down: bool) -> set[int]:
-        """Return the possible descendants or ancestors. A shortest directed path has no shielded triple."""
+        """Return the `starts` and their possible descendants if `down`, and otherwise their possible ancestors.
+
+        Only unshielded paths are followed, since a shortest directed path has no shielded triple.
+        """
         frontier = [(node, node) for node in starts]
         seen = set(frontier)
         while frontier:
@@ -164,7 +174,11 @@ class Adjustment:
         return {node for _, node in seen}
 
     def _is_visible(self, x: int, c: int) -> bool:
-        """Some node not adjacent to c reaches x through colliders that are all parents of c (Zhang 2008)."""
+        """Return whether x → c is visible, so that no hidden cause can confound it (Zhang 2008).
+
+        It is if some node not adjacent to c has an edge into x, or a path into x through colliders that are all parents
+        of c.
+        """
         if x in self._exogenous:
             return True
         frontier, seen = [x], {x, c, *self._unmeasured}
@@ -180,20 +194,23 @@ class Adjustment:
         return False
 
     def _is_open(self, a: int, b: int, c: int) -> bool:
-        """Return whether the marks at b leave it open if the triple is a collider."""
+        """Return whether the marks leave it unknown whether b is a collider between a and c."""
         return not (self._is_arc(b, a) or self._is_arc(b, c) or self._collides(a, b, c))
 
     def _is_undecided(self, a: int, b: int, c: int) -> bool:
         return a != c and c not in self._around[a] and self._is_open(a, b, c) and not self._passes(a, b, c)
 
     def _holds_parents(self, given: set[int], x: int) -> bool:
-        """Without hidden causes, x's parents and any other nodes that are no effects of it are valid in every DAG."""
+        """Return whether the set holds all of x's parents, which must be known, and no possible effect of x.
+
+        Without hidden causes, such a set is valid in every DAG. With them, the answer is always False.
+        """
         near = self._around[x].difference(self.arcs.succ[x])
         is_known = not self._graph.hidden_causes and near <= given.intersection(self.arcs.pred[x])
         return is_known and given.isdisjoint(self.may_cause(x))
 
     def _blocks(self, given: set[int], x: int, y: int, first: list[int]) -> bool:
-        """Walk from x along every edge but those to `first`, as far as the set lets a walk go."""
+        """Check condition 3: that the set blocks every walk from x to y that does not start through `first`."""
         if self._holds_parents(given, x):
             return True
         opening = self._reach(given, set(), False)

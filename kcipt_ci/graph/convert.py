@@ -34,7 +34,7 @@ def to_networkx(names: list[Any], edges: pd.DataFrame, lagged: bool) -> nx.DiGra
 
 
 def _other_way(row: Mapping[Any, Any]) -> dict[Hashable, Any]:
-    """Each arc holds the probability that its own start is the cause."""
+    """Return the attributes that differ for the reverse arc: the probability that its own start is the cause."""
     return {PROBABILITY: edge_table.reverse_probability(row)} if PROBABILITY in row else {}
 
 
@@ -49,7 +49,8 @@ def to_matrix(names: Sequence[Any], edges: pd.DataFrame, lags: Sequence[int], is
     return pd.DataFrame(matrix, labels, labels)
 
 
-NODE_ATTRIBUTE = "kcipt_ci"  # maps a causal-learn node's text to its (name, lag), which the text can leave in doubt
+# The attribute that maps a causal-learn node's text to its (name, lag), since the text alone can be ambiguous.
+NODE_ATTRIBUTE = "kcipt_ci"
 
 
 def causal_learn_name(name: Hashable, lag: int) -> str:

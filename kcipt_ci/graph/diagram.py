@@ -76,7 +76,10 @@ def read(graph: Any, names: Sequence[Hashable], lags: Sequence[int], latent: Any
 
 
 def _are_plainly_unmeasured(nodes: set[Hashable], reading: Reading, names: Sequence[Hashable]) -> bool:
-    """A common cause is no misspelt column if the graph names every column as well."""
+    """Return whether nodes that the table lacks can be taken as unmeasured, and not as misspelt columns.
+
+    They can if each is a common cause, and the graph names every column as well.
+    """
     arcs = nx.DiGraph(edge[:2] for edge in reading.edges)
     return all(arcs.out_degree(node) > 1 for node in nodes) and all(name in arcs for name in names)
 
@@ -92,7 +95,7 @@ def _checked(source: Hashable, target: Hashable, kind: str, lag: int, lags: Sequ
 
 
 def _sets(related: Any, names: Sequence[Hashable]) -> tuple[tuple[Hashable, ...], ...]:
-    """A list of names is one set."""
+    """Return `related` as sets of two or more variables. A flat list of names stands for a single set."""
     items = as_list(related)
     if all(isinstance(item, Hashable) and (item in names or as_list(item) == [item]) for item in items):
         items = [items]

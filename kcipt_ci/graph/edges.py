@@ -14,9 +14,9 @@ COLUMNS = ["source", "target", "kind", "lag"]
 KINDS = frozenset(f"{left}-{right}" for left in "-<o" for right in "->o")
 NAME_COLUMNS = ("source", "target", "x", "y")  # in any table of a result
 PROBABILITY = "direction_probability"  # that the source is the cause
-HIDDEN = "hidden_cause_probability"  # that neither end is. Only a search that weighs hidden causes has this column
+HIDDEN = "hidden_cause_probability"  # that neither end is the cause; only if the search weighs hidden causes
 PROBABILITIES = (PROBABILITY, HIDDEN)
-_EVEN = 0.01  # two ways whose probabilities are this near are shown alike, and make no leaning
+_EVEN = 0.01  # an open edge has no leaning if the probabilities of its two directions differ by at most this
 
 Edge = tuple[Hashable, Hashable, str, int]
 Key = frozenset[tuple[Hashable, int]]
@@ -38,14 +38,15 @@ def mirrored(kind: str) -> str:
 
 
 def key(edge: Edge) -> Key:
-    """An edge is known by its two ends, and never by its row."""
+    """Return the edge's two ends, which identify it whatever its marks and its position in the table."""
     return frozenset(marks(edge))
 
 
 class Direction(NamedTuple):
     """The way that an arrow points, or that an open edge leans, and the probability of that way, which may be NaN.
 
-    `way` is 1 from the source to the target, −1 the other way, and 0 for neither.
+    An open edge has equal marks at its ends, and leans in its likelier direction if it has one. `way` is 1 from the
+    source to the target, −1 the other way, and 0 for neither.
     """
 
     way: int
@@ -83,7 +84,7 @@ def reverse_probability(row: Mapping[Any, Any]) -> float:
 
 
 def frame(cells: Sequence[Sequence[Any]], columns: Sequence[str], index: Any = None) -> pd.DataFrame:
-    """Return a table whose names stay as they are. Among others, pandas would turn None into NaN or 1 into 1.0."""
+    """Return a table whose names stay as they are. In a mixed column, pandas would turn None into NaN or 1 into 1.0."""
     table = pd.DataFrame(cells, index, list(columns))
     for j, column in enumerate(columns):
         if column in NAME_COLUMNS:

@@ -9,12 +9,12 @@ class Experiments:
     """`context` is the node that tells the conditions apart.
 
     If the targets are known, each experiment has a contrast: a node that is 1 in its rows, 0 in the baseline's, and
-    missing elsewhere. It is tested, but is no part of the graph. `contrasts` maps it to the nodes that it may move
-    directly.
+    missing elsewhere. A contrast is tested, but is no part of the graph. `contrasts` maps each contrast to its targets:
+    the nodes that the experiment may change directly.
 
     A knockout or a large shift takes its target away from the baseline's values, and then no test of the contrast can
-    hold that target fixed. `matched` maps such a contrast and target to a second contrast, which keeps only the rows
-    whose values of the target come closest to those on the other side.
+    condition on that target. `matched` maps such a contrast and target to a second contrast. That one keeps only the
+    rows of the experiment and of the baseline whose values of the target come closest to the other group's.
     """
 
     context: int

@@ -10,8 +10,9 @@ import pandas as pd
 
 from kcipt_ci.graph.edges import direction
 
-# Where new colliders cannot be avoided, so many ways are tried at each. More would find fewer in a large graph, slowly.
-_WAYS = 64
+# The width of the beam search that runs when new colliders cannot be avoided. In a large graph, a wider beam would find
+# a DAG with fewer new colliders, but take longer.
+_BEAM_WIDTH = 64
 
 
 class Extension(NamedTuple):
@@ -40,9 +41,11 @@ class Extension(NamedTuple):
 
 
 def extend(names: Sequence[Any], edges: pd.DataFrame, tiers: Iterable[Iterable[Any]] = ()) -> Extension:
-    """Keep the arrows, then the tiers, then each leaning from the most confident down, as far as no cycle results.
+    """Direct every edge so that the graph is a DAG. The given arrows must have no cycle.
 
-    The remaining edges make no new collider if there is such a way. The arrows must have no cycle.
+    The arrows are kept first, then the order of the tiers, and then each open edge's leaning (its likelier direction)
+    from the most confident down, each as far as no cycle results. The remaining edges are directed so as to make no new
+    collider, if that is possible.
     """
     node = {name: j for j, name in enumerate(names)}
     links = []
@@ -92,7 +95,10 @@ class _Order:
 
 
 class _Way(NamedTuple):
-    """The nodes removed so far and those left. `cost` counts the new colliders, which lie at the nodes `colliders`."""
+    """A state of the beam search: the nodes removed so far, and those left.
+
+    `cost` counts the new colliders, which lie at the nodes `colliders`.
+    """
 
     cost: int
     left: frozenset[int]
@@ -101,10 +107,10 @@ class _Way(NamedTuple):
 
 
 class _Sinks:
-    """Directs lines by removing, one by one, a node that may come last (Dor and Tarsi 1992).
+    """Directs the undirected edges (`lines`) by removing, one by one, a node that may be a sink (Dor and Tarsi 1992).
 
-    Removing a node never keeps another from being removed, so a way without a new collider is found if there is one.
-    Otherwise a beam search looks for the fewest.
+    Removing a node never keeps another from being removed, so an orientation without a new collider is found if there
+    is one. Otherwise a beam search looks for the orientation with the fewest.
     """
 
     def __init__(self, order: _Order, arcs: list[tuple[int, int]], lines: list[tuple[int, int]]) -> None:
@@ -129,7 +135,7 @@ class _Sinks:
                 if self._is_sink(node, way.left)
             ]
             cheapest: dict[frozenset[int], _Way] = {}
-            for cost, _, i, node in sorted(steps)[:_WAYS]:
+            for cost, _, i, node in sorted(steps)[:_BEAM_WIDTH]:
                 _, left, removed, colliders = ways[i]
                 way = self._go_on(_Way(cost, left - {node}, [*removed, node], [*colliders, node]))
                 cheapest.setdefault(way.left, way)

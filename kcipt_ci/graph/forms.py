@@ -25,7 +25,10 @@ _PGMPY_MARKS = ("-", ">", "o")
 
 
 def read(graph: Any, names: Sequence[Hashable], argument: str) -> Reading:
-    """`names` only settle what a graph leaves ambiguous. They may be empty, or hold more than the variables."""
+    """Read a graph in any of the forms.
+
+    `names` only settle what the graph leaves ambiguous. They may be empty, or hold more than the variables.
+    """
     if text.is_text(graph):
         return text.read(graph, names, argument)
     if isinstance(graph, nx.Graph) or hasattr(graph, "err_graph"):
@@ -54,7 +57,11 @@ def _link(parts: list[Any], names: Sequence[Hashable], argument: str) -> Edge:
 
 
 def _is_matrix(rows: Any, names: Sequence[Hashable]) -> bool:
-    """Two or three edges between columns named by integers are square too. Tuples, or a 2, tell them apart."""
+    """Return whether the rows are an adjacency matrix, and not a list of edges.
+
+    A list of two or three edges between columns named by integers is square too. Such rows are taken as a matrix if
+    they hold only 0 and 1 and are not tuples, or if they are an array with a zero diagonal.
+    """
     cells = [as_list(row) for row in rows]
     if any(row and isinstance(row[0], list | np.ndarray) for row in cells):
         return True
@@ -96,7 +103,7 @@ def _edge(source: Any, target: Any, default: str, attributes: Mapping[Any, Any])
 
 
 def _read_networkx(graph: Any, argument: str) -> Reading:
-    """Read pgmpy's graphs too. They are networkx's, but for its structural equation model, which holds two."""
+    """Read a networkx or pgmpy graph. pgmpy's are networkx graphs, but its structural equation model holds two."""
     latents = frozenset(getattr(graph, "latents", ()))
     if hasattr(graph, "err_graph"):
         edges = [Edge(a, b) for a, b in graph.graph.edges] + [Edge(a, b, "<->") for a, b in graph.err_graph.edges]
@@ -125,7 +132,11 @@ def _pgmpy_kind(a: Hashable, b: Hashable, attributes: Mapping[Any, Any], argumen
 
 
 def _read_causal_learn(graph: Any, names: Sequence[Hashable], argument: str) -> Reading:
-    """Its nodes come from `to_causal_learn`, or are named as there, or else are X1, X2, ... in the table's order."""
+    """Read a causal-learn graph, and match its nodes to the variables.
+
+    A node made by `to_causal_learn` carries its name and lag. Other nodes are read by their text, such as "x(t-1)". The
+    default names X1, X2, ... are positions in the table, unless the table has those names.
+    """
     nodes, texts = graph.get_nodes(), graph.get_node_names()
     labels = [(node.get_all_attributes() or {}).get(NODE_ATTRIBUTE, {}).get(node.get_name()) for node in nodes]
     if None in labels or (names and not {name for name, _ in labels} <= set(names)):

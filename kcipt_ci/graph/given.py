@@ -32,7 +32,7 @@ def as_edges(graph: Any, names: Sequence[Hashable], argument: str, *, series: bo
 
 
 def read(graph: Any, names: Sequence[Hashable], argument: str) -> Reading:
-    """Return the edges by name, with whole lags and known kinds. They may be repeated, and name what is no column."""
+    """Return the edges by name, with integer lags and valid kinds. They may be repeated, or name unknown nodes."""
     reading = forms.read(graph, names, argument)
     edges = _with_whole_lags(reading.edges, argument)
     if reading.unnamed is not None:
@@ -44,7 +44,7 @@ def read(graph: Any, names: Sequence[Hashable], argument: str) -> Reading:
 
 
 def longest_lag(graph: Any, names: Iterable[Hashable] = ()) -> int:
-    """Return the longest lag of a DAG's edges, or of the rows of its matrix, whose zeros are claims too.
+    """Return the longest lag of a DAG's edges, or of the rows of its matrix, where a zero claims that there is no edge.
 
     The answer decides how the table is read, so `names` need only be the table's columns. They tell three edges between
     numbered columns from a matrix, and a column named like "x(t-1)" or ("x", 1) from a lagged node.

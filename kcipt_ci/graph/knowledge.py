@@ -12,7 +12,7 @@ from kcipt_ci.graph.nodes import Nodes, Pair, pair
 
 
 class Knowledge:
-    """Answers by node. A rule holds at every shift in time.
+    """Background knowledge, queried by node number. Each rule holds at every shift in time.
 
     `context` names a variable that nothing causes. Nothing causes the `exogenous` ones either, apart from their own
     past and the experiments that name them as targets, and a hidden cause can link them only to each other.
@@ -142,7 +142,10 @@ class Knowledge:
         return lambda a, b: latest.get(variable(a), -math.inf) > -earliest.get(variable(b), -math.inf)
 
     def _spread(self, arcs: set[Pair], levels: dict[int, int]) -> dict[int, int]:
-        """Give each variable without a tier the highest of the `levels` that reaches it along the arcs."""
+        """Return the tiers' `levels`, and for each variable without a tier the highest level among its ancestors.
+
+        Only paths whose inner nodes have no tier are followed.
+        """
         graph, found = nx.DiGraph([arc for arc in arcs if arc[1] not in levels]), dict(levels)
         for start in sorted(levels.keys() & graph.nodes, key=levels.__getitem__):
             found |= dict.fromkeys(nx.descendants(graph, start), levels[start])

@@ -34,7 +34,7 @@ _KIND_OF = {marks_of(kind): kind for kind in ("-->", "<->", "o->", "o-o")}
 
 # The reasons for a mark, in the order of how much each assumes.
 Basis = Literal["knowledge", "time", "intervention", "collider", "rule", "shape", "score", "pattern"]
-End = tuple[int, int]  # a node, and the other end of the edge
+End = tuple[int, int]  # one end of an edge: the node at that end, and the node at the other
 Claim = dict[End, Mark]  # marks that rest on one piece of evidence
 Passes = Callable[[int, int, int], bool]  # whether a triple is unshielded, and known to be no collider
 
@@ -61,7 +61,7 @@ class MarkedGraph:
     disputed
         Marks that stay circles, because claims on them conflict.
     contradicted
-        Links whose marks stand against a later claim.
+        Links whose marks were kept although a later claim contradicted them.
     confounded
         Links that stay open because a hidden common cause fits them best, though none is allowed.
     withheld
@@ -172,10 +172,11 @@ class MarkedGraph:
         return part
 
     def settle(self, claims: Iterable[Claim], basis: Basis, unless: Iterable[Claim] = ()) -> bool:
-        """Set the marks of claims that have equal standing, so that their order plays no part. Return whether any was.
+        """Set the marks of several claims at once, so that their order plays no part. Return whether any mark was set.
 
-        A claim against a mark already set is void. Marks claimed both ways, or that would close a cycle or a path to an
-        earlier tier, stay open for good. So do those that a claim in `unless` opposes, though it sets nothing.
+        A claim that contradicts a mark already set is ignored. A mark stays a circle permanently if the claims disagree
+        on it, or if it would close a cycle or a path to an earlier tier. So does a mark that a claim in `unless`
+        opposes. The claims in `unless` set no marks themselves.
         """
         wanted: dict[End, set[Mark]] = {}
         for claim in map(self._implied, claims):
@@ -208,7 +209,11 @@ class MarkedGraph:
             self.disputed.update([end] if self.hidden_causes else [end, end[::-1]])
 
     def _implied(self, claim: Claim) -> list[tuple[End, Mark]]:
-        """Without selection bias a tail implies an arrowhead opposite. Without hidden causes the reverse holds too."""
+        """Return the claim's marks, and those that they imply at the other ends of their edges.
+
+        Without selection bias, a tail implies an arrowhead at the other end. Without hidden causes, an arrowhead also
+        implies a tail.
+        """
         marks = [(self.nodes.latest(*end), mark) for end, mark in claim.items()]
         implying = [(end, mark) for end, mark in marks if mark is TAIL or not self.hidden_causes]
         return marks + [(end[::-1], ARROW if mark is TAIL else TAIL) for end, mark in implying]

@@ -70,7 +70,11 @@ def read_tigramite(marks: Array, argument: str) -> Reading:
 def read_labelled(
     matrix: Array, labels: Sequence[tuple[Hashable, int]], lagged: bool, argument: str, marked: bool = False
 ) -> Reading:
-    """Entry [i, j] is not 0 for an arc from i to j, or it is causal-learn's code for the mark at i."""
+    """Read a matrix whose `labels` are (name, lag).
+
+    A non-zero entry [i, j] is an arc from i to j. If the matrix is `marked`, or its values show that it is, the entry
+    is instead causal-learn's code for the mark at i.
+    """
     if np.isnan(matrix).any():
         raise ValueError(f"{argument} has missing entries. Write 0 where there is no edge.")
     present, values = matrix != 0, set(np.unique(matrix).tolist())

@@ -44,7 +44,10 @@ class Comparison(_Adjacencies):
 def compare(
     edges: pd.DataFrame, known: pd.DataFrame, lagged: bool, pattern: Callable[[Links], Links], target: Hashable | None
 ) -> Comparison:
-    """`pattern` gives a DAG's equivalence class. With a `target`, only the edges at it count."""
+    """Score the `edges` against the `known` ones. With a `target`, only the edges at it count.
+
+    `pattern` is a function that returns a DAG's equivalence class.
+    """
     summary = lagged and "lag" not in known
     found, whole = _links(edges, summary), _links(known, summary)
     true = {link: ends for link, ends in whole.items() if target is None or target in link[:2]}
@@ -72,7 +75,11 @@ def _arrowheads(links: Links) -> set[Head]:
 
 
 def _misfits(found: Links, true: Links, shared: Links) -> int:
-    """Count the true links that lack a mark which the class shares, or whose arrowhead makes a collider it has not."""
+    """Count the links of both graphs whose marks in `found` do not fit the truth's equivalence class, `shared`.
+
+    Such a link lacks a mark that the whole class shares, or has an arrowhead that makes an unshielded collider which
+    the class does not have.
+    """
     common = {link: found[link] for link in found.keys() & true.keys()}
     into, fixed = defaultdict[Hashable, list[Head]](list), _arrowheads(shared)
     for link, end in _arrowheads(common):

@@ -10,8 +10,9 @@ from kcipt_ci.graph.nodes import Arc, Pair, pair
 class MixedGraph:
     """An acyclic directed mixed graph with at most one edge a pair. Every change returns a new graph.
 
-    Each edge is listed at its later end, and the nodes have an order in which every source is earlier. A node follows
-    the values of its parents, and only the noise of a source with which it shares a hidden cause.
+    The nodes have an order, and each edge is listed at its later end. A node's earlier neighbours are its sources. A
+    node is modelled as a function of the values of its parents, and of only the noise of each source with which it
+    shares a hidden cause.
 
     Attributes
     ----------
@@ -62,9 +63,10 @@ class MixedGraph:
         return self._with_sources(second, {m: shared for m, shared in self.sources[second].items() if m != first})
 
     def with_edge(self, a: int, b: int, shared: bool) -> "MixedGraph | None":
-        """Make a a source of b, in place of any edge between them. That is impossible if b causes a through others.
+        """Return the graph with a → b, or a ↔ b if `shared`, in place of any edge between the two.
 
-        If b is earlier than a only by way of hidden causes, the ancestors of a move ahead of it.
+        Node a becomes a source of b, so the result is None if b causes a through other nodes. If b comes before a only
+        because of ↔ edges, those are listed at their other ends, so that a and its ancestors come before b.
         """
         graph = self.without(a, b)
         if a not in self.sources[b] and b in graph._earlier(a):
@@ -76,9 +78,10 @@ class MixedGraph:
         return graph._with_sources(b, {**graph.sources[b], a: shared})
 
     def blanket(self, node: int, other: int) -> set[int]:
-        """Return the node's Markov blanket among the ancestors of the two: its district there, with that's parents.
+        """Return the node's Markov blanket among the ancestors of itself and `other`.
 
-        If `other` does not descend from the node, this separates them unless it holds `other` (Richardson 2003).
+        The blanket is the node's district (the nodes joined to it by paths of ↔ edges) and the district's parents. If
+        `other` is neither a descendant of the node nor in the blanket, the blanket separates the two (Richardson 2003).
         """
         among = self.ancestors(node, other)
         district = closure([node], lambda member: (m for m in among if self.is_shared(member, m)))

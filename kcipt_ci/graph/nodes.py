@@ -80,7 +80,7 @@ class Nodes:
         return self.lag(node) not in self.skipped
 
     def find(self, name: Any, argument: str) -> int:
-        """Variables are held in an order of their own, so here an integer is only ever a name."""
+        """Return the variable with this name. An integer is never a position, as the order is not the table's."""
         if isinstance(name, Integral) and name not in self.names:
             raise ValueError(f"{argument}: there is no column named {name!r}. The columns are {listing(self.names)}.")
         return position(self.names, name, argument)

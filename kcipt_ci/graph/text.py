@@ -63,7 +63,7 @@ def read(graph: str | os.PathLike[str], names: Iterable[Hashable], argument: str
 
 
 class _Parser:
-    """Reads the whole text as it is made. The ends of its `edges`, and its `latents`, are the nodes' texts."""
+    """Parses the whole text on construction. `edges` and `latents` name the nodes as the text does."""
 
     def __init__(self, text: str, argument: str) -> None:
         self._text, self._argument, self._at = text, argument, 0
