@@ -18,7 +18,7 @@ from kcipt_ci._utils.types import T
 
 _jit = partial(numba.njit, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 _lock = threading.RLock()  # one for all loops, since compiling a loop compiles those that it calls
-_compiling: list[tuple[float, float]] = []  # when each compilation started and ended, but for those inside another
+_compiling: list[tuple[float, float]] = []  # the start and end of each compilation, except nested ones
 
 
 def compiled(arguments: str) -> Callable[[T], T]:
@@ -68,7 +68,10 @@ def _type_of_loop(loop: _Loop, context: object) -> Any:
 
 
 def _compile(function: Any, signature: str) -> Any:
-    """No state of the cache may stop a test. An error in the function itself is raised by the last attempt."""
+    """Compile with Numba's cache on disk if that works, then with the cache reset, and at last without it.
+
+    A damaged or unwritable cache must never stop a test. An error in the function itself is raised by the last attempt.
+    """
     if not _search_for_folder_hangs(function):
         with suppress(Exception):  # a damaged file can raise anything when it is unpickled
             return _jit(signature, cache=True)(function)
@@ -79,7 +82,11 @@ def _compile(function: Any, signature: str) -> Any:
 
 
 def _search_for_folder_hangs(function: Any) -> bool:
-    """Numba tries these folders with `tempfile`, which hangs on one that only seems writable, and then the user's."""
+    """Return whether Numba would hang while it looks for a cache folder.
+
+    Numba tries these folders in turn, and then the user's cache folder. It probes them with `tempfile`, which hangs on
+    a folder that `os.access` wrongly calls writable.
+    """
     for folder in filter(None, (numba.config.CACHE_DIR, Path(inspect.getfile(function)).with_name("__pycache__"))):
         try:
             os.makedirs(folder, exist_ok=True)

@@ -22,14 +22,14 @@ class Option:
     parse
         Turns one word of the command line into a value. `bool` makes the flag a switch.
     form
-        Whether the flag takes one "value" or a "list". Each use of the flag may instead add one of several "lists",
-        one of several "links", or a key with its list to a "mapping".
+        What the flag takes: one "value" or one "list". With the other forms the flag can be repeated, and each use adds
+        a list ("lists"), a source, a target and an optional lag ("links"), or a key and its list ("mapping").
     flag
         The flag's name, if it is not the option's.
     check, choices
-        What the value must pass, or be one of. If the default is None, so may the value be.
+        A function that validates the value, or the allowed values. None is allowed if it is the default.
     only_for
-        The option may leave its default only for a time "series", or under the method "split".
+        The option may differ from its default only for a time "series", or under the method "split".
     recorded
         Whether it can change a result, and so belongs in the provenance.
     name, default
@@ -62,7 +62,7 @@ def declared(owner: Any) -> dict[str, Option]:
 
 
 def check_each(settings: Any) -> None:
-    """Check the value of each option by itself. Options with `choices` and a `check` leave it to the check."""
+    """Check each option's value separately. If an option has a `check`, its `choices` are not checked here."""
     for name, option in declared(settings).items():
         value = getattr(settings, name)
         if value is None and option.default is None:

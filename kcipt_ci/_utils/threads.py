@@ -20,8 +20,9 @@ _turn = threading.RLock()
 def one_thread() -> Iterator[None]:
     """Limit BLAS for the calling thread's work.
 
-    Some builds keep one limit for the process and some one per thread. A limit is safe in both only if one thread
-    sets and lifts it while the others wait. Where BLAS has one thread already, as on Dask's workers, nobody waits.
+    Some builds of BLAS keep one limit for the process, and others one per thread. To be safe with both, a thread holds
+    a lock from setting the limit until lifting it. If BLAS has one thread already, as on Dask's workers, the lock is
+    released at once and threads run concurrently.
     """
     with _turn:
         if any(library.num_threads != 1 for library in _BLAS.lib_controllers):

@@ -19,7 +19,7 @@ class KCIPTWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Warn from the user's own line."""
+    """Give a warning that points at the first caller outside this library and causal-learn."""
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith(("kcipt_ci.", "causallearn.")):
         frame, level = frame.f_back, level + 1
