@@ -1,4 +1,4 @@
-"""Pass a result's flag on to the user, since a host sees only the p-value."""
+"""Turn a result's flag into a warning, since the host library sees only the p-value."""
 
 from typing import Any
 

@@ -59,7 +59,7 @@ class KCIPT:
     def is_independent(
         self, X: Hashable, Y: Hashable, Z: Iterable[Hashable] = (), significance_level: float = 0.05
     ) -> bool:
-        """The same, under the name that pgmpy's metrics call."""
+        """Return True for independence. pgmpy's metrics call the test by this name."""
         return self(X, Y, Z, significance_level)
 
     def run_test(self, X: Hashable, Y: Hashable, Z: Iterable[Hashable] = ()) -> tuple[float, float]:

@@ -128,7 +128,7 @@ class KCIPT(CondIndTest):
         raise NotImplementedError("KCIPT has no score with which to choose pc_alpha. Pass one number, such as 0.05.")
 
     def _test(self, array: Array, xyz: Array, data_type: Array | None) -> Result:
-        """tigramite passes values, not names. The cache goes by content, so work is shared all the same."""
+        """tigramite passes values without names. The cache is keyed by content, so tests still share their work."""
         if not np.isfinite(array).all():
             raise ValueError("The data hold NaN or infinite values. Give missing cells tigramite's missing_flag.")
         if self.mask_type and array.shape[1] < least_kept(int((xyz == 2).sum())):
