@@ -1,1 +1,1 @@
-"""A user's table becomes arrays, with the doubts about it."""
+"""Convert a user's table to arrays, and warn of anything in it that could mislead a test or a search."""

@@ -1,4 +1,4 @@
-"""Numbers in a table that are no measurements: codes for missing, and a row of totals."""
+"""Warn of numbers that are not measurements: codes for a missing value, such as -999, and a row of totals."""
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
@@ -9,13 +9,15 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import listing
 
 _CODE = re.compile(r"-9|-?(99+[78]?(\.9+)?|999+\.25|7777+|8888+|3276[78]|65535|214748364[78]|4294967295)")
-_ABSURD = 1e12  # times the range of the rest: beyond any heavy tail, and short of the fill values 1e20 and 9.97e36
+# A value that lies this many times the range of the other values away from them is taken for a fill value. No heavy
+# tail reaches so far, and the usual fill values, 1e20 and 9.97e36, lie further still.
+_ABSURD = 1e12
 _ENDS = 3  # distinct values to examine at each end, since one column may use several codes
 _ROUNDING = 0.005  # how far a printed total may be from the sum of the printed cells
 
 
 def notes(columns: dict[Hashable, Array], rows: Sequence[Hashable]) -> Iterator[str]:
-    """`columns` are the numeric ones, and `rows` the labels of the rows."""
+    """Yield the warnings. `columns` holds the table's numeric columns, and `rows` holds its row labels."""
     coded: dict[float, list[Hashable]] = {}
     for name, values in columns.items():
         for code in _codes(values):
@@ -46,7 +48,7 @@ def _codes(values: Array) -> list[float]:
     ends = np.union1d(levels[:_ENDS], levels[-_ENDS:])
     usual = np.quantile(np.abs(levels[levels != 0]), 0.5, method="lower")
     nines = [value for value in ends if _CODE.fullmatch(f"{value:.{10 if value % 1 == 0 else 7}g}")]
-    # The floor spares columns such as p-values, which span hundreds of orders of magnitude.
+    # The floor of 1e-6 avoids false alarms in columns such as p-values, which span hundreds of orders of magnitude.
     suspects = sorted({*nines, *ends[np.abs(ends) / _ABSURD > max(usual, 1e-6)]})
     rest = np.setdiff1d(levels, suspects, assume_unique=True)
     if len(rest) < 2:

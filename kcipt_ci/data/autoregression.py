@@ -1,4 +1,4 @@
-"""Linear summaries of a series' memory. They prepare and steer the tests, and decide no link."""
+"""Linear summaries of how a series depends on its past. They prepare and guide the tests, but never decide a link."""
 
 from collections.abc import Sequence
 
@@ -8,8 +8,10 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.data.table import LEAST_ROWS, Table
 
 _WHITE = 0.1  # a first autocorrelation below this inflates a variance by at most (1 + ρ) / (1 − ρ) = 1.2
-_MOST_PARENTS, _ROWS_PER_PARENT = 8, 20  # of a linear guess: the search can add more, at a higher cost for each
-_NEARLY_LINEAR = 0.95  # the share of the residual variance that squares and products must leave
+# These limit the parents that stepwise regression guesses. The search can add more, but at a higher cost for each.
+_MOST_PARENTS, _ROWS_PER_PARENT = 8, 20
+# A fit counts as linear if adding squares and products of its regressors leaves this share of the residual variance.
+_NEARLY_LINEAR = 0.95
 _ROUNDING = 1e-12  # as a share of a column's variance
 
 
@@ -25,7 +27,7 @@ def autocorrelation(values: Array) -> float:
 
 
 def _standardised(rows: Array) -> Array:
-    """Missing cells become 0."""
+    """Scale each row to mean 0 and variance 1. Missing cells become 0."""
     present = np.isfinite(rows)
     counts = np.maximum(present.sum(1, keepdims=True), 1)
     rows = np.where(present, rows - np.nansum(rows, 1, keepdims=True) / counts, 0)
@@ -49,10 +51,10 @@ def residuals(targets: Array, regressors: Array) -> Array:
 
 
 def whitens(table: Table, rows: Array, source: Sequence[int], target: Sequence[int], given: Sequence[int]) -> bool:
-    """Return whether the target's residual is autocorrelated given the set, and white given the source too.
+    """Return whether the target's residual is autocorrelated given `given`, but white noise once `source` is added.
 
-    An unrelated source cannot do that, however persistent: a spurious regression leaves autocorrelated residuals
-    (Granger and Newbold 1974).
+    An unrelated source cannot remove the autocorrelation, however persistent it is: a spurious regression leaves
+    autocorrelated residuals (Granger and Newbold 1974).
     """
     if any(table.categorical[j] for j in (*source, *target)):
         return False
@@ -69,16 +71,21 @@ def whitens(table: Table, rows: Array, source: Sequence[int], target: Sequence[i
 
 
 def linear_parents(values: Array, count: int) -> list[list[int]]:
-    """Return the rows that stepwise least squares picks for each of `count` series, or none if it is far from linear.
+    """Return, for each of `count` series, the rows of `values` that stepwise least squares picks as its parents.
 
-    `values` has a row for each series in the present, and then for each at every lag, the shortest first.
+    `values` has a row for each series at lag 0, and then a row for each series at each lag, the shortest lag first.
+    A series whose dependence on its parents is far from linear gets an empty list.
     """
     values = _standardised(values)
     return [_stepwise(values, target, count + target, range(count, len(values))) for target in range(count)]
 
 
 def _stepwise(values: Array, target: int, own: int, candidates: Sequence[int]) -> list[int]:
-    """A row must multiply the likelihood by m √n, for m candidates: the extended BIC of Chen and Chen (2008)."""
+    """Select regressors by forward and then backward steps. `own`, the target's own shortest lag, is always among them.
+
+    A regressor must multiply the likelihood by m √n, for m candidates: the extended BIC of Chen and Chen (2008).
+    The result is empty if the fit is far from linear.
+    """
     n, y = values.shape[1], values[[target]]
     least_gain = np.exp((np.log(n) + 2 * np.log(len(candidates))) / n)
 

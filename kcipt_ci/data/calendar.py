@@ -12,9 +12,9 @@ from kcipt_ci._utils.types import Array
 
 _JITTER = 0.05  # of a step: how far a timestamp may lie off the grid
 _MOST_STRAYS = 0.01  # share of the timestamps that may lie further off
-_MOST_HOLIDAYS = 0.1  # share of the weekdays: with more missing, they are gaps in the data
-_LONGEST_CLOSURE = 5  # weekdays in a row that can be holidays
-_LEAST_WEEKDAYS = 10  # rows without a weekend that are no accident
+_MOST_HOLIDAYS = 0.1  # if more than this share of the weekdays are missing, they count as gaps and not as holidays
+_LONGEST_CLOSURE = 5  # the most consecutive weekdays that can be holidays
+_LEAST_WEEKDAYS = 10  # with fewer rows, the weekends could be absent by chance
 
 
 class Grid(NamedTuple):
@@ -23,9 +23,9 @@ class Grid(NamedTuple):
     Attributes
     ----------
     steps
-        Counts the steps that a lag counts, so not holidays.
+        Each row's time in the steps that lags are measured in. Holidays are not counted.
     clock
-        Counts holidays too, as a season does.
+        Each row's time with the holidays counted, as trends and seasons need it.
     strays
         Marks the rows that lie off the grid.
     """
@@ -53,7 +53,11 @@ def _is_parsed(index: pd.Index) -> bool:
 
 
 def to_dates(stamps: pd.Index, layout: str) -> pd.DatetimeIndex | None:
-    """Read dates in one format. Those whose UTC offset changes are put in UTC, unless they keep one time of day."""
+    """Parse dates in the format `layout`, or return None if they do not follow it.
+
+    Dates with a UTC offset are converted to UTC, unless all have the same local time of day. Those keep their local
+    time, so that daylight saving time does not make their steps unequal.
+    """
     try:
         dates = pd.DatetimeIndex(pd.to_datetime(stamps, format=layout, utc=True))
     except (ValueError, TypeError):
@@ -106,7 +110,11 @@ def _usual(gaps: Array) -> float:
 
 
 def _fit(times: Array, within: Array) -> Grid:
-    """Each row is measured from the last one on the grid, so that a stray spoils no other and a clock may drift."""
+    """Place the times on a grid of equal steps. `within` says which pairs of adjacent rows belong to one run.
+
+    Each row is measured from the last row that was on the grid. So one stray timestamp does not put the later ones off
+    the grid, and a clock may drift slowly.
+    """
     usual = _usual(np.diff(times)[within])
     places, starts = np.asarray(times / usual, float), np.r_[True, ~within]
     gaps = np.diff(places, prepend=places[0])
@@ -139,18 +147,21 @@ def _readings(stamps: pd.Index) -> Iterator[Array]:
         yield weekdays
     day, month = wall.day.to_numpy(), (12 * wall.year + wall.month).to_numpy()
     days = _usual(np.diff(ticks(wall))) / 86400
-    if days >= 27:  # any day of the month stands for it, as its last business day does
+    if days >= 27:  # monthly data may be stamped on any day of the month, such as its last business day
         yield month
     elif 13 <= days <= 17:  # half months, stamped at their starts (1 and 15) or later (1 and 16, 15 and the last)
         yield from (2 * month + (day >= 15), 2 * month + (day >= 16))
-    elif 9 <= days <= 11:  # dekads, of which a month's last takes the days that are left
+    elif 9 <= days <= 11:  # dekads: ten-day periods, three to a month, of which the third runs to the month's end
         yield 3 * month + np.minimum((day - 1) // 10, 2)
     if 2 <= days < 27 and days % 1 == 0:  # composites that start afresh each year, as MODIS's of 8 and 16 days do
         yield np.ceil(365 / days) * wall.year.to_numpy() + (wall.day_of_year.to_numpy() - 1) / days
 
 
 def _weekdays(stamps: pd.Index) -> Array | None:
-    """Return the count of business days, if the stamps are days that leave out a weekend: any one or two days."""
+    """Return each stamp as a count of business days, or None unless the stamps are days that skip a weekend.
+
+    The weekend may be any one or two days of the week.
+    """
     if isinstance(stamps, pd.PeriodIndex) and stamps.freqstr == "D":
         stamps = stamps.to_timestamp()
     if not isinstance(stamps, pd.DatetimeIndex) or len(stamps) < _LEAST_WEEKDAYS:

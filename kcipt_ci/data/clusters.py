@@ -16,7 +16,10 @@ _ATTACHED = "(cluster)"
 
 
 def split_off(frame: pd.DataFrame, cluster: Hashable | None) -> tuple[pd.DataFrame, Array | None]:
-    """Return the frame without the column `cluster`, and a code for each row's cluster. None changes nothing."""
+    """Return the frame without the column `cluster`, and a code for each row's cluster.
+
+    If `cluster` is None, the frame is returned as it is, with None for the codes.
+    """
     if cluster is None:
         return frame, None
     if not isinstance(to_pandas(cluster), Hashable):
@@ -52,7 +55,10 @@ def codes(labels: Any, label: str = "cluster") -> Array:
 
 
 def attach(data: Any, cluster: Any) -> tuple[Any, Hashable | None]:
-    """Return the table with `cluster` as its last column, and that column's name. A name or None changes nothing."""
+    """Append the array of labels `cluster` to the table as a column, and return the table and that column's name.
+
+    If `cluster` is already a column's name, or is None, both arguments are returned as they are.
+    """
     if isinstance(cluster := to_pandas(cluster), Hashable):
         return data, cluster
     frame, found = as_frame(data).copy(deep=False), codes(cluster)

@@ -1,8 +1,8 @@
 """Take trends, seasons and levels out of the series.
 
 Each series is modelled as x(t) = level(context) + spline(t) + Σₚ Σₖ (a cos + b sin)(2πkt/p) + u(t), and the search
-runs on u. Least squares removes the additive part. What it cannot, such as a spread that follows the season, is left to
-the tests, which condition on the time, the phases and the context.
+runs on u. Least squares removes the additive part. Whatever is not additive, such as a spread that follows the season,
+is left to the tests, which condition on the time, the phases of the seasons and the context.
 """
 
 from collections.abc import Hashable, Sequence
@@ -19,17 +19,20 @@ from kcipt_ci.data.autoregression import centred, residuals
 from kcipt_ci.data.table import LEAST_ROWS, Table
 from kcipt_ci.data.timeline import Timeline
 
-_MOST_HARMONICS, _ROWS_PER_HARMONIC = 12, 20  # more follow a sharper season, and cost two degrees of freedom each
+# More harmonics can fit a season with sharper peaks, but each costs two degrees of freedom.
+_MOST_HARMONICS, _ROWS_PER_HARMONIC = 12, 20
 _MOST_KNOTS = 40
-_EPOCHS = 5
-_COARSE = 10  # a column with no more values than this is left to the tests: its residuals would spell out the time
+_EPOCHS = 5  # the number of equal intervals into which the time is binned when the tests condition on it
+# A column with at most this many distinct values keeps its components, since its residuals would reveal the time, and
+# the tests allow for them by conditioning. This does not apply if the context has many levels with few rows each.
+_COARSE = 10
 _EXPLAINED = 1e-9  # a residual below this share of the series' spread is rounding error
 
 
 def remove(
     table: Table, timeline: Timeline, trend: bool, periods: Sequence[float], max_lag: int, seed: int
 ) -> tuple[Table, Table]:
-    """Return the series without their components, and the nuisance columns."""
+    """Return the series without their components, and the nuisance columns on which every test must condition."""
     short_levels = not are_long(timeline.level)
     chosen = [
         j
@@ -39,7 +42,7 @@ def remove(
     held = _nuisance(timeline, trend, periods, all_fitted=len(chosen) == len(table.names))
     if not chosen or not (held.names or short_levels):
         return table, held
-    chosen.sort(key=lambda j: digest(table.values[j]))  # so that the columns' order changes no bit
+    chosen.sort(key=lambda j: digest(table.values[j]))  # so that the result is bit-identical in any column order
     series = table.values[chosen]
     # Long runs each have a trend and a season of their own. Short ones share them.
     group = timeline.run if are_long(timeline.run) else np.zeros_like(timeline.run)
@@ -62,7 +65,11 @@ def fixed_by_level(table: Table, timeline: Timeline) -> list[int]:
 
 
 def are_long(groups: Array) -> bool:
-    """With N groups of T rows, fitting a mean to each shifts a test's z-score by about √(N/T) (Nickell 1981)."""
+    """Return whether the groups have enough rows for each to get a fitted mean of its own.
+
+    With N groups of T rows, fitting those means shifts a test's z-score by about √(N/T) (Nickell 1981). The groups are
+    long if that shift is at most 1/2, or if there is only one group.
+    """
     count = len(np.unique(groups))
     return 4 * count**2 <= len(groups) or count == 1
 
@@ -84,7 +91,10 @@ def waves(clock: Array, periods: Sequence[float]) -> Array:
 
 
 def _residual(values: Array, design: Array, level: Array) -> Array:
-    """Centring both sides within the levels is the same as fitting an indicator of each (Frisch and Waugh 1933)."""
+    """Return the residuals of `values` on the `design` and on an indicator of each level.
+
+    Centring both within the levels is the same as fitting those indicators (Frisch and Waugh 1933).
+    """
     present, left = np.isfinite(values), values.copy()
     if present.any():
         within = centred(np.vstack([values, design])[:, present], level[present])
@@ -96,8 +106,9 @@ def _residual(values: Array, design: Array, level: Array) -> Array:
 def _nuisance(timeline: Timeline, trend: bool, periods: Sequence[float], all_fitted: bool) -> Table:
     """Return what every test conditions on.
 
-    A test would fit the means of many short levels again, and bring back their bias. Given the exact time it would take
-    a persistent series' memory for a trend, so a few epochs serve if the splines have been fitted to every column.
+    The context is left out if it has many levels with few rows each: a test would fit their means again, and bring back
+    the bias that `panel` removes. A test that is given the exact time would mistake a persistent series' slow movements
+    for a trend, so the time is binned into a few epochs if the splines have been fitted to every column (`all_fitted`).
     """
     since = timeline.clock - timeline.clock.min()
     time = _EPOCHS * since // (since.max() + 1) if all_fitted else since

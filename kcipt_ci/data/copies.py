@@ -1,7 +1,7 @@
 """Warnings about columns that are copies or functions of others.
 
 Given what determines it, such a column is independent of everything, its own effects included. These checks are cheap
-and need no search. The test finds the other functions, from what its regression leaves.
+and need no search. Functions that they miss are found by the test itself, from the residuals of its regression.
 """
 
 from collections.abc import Iterator
@@ -14,11 +14,11 @@ from kcipt_ci.data.table import LEAST_ROWS, Table, some_rows
 
 _GLANCE = 200  # rows compared before a pair of columns is compared in full
 _SAMPLE = 5000  # rows behind the correlations, which bounds the time
-# Share of a column's standard deviation that a linear function of others may leave of it. Higher warns of more
-# rounded or noisy copies, and of strong effects that the test can still resolve.
+# A column is reported if regressing it on others leaves less than this share of its standard deviation. A higher value
+# catches more rounded or noisy copies, but also warns of strong effects that the test can still resolve.
 _LEFT = 0.03
 _ROWS_PER_COLUMN = 3  # with fewer, a linear function of the other columns fits by chance
-_NEEDED = 0.1  # standardised weight from which a column is named as part of a linear function
+_NEEDED = 0.1  # a warning names the columns whose standardised weight is at least this share of the largest weight
 _MOST_MESSAGES = 10
 
 
@@ -49,7 +49,10 @@ def notes(table: Table, positions: list[int]) -> list[str]:
 
 
 def functions(table: Table, positions: list[int]) -> Iterator[tuple[int, int, bool]]:
-    """Yield a column, a function of it, and whether the two are copies. A function of a number must be monotone."""
+    """Yield (i, j, are_copies) for each column j that is a function of a column i.
+
+    A function of a numeric column counts only if it is monotone or, for a category, if each level covers one interval.
+    """
     glance = table.values[:, some_rows(table.values.shape[1], _GLANCE)][positions].T
     as_codes = np.array([table.categorical[j] for j in positions], bool)
     for at, i in enumerate(positions):
@@ -75,13 +78,13 @@ def _relation(a: Array, b: Array, a_is_code: bool, b_is_code: bool) -> bool | No
     if len(both) < 2 * LEAST_ROWS or not change.any() or change[~rise].any():
         return None
     counts = np.unique(b[order], return_counts=True)[1]
-    if b_is_code and not a_is_code and np.count_nonzero(change) >= len(counts):  # a level comes back
+    if b_is_code and not a_is_code and np.count_nonzero(change) >= len(counts):  # a level of b covers two ranges of a
         return None
     if not (a_is_code or b_is_code or (change >= 0).all() or (change <= 0).all()):
         return None
     if len(counts) == rise.sum() + 1:
         return True
-    # A few rare values can fall in line by chance, and so can any values if a's levels hardly repeat.
+    # b can look like a function of a by chance, if b is constant in all but a few rows or if a's levels hardly repeat.
     telling = len(both) - counts.max() >= LEAST_ROWS and not (a_is_code and (~rise).sum() < 2 * LEAST_ROWS)
     return False if telling else None
 
@@ -97,7 +100,7 @@ def _collinear(table: Table, positions: list[int]) -> Iterator[list[int]]:
     if complete.sum() >= max(_ROWS_PER_COLUMN * len(positions), 2 * LEAST_ROWS):
         yield from ([positions[k] for k in group] for group in _linear_groups(values[:, complete]))
         return
-    # Too wide or too gappy for a regression on all the columns, so pairs are compared on the rows that they share.
+    # Too few rows are complete for a regression on all the columns, so pairs are compared on the rows that they share.
     z, mask = np.nan_to_num(_standardised(values)), present.astype(float)
     counts = np.maximum(mask @ mask.T, 1)
     sums = z @ mask.T
@@ -128,7 +131,10 @@ def _linear_groups(values: Array) -> Iterator[list[int]]:
 
 
 def _holds_in_bulk(target: Array, others: Array) -> bool:
-    """A few wild rows can make up a correlation, so the residual must be small beside the bulk's spread too."""
+    """Return whether `target` is nearly linear in `others` when spread is measured from the 5% to the 95% quantile.
+
+    This guards against a high correlation that a few outliers alone produce.
+    """
     design = np.vstack([np.ones(len(target)), others]).T
     residual = target - design @ np.linalg.lstsq(design, target, rcond=None)[0]
     of_residual, of_target = (np.ptp(np.quantile(each, [0.05, 0.95])) for each in (residual, target))

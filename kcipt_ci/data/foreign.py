@@ -1,4 +1,4 @@
-"""Tables and columns of polars, Dask and Arrow as those of pandas, with their names and types."""
+"""Convert tables and columns from polars, Dask and Arrow to pandas, keeping their names and types."""
 
 from typing import Any
 

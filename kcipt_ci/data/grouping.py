@@ -1,7 +1,7 @@
 """Warn of rows that look clustered.
 
-Clusters make false edges only between columns that both vary by cluster, so two such columns are needed. They show as
-rows that are alike where some column is equal, or alike where they are adjacent. All is done on ranks.
+Clusters make false edges only between columns that both vary by cluster, so a warning needs two such columns. Clusters
+show in two ways: rows that share a value of some column are alike, or adjacent rows are alike. Both checks use ranks.
 """
 
 import numpy as np
@@ -11,10 +11,12 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.data.table import LEAST_CLUSTERS, Table
 
-_ALIKE = 0.1  # the least intraclass correlation that counts. Lower warns of clusters that do little harm
-_SIGNIFICANT = 4.0  # z-score that it must reach. Lower warns of smaller tables, and of chance
-_LEAST_LABELS = 20  # a column with fewer levels is an ordinary variable, unless its levels come in blocks
-_REPEATED = 0.5  # share of its levels that must repeat. With fewer, the ties are those of rounding or of a floor
+_ALIKE = 0.1  # the least intraclass correlation that counts. A lower value also warns of clusters that do little harm
+# The z-score that the correlation must reach. A lower value detects clusters in smaller tables, with more false alarms.
+_SIGNIFICANT = 4.0
+_LEAST_LABELS = 20  # a column with fewer levels is an ordinary variable, unless each level's rows are consecutive
+# A column may hold cluster labels only if this share of its levels repeat. Fewer ties suggest rounding or a floor.
+_REPEATED = 0.5
 _ROWS_PER_COLUMN, _RIDGE = 10, 0.01  # keep the regression on the other columns from fitting noise, or a copy
 _CHI2_MEDIAN = 0.455  # of a squared standard normal
 _TRENDS = 3  # cosines of the row number that are removed, since rows may be sorted by something outside the table
@@ -62,7 +64,10 @@ def _ranks(values: Array, categorical: bool) -> Array:
 
 
 def _views(ranks: dict[int, Array]) -> dict[int, list[Array]]:
-    """Add to each column's ranks their residuals on the others', since a strong effect can mask the clusters."""
+    """Return each column's ranks and, if there are enough rows, their residuals on the other columns' ranks.
+
+    A strong effect of another column can mask clusters that the residuals still show.
+    """
     filled = np.nan_to_num(np.array(list(ranks.values())))
     if not 1 < len(filled) <= filled.shape[1] / _ROWS_PER_COLUMN:
         return {j: [each] for j, each in ranks.items()}
@@ -74,7 +79,7 @@ def _views(ranks: dict[int, Array]) -> dict[int, list[Array]]:
 
 
 def _labels(table: Table, positions: list[int]) -> list[int]:
-    """Return the columns with many levels that repeat: categories first, then those with most levels."""
+    """Return the columns that could be cluster labels: categories first, then those with the most levels."""
     levels = {}
     for j in positions:
         values = table.values[j, :_MOST_ROWS]
@@ -94,9 +99,10 @@ def _numbered(values: Array) -> Array:
 def _alike_by_label(ranks: Array, labels: Array, categorical: bool) -> bool:
     """Return whether the labels' means vary by more than chance, and by more than a smooth effect of a number would.
 
-    Each mean is compared with its two neighbours', by d = mₖ − (mₖ₋₁ + mₖ₊₁)/2. That has the variance v σ² by chance,
-    with v = 1/nₖ + (1/nₖ₋₁ + 1/nₖ₊₁)/4, and 3τ²/2 more if each label has an effect of its own with the variance τ².
-    The median of d² ignores the few jumps that an effect may have.
+    The mean mₖ of the nₖ rows with label k is compared with its neighbours' means, by d = mₖ − (mₖ₋₁ + mₖ₊₁)/2. Without
+    clusters d has the variance v σ², where v = 1/nₖ + (1/nₖ₋₁ + 1/nₖ₊₁)/4 and σ² is the variance within a label. A
+    random effect of the label, with variance τ², adds 3τ²/2. For numeric labels the median of d² is used, so that an
+    ordinary effect with a few jumps does not count.
     """
     present = ~np.isnan(ranks) & (labels >= 0)
     ranks, labels = ranks[present], labels[present]
@@ -118,7 +124,7 @@ def _alike_by_label(ranks: Array, labels: Array, categorical: bool) -> bool:
 def _runs(table: Table, positions: list[int]) -> Array:
     """Number the stretches of rows in which the column that the table is sorted by, if any, is constant.
 
-    Sorting makes adjacent rows alike in all that depends on that column, which does no harm.
+    Sorting makes adjacent rows alike in every column that depends on the sort key, but that does not harm a test.
     """
     changes = np.zeros(min(table.values.shape[1], _MOST_ROWS) - 1, bool)
     for j in positions:

@@ -1,7 +1,8 @@
 """Warn of a panel whose units take turns in the rows, but which is searched as one series.
 
-A context may label units, or the regimes of one series, and only the values tell which. In a series, a row follows from
-the rows just before it. In a panel sorted by time, it follows from the last row at its own level.
+A context may label the units of a panel or the regimes of one series, and only the values tell which. In one series, a
+row is best predicted by the rows just before it. In a panel sorted by time, it is best predicted by the previous row
+that has the same level of the context.
 """
 
 from collections.abc import Hashable
@@ -15,16 +16,21 @@ from kcipt_ci.data.autoregression import centred, residuals
 from kcipt_ci.data.table import LEAST_ROWS, Table
 from kcipt_ci.data.timeline import Timeline
 
-_LEVEL = 0.001  # of each F test, for all the series together. Higher warns of weaker panels, and of more regimes
-_MANY = 1 / 3  # share of the rows. Two units in a random order give a half, and regimes that last four rows a quarter
-_ROWS_PER_SERIES = 24  # three for each of its terms in a regression. Series beyond that number are left out
+# The significance level of each F test, for all the series together. A higher value detects panels with weaker links,
+# but mistakes more regimes for units.
+_LEVEL = 0.001
+# If the F tests find nothing, the warning is given when at least this share of the rows return to an earlier level.
+# Two units in a random order give a share of 1/2, and regimes that last four rows give 1/4.
+_MANY = 1 / 3
+# A series adds up to eight terms to a regression, and each term needs three rows. Series that do not fit are left out.
+_ROWS_PER_SERIES = 24
 
 
 def notes(table: Table, timeline: Timeline, context: Hashable) -> list[str]:
     """Return a warning if the levels of the context, within a run, look like separate series."""
     rows = np.arange(len(timeline.run))
     own = pd.Series(rows).groupby([timeline.run, timeline.level]).shift(fill_value=-1).to_numpy()
-    # The two readings differ only where a level comes back after another.
+    # A panel and a single series differ only in the rows where a level comes back after another level.
     returns = rows[(own >= 0) & (own < rows - 1)]
     if len(returns) < LEAST_ROWS:
         return []
@@ -34,13 +40,14 @@ def notes(table: Table, timeline: Timeline, context: Hashable) -> list[str]:
     values = np.vstack([ranks, centred(ranks**2, timeline.level)])  # the squares show links that are not monotone
     now, last, second = (values[:, returns - lag] for lag in range(3))
     same, after = values[:, own[returns]], values[:, own[returns] + 1]
-    # The level's last row must beat the row before. Or else it must beat the row that came after itself: where units
-    # share their shocks the row before predicts well too, but in one series the later of two rows is the better.
+    # The rows are a panel if the level's previous row (`same`) predicts better than the row just before (`last`), or
+    # better than the row that followed it (`after`). The second comparison is for units that share their shocks, where
+    # `last` predicts well too. In a single series `after` would predict better than `same`, since it is more recent.
     is_panel = np.any(_pvalues(now, same, last) < np.minimum(_pvalues(now, last, same), _LEVEL)) or np.any(
         _pvalues(now, same, last, second, after) < _LEVEL * np.minimum(_pvalues(now, after, last, same), 1)
     )
     is_series = np.any(_pvalues(now, np.vstack([last, second]), same) < _LEVEL)
-    # These fits can miss every link. It is then reason enough that many lags cross from one level to another.
+    # The regressions can miss every link. In that case, warn if many lags would cross from one level to another.
     if not is_panel and (is_series or len(returns) < _MANY * len(rows)):
         return []
     return [

@@ -7,7 +7,7 @@ import numpy as np
 from kcipt_ci.data.table import MOST_COLUMNS, Table
 from kcipt_ci.data.timeline import Timeline
 
-_LEAST_ROWS = 30  # with all their lags: fewer cannot show even one link
+_LEAST_ROWS = 30  # the fewest rows that must have all their lags. With fewer, not even one link could be detected
 
 
 def check_width(columns: int, lags: int) -> None:
@@ -21,7 +21,8 @@ def check_width(columns: int, lags: int) -> None:
 def lagged(table: Table, timeline: Timeline, lags: Sequence[int], spare: Sequence[int], nuisance: Table) -> Table:
     """Return the columns at lag 0, at each of `lags`, at each of the `spare` lags, and then the `nuisance` columns.
 
-    The rows are the wanted ones that have all of `lags`. A spare lag may have missing cells.
+    A row is kept if the mask allows it and none of its `lags` falls in a gap or before its run. The `spare` lags are
+    only ever conditioned on. They remove no rows, so their columns may have missing cells.
     """
     blocks = (0, *lags, *spare)
     sources = np.array([timeline.earlier(lag) for lag in blocks])

@@ -10,7 +10,10 @@ _ROUNDING = 0.01  # how far a printed correlation may be from its mirror image, 
 
 
 def refuse(frame: pd.DataFrame, label: str = "The table") -> None:
-    """Raise an error if the numeric columns are such a matrix. One of them, at either end, may label the rows."""
+    """Raise an error if the numeric columns form a covariance or correlation matrix.
+
+    One extra numeric column, the first or the last, is allowed for, since it may label the rows.
+    """
     size = len(frame)
     if not _LEAST_SIZE <= size <= frame.shape[1]:
         return

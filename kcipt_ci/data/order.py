@@ -42,7 +42,10 @@ def falls(labels: pd.Index, run: Array) -> bool:
 
 
 def _counts_time(values: Array) -> bool:
-    """Years, perhaps with even fractions, or whole numbers like YYYYMM, YYYYMMDD or seconds since 1970."""
+    """Return whether the numbers look like evenly spaced times: years, YYYYMM, YYYYMMDD or seconds since 1970.
+
+    Years may have fractions, as in 2020.25.
+    """
     if not len(values) or not np.isfinite(values).all():
         return False
     low, high, whole = values.min(), values.max(), not (values % 1).any()

@@ -1,4 +1,7 @@
-"""Whether an experiment's rows and the baseline's share the values of a target, and which rows come closest if not."""
+"""Check that an experiment and its baseline overlap in a target's values, and match their closest rows if they do not.
+
+A contrast is 1 in the experiment's rows, 0 in the baseline's, and NaN elsewhere. Those two groups are its sides.
+"""
 
 from collections.abc import Sequence
 
@@ -8,17 +11,22 @@ import pandas as pd
 from kcipt_ci._utils.types import Array
 from kcipt_ci.data.table import LEAST_ROWS, Table
 
-_TAIL = 0.05  # share of a side's rows, at either end or on one level, that does not count among its usual values
-# The share of a side's rows that must lie among the other's usual values. A shift of 2.5 standard deviations leaves so
-# many. Lower trusts tests that extrapolate, and higher gives up the check for unlisted targets sooner.
+# A side's usual values leave out this share of its rows at each end. For a category they leave out the levels whose
+# count is below this share of the commonest level's.
+_TAIL = 0.05
+# The sides overlap if this share of each one's rows lie among the other's usual values, as they just do after a shift
+# of 2.5 standard deviations. A lower value trusts tests that extrapolate. A higher one gives up sooner on checking for
+# targets that the user did not list.
 _ENOUGH = 0.2
-_CLOSEST = 0.5  # share of the rows that are matched. Fewer match better, and leave the test less power
+# The share of the wider side's rows that matching keeps. A smaller share matches better, but gives the test less power.
+_CLOSEST = 0.5
 
 
 def matched(table: Table, columns: Sequence[int], contrast: Array) -> Array | None:
     """Return None if the contrast's two sides overlap in the `columns`, and otherwise a contrast of fewer rows.
 
-    It keeps the side whose values are the narrower, as a knockout's are, and the closest rows of the other side.
+    The new contrast keeps all of the side with the narrower range of values, such as a gene knockout, and the closest
+    rows of the other side.
     """
     values, categorical = table.values[list(columns)], [table.categorical[j] for j in columns]
     complete = ~np.isnan(values).any(0)
@@ -52,7 +60,8 @@ def _is_usual(values: Array, others: Array, categorical: bool) -> Array:
 def _distance(values: Array, others: Array, categorical: bool) -> Array:
     """Return the share of the `values` that lie between each and the median of the `others`.
 
-    Levels have no order. Those of the `others` are closest, and after them the commonest.
+    Categories have no order, so the levels that are usual in `others` count as closest. The remaining levels follow,
+    the commonest first.
     """
     if categorical:
         _, level, counts = np.unique(values, return_inverse=True, return_counts=True)

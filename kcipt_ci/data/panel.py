@@ -1,11 +1,12 @@
 """Undo the bias that centring gives to short runs.
 
-A unit's mean holds its level, and also the mean of its own fluctuations. Subtracting that puts each shock, with a minus
-sign, into the unit's earlier values. Effects then seem to act on their causes, the more surely the more units there are
-(Nickell 1981).
+A unit's sample mean is its true level plus the mean of its own fluctuations. Subtracting the sample mean therefore puts
+each shock, with a minus sign, into the unit's earlier values. Effects then seem to act on their causes, and the more
+units there are, the more significant these false links become (Nickell 1981).
 
-So a mean of the fluctuations is put back, drawn from its law given the centred values under a stationary Gaussian
-autoregression, u(t) = Σₖ Aₖ u(t−k) + ε(t). The result is then distributed like the process without any levels.
+To undo this, a mean of the fluctuations is added back to each unit. It is drawn from its distribution given the centred
+values, under a stationary Gaussian autoregression u(t) = Σₖ Aₖ u(t−k) + ε(t). The result is then distributed like the
+process without the units' levels.
 """
 
 import numpy as np
@@ -19,13 +20,16 @@ from kcipt_ci.data.timeline import Timeline
 _ROUNDS = 20  # of the bias correction
 _HORIZON = 60  # steps over which a shock is followed
 _MOST_ORDER, _ROWS_PER_TERM = 4, 10
-_CLEAR = 3.0  # standard errors
+_CLEAR = 3.0  # a slope is kept only if it lies this many standard errors from 0
 _LARGEST_ROOT = 0.98  # at 1 the process would have no mean
 _RIDGE = 1e-6  # keeps a covariance invertible when one series determines another
 
 
 def restore_means(series: Array, timeline: Timeline, max_lag: int, seed: int) -> Array:
-    """`series` has one row for each, with mean zero at each level of the context."""
+    """Return the series with a random mean added for each unit, that is, for each level of the context.
+
+    `series` has one row per variable, and must have mean zero within each unit.
+    """
     d, level = len(series), np.unique(timeline.level, return_inverse=True)[1]
     order = int(np.clip(len(level) // (_ROWS_PER_TERM * d), 1, min(max_lag, _MOST_ORDER)))
     sources = np.array([timeline.earlier(lag) for lag in range(order + 1)])
@@ -43,7 +47,8 @@ def restore_means(series: Array, timeline: Timeline, max_lag: int, seed: int) ->
 
     pairs = np.array([np.sum(follows(lag) / np.bincount(unit)[unit]) for lag in range(1, _HORIZON + order + 1)])
     covariance = _stationary(*_fit(centred(windows, unit), d, len(unit) - len(np.unique(unit)), pairs))
-    # A run's density is that of all its windows (u(t), ..., u(t − order)), over that of the pasts that two share.
+    # By the Markov property, a run's density is the product of the densities of its windows (u(t), ..., u(t − order)),
+    # divided by the densities of the parts in which consecutive windows overlap.
     count, stack = level.max() + 1, np.tile(np.eye(d), (order + 1, 1))
     precision, score = np.zeros((count, d, d)), np.zeros((count, d))
     for sign, chosen, part in ((1, np.ones(len(unit), bool), slice(None)), (-1, follows(1), slice(d, None))):
@@ -59,9 +64,10 @@ def restore_means(series: Array, timeline: Timeline, max_lag: int, seed: int) ->
 def _fit(windows: Array, d: int, free: int, pairs: Array) -> tuple[Array, Array]:
     """Return (A₁ A₂ ...) and the covariance S of ε, from windows centred within units (Bun and Carree 2005).
 
-    Centring makes E Σₜ u(t−k) ε(t)ᵀ = −Σⱼ w(k + j) Ψⱼ S, where Ψ are the impulse responses, and w(h) is `pairs[h − 1]`:
-    the pairs of rows h steps apart, each over its unit's size. The normal equations are solved with that added. Slopes
-    that are not clear are set to 0, or the draws would write their errors into the data as links.
+    Centring makes E Σₜ u(t−k) ε(t)ᵀ = −Σⱼ w(k + j) Ψⱼ S, where Ψ are the impulse responses. w(h) is `pairs[h − 1]`: the
+    number of pairs of rows h steps apart, each divided by its unit's size. The normal equations are corrected for this
+    bias, by iteration. Slopes that are not significant are set to 0, apart from each series' own first lag. Otherwise
+    the random means would carry the errors of those slopes into the data, as false links.
     """
     now, past = windows[:d], windows[d:]
     gram, bias = past @ past.T + _RIDGE * free * np.eye(len(past)), np.zeros((len(past), d))

@@ -1,7 +1,8 @@
 """Warn of rows that repeat more often than the columns' discreteness explains.
 
-Equal rows arise by chance in coarse columns, and then so do nearly equal ones. Copied rows have no such near misses.
-No model of the joint distribution is needed to tell the two apart.
+Equal rows arise by chance when columns have few values, but then so do near misses: rows that differ in only one
+column. Copied rows come without such near misses, so the two cases can be told apart without a model of the joint
+distribution.
 """
 
 import numpy as np
@@ -10,12 +11,13 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.data import copies
 from kcipt_ci.data.table import Table
 
-_HARMLESS = 0.02  # share of repeated rows. Each adds about twice its share to the statistic's variance
+_HARMLESS = 0.02  # a smaller share of repeated rows is ignored. A share s inflates the statistic's variance by about 2s
 _LEAST_DISTINCT = 20  # a table of fewer different rows is discrete, whatever its numbers look like
-_LEAST_REPEATED = 5  # different rows that have a twin. Fewer may be a floor or a default value
-_EXCESS = 4.0  # z-score by which equal rows must outnumber near misses. Lower warns of more, and of chance
-_LEAST_GAIN = 0.3  # share of the matches at equal values that must be in excess
-_GLANCE = 8  # columns hashed at a time, so that a wide table without repeats is soon cleared
+_LEAST_REPEATED = 5  # the fewest distinct rows that must be repeated. Fewer may come from a floor or a default value
+# The z-score by which equal rows must outnumber near misses. A lower value finds more repeats, with more false alarms.
+_EXCESS = 4.0
+_LEAST_GAIN = 0.3  # the share of the matching pairs of rows that chance must fail to explain
+_GLANCE = 8  # columns hashed at a time, so that the check ends early on a wide table without repeats
 _MOST_ROWS = 100_000  # compared in full, which bounds the time
 
 
@@ -39,7 +41,7 @@ def notes(table: Table, positions: list[int]) -> list[str]:
     distinct = len(np.unique(hashes))
     if (repeats := len(rows) - distinct) < _HARMLESS * n or distinct < _LEAST_DISTINCT:
         return []
-    # A function of another column never differs alone, and so would hide the near misses.
+    # A function of another column changes only together with that column, which would hide near misses. Leave it out.
     derived = {target for _, target, _ in copies.functions(table, positions)}
     free = [j for j in positions if j not in derived]
     if len(free) < 2 or all(table.categorical[j] for j in free):
@@ -47,7 +49,7 @@ def notes(table: Table, positions: list[int]) -> list[str]:
     finest = max(
         (j for j in free if not table.categorical[j]), key=lambda j: len(np.unique(table.values[j, :_MOST_ROWS]))
     )
-    if len(rows) > _MOST_ROWS:  # a range of the finest column keeps twins and near misses together
+    if len(rows) > _MOST_ROWS:  # unlike a random sample, a range of one column keeps copies and near misses together
         rows = rows[table.values[finest, rows].argsort()[:_MOST_ROWS]]
     parts = [_hash(table.values[j, rows], j) for j in free]
     whole = sum(parts[1:], parts[0])
@@ -77,13 +79,16 @@ def _hash(values: Array, salt: int) -> Array:
 
 
 def _is_stacked(whole: Array) -> bool:
-    """In a table given k times, every row's count is a multiple of k. So it is in a balanced design, but all alike."""
+    """Return whether the table looks like k copies of one table, so that every row's count is a multiple of k.
+
+    A balanced design has such counts too, but they are all equal, so equal counts are not reported.
+    """
     counts = np.unique(whole, return_counts=True)[1]
     return bool(np.gcd.reduce(counts) > 1 and np.ptp(counts) > 0)
 
 
 def _lack_near_misses(whole: Array, parts: list[Array]) -> bool:
-    """Return whether most rows with a twin have no other row that differs from them in just one column."""
+    """Return whether most repeated rows have no other row that differs from them in just one column."""
     _, first, counts = np.unique(whole, return_index=True, return_counts=True)
     lonely = counts > 1
     repeated = int(lonely.sum())
@@ -98,7 +103,8 @@ def _lack_near_misses(whole: Array, parts: list[Array]) -> bool:
 def _match_only_at_ties(values: Array, rest: Array) -> bool:
     """Return whether rows agree in the `rest` of the columns far more at equal `values` than at neighbouring ones.
 
-    Each distinct value gives the difference d of the two shares of pairs, and the z-score is Σ d / √Σ d².
+    For each distinct value, d is the share of pairs that agree when both rows have that value, less the share that
+    agree when one row has the next value instead. The z-score is Σ d / √Σ d².
     """
     present = ~np.isnan(values)
     level, kind = (np.unique(each[present], return_inverse=True)[1] for each in (values, rest))
@@ -119,9 +125,9 @@ def _match_only_at_ties(values: Array, rest: Array) -> bool:
 def _match_by_chance(whole: Array, parts: list[Array]) -> bool:
     """Return whether the rows that differ in just one column are enough to account for the equal rows.
 
-    A survey weight or a unit's attribute fixes some other columns, so rows match at its ties without being copies.
-    They still differ freely in the remaining columns. If two rows agree in such a column with probability c, then m
-    pairs that differ in it alone come with about m c / (1 − c) equal pairs.
+    A column such as a survey weight or a unit's attribute determines some other columns, so rows that tie in it can be
+    equal without being copies. Such rows still differ freely in the remaining columns. If two rows agree in one of
+    those with probability c, then m pairs that differ in that column alone come with about m c / (1 − c) equal pairs.
     """
     equal, every = _equal_pairs(whole), len(whole) * (len(whole) - 1) / 2
     for part in parts:

@@ -13,9 +13,10 @@ _NEARLY_EMPTY = 0.1  # share of cells present
 
 
 def screen(table: Table, exempt: int | None = None, *, ordered: bool = False) -> tuple[list[int], list[str]]:
-    """Return the columns that hold nothing to test, and messages.
+    """Return the columns that are empty or constant, and so cannot be tested, and the warnings about the table.
 
-    Column `exempt` may count the rows. With `ordered` the rows are known to follow each other in time.
+    Column `exempt`, the context, is not reported if it looks like a row number. `ordered` says that the rows are known
+    to be in time order, and turns off the checks for repeated and clustered rows.
     """
     faults: dict[str, list[int]] = defaultdict(list)
     for j, values in enumerate(table.values):
@@ -40,7 +41,7 @@ def screen(table: Table, exempt: int | None = None, *, ordered: bool = False) ->
     counters = faults["id"] + ([] if exempt is None or not _counts_rows(table.values[exempt]) else [exempt])
     messages += copies.notes(table, [j for j in usable if j not in faults["sparse"]])
     if not ordered:
-        # A context that counts the rows explains a drift, which is all that adjacent rows could show.
+        # If the context is a row number, a drift is expected and makes adjacent rows alike, so clusters are not sought.
         messages += _of_rows(table, usable, counters, grouped=exempt not in counters)
     return blank, [*table.notes, *messages]
 
@@ -48,7 +49,7 @@ def screen(table: Table, exempt: int | None = None, *, ordered: bool = False) ->
 def screen_rows(table: Table) -> list[str]:
     """Return the messages that bear on a single test of all the table's columns.
 
-    A column that labels clusters does no harm there, since it is tested or conditioned on.
+    No column is reported as a label of clusters: the test already tests it or conditions on it, so it does no harm.
     """
     return _of_rows(table, list(range(len(table.names))), [], by_label=False)
 
@@ -56,7 +57,7 @@ def screen_rows(table: Table) -> list[str]:
 def _of_rows(
     table: Table, usable: list[int], counters: list[int], grouped: bool = True, by_label: bool = True
 ) -> list[str]:
-    """Repeated rows look clustered too, so only the more exact message is given."""
+    """Warn of repeated rows, or else of clustered ones. Repeats look clustered too, and their warning is more exact."""
     found = repeats.notes(table, [j for j in usable if j not in counters])
     if found or table.clusters is not None or not grouped:
         return found
@@ -64,7 +65,7 @@ def _of_rows(
 
 
 def _counts_rows(values: Array) -> bool:
-    """Whole numbers, all different, that are sorted or leave hardly a gap."""
+    """Return whether the values look like row numbers: distinct whole numbers, sorted or nearly consecutive."""
     if len(values) < 2 * LEAST_ROWS or (values % 1).any() or len(np.unique(values)) < len(values):
         return False
     steps = np.diff(values)

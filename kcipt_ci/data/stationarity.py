@@ -1,7 +1,7 @@
-"""Warn of trends, seasons, level shifts and unit offsets: each links every series that has it.
+"""Warn of trends, seasons, level shifts and offsets between units, which make false links between series.
 
-Each check asks what some functions of time add to the series' own autoregression, by an F test. A series' memory can
-mimic them all, so they are never tested without it.
+Each check is an F test of what some functions of time add to the series' own autoregression. Autocorrelation (the
+series' "memory") can mimic all of these components, so none is tested without allowing for it.
 """
 
 from collections.abc import Hashable, Iterator
@@ -18,20 +18,26 @@ from kcipt_ci.data.components import splines
 from kcipt_ci.data.table import Table
 from kcipt_ci.data.timeline import Timeline
 
-_LEVEL = 0.005  # of each check, for all the series together
+_LEVEL = 0.005  # the significance level of each check, for all the series together
 _LEAST_ROWS = 30
 _ORDER = 2  # of the autoregression: enough for a damped oscillation
 _SLOW_STEPS = 12  # the span of the moving average
-_STEP_TRIES = 30  # the best of all steps is about as large as the best of so many independent ones
-_FEW_ROWS = 50  # with so few, the memory is underrated enough to double a statistic
-_SAME_PERIOD = 1.06  # the ratio up to which two estimates are of one period
-_WALK = 13  # n (1 − ρ) for each spline taken out of a random walk is about half of this
-_SHORTEST = 2.5  # steps in a season: a series that merely alternates does so by its own feedback
-_LEAST_SHARE = 0.05  # of a series' variance: a smaller component links little
-_SEGMENTS, _STEADY = 6, 0.7  # a season keeps this share of its power in phase across so many stretches of time
-_MOST_SPAN = 20  # time steps for each row, beyond which the gaps leave no spectrum to see
-_TREND_CYCLES = 1.25  # in short runs: a curve peaks near one cycle, and a season of 4 in 8 waves at one and a half
-_REPEATED = 0.5  # the correlation of a cycle with itself one period later. A single shock has about 0
+_STEP_TRIES = 30  # trying every position of a level shift counts as this many independent tests
+# Short series underestimate their memory, which doubles a statistic at this many rows. Critical values rise to match.
+_FEW_ROWS = 50
+_SAME_PERIOD = 1.06  # two estimated periods are reported as one if their ratio is at most this
+# After k splines are removed from a random walk of n rows, its autocorrelation ρ gives an n (1 − ρ) / k of about half
+# this value. A series that exceeds the value is taken to have a trend.
+_WALK = 13
+_SHORTEST = 2.5  # the shortest period reported, in steps: a series that merely alternates does so by its own feedback
+_LEAST_SHARE = 0.05  # a trend or shift that explains a smaller share of the variance makes few links, and is ignored
+# A cycle is a season if the share _STEADY of its power stays in phase across _SEGMENTS equal stretches of time.
+_SEGMENTS, _STEADY = 6, 0.7
+_MOST_SPAN = 20  # with more time steps than this for each row, there are too many gaps to estimate a spectrum
+# In short runs, a spectral peak at up to this many cycles over the whole span is taken for a trend. A curved trend
+# peaks near 1 cycle, and a season of period 4 in a panel of 8 time steps peaks at 1.5.
+_TREND_CYCLES = 1.25
+_REPEATED = 0.5  # a cycle must have this correlation with itself one period later. A single shock has about 0
 _NEIGHBOURS = 12  # frequencies on each side of a peak that give its background
 
 
@@ -44,7 +50,7 @@ class _Series(NamedTuple):
 
 
 def notes(table: Table, timeline: Timeline, trend: bool, seasonal: bool, context: bool) -> Iterator[str]:
-    """`table` is without the components that the user allowed for."""
+    """Yield the warnings. The components that the user allowed for have already been removed from `table`."""
     series = {name: each for j, name in enumerate(table.names) if (each := _series(table, j, timeline))}
     level = _LEVEL / max(len(series), 1)
     offset = [] if context else [name for name, each in series.items() if _offset_pvalue(each, timeline) < level]
@@ -100,10 +106,11 @@ def _squares(values: Array, regressors: Array) -> float:
 
 
 def _offset_pvalue(series: _Series, timeline: Timeline) -> float:
-    """Return the larger p-value of two tests, since each has a false alarm of its own.
+    """Test whether the runs differ in level. Return the larger p-value of two tests, whose false alarms differ.
 
-    The runs' means must differ beside an autoregression fitted within them, as they also do in short persistent runs.
-    And a run's mean so far must predict its next value, as it also does in any series with a long memory.
+    The first tests whether the runs' means differ, given an autoregression fitted within the runs. Short, persistent
+    runs can make it reject falsely. The second tests whether a run's mean so far predicts its next value. Any series
+    with a long memory can make that one reject falsely.
     """
     run, n = timeline.run[series.rows], len(series.rows)
     count = len(np.unique(run))
@@ -118,10 +125,11 @@ def _offset_pvalue(series: _Series, timeline: Timeline) -> float:
 
 
 def _drifts(series: _Series, timeline: Timeline, level: float) -> bool:
-    """Try a line, a cubic and the best single step.
+    """Return whether the series has a trend or a level shift, by testing a line, a cubic and the best single step.
 
-    As a series nears a random walk, its statistics grow to those of Dickey and Fuller (1981), and for a step to those
-    of Zivot and Andrews (1992). The bars rise with the memory that is left beside the component, to about theirs.
+    As a series nears a random walk, the statistics' null distributions approach those of Dickey and Fuller (1981), and
+    for a step that of Zivot and Andrews (1992). So the critical values rise, to about theirs, with the autocorrelation
+    that remains once the line, cubic or step is removed.
     """
     clock, n = timeline.clock[series.rows], len(series.rows)
     if np.ptp(clock) < 4:
@@ -133,7 +141,8 @@ def _drifts(series: _Series, timeline: Timeline, level: float) -> bool:
     slow = pd.Series(series.past[-1]).groupby(timeline.run[series.rows]).ewm(span=_SLOW_STEPS).mean().to_numpy()
     series = series._replace(past=np.vstack([series.past, slow]))
     order, before = clock.argsort(kind="stable"), _squares(series.now, series.past)
-    # The step that gains most: its sum of residuals, squared, over what the autoregression leaves of its own squares.
+    # Find the step that most reduces the sum of squares. A step's gain is the squared sum of the residuals up to it,
+    # divided by the residual sum of squares of the step's indicator on the autoregression's regressors.
     basis = np.linalg.qr(np.vstack([np.ones(n), series.past]).T)[0]
     sums = np.cumsum(np.c_[residuals(series.now[None], series.past)[0], basis][order], 0)
     gains = sums[:, 0] ** 2 / np.maximum(np.arange(1, n + 1) - np.sum(sums[:, 1:] ** 2, 1), 1e-9)
@@ -153,7 +162,10 @@ def _drifts(series: _Series, timeline: Timeline, level: float) -> bool:
 
 
 def _is_mostly_smooth(series: _Series, clock: Array) -> bool:
-    """An autoregression can follow a strong trend of any shape. But splines leave less memory of it than of a walk."""
+    """Return whether splines explain most of the series, and leave less autocorrelation than in a random walk.
+
+    This finds strong trends of any shape, which the F tests can miss because an autoregression can follow them too.
+    """
     shapes = splines(clock)
     now, last = residuals(np.array([series.now, series.past[0]]), shapes)
     return bool(np.var(now) < np.var(series.now) / 2 and len(now) * (1 - correlation(now, last)) > _WALK * len(shapes))
@@ -162,17 +174,18 @@ def _is_mostly_smooth(series: _Series, clock: Array) -> bool:
 def _period(series: _Series, timeline: Timeline, level: float) -> float:
     """Return the period of a line in the spectrum that stands far above the frequencies on both sides, or 0.
 
-    It is infinite if short runs move together in a way that does not repeat.
+    The period is infinite if short runs rise and fall together in a pattern that does not repeat.
     """
     run, clock = timeline.run[series.rows], timeline.clock[series.rows]
     clock = clock - clock.min()
     if (span := clock.max() + 1) > _MOST_SPAN * len(clock):
         return 0.0
-    # Quasi-differences flatten the spectrum. Runs add up, so a season that they share stands out.
+    # Quasi-differences, x(t) − ρ x(t−1), flatten the spectrum. The runs are summed, so a shared season stands out.
     memory = np.clip(autocorrelation(series.now), 0, 1)
     values = centred((series.now - memory * series.past[0])[None], run)[0]
-    if span < 4 * _NEIGHBOURS:  # too few frequencies for a background: the runs' scatter at each step serves instead
-        # Over so few steps a trend leaks into every frequency. A line is taken out, and a curve peaks at the lowest.
+    if span < 4 * _NEIGHBOURS:  # too few frequencies for a background, so a peak is compared with the total variance
+        # Over so few steps a trend leaks into every frequency. So a linear trend is removed, and a peak at the lowest
+        # frequencies is taken for a curved trend.
         level_off = residuals(values[None], centred(clock[None].astype(float), run))[0]
         power = np.abs(scipy.fft.rfft(np.bincount(clock, level_off), 8 * span)) ** 2 / (values @ values + 1e-30)
         peak = power[: int(8 * span / _SHORTEST)].argmax()
@@ -203,7 +216,7 @@ def _repeats(series: _Series, run: Array, clock: Array, period: int) -> bool:
 
 
 def _is_steady(values: Array, clock: Array, period: float) -> bool:
-    """An oscillation that the series makes itself loses its phase, and a season does not."""
+    """Return whether the cycle keeps its phase over time. A season does, but an autoregressive oscillation does not."""
     terms, segment = values * np.exp(2j * np.pi * clock / period), _SEGMENTS * clock // (clock.max() + 1)
     sums, sizes = np.bincount(segment, terms.real) + 1j * np.bincount(segment, terms.imag), np.bincount(segment)
     return bool(abs(sums.sum()) ** 2 / len(values) > _STEADY * np.sum(np.abs(sums) ** 2 / np.maximum(sizes, 1)))

@@ -8,7 +8,8 @@ import numpy as np
 from kcipt_ci._utils.types import Array
 
 LEAST_ROWS = 10
-LEAST_CLUSTERS = 10  # the null flips each cluster's sign, and fewer have too few patterns for a small p-value
+# The null distribution flips each cluster's sign. Fewer clusters have too few sign patterns to give a small p-value.
+LEAST_CLUSTERS = 10
 MOST_ROWS = 2_000_000
 MOST_COLUMNS = 1000
 
@@ -28,7 +29,7 @@ class Table:
 
 
 def some_rows(n: int, most: int) -> Array:
-    """Return up to `most` of n rows, the same each time, in no step with a pattern that repeats down the table."""
+    """Return up to `most` of n rows. The choice is fixed but random, so it cannot align with a periodic pattern."""
     return np.arange(n) if n <= most else np.sort(np.random.default_rng(0).choice(n, most, replace=False))
 
 

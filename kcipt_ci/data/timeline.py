@@ -15,7 +15,9 @@ from kcipt_ci.data.encoding import as_frame
 from kcipt_ci.data.foreign import to_cells, to_pandas
 from kcipt_ci.data.table import check_size
 
-_LEAST_ROWS_A_LEVEL = 3  # on average: with fewer, the levels would take most of what the series hold
+# A context needs this many rows per level on average. With fewer, removing the levels' means would remove most of the
+# variation in the series.
+_LEAST_ROWS_A_LEVEL = 3
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ def _levels(column: pd.Series) -> Array:
 def _wanted(mask: Any, frame: pd.DataFrame) -> Array:
     if mask is None:
         return np.ones(len(frame), bool)
-    # A Series with the table's own labels in another order goes by them, and all else by position.
+    # A Series that has the table's own row labels is aligned by label. Any other mask is matched by position.
     labelled = isinstance(mask, pd.Series) and frame.index.is_unique and mask.index.is_unique
     if labelled and len(mask) == len(frame) and frame.index.isin(mask.index).all():
         mask = mask.reindex(frame.index)
