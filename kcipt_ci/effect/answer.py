@@ -1,4 +1,4 @@
-"""Estimate an effect under each adjustment that the graph allows, and say what puts it in doubt."""
+"""Estimate an effect under each adjustment that the graph allows, and warn of what makes the estimate unreliable."""
 
 from collections.abc import Hashable, Iterator
 from functools import cache, partial
@@ -17,7 +17,9 @@ from kcipt_ci.graph.adjustment import NoAdjustmentError
 from kcipt_ci.graph.nodes import Arc
 
 _COLUMNS = ["level", "adjusted_for", "assuming", "estimate", "low", "high", "n_samples"]
-_MOST_LOST = 0.1  # share of the rows that missing cells may cost without a warning, or for precision alone
+# If missing cells cost more than this share of the rows, a warning is given. A covariate that alone costs so many is
+# adjusted for only when validity needs it, and never just for precision.
+_MOST_LOST = 0.1
 
 
 def adjustment_set(question: Question) -> tuple[list[Hashable] | None, list[str]]:
@@ -44,7 +46,7 @@ def effect(question: Question, data: Observations, reference: Any) -> Effect:
         unknown = contrast.by_level([np.nan] * len(contrast.levels))
         return Effect(unknown, unknown, unknown, empty, [], [note], contrast.title)
 
-    # By branch and level. An outcome that may cause the treatment may have no effect at all.
+    # These arrays are indexed by branch and level. If the outcome may cause the treatment, the interval must cover 0.
     points, lows, highs = (np.array([[each[k] for each in row] for row, _ in found]) for k in range(3))
     for j, branch in enumerate(branches):
         if branch.may_be_reversed:
@@ -75,7 +77,7 @@ def _places(question: Question, branch: Branch) -> tuple[tuple[Hashable, int], .
 
 
 def _rows(question: Question, branches: list[Branch], found: list[Any], levels: list[str]) -> list[tuple[Any, ...]]:
-    """Branches with the same set share a row, which assumes only what they all do."""
+    """Return the rows of `Effect.table`. Branches with one adjustment set are merged, keeping the arcs all assume."""
     rows = []
     for adjusted, (estimates, count) in dict(zip((b.adjusted for b in branches), found, strict=True)).items():
         first, *others = (branch.assumed for branch in branches if branch.adjusted == adjusted)
@@ -86,7 +88,7 @@ def _rows(question: Question, branches: list[Branch], found: list[Any], levels: 
 
 
 def _deciding(question: Question, branches: list[Branch], lows: Any, highs: Any) -> list[Arc]:
-    """Return the treatment's open edges by the width that would be left, on average, if the direction were known."""
+    """Return the treatment's open edges, first the one whose direction would on average narrow the interval most."""
 
     def width_without(arc: Arc) -> float:
         kept = [arc not in branch.assumed for branch in branches]

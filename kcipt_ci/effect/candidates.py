@@ -12,12 +12,15 @@ from sklearn.preprocessing import FunctionTransformer, QuantileTransformer, Spli
 from kcipt_ci._utils.types import Array
 
 _PENALTIES = np.logspace(-3, 3, 13)
-_KNOTS, _LANDMARKS, _TREES = 8, 120, 80  # more of each follow a rougher function, and cost time
-_KERNEL_SHARPNESS = 0.4  # γ times the number of columns
+_KNOTS, _LANDMARKS, _TREES = 8, 120, 80  # larger values let the models fit rougher functions, but take longer
+_KERNEL_SHARPNESS = 0.4  # the Gaussian kernel's γ is this divided by the number of columns
 
 
 def models(features: Array, is_binary: bool) -> list[Any]:
-    """Return a line, additive splines, a Gaussian kernel and boosted trees. The two in the middle hold the line too."""
+    """Return a linear model, additive splines, a Gaussian kernel model and boosted trees, all unfitted.
+
+    The spline and kernel models include the linear terms too.
+    """
     rows, columns = features.shape
     numbers = [j for j in range(columns) if len(np.unique(features[:, j])) > 2] or [0]
     splines = make_pipeline(

@@ -1,4 +1,4 @@
-"""What is compared with what: the treatment's units or levels, and the outcome's scale."""
+"""The comparison that an effect measures: which values or levels of the treatment, on which scale of the outcome."""
 
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from kcipt_ci.effect.observations import Observations
 from kcipt_ci.effect.question import Place
 
 _LEAST_ROWS, _LEAST_AT_LEVEL = 30, 5  # with fewer, cross-fitting has nothing to learn from
-_MOST_LEVELS = 30  # of a treatment. Each costs a model of its propensity
+_MOST_LEVELS = 30  # the most levels that a treatment may have, since each needs its own propensity model
 
 
 class TooLittleDataError(Exception):
@@ -23,7 +23,10 @@ class TooLittleDataError(Exception):
 
 
 class Contrast:
-    """`levels` are those compared with the reference. A numeric treatment has one, which is blank."""
+    """A treatment and an outcome, ready for estimation under any adjustment set.
+
+    `levels` lists the treatment's levels that are compared with the reference. For a numeric treatment it is [""].
+    """
 
     def __init__(self, data: Observations, treatment: Place, outcome: Place, reference: Any) -> None:
         self._data, self._ends = data, [treatment, outcome]
@@ -64,7 +67,10 @@ class Contrast:
         return self._data.values(place)[0], {level: code for code, level in self._data.levels.get(column, {}).items()}
 
     def _checked(self, reference: Any) -> str:
-        """A level is known by its text. A missing cell turns a column's 1 into 1.0."""
+        """Return the level that `reference` names, or the lowest level if it is None.
+
+        Levels are compared as text. A trailing ".0" is ignored, since a missing cell turns a column's 1 into 1.0.
+        """
         if reference is None:
             return next(iter(self._codes))
         for level in self._codes:
@@ -76,9 +82,10 @@ class Contrast:
         return pd.Series(numbers, self.levels) if len(self.levels) > 1 else float(numbers[0])
 
     def estimate(self, adjusted: Sequence[Place] | None, untouched: Collection[Hashable]) -> tuple[list[Estimate], int]:
-        """Return each level's estimate, and the number of rows. Experiments on the `untouched` are left out.
+        """Return each level's estimate, and the number of rows used.
 
-        With None for `adjusted`, the outcome causes the treatment.
+        Rows from an experiment on a variable in `untouched` are left out. `adjusted` is None if the outcome causes the
+        treatment, and every estimate is then 0.
         """
         data = self._data
         rows = data.usable([*self._ends, *(adjusted or ())], untouched)

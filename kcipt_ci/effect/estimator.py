@@ -9,9 +9,9 @@ where d is A⁺ − A⁻ for a number, and 1 for two levels of a category. The e
 
     ψ = m(A⁺, Z) − m(A⁻, Z) + α(A, Z) (Y − m(A, Z)) − θ d,
 
-where the weight α satisfies E[α f(A, Z)] = E[f(A⁺, Z) − f(A⁻, Z)] for every f. Its bias is the product of the errors
-in m and in α, and both are cross-fitted. Its variance is Σ (Σᵢ ψᵢ)² / (Σᵢ dᵢ)², with the inner sum over the rows of a
-cluster.
+where the weight α satisfies E[α f(A, Z)] = E[f(A⁺, Z) − f(A⁻, Z)] for every f. The estimate's bias is the product of
+the errors in m and in α, and both are cross-fitted. The estimate's variance is Σ (Σᵢ ψᵢ)² / (Σᵢ dᵢ)², with the inner
+sum over the rows of a cluster.
 """
 
 from typing import NamedTuple
@@ -23,13 +23,16 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.effect import learners, nudge
 
 _LEVEL, _FOLDS = 0.95, 5
-# A propensity is raised to this share of the level's frequency. Lower leaves less bias, and lets a few rows dominate.
+# Propensities are clipped from below at this share of the level's frequency. A lower floor leaves less bias, but lets a
+# few rows dominate the estimate.
 _LEAST_PROPENSITY = 0.05
-_MOST_RAISED, _LEAST_LEFT = 0.05, 0.1  # overlap is poor beyond this share of rows, or below this share of the variance
+# Overlap is poor if the share of rows with a clipped propensity is above _MOST_RAISED or, for a numeric treatment, if
+# the covariates leave less than the share _LEAST_LEFT of the variance of its normal scores unexplained.
+_MOST_RAISED, _LEAST_LEFT = 0.05, 0.1
 
 
 class Sample(NamedTuple):
-    """Complete rows. `covariates` has a row for each, and `clusters` numbers the independent units from 0."""
+    """The complete observations. `covariates` has one row for each, and `clusters` numbers independent units from 0."""
 
     treatment: Array
     outcome: Array
@@ -70,7 +73,7 @@ def estimate_levels(sample: Sample, levels: list[float], reference: float, seed:
 
 
 def estimate_slope(sample: Sample, seed: int) -> Estimate:
-    """Return the average effect for each unit of a numeric treatment. `nudge` has its A⁺, A⁻ and α."""
+    """Return the average effect per unit of a numeric treatment. The module `nudge` defines A⁺, A⁻ and α for it."""
     treatment, outcome, covariates, clusters = sample
     values = np.unique(treatment)
     if len(values) == 2:

@@ -16,7 +16,8 @@ from kcipt_ci._utils.threads import one_thread
 from kcipt_ci._utils.types import Array
 from kcipt_ci.data.table import some_rows
 
-_MOST_TRAINING_ROWS, _CHUNK = 30_000, 20_000  # rows that a model is fitted to, and predicts at once. They bound memory
+# The most rows that a model is fitted to, and the most that it predicts at once. Both limits bound the memory.
+_MOST_TRAINING_ROWS, _CHUNK = 30_000, 20_000
 
 
 def predict(features: Array, target: Array, folds: Array, others: Sequence[Array] = ()) -> Array:

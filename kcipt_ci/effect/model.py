@@ -1,4 +1,4 @@
-"""What a graph and the knowledge beside it say about effects, whether a search found it or a user drew it."""
+"""The graph and the background knowledge from which effects are identified, whether found by a search or drawn."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,22 +13,25 @@ Arc = tuple[Hashable, Hashable]
 
 @dataclass(frozen=True)
 class Model:
-    """The `edges` hold at every shift in time. `lags` are those that were searched.
+    """A causal graph with its background knowledge.
+
+    In a time series, the `edges` repeat at every time step, and `lags` are the lags that were searched.
 
     Attributes
     ----------
     is_complete
-        Whether the graph has every mark that the rules draw from its colliders.
+        Whether the graph has every mark that the orientation rules derive from its colliders.
     passes
-        Whether three variables of a table, of which the outer two are not adjacent, are known to be no collider.
+        `passes(a, b, c)` says whether the unshielded triple a – b – c is known not to be a collider at b. It is used
+        only for a table without lags.
     has_same_time_links
         Whether edges within one step were sought.
     order
-        Pairs of which knowledge puts the first before the second.
+        Pairs (a, b) for which background knowledge puts a before b.
     chances
-        For an open edge within one step, the probability of each direction, where it was weighed.
+        The probability of each direction of an edge at lag 0, if the search estimated it.
     doubts
-        What speaks against an edge.
+        For each doubtful edge, the reason to doubt it, as a warning words it.
     """
 
     names: tuple[Hashable, ...]
@@ -46,7 +49,11 @@ class Model:
 
     @classmethod
     def from_diagram(cls, diagram: Diagram, lags: tuple[int, ...]) -> "Model":
-        """A related set becomes open edges and a hidden cause. The diagram's own open edges make no new collider."""
+        """Build the model of a graph that a user drew.
+
+        Each set of `related` variables becomes undirected edges among its members, and a hidden common cause of them.
+        The diagram's own undirected edges are taken to make no new collider.
+        """
         diagram = diagram if diagram.is_ancestral else diagram.with_hidden_nodes()
         joined, causes = {frozenset(edge[:2]) for edge in diagram.edges if not edge[3]}, diagram.related_causes()
         free = {frozenset(pair): pair for pair in diagram.related_pairs() if frozenset(pair) not in joined}

@@ -7,19 +7,24 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.columns import FEW_LEVELS
 from kcipt_ci.regression.transforms import bulk
 
-_STEPS_IN_BULK = 13  # between the 5% and 95% quantiles, so that a step is a quarter of a normal standard deviation
-_LONGEST_STEP = 0.5  # in normal scores. A longer one weighs all rows more equally, and leans more on a model
-# Cosines of the treatment, those of them that multiply its residual, and cosines of the residual. More leave less bias
-# where the treatment is far from normal, and widen the interval. Each of the first and the last needs so many rows.
+# A step is the range from the 5% to the 95% quantile divided by this, so a quarter of a normal standard deviation.
+_STEPS_IN_BULK = 13
+# The longest step, in normal scores. A longer step weighs the rows more equally, but relies more on the outcome model.
+_LONGEST_STEP = 0.5
+# The basis in `weights` has up to _WAVES cosines of the treatment, the first _VARYING of them times the treatment's
+# residual, and up to _SHAPES cosines of that residual. A larger basis leaves less bias when the treatment is far from
+# normal, but widens the interval.
 _WAVES, _VARYING, _SHAPES = 12, 3, 4
-_ROWS_PER_WAVE, _ROWS_PER_SHAPE = 60, 200
+_ROWS_PER_WAVE, _ROWS_PER_SHAPE = 60, 200  # the rows needed for each cosine of the treatment, and of the residual
 _RANGE = 0.01, 0.99  # the quantiles between which the cosines follow the treatment's own scale
 
 
 def nudged(treatment: Array) -> tuple[Array, Array]:
-    """Return A⁺ and A⁻: the values seen that lie a small step each way, or if there are few values, the next ones.
+    """Return A⁺ and A⁻: for each row, the observed values that lie a small step above and below its treatment.
 
-    The step is the same for every row, but shorter where it would pass over too many rows, or leave the data.
+    If the treatment has few distinct values, these are the next higher and the next lower value.
+
+    Otherwise the step is the same for every row, but shorter where it would pass over too many rows, or leave the data.
     """
     values, place = np.unique(treatment, return_inverse=True)
     if len(values) <= FEW_LEVELS:
@@ -36,18 +41,22 @@ def nudged(treatment: Array) -> tuple[Array, Array]:
 
 
 def score(treatment: Array, at: Array, ties: float = 0.5) -> Array:
-    """Return the normal score t of some of the treatment's values. The share `ties` of equal values counts as below."""
+    """Return the normal score t of each value in `at`, by its rank in `treatment`.
+
+    `ties` is the share of the equal values that count as lying below it.
+    """
     values, counts = np.unique(treatment, return_counts=True)
     return np.asarray(ndtri(np.interp(at, values, counts.cumsum() - 0.5 - (1 - ties) * (counts - 1)) / len(treatment)))
 
 
 def weights(treatment: Array, higher: Array, lower: Array, expected: Array, clusters: Array) -> Array:
-    """Return the α for which E[α f(A, Z)] = E[f(A⁺, Z) − f(A⁻, Z)] holds for each of some functions b:
+    """Return the weights α for which E[α f(A, Z)] = E[f(A⁺, Z) − f(A⁻, Z)] holds for each function f in a basis b:
 
         α = bᵀ E[bbᵀ]⁻¹ E[b(A⁺, Z) − b(A⁻, Z)].
 
     `expected` is E[t(A) | Z]. For a normal treatment, α is the residual e = t(A) − E[t(A) | Z] over its variance, as in
-    a partially linear model. So b holds e, and for other laws, cosines of A, e times the first few, and cosines of e.
+    a partially linear model. So the basis includes e. For other distributions of the treatment it also includes cosines
+    of A, e times the first few of those, and cosines of e.
     """
     n = len(np.unique(np.c_[clusters, treatment], axis=0))  # a value that a cluster repeats counts once
     ends, spread = np.quantile(treatment, _RANGE), np.std(score(treatment, treatment) - expected)
@@ -57,7 +66,7 @@ def weights(treatment: Array, higher: Array, lower: Array, expected: Array, clus
     def basis(at: Array) -> Array:
         own = score(treatment, at)
         residual = (own - expected) / (spread + 1e-6)
-        # Ranks resolve where the rows are dense, and the values themselves resolve a gap.
+        # The cosines take the mean of two scales: ranks give detail where rows are dense, and raw values show gaps.
         waves = np.cos(of_treatment * (ndtr(own) + np.interp(at, ends, (0, 1))) / 2)
         return np.vstack([waves, residual * waves[:_VARYING], np.cos(of_residual * ndtr(residual))])
 

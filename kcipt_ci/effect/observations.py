@@ -12,7 +12,8 @@ from kcipt_ci.data.timeline import Timeline
 from kcipt_ci.effect.question import Place
 from kcipt_ci.graph.nodes import Nodes
 
-MOST_LEVELS = 200  # commonest levels of a covariate that get an indicator each. They bound the time and the memory
+# The most indicators that a categorical covariate gets, for its commoner levels. The limit bounds time and memory.
+MOST_LEVELS = 200
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Observations:
         return self.nodes.members[self.nodes.names.index(name)]
 
     def values(self, place: Place) -> Array:
-        """Return a variable's columns, so many steps before each row. What lies in a gap is NaN."""
+        """For a `place` (name, lag), return that variable's columns `lag` steps before each row, with NaN in gaps."""
         values = self.table.values[list(self.columns(place[0]))]
         if self.timeline is None:
             return values
@@ -52,7 +53,11 @@ class Observations:
         return np.where(source >= 0, values[:, source], np.nan)
 
     def usable(self, places: Sequence[Place], untouched: Collection[Hashable] = ()) -> Array:
-        """Return whether each row is complete in the `places`, in the mask, and from no experiment on `untouched`."""
+        """Return which rows can be used.
+
+        A row must have a value at all the `places`, be allowed by the mask, and not come from an experiment on a
+        variable in `untouched`.
+        """
         conditions = [~np.isnan(self.values(place)).any(0) for place in places]
         conditions += [~self.intervened[name] for name in untouched if name in self.intervened]
         conditions += [self.timeline.wanted] if self.timeline else []
@@ -61,7 +66,7 @@ class Observations:
     def covariates(self, places: Sequence[Place], rows: Array) -> Array:
         """Return a matrix with the numbers as they are, and an indicator for each level of a category.
 
-        Its columns are in an order that their names and their order in the table have no part in.
+        The order of its columns depends neither on the variables' names nor on their order in the table.
         """
         columns: list[tuple[Array, bool]] = []
         for name, lag in sorted(places, key=lambda place: (place[1], self.nodes.names.index(place[0]))):
@@ -73,7 +78,10 @@ class Observations:
         return np.hstack([np.empty((rows.sum(), 0)), *parts])
 
     def units(self, rows: Array) -> Array:
-        """Number the independent units: clusters or rows, and in a series √n stretches of time, as in batch means."""
+        """Return the number of the independent unit to which each of the `rows` belongs.
+
+        A unit is a cluster, or else a single row. A time series is cut into √n blocks, as in the method of batch means.
+        """
         count = int(rows.sum())
         if self.timeline:
             return np.arange(count) * math.isqrt(count) // count

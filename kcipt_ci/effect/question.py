@@ -1,8 +1,8 @@
 """The adjustments that a graph allows for the effect of one variable on another.
 
-Where an open edge of the treatment decides what to adjust for, both of its directions are followed, as in IDA
-(Maathuis, Kalisch and Bühlmann 2009). Once all its edges are directed, its parents are a valid set, unless a cause is
-hidden.
+An open edge is one whose direction is not known. Where an open edge of the treatment decides what to adjust for, both
+of its directions are followed, as in IDA (Maathuis, Kalisch and Bühlmann 2009). Once all the treatment's edges are
+directed, its parents are a valid adjustment set, unless a cause is hidden.
 """
 
 import math
@@ -27,12 +27,16 @@ Place = tuple[Hashable, int]  # a variable, and how many steps it lies before th
 
 
 class Branch(NamedTuple):
-    """A set that is valid if the open edges run as `assumed`. It is None if the outcome then causes the treatment.
+    """One way to direct the treatment's open edges, with an adjustment set that is valid for it.
 
     Attributes
     ----------
+    assumed
+        The directions that this branch gives to open edges.
+    adjusted
+        The adjustment set, or None if the outcome causes the treatment in this branch.
     mediators
-        The nodes that may lie on a causal path, with the outcome. It is empty if there is no such path.
+        The nodes that may lie on a causal path, the outcome included. It is empty if there is no such path.
     may_be_reversed
         Whether the outcome may be a cause of the treatment.
     """
@@ -80,7 +84,8 @@ class Question:
     def branches(self, optional: Collection[Hashable] = ()) -> list[Branch]:
         """Return the most precise set for each way that the open edges may run, the likeliest first.
 
-        An `optional` variable is adjusted for only if that is needed. If one way has no set, raise `NoAdjustmentError`.
+        An `optional` variable is adjusted for only if validity needs it, and not for precision. If any of the ways has
+        no valid set, raise `NoAdjustmentError`.
         """
         nodes = {node for (name, _), node in self._node.items() if name in optional}
         found = list(islice(self._branches((), nodes), _MOST_BRANCHES + 1))
@@ -92,7 +97,7 @@ class Question:
         return sorted(found, key=lambda branch: (-self._chance(branch), not branch.mediators))
 
     def doubts(self, branch: Branch) -> list[Edge]:
-        """Return the doubtful edges on which a branch rests: its set is not sure to be valid if one of them is open."""
+        """Return the doubtful edges that a branch relies on: its set might be invalid if one had no known direction."""
         near, found = {self.x, self.y, *branch.mediators, *(branch.adjusted or ())}, []
         for edge in self.model.doubts:
             ends = [end for end, _ in self._marks_of(edge) if near.intersection(end)]
@@ -119,7 +124,10 @@ class Question:
                 yield from self._branches((*assumed, arc), optional)
 
     def _makes_collider(self, arc: Arc, assumed: tuple[Arc, ...]) -> bool:
-        """Only two open edges count. Beside an arrow, an edge that was left open may run either way."""
+        """Return whether `arc` and an arc in `assumed` make a collider at the treatment that the graph rules out.
+
+        Arrows that the graph already has are not checked: an edge that was left open beside one may run either way.
+        """
         parents = [source for source, target in assumed if target == self.x]
         return arc[1] == self.x and any(
             (parent, arc[0]) not in self._marks and self._passes(parent, self.x, arc[0]) for parent in parents
@@ -135,7 +143,7 @@ class Question:
         return Branch(assumed, tuple(found), rule.mediators(x, y), x in rule.may_cause(y))
 
     def _explained(self, assumed: tuple[Arc, ...], error: NoAdjustmentError) -> NoAdjustmentError:
-        """Name the nodes that would give a valid set, if they could be adjusted for."""
+        """Return an error that names the barred nodes that would give a valid set, or `error` if there are none."""
         barred = [
             (self._exclude, "it needs {}, which is excluded"),
             (self._later, "it needs {}, which comes after the treatment"),
@@ -163,7 +171,7 @@ class Question:
         return not self.model.lags and self.model.passes(self.label(a), self.label(b), self.label(c))
 
     def _marks_of(self, edge: Edge) -> Iterator[tuple[End, Mark]]:
-        """Yield the marks of each copy of an edge. One node stands for every source that lies beyond the window."""
+        """Yield the marks of an edge's copy at each time step. One node stands for all sources before the window."""
         source, target, kind, lag = edge
         for back in range(self._depth + 1):
             a, b = self._node.get((source, back + lag), len(self._node)), self._node[target, back]
@@ -179,7 +187,11 @@ class Question:
         return self.model.names[position(self.model.names, name, argument)]
 
     def _checked_lag(self, treatment: Hashable, outcome: Hashable, lag: int | None) -> int:
-        """The default is the shortest lag of a path that may be causal, or else the shortest that was searched."""
+        """Check `lag`, or choose it if it is None.
+
+        The default is the least total lag of a possibly causal path from the treatment to the outcome. Without such a
+        path, it is the shortest lag that was searched.
+        """
         if lag is not None:
             check_integer("lag", lag, 0)
             if lag and not self.model.lags:
@@ -197,7 +209,11 @@ class Question:
         return int(lengths[outcome]) if treatment != outcome and outcome in lengths else self.model.lags[0]
 
     def _listed(self, items: Any, argument: str, lags: list[int] | None) -> set[int]:
-        """In a series an item is (name, lag), or a name for each of the `lags`, which are all if they are None."""
+        """Return the nodes that `include` or `exclude` names.
+
+        In a time series an item is (name, lag), or a bare name. A bare name stands for that variable at each of `lags`,
+        or at every lag if `lags` is None.
+        """
         found: set[int] = set()
         is_one = isinstance(items, tuple) and (items in self.model.names or self._is_place(items))
         for item in [items] if is_one else as_list(items):

@@ -23,7 +23,8 @@ class Effect:
         `adjusted_for`, the arrows that it is `assuming` of open edges, `estimate`, `low`, `high` and `n_samples`. Where
         the outcome causes the treatment, the effect is 0 and `adjusted_for` is None.
     open_edges : list of tuples
-        The edges whose directions choose among the rows, first the one that would narrow the interval most.
+        The undirected edges whose directions decide which row of `table` applies. The first is the one whose direction
+        would narrow the interval most.
     notes : list of str
         Every warning that the estimate gave.
 
@@ -52,7 +53,7 @@ class Effect:
         return "\n".join([*lines_of(self._record()), *count])
 
     def _record(self) -> dict[str, Any]:
-        """Return it in words, as a report shows it and a saved result keeps it."""
+        """Return the effect in words, as a report shows it and a saved result keeps it."""
         return {"title": self._title, "size": self._size(), "details": self._details(), "notes": list(self.notes)}
 
     def _size(self) -> str:
@@ -84,6 +85,6 @@ def lines_of(record: dict[str, Any]) -> list[str]:
 
 
 def _with_interval(estimate: float, low: float, high: float) -> str:
-    """Show each number to the second digit of the interval's width."""
+    """Round each number at the second significant digit of the interval's width, but keep at least its whole part."""
     places = max(1 - int(f"{high - low:e}".partition("e")[2]), 0)
     return "{} (95% interval {} to {})".format(*(f"{number:z,.{places}f}" for number in (estimate, low, high)))
