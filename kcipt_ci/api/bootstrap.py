@@ -8,13 +8,16 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.api.study import Study
 from kcipt_ci.data.table import LEAST_CLUSTERS, LEAST_ROWS
 
-# A bootstrap sample holds this share of distinct rows. Its repeats would be each other's nearest neighbours, and
-# permuting them would change nothing, so they are left out.
+# A subsample has this share of the rows, which is the share of distinct rows in a bootstrap sample. Rows are not drawn
+# with replacement: repeated rows would be each other's nearest neighbours, and permuting them would change nothing.
 _SHARE = 0.632
 
 
 def subsamples(study: Study) -> Iterator[Array]:
-    """Yield the rows of each. Clusters are taken whole, and rows in time order as one stretch, which may wrap round."""
+    """Yield the rows of each subsample.
+
+    Clusters are drawn whole. Rows in time order are drawn as one block, which may wrap round from the end to the start.
+    """
     spec, clusters, n = study.spec, study.table.clusters, study.table.values.shape[1]
     for number in range(1, spec.bootstrap + 1):
         rng = np.random.default_rng([spec.test.rng, number])

@@ -70,7 +70,7 @@ def check(
     max_lag : int, optional
         How far back to look for missing links. The default is the DAG's longest lag.
     categorical : list of names, optional
-        As for `discover`, like all that follow.
+        Columns whose numbers are codes of categories. This and all the following options are as for `discover`.
     groups : dict, optional
         Names for lists of columns that are one node each.
     cluster, time, runs, context : name, optional
@@ -99,9 +99,10 @@ def check(
 
     Notes
     -----
-    Each pair without an edge is tested given the parents of both (Shipley 2000), or if some are unmeasured, given
-    ancestors that separate the two. The p-values are corrected by Holm's method. Equivalent DAGs imply the same
-    independences, and a needless edge implies none, so `holds` confirms neither the directions nor the edges.
+    Each pair without an edge is tested given the parents of both (Shipley 2000). If some of those parents are
+    unmeasured, the pair is tested given ancestors that separate the two. The p-values are corrected by Holm's method.
+    Equivalent DAGs imply the same independences, and a needless edge implies none, so `holds` confirms neither the
+    directions nor the edges.
 
     Examples
     --------
@@ -153,7 +154,7 @@ def check(
 
 
 def lags_of(dag: Any, names: Sequence[Hashable] = ()) -> dict[str, Any]:
-    """Return the option that searches the DAG's lags, if it has any. They decide how the table is read."""
+    """Return `lags` or `max_lag` as a keyword if the DAG has lagged edges, so that the table is read as a series."""
     if isinstance(dag, Discovery):
         return {"lags": dag._about.lags} if dag._about.lags else {}
     return {"max_lag": longest} if (longest := longest_lag(dag, names)) else {}

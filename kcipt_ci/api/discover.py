@@ -55,7 +55,7 @@ def discover(
         a probability in `evidence`; "hybrid-fci", which also allows hidden common causes, for a table without lags;
         "fci", the textbook search with hidden causes; or "cdnod", which allows mechanisms to change with `context`.
     alpha : float
-        An edge goes when a test's p-value is above this.
+        The significance level. An edge is removed when a test's p-value is above it.
     fdr : float, optional
         The share of false edges to allow. The level is lowered from `alpha` until every edge's q-value is within it.
     target : name, optional
@@ -90,7 +90,7 @@ def discover(
     context : name, optional
         The column that says which condition each row is from. Nothing causes it, and its edges show what changed.
         For "cdnod": the column that gives the domain or the time. The default is the row number, as a node "(row)".
-        With lags: the column of units, sites or regimes that set the series' levels. It is then no node.
+        With lags: the column of units, sites or regimes that set the series' levels. It is then not a node.
     interventions : dict, optional
         Maps levels of `context` to the variables that the experiment acted on. Other levels are observational.
     cluster : name, optional

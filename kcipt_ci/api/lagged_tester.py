@@ -1,8 +1,9 @@
-"""The test as a lagged search uses it: without the allowance for serial dependence where that is the link's own work.
+"""The test for a lagged search. It drops the correction for autocorrelation where the tested link itself causes that.
 
-The test multiplies its variance by Bartlett's factor, 1 + 2 Σₖ ρₓ(k) ρᵧ(k), from what Z leaves of X and of Y. If X is
-persistent and acts on Y, it is what makes Y's residual autocorrelated. The factor then grows with the very dependence
-that is tested, until not even a random walk depends on its own past. Under the null hypothesis it would be 1.
+The test multiplies its variance by Bartlett's factor, 1 + 2 Σₖ ρₓ(k) ρᵧ(k), from the autocorrelations of the residuals
+of X and of Y given Z. If X is persistent and acts on Y, then X is what makes Y's residual autocorrelated. The factor
+then grows with the very dependence that is tested, until the test cannot even find that a random walk depends on its
+own past. Under the null hypothesis the factor would be 1 in these cases.
 """
 
 from collections.abc import Iterable, Iterator
@@ -16,12 +17,15 @@ from kcipt_ci.oracle.workers import Workers
 
 
 class LaggedTester:
-    """Drops the allowance for a series against its own last value, and for a source that whitens the target."""
+    """Runs each test with Bartlett's factor, except in two cases.
+
+    One is a test of a series against its own previous value. The other is a test in which regressing on the source
+    turns the target's autocorrelated residual into white noise.
+    """
 
     def __init__(self, engine: Engine, workers: Workers, nodes: Nodes) -> None:
-        plain = engine.with_options(
-            serial=False, shortcut=False
-        )  # p-values rank the candidates, so all are of one kind
+        # The search ranks candidates by p-value, so the shortcut is off to keep the p-values comparable.
+        plain = engine.with_options(serial=False, shortcut=False)
         self._engine, self._width = engine, nodes.width
         self._testers = {False: workers.tester(engine), True: workers.tester(plain)}
         variables = range(len(nodes.names)) if 1 in nodes.lags else ()
@@ -35,7 +39,10 @@ class LaggedTester:
             yield from self._testers[plain].answer(share)
 
     def _is_plain(self, query: Query) -> bool:
-        """`query.x` is in the present. `query.y` may be too, and then either may be the cause."""
+        """Return whether to run the query without Bartlett's factor.
+
+        `query.x` is at lag 0. If `query.y` is at lag 0 too, either may be the cause, so both directions are checked.
+        """
         table, rows, (x, y, z) = self._engine.table, self._engine.times, query
         return x != y and (
             (x, y) in self._own

@@ -22,7 +22,7 @@ from kcipt_ci.report import load as saved
 from kcipt_ci.report.about import About
 from kcipt_ci.report.result import Discovery
 
-_LABELS = ("cluster", "time", "runs", "context", "mask")  # options that name a column which need be no variable
+_LABELS = ("cluster", "time", "runs", "context", "mask")  # options that name a column which need not be a variable
 _DIFFERS = (
     "This table's values differ from those that the search recorded. If it should be the same table, read it in the "
     "same way, with the same cells as missing."
@@ -73,13 +73,14 @@ def _read_like_saved(about: About, table: Any) -> Observations:
     frames = _frames(table, bool(about.lags))
     prepared = _prepared(frames if about.lags else frames[0], _spec(about, frames[0]), about.names)
     searched = (about.provenance or {}).get("table_hash")
-    # Another number of rows is plainly another table. With the same number, it may be the same file, misread.
+    # A table with a different number of rows is clearly a new one. A table with the same number but other values may
+    # be the same file read differently, which deserves a warning.
     is_alike = searched is not None and prepared.table.values.shape[1] == about.rows
     return _observations(prepared, searched, *[_DIFFERS] * is_alike)
 
 
 def _observations(prepared: tables.Prepared, searched: str | None, *notes: str) -> Observations:
-    """The table whose hash is `searched` has had its warnings already."""
+    """Return the observations, with warnings only if the table differs from the searched one, whose hash is given."""
     is_new = table_hash(prepared.table) != searched
     return replace(prepared.observations, notes=(*notes, *prepared.notes) * is_new)
 
@@ -105,7 +106,7 @@ def _spec(about: About, frame: pd.DataFrame) -> Spec:
 
 
 def _prepared(table: Any, spec: Spec, variables: Sequence[Hashable]) -> tables.Prepared:
-    """Leave out the columns that the search did not have."""
+    """Prepare a table as the search did, leaving out the columns that the search did not have."""
     frames, groups = _frames(table, spec.lagged), spec.groups or {}
     wanted = [column for name in variables if name != ROW_NUMBER for column in as_list(groups.get(name, [name]))]
     wanted += [label for key in _LABELS if isinstance(label := getattr(spec, key), Hashable) and label is not None]

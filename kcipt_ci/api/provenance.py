@@ -38,7 +38,7 @@ def _recorded(settings: Any) -> dict[str, Any]:
 
 
 def table_hash(table: Table) -> str:
-    """Cover each column's name and the values that the tests saw, in any order of the columns, and the clusters."""
+    """Hash the columns' names, the values that the tests saw, and the clusters. The columns' order does not matter."""
     columns = [
         digest(ascii(plain(name)).encode(), values) for name, values in zip(table.names, table.values, strict=True)
     ]

@@ -1,4 +1,4 @@
-"""Search a study, and return the result. The engines and the workers last only as long as that takes."""
+"""Run the search of a study and build its result. Engines and workers live only for the duration of the search."""
 
 from dataclasses import replace
 from functools import partial
@@ -32,7 +32,7 @@ Known = dict[tuple[int, bool], dict[Test, Result]]
 
 def start_clock(spec: Spec) -> Clock:
     ways = ["a lower bootstrap="] * bool(spec.bootstrap)
-    # On a table, a hybrid's time goes to its score, which no depth bounds and no worker shares.
+    # Without lags, a hybrid search spends its time on its score, which neither max_depth nor n_jobs speeds up.
     ways += ["fewer rows"] if spec.search.weighs_directions and not spec.lagged else ["max_depth=", "n_jobs="]
     remedy = f"time_limit= returns the graph so far. To shorten the search, use {', '.join(ways)} or fewer columns."
     return Clock(None if spec.time_limit is None else float(spec.time_limit), remedy)
@@ -106,7 +106,7 @@ def _search(study: Study, engine: Engine, workers: Workers, known: Known, sample
 def _missingness(engine: Engine, outcome: Outcome) -> list[str]:
     nodes = outcome.graph.nodes
     pairs = (columns for a, b in outcome.graph.links for columns in product(nodes.columns(a), nodes.columns(b)))
-    if engine.options.method == "split":  # it does not hold its level on a rare indicator
+    if engine.options.method == "split":  # that method rejects too often on an indicator of rarely missing cells
         engine = Engine(engine.table, Options(rng=engine.options.rng), engine.cache_bytes)
     return [] if nodes.max_lag else missingness.edges_at_risk(engine.table, engine.on, pairs)
 

@@ -28,7 +28,7 @@ def prepare(data: Any, spec: Spec) -> Prepared:
     periods = sorted(set(map(float, as_list(spec.season))))
     time, runs, context = spec.time, spec.runs, spec.context
     frame, line, notes = timeline.read(data, time, runs, context, spec.mask)
-    labels = (time, runs, context)  # these are no variables, though a user may call them categories
+    labels = (time, runs, context)  # these columns are not variables, though a user may list them in categorical=
     columns = as_table(frame, [name for name in as_list(spec.categorical) if name not in labels])
     lagging.check_width(len(columns.names), len(lags))
     signs, levels = higher_levels(frame, columns), level_names(frame, columns)
@@ -59,7 +59,8 @@ def prepare(data: Any, spec: Spec) -> Prepared:
     nodes = Nodes.from_table(columns, spec.groups, lags[-1])
     variables = nodes.testable(blank)
     persistent = {v for v in variables if any(_is_persistent(columns, j, line) for j in nodes.members[v])}
-    # A link between persistent series may be tested given the source's neighbour in time.
+    # A link between persistent series may be tested given the source one step earlier or later. If neither of those
+    # lags is searched, the earlier one is added as a spare lag, which is only ever conditioned on.
     spare = tuple(k + 1 for k in lags if not {k - 1, k + 1} & set(lags) and len(persistent) > 1)
     table = lagging.lagged(columns, line, lags, spare, nuisance)
     nodes = replace(
@@ -74,7 +75,7 @@ def prepare(data: Any, spec: Spec) -> Prepared:
 
 
 def _unsearched(table: Table, fixed: list[int], explained: list[int], context: Hashable) -> Iterator[str]:
-    """Name the columns of which the context, or the trend and the season, leave nothing to test."""
+    """Warn of columns that have no variation left once the context's levels, or the trend and season, are removed."""
     if fixed:
         yield (
             f"Constant within each level of {context!r}: {listing((table.names[j] for j in fixed), 30)}. The effects "
@@ -98,7 +99,7 @@ def _is_persistent(table: Table, j: int, line: timeline.Timeline) -> bool:
 
 
 def _guesses(table: Table, nodes: Nodes, variables: list[int]) -> dict[int, list[int]]:
-    """Guess the lagged parents of the series that are one column of numbers, from among those."""
+    """Guess lagged parents by linear regression. Only series that are a single numeric column take part."""
     simple = [v for v in variables if len(nodes.members[v]) == 1 and not table.categorical[nodes.members[v][0]]]
     listed = [nodes.at(variable, lag) for lag in (0, *nodes.lags) for variable in simple]
     found = autoregression.linear_parents(table.values[nodes.columns(*listed)], len(simple))

@@ -1,4 +1,4 @@
-"""Name the levels of categories and put them in order, so that plots show them and links of two can have a sign."""
+"""Name and order the levels of categories, so that plots can label them and a link of a binary one can have a sign."""
 
 from numbers import Real
 from typing import Any, NamedTuple
@@ -39,9 +39,10 @@ def higher_levels(frame: pd.DataFrame, table: Table) -> Signs:
 
 
 def _in_order(column: pd.Series, codes: Array) -> dict[int, str]:
-    """Numbers and booleans have their own order, a pandas Categorical that of its categories, and text the alphabet's.
+    """Return the name of each code, the lowest level first.
 
-    So "Yes" is above "No", and neither the order of the rows nor the commoner level plays a part.
+    Numbers and booleans are sorted by value, a pandas Categorical by its categories, and text alphabetically. So "Yes"
+    is above "No", and the order depends neither on the order of the rows nor on how common a level is.
     """
     present, rows = np.unique(codes, return_index=True)
     levels = {int(code): column.iloc[row] for code, row in zip(present, rows, strict=True) if not np.isnan(code)}

@@ -59,7 +59,7 @@ def _links(help: str, flag: str) -> Option:
 
 @dataclass(frozen=True)
 class Spec:
-    """The checked options of `discover` and `check`, which document them. Names are checked with the table."""
+    """The validated options of `discover` and `check`, which document them. `study.prepare` checks column names."""
 
     algorithm: Annotated[str, Option("how to search", choices=ALGORITHMS)] = "pc"
     alpha: Annotated[
@@ -79,7 +79,8 @@ class Spec:
     exogenous: Annotated[Any, Option("variables that nothing causes", "NAME", form="list")] = None
     required: Annotated[Sequence[Any] | None, _links("an edge to keep", "require")] = None
     forbidden: Annotated[Sequence[Any] | None, _links("an arrow to rule out", "forbid")] = None
-    categorical: Annotated[Any, Option()] = None  # its flag also changes how a file is read, and stands with those
+    # The command line declares this flag with the options for reading a file, since it changes how a file is read too.
+    categorical: Annotated[Any, Option()] = None
     groups: Annotated[
         Mapping[Hashable, Any] | None,
         Option("a node's name, then its columns; repeat for each", ("NAME", "COLUMN"), form="mapping", flag="group"),
@@ -130,7 +131,7 @@ class Spec:
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any], test_keywords: Mapping[str, Any]) -> "Spec":
-        """Build from a function's own keywords, and from the rest that it was given, which must be the test's."""
+        """Build a spec from a function's named `keywords`, and from its `**options`, which must belong to the test."""
         own = (option for option in declared(cls).values() if option.name in keywords)
         refuse_unknown(test_keywords, spellings([*own, *declared(Options).values()]))
         lagged = any(keywords.get(name) is not None for name in ("max_lag", "lags"))
@@ -144,7 +145,7 @@ class Spec:
                 if option.only_for == "series" and not self.lagged:
                     raise ValueError(f"{name} belongs to a time series. Pass max_lag too, or drop it.")
                 if name in self.search.refuses:
-                    # A user who allows for hidden causes is not sent to a search that does not.
+                    # If the chosen algorithm allows hidden causes, suggest only algorithms that allow them too.
                     alike = (key for key, each in ALGORITHMS.items() if each.gives_pag >= self.search.gives_pag)
                     others = [key for key in alike if name not in ALGORITHMS[key].refuses]
                     advice = f"one of {listing(others)}" if len(others) > 1 else f"algorithm={others[0]!r}"
@@ -191,7 +192,10 @@ class Spec:
 
 
 def _copied(value: Any) -> Any:
-    """A result keeps its spec, so the spec shares nothing that the user can change or that reads only once."""
+    """Copy containers, and turn iterators into lists.
+
+    A result keeps its spec, so the spec must hold nothing that the user can change later or that can be read only once.
+    """
     if isinstance(value, Mapping):
         return {key: _copied(item) for key, item in value.items()}
     if isinstance(value, list | Iterator | KeysView | ValuesView | ItemsView):

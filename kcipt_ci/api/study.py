@@ -21,7 +21,10 @@ from kcipt_ci.search.problem import Problem
 
 @dataclass(frozen=True)
 class Study:
-    """A value, which a result keeps. `table` is what the tests see, and the rest is as in `tables.Prepared`."""
+    """The immutable inputs of a search, which its result keeps.
+
+    `table` is what the tests see. `signs`, `notes`, `wanted` and `observations` are as in `tables.Prepared`.
+    """
 
     spec: Spec
     table: Table
@@ -37,7 +40,7 @@ class Study:
 
     @property
     def variables(self) -> tuple[Hashable, ...]:
-        """The names of the graph's nodes, in the table's order. The contrasts of experiments are none."""
+        """The names of the graph's nodes, in the table's order, without the contrast columns added for experiments."""
         return self.observations.nodes.in_table_order()
 
     def engine(self, rows: Array | None = None) -> Engine:
@@ -45,7 +48,7 @@ class Study:
         return Engine(self.table, self.spec.test, self.spec.cache_bytes, self.spec.cache_path, rows)
 
     def values(self, name: Hashable, lag: int) -> tuple[Array, bool]:
-        """Return the values that the tests saw, of a group its first column, and whether they are category codes."""
+        """Return the values that the tests saw, and whether they are category codes. A group gives its first column."""
         column = self.nodes.columns(self.nodes.at(self.nodes.names.index(name), lag))[0]
         return self.table.values[column], self.table.categorical[column]
 

@@ -31,9 +31,9 @@ class Prepared:
     table
         Every node's columns, and the nuisance columns.
     variables
-        Those with values to test, among which edges are sought.
+        The variables among which edges are sought: those that have values to test.
     observations
-        The rows as an effect needs them.
+        The data from which effects are estimated.
     context
         The name of the node that nothing causes.
     signs
@@ -67,7 +67,7 @@ def prepare(data: Any, spec: Spec) -> Prepared:
     marked = [name for name in categorical if name in frame.columns] + [context] * (interventions is not None)
     table = replace(as_table(frame, marked), clusters=codes)
     blank, notes = screen(table, exempt, ordered=spec.test.serial)
-    if not spec.test.serial:  # only now, since the warnings read the order given
+    if not spec.test.serial:  # sort after screening, since some of its checks need the rows in their original order
         table, rows = canonical.sort(table)
         frame = frame.iloc[rows]
 
@@ -90,7 +90,8 @@ def prepare(data: Any, spec: Spec) -> Prepared:
         observations = replace(observations, intervened=_intervened(frame[context], interventions))
         table, nodes = _with_contrasts(table, nodes, columns)
         variables = [variable for variable in variables if variable != held]
-        # A target may well reveal its condition. That hides no edge, since the context's edges are not tested.
+        # The context may well be a function of an experiment's target. That hides no edge, since the context's edges
+        # are not tested, so the warning is dropped.
         notes = [note for note in notes if not note.startswith(f"Column {context!r} is a function of")]
     node = nodes.names.index
     experiments = Experiments(
@@ -104,7 +105,11 @@ def prepare(data: Any, spec: Spec) -> Prepared:
 def _contrasts(
     conditions: pd.Series, interventions: Any, nodes: Nodes, context: int
 ) -> dict[tuple[Hashable, Hashable], tuple[Array, frozenset[int]]]:
-    """Compare each experiment with the observational rows, or failing those with the condition of fewest targets."""
+    """Return a contrast column for each experiment, and the variables that were acted on in either of its two groups.
+
+    The column is 1 in the experiment's rows, 0 in the baseline's, and NaN elsewhere. The baseline is the observational
+    rows or, if there are none, the condition with the fewest targets.
+    """
     if not isinstance(interventions, Mapping):
         raise TypeError(f"interventions must map levels of the context to lists of targets; got {interventions!r}.")
     if conditions.isna().any():
@@ -132,7 +137,7 @@ def _contrasts(
 
 
 def _intervened(conditions: pd.Series, interventions: Any) -> dict[Hashable, Array]:
-    """Return, for each target, the rows in which it was acted on. A target of every condition has none."""
+    """Return, for each target, the rows in which it was acted on. A target that every condition acts on is left out."""
     levels = defaultdict(list)
     for level, names in interventions.items():
         for name in as_list(names):
