@@ -67,9 +67,9 @@ def _squared_norm(partners: Array) -> float:
 def _mix(features: Array, partners: Array) -> Array:
     mixed, weight = np.zeros_like(features), np.float32(0.5 / len(partners))
     for a in range(len(features)):
-        for partner in partners:
-            for i in range(len(partner)):
-                j = np.uint32(partner[i])
+        for k in range(len(partners)):
+            for i in range(partners.shape[1]):
+                j = np.uint32(partners[k, i])
                 mixed[a, i] += weight * features[a, j]
                 mixed[a, j] += weight * features[a, i]
     return mixed

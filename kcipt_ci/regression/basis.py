@@ -17,6 +17,7 @@ import numpy as np
 
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
+from kcipt_ci.regression import products
 from kcipt_ci.regression.columns import Column, Variable
 from kcipt_ci.regression.transforms import cosines
 
@@ -36,6 +37,7 @@ _FURTHER_LEVELS, _MOST_WITH_TRIPLES = 7, 5
 _LEVEL_ROUGHNESS = 0.25  # added for each rarer level. Less spends more of the products on categories
 _MINOR_VARIANCE = 0.1  # a principal component with less gets its own cosines. Higher spreads the cosines more thinly
 _CHUNK = 2048  # observations that are made, and summed in single precision, at a time
+_FEW = 10  # features up to which the loops of `products` are quicker than BLAS
 _MOST_KEPT = 2**25  # values. A larger basis is made anew for each use, which takes about twice as long
 
 
@@ -99,7 +101,8 @@ class Basis:
         )
         self.groups, self.is_fine = self._plan.groups, self._plan.is_fine
         self.curved_groups = slice(bool(self._linear) + len(self._categories), None)
-        self.is_linear, self.has_contrasts = np.arange(len(self)) < len(self._linear), bool(minor)
+        self._every = np.arange(len(self), dtype=np.int64)
+        self.is_linear, self.has_contrasts = self._every < len(self._linear), bool(minor)
         self._kept: tuple[Array, ...] = ()
         self._means = np.zeros(len(self), np.float32)
         if len(self) * self.n <= _MOST_KEPT:
@@ -129,14 +132,20 @@ class Basis:
         """Return features × Bᵀ in double precision."""
         total = np.zeros((len(features), len(self)))
         for rows, chunk in self.chunks():
-            total += (chunk @ features[:, rows].T).T  # BLAS is quicker with the smaller matrix on the right
+            if len(features) <= _FEW:
+                total += products.inner(chunk, self._every, np.ascontiguousarray(features[:, rows], np.float32))
+            else:
+                total += (chunk @ features[:, rows].T).T  # BLAS is quicker with the smaller matrix on the right
         return total
 
     def combine(self, coefficients: Array) -> Array:
         """Return coefficients × B."""
-        fitted, coefficients = np.empty((len(coefficients), self.n), np.float32), np.asarray(coefficients, np.float32)
+        fitted = np.empty((len(coefficients), self.n), np.float32)
         for rows, chunk in self.chunks():
-            np.matmul(coefficients, chunk, out=fitted[:, rows])
+            if len(coefficients) <= _FEW:
+                fitted[:, rows] = products.combination(chunk, self._every, np.ascontiguousarray(coefficients, float))
+            else:
+                np.matmul(np.asarray(coefficients, np.float32), chunk, out=fitted[:, rows])
         return fitted
 
     def _table(self, rows: slice) -> Array:
@@ -239,12 +248,12 @@ def _products(shape: tuple[tuple[int, bool], ...], budget: int) -> list[list[_Fu
         [(1 + k * _LEVEL_ROUGHNESS if categorical else (k + 1) ** 2, start + k) for k in range(count)]
         for start, (count, categorical) in zip(starts, shape, strict=False)
     ]
-    candidates = sorted(
-        (sum(roughness for roughness, _ in chosen) * order / 2, [member for _, member in chosen])
-        for order in ((2, 3) if d <= _MOST_WITH_TRIPLES else (2,))
-        for subset in itertools.combinations(choices, order)
-        for chosen in itertools.product(*subset)
-    )
+    candidates: list[tuple[float, list[int]]] = []
+    for first, second in itertools.combinations(choices, 2):
+        candidates += [(a + b, [i, j]) for a, i in first for b, j in second]
+    for first, second, third in itertools.combinations(choices, 3) if d <= _MOST_WITH_TRIPLES else ():
+        candidates += [((a + b + c) * 3 / 2, [i, j, k]) for a, i in first for b, j in second for c, k in third]
+    candidates.sort()
     groups: dict[tuple[int, int], list[_Function]] = {}
     for rank, (roughness, members) in enumerate(candidates[:budget]):
         band = sum(roughness > edge for edge in _PRODUCT_BANDS)

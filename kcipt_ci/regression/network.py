@@ -21,6 +21,9 @@ _LEAST_UNITS, _MORE_UNITS = 4, (150, 500, 700, 2000)
 # Steps and observations for each activation's trial, and for the winner. More choose and fit better, and cost time.
 _TRIAL_STEPS, _FINAL_STEPS = 15, 40
 _TRIAL_ROWS, _FINAL_ROWS = 1500, 12_000
+# Training stops once the last `_PATIENCE` steps have lowered the error by a share of less than `_SETTLED` / √n. Such a
+# share moves a test's z-score by about `_SETTLED` at most. A higher value saves time, and may stop on a plateau.
+_PATIENCE, _SETTLED = 3, 0.3
 _DECAY = 0.15  # penalty on a squared weight, in noise variances. More rounds off steps, and less fits noise
 _OUTPUT_SCALE = 0.4  # of the first output weights: small, so that training starts near a constant
 # Marquardt's damping: its start per observation, its factor after each success or failure, and failures before a stop.
@@ -144,12 +147,16 @@ def _with_ones(layer: Array) -> Array:
 
 
 def _train(network: _Network, inputs: Array, target: Array, steps: int) -> _Network:
-    """Levenberg–Marquardt on the penalised squared error."""
+    """Take up to so many Levenberg–Marquardt `steps` on the penalised squared error."""
     n, identity = len(target), np.eye(len(network.weights), dtype=np.float32)
     fitted, jacobian = network.forward(inputs)
     residual, damping = target - fitted, _DAMPING * n
+    errors: list[float] = []
     for _ in range(steps):
-        slopes, weights, error = jacobian(), network.weights, float(residual @ residual)
+        errors.append(error := float(residual @ residual))
+        if len(errors) > _PATIENCE and (errors[-1 - _PATIENCE] - error) * n**0.5 < _SETTLED * error:
+            break
+        slopes, weights = jacobian(), network.weights
         gram, decay = slopes @ slopes.T, _DECAY * error / n
         loss, descent = error + decay * (weights @ weights), slopes @ residual - decay * weights
         for _ in range(_RETRIES):

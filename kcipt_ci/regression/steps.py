@@ -38,9 +38,8 @@ def fit(target: Array, cross: Array, ridge: Ridge, orders: Array, design_effect:
         for earlier in taken:
             _orthogonalise(steps, rough, *earlier)
         while len(taken) < min(_MOST_STEPS, ridge.pilot_residual_dof / 2):
-            noise, squares = residual @ residual / (ridge.pilot_residual_dof - len(taken)), np.square(rough)
-            variances = np.maximum(noise * (squares.sum(1) + 1e-3), squares @ np.square(residual)) * design_effect
-            scores = np.abs(steps @ residual) / np.sqrt(variances + 1e-30) * np.where(is_whole, _PREFERRED, 1)
+            noise = residual @ residual / (ridge.pilot_residual_dof - len(taken))
+            scores = _scores(steps, rough, residual, noise) * np.where(is_whole, _PREFERRED, 1) / design_effect**0.5
             best = scores.argmax()
             if scores[best] < (later if taken else first) or not (norm := rough[best] @ steps[best]) > 0:
                 break
@@ -54,11 +53,30 @@ def fit(target: Array, cross: Array, ridge: Ridge, orders: Array, design_effect:
     return total, len(taken)
 
 
+@compiled("f4[:, :], f4[:, :], f4[:], f8")
+def _scores(steps: Array, rough: Array, residual: Array, noise: float) -> Array:
+    """Return each step's z-score. Its variance Σᵢ rᵢ²σᵢ² is the larger of those with σᵢ² = `noise` and σᵢ² = eᵢ²."""
+    scores = np.empty(len(steps))
+    for k in range(len(steps)):
+        score = plain = robust = np.float32(0)
+        for i in range(len(residual)):
+            score += steps[k, i] * residual[i]
+            plain += rough[k, i] * rough[k, i]
+            robust += (rough[k, i] * residual[i]) * (rough[k, i] * residual[i])
+        scores[k] = abs(score) / np.sqrt(max(noise * (plain + 1e-3), robust) + 1e-30)
+    return scores
+
+
+@compiled("f4[:, :], f4[:, :], f4[:], f4[:]")
 def _orthogonalise(steps: Array, rough: Array, step: Array, left: Array) -> None:
     """Remove a `step` from the `steps` in place, under the inner product aᵀ(I − H)b. `rough` and `left` are their r."""
-    shares = (rough @ step)[:, None]
-    steps -= shares * step
-    rough -= shares * left
+    for k in range(len(steps)):
+        share = np.float32(0)
+        for i in range(len(step)):
+            share += rough[k, i] * step[i]
+        for i in range(len(step)):
+            steps[k, i] -= share * step[i]
+            rough[k, i] -= share * left[i]
 
 
 def _candidates(residual: Array, orders: Array, regions: Array) -> tuple[Array, Array]:

@@ -5,6 +5,7 @@ from scipy.linalg import blas, lapack
 
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
+from kcipt_ci.regression import products
 
 TERM = 1.5  # nats that a further term must gain: three times what chance gives it
 BLOCK = 2.0  # and nats that a block must gain besides, since one of many is apt to pay by chance
@@ -46,7 +47,7 @@ class Design:
 
     def select_for(self, targets: Array, free_lines: bool = True) -> tuple[Array, Array]:
         """The same for centred targets that are not among the responses."""
-        effects = _solved(self._root, _inner(self._pool, self._slots, targets))
+        effects = _solved(self._root, products.inner(self._pool, self._slots, targets))
         left = np.einsum("ij,ij->i", targets, targets) - np.einsum("ij,ij->i", effects, effects)
         return self.select(effects, left / self._dof, free_lines)
 
@@ -69,7 +70,7 @@ class Design:
         return self._fitted(root, effects * kept), float(costs[0])
 
     def _fitted(self, root: Array, effects: Array) -> Array:
-        return _combination(self._pool, self._slots, _solved(root, effects, transposed=True))
+        return products.combination(self._pool, self._slots, _solved(root, effects, transposed=True))
 
 
 def _solved(root: Array, rows: Array, transposed: bool = False) -> Array:
@@ -127,41 +128,6 @@ def gaussian_gain(gram: Array, sizes: Array, lines: int, n: int, together: int) 
             gain -= n / 2 * np.log(max(left, 0) / n + LEAST_VARIANCE)
         best = max(best, gain - costs[0])
     return best
-
-
-@compiled("f4[:, :], i8[:], f4[:, :]")
-def _inner(pool: Array, slots: Array, targets: Array) -> Array:
-    """Return targets × Xᵀ, four terms at a time, which shares the loads."""
-    cross, last = np.empty((len(targets), len(slots))), len(slots) - 1
-    for j in range(0, len(slots), 4):
-        k, m, o = min(j + 1, last), min(j + 2, last), min(j + 3, last)
-        a, b, c, d = pool[slots[j]], pool[slots[k]], pool[slots[m]], pool[slots[o]]
-        for t, target in enumerate(targets):
-            of_a = of_b = of_c = of_d = np.float32(0)
-            for i in range(len(target)):
-                of_a += a[i] * target[i]
-                of_b += b[i] * target[i]
-                of_c += c[i] * target[i]
-                of_d += d[i] * target[i]
-            cross[t, j], cross[t, k], cross[t, m], cross[t, o] = of_a, of_b, of_c, of_d
-    return cross
-
-
-@compiled("f4[:, :], i8[:], f8[:, :]")
-def _combination(pool: Array, slots: Array, coefficients: Array) -> Array:
-    """Return coefficients × X, four terms at a time. The terms after a target's last block have no coefficient."""
-    fitted, last = np.zeros((len(coefficients), pool.shape[1]), np.float32), len(slots) - 1
-    for j in range(0, len(slots), 4):
-        k, m, o = min(j + 1, last), min(j + 2, last), min(j + 3, last)
-        a, b, c, d = pool[slots[j]], pool[slots[k]], pool[slots[m]], pool[slots[o]]
-        for t, weights in enumerate(coefficients):
-            of_a, of_b = np.float32(weights[j]), np.float32(weights[k] * (k > j))
-            of_c, of_d = np.float32(weights[m] * (m > k)), np.float32(weights[o] * (o > m))
-            if of_a or of_b or of_c or of_d:
-                row = fitted[t]
-                for i in range(len(row)):
-                    row[i] += of_a * a[i] + of_b * b[i] + of_c * c[i] + of_d * d[i]
-    return fitted
 
 
 @compiled("f4[:, :], i8[:], f4[:]")

@@ -41,13 +41,17 @@ def variance_and_negentropy(samples: Array) -> Array:
 def _variance_and_negentropy(ascending: Array, m: int, by_chance: float) -> Array:
     found, n = np.empty((2, len(ascending))), ascending.shape[1]
     spacings = np.ones((n + _LOGGED - 1) // _LOGGED * _LOGGED)
-    for t, values in enumerate(ascending):
-        total = squares = entropy = 0.0
+    for t in range(len(ascending)):
+        values, total, squares, entropy = ascending[t], 0.0, 0.0, 0.0
         for i in range(n):
             total += values[i]
             squares += np.float64(values[i]) ** 2
-        for i in range(n):
-            spacings[i] = values[min(i + m, n - 1)] - values[max(i - m, 0)] + 1e-12
+        inside, upper = spacings[m:], values[2 * m :]
+        for i in range(n - 2 * m):
+            inside[i] = upper[i] - values[i] + 1e-12
+        for i in range(m):
+            spacings[i] = values[i + m] - values[0] + 1e-12
+            spacings[n - 1 - i] = values[n - 1] - values[n - 1 - i - m] + 1e-12
         for start in range(0, n, _LOGGED):
             product = 1.0
             for i in range(_LOGGED):
