@@ -9,6 +9,7 @@ little variance count as further columns, and the products are then taken of all
 """
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -37,7 +38,6 @@ _FURTHER_LEVELS, _MOST_WITH_TRIPLES = 7, 5
 _LEVEL_ROUGHNESS = 0.25  # added for each rarer level. Less spends more of the products on categories
 _MINOR_VARIANCE = 0.1  # a principal component with less gets its own cosines. Higher spreads the cosines more thinly
 _CHUNK = 2048  # observations that are made, and summed in single precision, at a time
-_FEW = 10  # features up to which the loops of `products` are quicker than BLAS
 _MOST_KEPT = 2**25  # values. A larger basis is made anew for each use, which takes about twice as long
 
 
@@ -132,7 +132,7 @@ class Basis:
         """Return features × Bᵀ in double precision."""
         total = np.zeros((len(features), len(self)))
         for rows, chunk in self.chunks():
-            if len(features) <= _FEW:
+            if len(features) <= products.FEW:
                 total += products.inner(chunk, self._every, np.ascontiguousarray(features[:, rows], np.float32))
             else:
                 total += (chunk @ features[:, rows].T).T  # BLAS is quicker with the smaller matrix on the right
@@ -142,7 +142,7 @@ class Basis:
         """Return coefficients × B."""
         fitted = np.empty((len(coefficients), self.n), np.float32)
         for rows, chunk in self.chunks():
-            if len(coefficients) <= _FEW:
+            if len(coefficients) <= products.FEW:
                 fitted[:, rows] = products.combination(chunk, self._every, np.ascontiguousarray(coefficients, float))
             else:
                 np.matmul(np.asarray(coefficients, np.float32), chunk, out=fitted[:, rows])
@@ -251,7 +251,10 @@ def _products(shape: tuple[tuple[int, bool], ...], budget: int) -> list[list[_Fu
     candidates: list[tuple[float, list[int]]] = []
     for first, second in itertools.combinations(choices, 2):
         candidates += [(a + b, [i, j]) for a, i in first for b, j in second]
-    for first, second, third in itertools.combinations(choices, 3) if d <= _MOST_WITH_TRIPLES else ():
+    # A triple that is rougher than `budget` of the pairs cannot be chosen. Each factor's roughness is at least 1.
+    limit = sorted(candidates)[budget][0] if len(candidates) > budget else math.inf
+    smooth = [[(a, i) for a, i in each if (a + 2) * 3 / 2 <= limit] for each in choices]
+    for first, second, third in itertools.combinations(smooth, 3) if d <= _MOST_WITH_TRIPLES else ():
         candidates += [((a + b + c) * 3 / 2, [i, j, k]) for a, i in first for b, j in second for c, k in third]
     candidates.sort()
     groups: dict[tuple[int, int], list[_Function]] = {}

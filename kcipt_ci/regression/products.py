@@ -10,6 +10,8 @@ import numpy as np
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 
+FEW = 10  # vectors, beyond which BLAS is quicker
+
 
 @compiled("f4[:, :], i8[:], f4[:, :]")
 def inner(array: Array, rows: Array, targets: Array) -> Array:

@@ -90,9 +90,8 @@ class Ridge:
     def pilot_residuals(self, targets: Array, cross: Array) -> Array:
         return np.asarray(targets - self.basis.combine(cross @ self.inverse))
 
-    def pilot_errors(self, totals: Array | float, cross: Array) -> Array:
-        """Return the pilot's residual sums of squares, from tᵀt and Bt."""
-        pilot = cross @ self.inverse
+    def pilot_errors(self, totals: Array | float, cross: Array, pilot: Array) -> Array:
+        """Return the pilot's residual sums of squares, from tᵀt, Bt and its coefficients."""
         explained = np.einsum("ij,ij->i", pilot, cross + pilot / _PILOT_VARIANCE)
         return np.asarray(np.maximum(totals - explained, _LEAST_NOISE * totals + 1e-30))
 
@@ -126,7 +125,7 @@ class Ridge:
         cross = self.basis.inner(targets) if cross is None else cross
         pilot, totals = cross @ self.inverse, _squares(targets) + 1e-30
         # The pilot follows the clusters' own effects, so what it leaves says nothing of their noise.
-        noise = totals / self.n if self.clusters else self.pilot_errors(totals, cross) / self.pilot_residual_dof
+        noise = totals / self.n if self.clusters else self.pilot_errors(totals, cross, pilot) / self.pilot_residual_dof
         for _ in range(_MOST_FITS):
             rho = self.clusters.correlation(left) if self.clusters else np.zeros(1)
             squares = (pilot**2 / (noise[:, None] * (1 + rho[:, None] * self.mates))).sum(0)

@@ -86,9 +86,11 @@ class Regression:
 
     def target(self, column: Column) -> tuple[Array, Array]:
         """Return t, the column or its normal scores, whichever has the likelier pilot fit, and Bt."""
+        ridge, choice = self.ridge, 0
         targets = [column.winsorised] if column.levels <= FEW_LEVELS else [column.winsorised, column.scores]
-        cross = self.ridge.basis.inner(np.array(targets))
-        choice = int(len(targets) > 1 and prefers_scores(column, *self.ridge.pilot_errors(self.n, cross)))
+        cross = ridge.basis.inner(np.array(targets))
+        if len(targets) > 1:
+            choice = int(prefers_scores(column, *ridge.pilot_errors(self.n, cross, cross @ ridge.inverse)))
         return targets[choice], cross[choice : choice + 1]
 
     def fit(self, column: Column, may_be_line: bool = True) -> ColumnFit:

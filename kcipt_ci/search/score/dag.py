@@ -21,6 +21,9 @@ MARGIN = 5.0  # nats by which the best DAG must beat every DAG with an arc rever
 # Perturbations of the order around each node: in a search, once a few candidates are added, and with an arc reversed.
 # More seldom find a better order.
 _PERTURBATIONS, _AFTER_WIDENING, _WHEN_REVERSED = 2, 1, 1
+# Nats that the flexible score may lose on a node's way to a better place. The quicker scores have no such limit, so they
+# find the distant moves. A higher limit fits more families, and seldom finds a better order.
+_DEEPEST_LOSS = 15.0
 _WIDENINGS, _WIDER_BY = 4, 2  # rounds in which each node gets up to so many more candidates
 
 
@@ -45,7 +48,7 @@ class Dag:
         self._ordered = {arc for arc in ordered if terms.keys() >= set(arc)}
         self._known = self._graph(self._required | self._ordered)
         self._parents = ScreenedParents(self.score, self.score.rough)
-        self._search = self._new_search(self._parents)
+        self._search = self._new_search(self._parents, _DEEPEST_LOSS)
         self._order = self._search.start(self._allowed_order(sorted(terms)))
 
     def parents(self, node: int) -> list[int]:
@@ -219,12 +222,12 @@ class Dag:
         graph.add_edges_from(sorted(arcs))
         return graph
 
-    def _new_search(self, parents: Parents) -> OrderSearch:
+    def _new_search(self, parents: Parents, deepest_loss: float = np.inf) -> OrderSearch:
         required, earlier = (
             {child: mask_of(graph.pred[child]) for child in graph}
             for graph in map(self._graph, (self._required, self._ordered))
         )
-        return OrderSearch(parents, required, self._rng, earlier, self._progress)
+        return OrderSearch(parents, required, self._rng, earlier, self._progress, deepest_loss)
 
     def _both_ways(self, links: Iterable[Pair]) -> list[Arc]:
         known = (link for link in links if self.score.terms.keys() >= set(link))

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-from scipy.linalg import lapack
 
+from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 from kcipt_ci.search.score.local import edge_penalty
 from kcipt_ci.search.score.terms import Terms
@@ -22,13 +22,16 @@ class LinearScore:
         self._covariance = rows @ rows.T / self.n + _RIDGE * np.eye(len(rows))
         self._owners = np.repeat(list(terms), [each.width for each in terms.values()])
         self._rows = {node: np.flatnonzero(self._owners == node).tolist() for node in terms}
+        by_width = {
+            width: {parent: edge_penalty(self.n, width, each.width) for parent, each in terms.items()}
+            for width in {each.width for each in terms.values()}
+        }
+        self._penalties = {child: by_width[each.width] for child, each in terms.items()}
 
     def __call__(self, child: int, parents: Sequence[int]) -> float:
-        own = self._rows[child]
-        rows = self._of(parents) + own
-        root = lapack.dpotrf(self._covariance.take(rows, 0).take(rows, 1), lower=1)[0]
-        penalty = sum(edge_penalty(self.n, len(own), len(self._rows[parent])) for parent in parents)
-        return float(-self.n * np.log(root.diagonal()[-len(own) :]).sum() - penalty)
+        own, penalties = self._rows[child], self._penalties[child]
+        rows = np.array(self._of(parents) + own, np.int64)
+        return -self.n / 2 * _log_variance(self._covariance, rows, len(own)) - sum([penalties[p] for p in parents])
 
     def blanket(self, node: int) -> list[int]:
         """Return the node's Markov blanket, by forward selection."""
@@ -37,18 +40,56 @@ class LinearScore:
             chosen.append(max(gains, key=gains.__getitem__))
         return chosen
 
-    def gains(self, child: int, parents: Iterable[int]) -> dict[int, float]:
+    def gains(self, child: int, parents: Sequence[int]) -> dict[int, float]:
         """Return what each other node would add as a parent: (n/2) Σ r², over its partial correlations r."""
-        given, own, covariance = self._of(parents), self._rows[child], self._covariance
-        slopes: Array = np.linalg.solve(covariance[np.ix_(given, given)], covariance[given])
-        variances = covariance.diagonal() - (slopes * covariance[given]).sum(0) + _RIDGE
-        squares = (covariance[own] - slopes[:, own].T @ covariance[given]) ** 2 / variances / variances[own, None]
-        totals = np.bincount(self._owners, self.n / 2 * squares.sum(0))
-        return {
-            node: totals[node] - edge_penalty(self.n, len(own), len(rows))
-            for node, rows in self._rows.items()
-            if node != child and rows[0] not in given
-        }
+        given, own = np.array(self._of(parents), np.int64), np.array(self._rows[child], np.int64)
+        squares = _squared_partial_correlations(self._covariance, given, own)
+        totals = np.bincount(self._owners, self.n / 2 * squares).tolist()
+        penalties = self._penalties[child].items()
+        return {node: totals[node] - penalty for node, penalty in penalties if node != child and node not in parents}
 
     def _of(self, nodes: Iterable[int]) -> list[int]:
         return [row for node in nodes for row in self._rows[node]]
+
+
+@compiled("f8[:, :], i8[:], i8")
+def _log_variance(covariance: Array, rows: Array, last: int) -> float:
+    """Return the log-determinant of the covariance of the `last` few `rows` given the others, by Cholesky's method."""
+    root, total = np.empty((len(rows), len(rows))), 0.0
+    for j in range(len(rows)):
+        for k in range(j + 1):
+            entry = covariance[rows[j], rows[k]]
+            for m in range(k):
+                entry -= root[j, m] * root[k, m]
+            root[j, k] = entry / root[k, k] if k < j else np.sqrt(entry)
+        if j >= len(rows) - last:
+            total += 2 * np.log(root[j, j])
+    return total
+
+
+@compiled("f8[:, :], i8[:], i8[:]")
+def _squared_partial_correlations(covariance: Array, given: Array, own: Array) -> Array:
+    """Return Σ r² for each row, over its partial correlations r with the `own` rows.
+
+    With L Lᵀ the covariance of the `given` rows and A = L⁻¹ Σ[given], the partial covariance is Σ − AᵀA.
+    """
+    count = len(covariance)
+    along, variances, squares = np.empty((len(given), count)), np.empty(count), np.zeros(count)
+    for i in range(count):
+        variances[i] = covariance[i, i] + _RIDGE
+    for k in range(len(given)):
+        for i in range(count):
+            along[k, i] = covariance[given[k], i]
+            for m in range(k):
+                along[k, i] -= along[m, given[k]] * along[m, i]
+        spread = np.sqrt(along[k, given[k]])
+        for i in range(count):
+            along[k, i] /= spread
+            variances[i] -= along[k, i] ** 2
+    for row in own:
+        for i in range(count):
+            partial = covariance[row, i]
+            for k in range(len(given)):
+                partial -= along[k, row] * along[k, i]
+            squares[i] += partial**2 / (variances[i] * variances[row])
+    return squares

@@ -6,6 +6,7 @@ a node's place among its own candidates matters, so a move costs the same howeve
 bit masks.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -38,7 +39,10 @@ class Order:
 
 
 class OrderSearch:
-    """`required` maps each node to the parents that it must have, and `earlier` to nodes that must come before it."""
+    """`required` maps each node to the parents that it must have, and `earlier` to nodes that must come before it.
+
+    A node is tried at no place beyond one at which the score loses more than `deepest_loss` nats.
+    """
 
     def __init__(
         self,
@@ -47,8 +51,9 @@ class OrderSearch:
         rng: np.random.Generator,
         earlier: Mapping[int, int] | None = None,
         progress: Progress | None = None,
+        deepest_loss: float = math.inf,
     ) -> None:
-        self._progress = progress or Progress()
+        self._progress, self._deepest_loss = progress or Progress(), deepest_loss
         self._parents, self._rng, self._required = parents, rng, dict(required)
         self._earlier = dict.fromkeys(required, 0) | dict(earlier or {})
         self._allowed = dict(required)
@@ -76,7 +81,7 @@ class OrderSearch:
         return Order(places, before, sum(self._family(node, before[node])[0] for node in places))
 
     def parents(self, order: Order, node: int) -> list[int]:
-        return list(members(self._family(node, order.before[node])[1]))
+        return members(self._family(node, order.before[node])[1])
 
     def arcs(self, order: Order) -> set[tuple[int, int]]:
         return {(parent, child) for child in order.places for parent in self.parents(order, child)}
@@ -143,25 +148,33 @@ class OrderSearch:
         return trial if trial.score > order.score - _TIE else order
 
     def _climb(self, order: Order, nodes: Iterable[int]) -> None:
-        queue, family = deque(dict.fromkeys(nodes)), self._family
+        """Move each of the `nodes` to its best place, and then each node that a move affects, until none gains."""
+        queue = deque(dict.fromkeys(nodes))
         while queue:
             self._progress.clock.check()
             node = queue.popleft()
-            neighbours, bit = sorted(self.around[node], key=order.places.__getitem__), 1 << node
-            # The total at each place among the neighbours, less what the neighbours score with the node first.
-            totals, passed, others, now = [family(node, 0)[0]], 0, 0.0, order.before[node].bit_count()
-            for other in neighbours:
-                passed |= 1 << other
-                before = order.before[other]
-                others += family(other, before & ~bit)[0] - family(other, before | bit)[0]
-                own, parents = family(node, passed)
-                totals.append(own + others)
-                if len(totals) > now and parents.bit_count() > _MANY_PARENTS and totals[-1] < totals[now] - _HOPELESS:
-                    break
-            if max(totals) > totals[now] + _TIE:
-                changed = self._move(order, node, neighbours, totals.index(max(totals)))
+            neighbours, now = sorted(self.around[node], key=order.places.__getitem__), order.before[node].bit_count()
+            earlier = self._gains(order, node, neighbours[:now][::-1])
+            gains = [*earlier[::-1], 0.0, *self._gains(order, node, neighbours[now:])]
+            if (best := max(gains)) > _TIE:
+                changed = self._move(order, node, neighbours, now - len(earlier) + gains.index(best))
                 affected = dict.fromkeys(m for each in changed for m in (each, *self.around[each]))
                 queue.extend([m for m in affected if m != node and m not in queue])
+
+    def _gains(self, order: Order, node: int, crossed: list[int]) -> list[float]:
+        """Return what the score gains as the node moves past each of the `crossed` neighbours, until that is hopeless."""
+        family, bit, own_before = self._family, 1 << node, order.before[node]
+        gains, of_others = [], -family(node, own_before)[0]
+        for other in crossed:
+            own_before ^= 1 << other
+            before = order.before[other]
+            of_others += family(other, before ^ bit)[0] - family(other, before)[0]
+            own, parents = family(node, own_before)
+            gains.append(own + of_others)
+            is_crowded = before & bit and parents.bit_count() > _MANY_PARENTS
+            if gains[-1] < -self._deepest_loss or (is_crowded and gains[-1] < -_HOPELESS):
+                break
+        return gains
 
     def _move(self, order: Order, node: int, neighbours: list[int], slot: int) -> list[int]:
         """Put the node after the first `slot` of its neighbours, and return the nodes whose candidates changed."""

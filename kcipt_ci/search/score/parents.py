@@ -13,10 +13,12 @@ _MOST_SHRUNK = 5
 _CLOSE_TO_ADD, _CLOSE_TO_DROP = 3.0, 6.0
 
 
-def members(mask: int) -> Iterator[int]:
+def members(mask: int) -> list[int]:
+    nodes = []
     while mask:
-        yield (mask & -mask).bit_length() - 1
+        nodes.append((mask & -mask).bit_length() - 1)
         mask &= mask - 1
+    return nodes
 
 
 def mask_of(nodes: Iterable[int]) -> int:
@@ -32,9 +34,9 @@ class Parents:
         self._best: dict[int, dict[tuple[int, int], tuple[float, int]]] = defaultdict(dict)
 
     def score(self, child: int, parents: int) -> float:
-        if (child, parents) not in self._scores:
-            self._scores[child, parents] = self._score(child, list(members(parents)))
-        return self._scores[child, parents]
+        if (score := self._scores.get((child, parents))) is None:
+            score = self._scores[child, parents] = self._score(child, members(parents))
+        return score
 
     def best(self, child: int, among: int, required: int) -> tuple[float, int]:
         """Return the best score that was found, and its parents."""
@@ -51,8 +53,11 @@ class Parents:
 
     def _climb(self, child: int, parents: int, changes: Callable[[int], Iterable[int]]) -> int:
         """Add or drop the one of the `changes` that gains most, while any gains."""
+        best, highest = parents, self.score(child, parents)
         while True:
-            best = max([parents, *(parents ^ 1 << node for node in changes(parents))], key=partial(self.score, child))
+            for node in changes(parents):
+                if (score := self.score(child, parents ^ 1 << node)) > highest:
+                    best, highest = parents ^ 1 << node, score
             if best == parents:
                 return best
             parents = best

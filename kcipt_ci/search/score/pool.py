@@ -37,7 +37,7 @@ class _Plan(NamedTuple):
 
 
 class Pool:
-    """Builds the designs of families on n rows. Each term has a slot: its row in `_terms`, and in `_gram`."""
+    """Builds the designs of families on n rows. Each term has a slot: its row in `_terms`, and in the packed `_gram`."""
 
     def __init__(self, n: int) -> None:
         self._n = n
@@ -64,7 +64,7 @@ class Pool:
 
     def _empty(self, capacity: int) -> None:
         """The arrays are new, so that a design which is still in use keeps its terms. Unused pages take no memory."""
-        self._terms, self._gram = np.empty((capacity, self._n), np.float32), np.zeros((capacity, capacity))
+        self._terms, self._gram = np.empty((capacity, self._n), np.float32), np.zeros(capacity * (capacity + 1) // 2)
         self._terms[0], self._count = 1, 1
         self._slots: dict[int, int] = {}
         self._as_parent: dict[Terms, int] = {}
@@ -134,7 +134,13 @@ def _products(shapes: tuple[Shape, ...], degrees: int) -> list[list[list[_Factor
     return found
 
 
-@compiled("f4[:, :], i8[:], f8[:, :]")
+@compiled("i8, i8")
+def _packed(a: int, b: int) -> int:
+    """Return the place of an entry of a symmetric matrix whose lower triangle is kept row after row."""
+    return max(a, b) * (max(a, b) + 1) // 2 + min(a, b)
+
+
+@compiled("f4[:, :], i8[:], f8[:]")
 def _inner_products(terms: Array, slots: Array, known: Array) -> Array:
     """Return the Gram matrix of the terms in the `slots`. Those entries of `known` that are still 0 are filled in."""
     gram, unknown = np.empty((len(slots), len(slots))), np.empty(len(slots) + 3, np.int64)
@@ -142,7 +148,7 @@ def _inner_products(terms: Array, slots: Array, known: Array) -> Array:
         count = 0
         for b in slots[: j + 1]:
             unknown[count] = b
-            count += known[max(a, b), min(a, b)] == 0
+            count += known[_packed(a, b)] == 0
         unknown[count : count + 3] = a
         for k in range(0, count, 4):  # four at a time, which shares the loads
             own, b, c, d, e = terms[a], unknown[k], unknown[k + 1], unknown[k + 2], unknown[k + 3]
@@ -154,7 +160,7 @@ def _inner_products(terms: Array, slots: Array, known: Array) -> Array:
                 with_d += value * terms[d, i]
                 with_e += value * terms[e, i]
             for other, total in ((b, with_b), (c, with_c), (d, with_d), (e, with_e)):
-                known[max(a, other), min(a, other)] = total
+                known[_packed(a, other)] = total
         for k in range(j + 1):
-            gram[j, k] = gram[k, j] = known[max(a, slots[k]), min(a, slots[k])]
+            gram[j, k] = gram[k, j] = known[_packed(a, slots[k])]
     return gram
