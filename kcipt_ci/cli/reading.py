@@ -72,7 +72,7 @@ def _refuse_points(frame: pd.DataFrame, decimal: str) -> None:
         if len(dotted := column[column.astype(str).str.fullmatch(r"[-+]?\d+\.\d+", na=False)]):
             raise ValueError(
                 f"Column {name!r} holds {dotted.iloc[0]!r} in row {dotted.index[0]}, though the decimal mark is "
-                f"{decimal!r}. Correct --decimal, or pass --thousands ."
+                f"{decimal!r}. Correct --decimal, or pass --thousands '.' if the point groups thousands."
             )
 
 

@@ -20,7 +20,7 @@ def check(frame: pd.DataFrame, run: Array) -> None:
         if (not types.is_numeric_dtype(values) or _counts_time(values.dropna().to_numpy(float))) and falls(values, run):
             raise ValueError(
                 f"{label} looks like times that fall, so the rows may run newest first, which would reverse every "
-                "arrow. Sort them by time, oldest first. If they are, name the timestamps (time=)."
+                "arrow. Sort them by time, oldest first. If they are sorted already, name the timestamps (time=)."
             )
 
 

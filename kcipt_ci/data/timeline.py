@@ -162,7 +162,8 @@ def _grid(index: pd.Index, run: Array, time: Hashable | None) -> tuple[calendar.
             "Those rows are left out, as gaps."
         )
     if gaps := np.count_nonzero((np.diff(grid.steps[~grid.strays]) > 1) & (np.diff(run[~grid.strays]) == 0)):
-        notes.append(f"{label} has {gaps} gaps. A row is a target only if none of its lags falls in one.")
+        count = f"{gaps} gaps" if gaps > 1 else "1 gap"
+        notes.append(f"{label} has {count}. A row is explained by its past only if none of its lags falls in a gap.")
     return grid, notes
 
 

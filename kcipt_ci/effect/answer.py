@@ -156,6 +156,6 @@ def _about_rows(question: Question, data: Observations, branches: list[Branch], 
         )
     if wide := [name for name in question.model.names if name in names and data.has_many_levels(name)]:
         yield (
-            f"Only the {MOST_LEVELS} commonest levels of {listing(wide)} are adjusted for, so confounding may remain. "
-            "Merge the rare levels."
+            f"Only the {MOST_LEVELS + 1} commonest levels of {listing(wide)} are adjusted for. The others count as the "
+            "commonest, so confounding may remain. Merge the rare levels."
         )

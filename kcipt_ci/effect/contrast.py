@@ -63,7 +63,9 @@ class Contrast:
         """Return the values, and for a category each level's code, the lowest first."""
         column, *others = self._data.columns(place[0])
         if others:
-            raise ValueError(f"{argument}: {place[0]!r} is a group of columns. Search with the one of interest apart.")
+            raise ValueError(
+                f"{argument}: {place[0]!r} is a group of columns. Take the one of interest out of it, and search again."
+            )
         return self._data.values(place)[0], {level: code for code, level in self._data.levels.get(column, {}).items()}
 
     def _checked(self, reference: Any) -> str:

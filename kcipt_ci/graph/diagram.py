@@ -54,7 +54,7 @@ def read(graph: Any, names: Sequence[Hashable], lags: Sequence[int], latent: Any
     """Check the arguments of `check` against the table's variables and the `lags` that are searched."""
     reading, latent = given.read(graph, names, "dag"), as_list(latent)
     if measured := [name for name in latent if name in names]:
-        raise ValueError(f"latent: {measured[0]!r} is a column of the table. Leave the column out, or the name.")
+        raise ValueError(f"latent: {measured[0]!r} is a column of the table. Drop the column, or do not list it.")
     unknown = {end for edge in reading.edges for end in edge[:2]} - set(names)
     undeclared = unknown - reading.latents - set(latent)
     if undeclared and not _are_plainly_unmeasured(undeclared, reading, names):

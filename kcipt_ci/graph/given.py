@@ -89,8 +89,8 @@ def _among_measured(edges: list[Edge], names: Sequence[Hashable], latents: set[A
         dag.add_edges_from(arcs.get(kind, [(source, target), (target, source)]))
     if any(edge.lag is not None for edge in edges) or not nx.is_directed_acyclic_graph(dag):
         raise ValueError(
-            f"{argument} has latent variables that the table lacks: {listing(sorted(latents, key=name_order))}. Beside "
-            "lags, cycles or open edges, give the graph of the observed variables, with '<->' for a hidden cause."
+            f"{argument} has latent variables that the table lacks: {listing(sorted(latents, key=name_order))}. If a "
+            "graph has lags, cycles or open edges, give only its observed variables, with '<->' for a hidden cause."
         )
     measured, found = [name for name in names if name in dag], []
     above = {name: nx.ancestors(dag, name) for name in measured}

@@ -15,7 +15,7 @@ _WARNINGS = {
     "determined": "Some columns are exact functions of others or nearly so, or constant where others are present, so "
     "some tests of these edges could not tell, and they were kept: {}. Leave out derived columns.",
     "disputed": "The tests disagree on the direction of these edges, so it is left open: {}.",
-    "contradicted": "Some tests contradict the marks of these edges, whose basis came first: {}.",
+    "contradicted": "Some tests contradict the marks of these edges, which were set earlier and stay: {}.",
     "hidden cause": "The tests see a collider at both ends of these edges, as a hidden common cause would make, so "
     "they are left open: {}. algorithm='hybrid-fci' allows for hidden causes.",
 }

@@ -24,7 +24,7 @@ _ABOUT_COLUMNS = {
     (*LEVELS,): " At a category of two levels, the sign refers to the level that is listed.",
     (PROBABILITY,): " The direction's probability is the chance that the source is the cause, for an open edge too.",
     (HIDDEN,): " A hidden cause's probability is the chance that neither end causes the other.",
-    ("restored_pvalue",): " A restored edge failed one test, but the score wants it and it passed given other causes.",
+    ("restored_pvalue",): " A restored edge was removed by one test, but the score and a further test support it.",
     (PARTNERS,): " An arrow a → b by “collider” rests on a → b ← c. Each such c is listed, even if its edge is open.",
     (DOUBT,): " The warnings explain each doubt.",
 }

@@ -117,6 +117,6 @@ def _doubts(nodes: Nodes, results: Mapping[Test, Result], failed: list[Test], un
     if not results:
         yield "The DAG separates no two of the variables that vary, so no data could contradict it."
     if untold:
-        yield f"Exact functions or missing cells left these missing edges untested: {pairs(untold)}."
+        yield f"Exact functions or missing cells left these pairs without an edge untested: {pairs(untold)}."
     if misfits := [test for test in failed if results[test].flag == "misfit"]:
         yield f"Confounding too rough for these rows (a misfit) may be all that rejects these pairs: {pairs(misfits)}."

@@ -215,6 +215,6 @@ def test_a_nameless_index_of_dates(chain, capsys, name, writer, time):
     for more in ([], ["--columns", "a", "b"]):
         assert main([*command, "--time", time, *more]) == 0
         out, err = capsys.readouterr()
-        assert "298 rows" in out and f"Time column {time!r} has 1 gaps" in err
+        assert "298 rows" in out and f"Time column {time!r} has 1 gap." in err
     if name != "t.parquet":  # there the index stays an index, and is the time by default
         assert main(command) == 2 and "--time 'Unnamed: 0'" in capsys.readouterr().err

@@ -80,7 +80,7 @@ class _Marker:
             (a, b, c)
             for b, around in graph.around.items()
             for a, c in combinations(sorted(around), 2)
-            if c not in graph.around[a] and not graph.withholds(a, b, c)
+            if graph.is_unshielded(a, b, c)
         ]
         self._tested.survey(triples)
         self.colliders = {(a, b, c) for a, b, c in triples if self._tested.hold(a, c, b) is False}

@@ -133,8 +133,9 @@ class Separators:
     def passes(self, a: int, b: int, c: int) -> bool:
         """Return whether a *-* b *-* c is unshielded and known to be no collider, so that b causes a or c."""
         graph = self._graph
-        unshielded = a != c and c not in graph.around[a] and not graph.withholds(a, b, c)
-        return unshielded and (TAIL in (graph.mark(b, a), graph.mark(b, c)) or self.hold(a, c, b) is True)
+        if not graph.is_unshielded(a, b, c):
+            return False
+        return TAIL in (graph.mark(b, a), graph.mark(b, c)) or self.hold(a, c, b) is True
 
 
 def orient(graph: MarkedGraph, separators: Separators) -> None:
@@ -148,7 +149,7 @@ def _undecided(graph: MarkedGraph) -> Iterator[Triple]:
     """Yield the unshielded triples whose marks so far do not say whether they collide, each at its latest shift."""
     for b, around in graph.around.items():
         for a, c in combinations(around, 2):
-            if not graph.nodes.lag(min(a, b, c)) and c not in graph.around[a] and not graph.withholds(a, b, c):
+            if not graph.nodes.lag(min(a, b, c)) and graph.is_unshielded(a, b, c):
                 marks = {graph.mark(b, a), graph.mark(b, c)}
                 if TAIL not in marks and marks != {ARROW}:
                     yield a, b, c

@@ -27,7 +27,7 @@ class Confirmation:
             (a, b, c)
             for b in sorted(variables)
             for a, c in combinations(sorted(self._near[b]), 2)
-            if a in variables and c not in graph.around[a] and not graph.withholds(a, b, c)
+            if a in variables and graph.is_unshielded(a, b, c)
         ]
         ends = {(a, c) for a, _, c in triples}
         unrelated = fitted.dag.unrelated(ends)

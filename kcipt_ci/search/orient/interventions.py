@@ -58,6 +58,11 @@ def claims(graph: MarkedGraph, log: Log, experiments: Experiments, variables: li
     log.run(joining.values(), "experiments")
     found += [arrowheads(target, other) for (target, other, _), test in joining.items() if log.is_dependent(test)]
 
+    if moved.screened:
+        graph.notes.append(
+            "There were too many conditioning sets to try for why these variables move, so only the likeliest were "
+            f"tested: {_describe(log.nodes, moved.screened)}. What those experiments say of their edges is less sure."
+        )
     if stray := [link for link in unexplained if not displaced[link]]:
         graph.notes.append(
             f"The listed targets do not explain why these variables move: {_describe(log.nodes, stray)}. Those "

@@ -21,8 +21,8 @@ MARGIN = 5.0  # nats by which the best DAG must beat every DAG with an arc rever
 # Perturbations of the order around each node: in a search, once a few candidates are added, and with an arc reversed.
 # More seldom find a better order.
 _PERTURBATIONS, _AFTER_WIDENING, _WHEN_REVERSED = 2, 1, 1
-# Nats that the flexible score may lose on a node's way to a better place. The quicker scores have no such limit, so they
-# find the distant moves. A higher limit fits more families, and seldom finds a better order.
+# Nats that the flexible score may lose on a node's way to a better place. The quicker scores have no such limit, so
+# they find the distant moves. A higher limit fits more families, and seldom finds a better order.
 _DEEPEST_LOSS = 15.0
 _WIDENINGS, _WIDER_BY = 4, 2  # rounds in which each node gets up to so many more candidates
 

@@ -88,9 +88,8 @@ class FlexibleScore:
         """A child with a density is explained on the better of its scales."""
         responses = len(target.negentropy) if target.warps else len(target.responses)
         _, gram, sizes = self.pool.gram(target, given, "rough", responses)
-        return gaussian_gain(gram, sizes, len(given), self.n, 1 if target.warps else responses) - self._penalty(
-            target, given
-        )
+        gain = gaussian_gain(gram, sizes, len(given), self.n, 1 if target.warps else responses)
+        return gain - self._penalty(target, given)
 
     def _penalty(self, target: Terms, given: Sequence[Terms]) -> float:
         return sum(edge_penalty(self.n, target.width, parent.width) for parent in given)

@@ -8,7 +8,6 @@ Each noise is a function of earlier nodes alone, so the product of the families'
 compares with that of any DAG. In a linear Gaussian model this is the Cholesky factorisation of the errors' covariance.
 """
 
-from copy import copy
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from kcipt_ci.graph.mixed import MixedGraph
 from kcipt_ci.regression.columns import Column
 from kcipt_ci.regression.transforms import standardise
 from kcipt_ci.search.score.local import Fit, FlexibleScore
-from kcipt_ci.search.score.terms import FACTORS, Terms, whiten
+from kcipt_ci.search.score.terms import Terms, whiten
 
 # Of the latest fits, and again of the noises' terms. What is let go is computed again if it is needed.
 _KEPT_BYTES, _LEAST_KEPT = 2**26, 20
@@ -86,10 +85,6 @@ class NoiseScore:
             return own
         if own.warps:
             return Terms([Column(fit.noise[0])], np.random.default_rng(0))
-        design, terms = self._score.pool.design(own, given), copy(own)
-        vars(terms).pop("shape", None)
-        terms.scales = (whiten(fit.noise),) * 2
-        terms.width, terms.factors = len(terms.scales[0]), terms.scales[0][:FACTORS]
+        design = self._score.pool.design(own, given)
         left = (block - design.select_for(block.astype(np.float32))[0] for block in own.curves)
-        terms.curves = [block for block in map(whiten, left) if len(block)]
-        return terms
+        return own.as_parent(whiten(fit.noise), [block for block in map(whiten, left) if len(block)])

@@ -162,7 +162,7 @@ class OrderSearch:
                 queue.extend([m for m in affected if m != node and m not in queue])
 
     def _gains(self, order: Order, node: int, crossed: list[int]) -> list[float]:
-        """Return what the score gains as the node moves past each of the `crossed` neighbours, until that is hopeless."""
+        """Return what the score gains as the node moves past each `crossed` neighbour in turn, until it is hopeless."""
         family, bit, own_before = self._family, 1 << node, order.before[node]
         gains, of_others = [], -family(node, own_before)[0]
         for other in crossed:

@@ -37,7 +37,7 @@ class _Plan(NamedTuple):
 
 
 class Pool:
-    """Builds the designs of families on n rows. Each term has a slot: its row in `_terms`, and in the packed `_gram`."""
+    """Builds the designs of families on n rows. A term's slot is its row in `_terms`, and in the packed `_gram`."""
 
     def __init__(self, n: int) -> None:
         self._n = n

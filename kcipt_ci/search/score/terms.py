@@ -1,7 +1,8 @@
 """A variable as the local score sees it: as a child to explain, and as a parent to explain it with."""
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from copy import copy
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -149,10 +150,14 @@ class Terms:
         self.factors = self.scales[1][:FACTORS]
         if len(columns) == 1 and not columns[0].categorical:
             self.factors = whiten(cosines(columns[0].uniform, min(FACTORS, columns[0].levels - 1)).astype(float))
+        self.shape = Shape(self.width, len(self.factors), tuple(map(len, self.curves)))
 
-    @cached_property
-    def shape(self) -> Shape:
-        return Shape(self.width, len(self.factors), tuple(map(len, self.curves)))
+    def as_parent(self, lines: Array, curves: list[Array]) -> "Terms":
+        """Return a copy that explains other variables with these whitened `lines` and blocks of `curves` instead."""
+        other = copy(self)
+        other.scales, other.width, other.factors, other.curves = (lines, lines), len(lines), lines[:FACTORS], curves
+        other.shape = Shape(other.width, len(other.factors), tuple(map(len, curves)))
+        return other
 
 
 def _has_density(column: Column) -> bool:
