@@ -13,7 +13,7 @@ from kcipt_ci._utils.types import Pairwise
 from kcipt_ci._utils.validation import check_boolean, integer_from
 
 # Saved p-values are keyed on this. Raise it with any change that alters a p-value.
-ALGORITHM_VERSION = 9
+ALGORITHM_VERSION = 10
 
 DISTANCES = ("rkhs", "regression", "joint_regression", "random")
 KERNELS = ("auto", "gaussian", "linear", "polynomial")

@@ -4,6 +4,7 @@ Training magnifies rounding, so another processor acts like another seed. A boun
 """
 
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -87,3 +88,19 @@ def test_refit_serves_other_kinds_of_test(rng, change):
 def test_smooth_confounding_trains_no_network(monkeypatch):
     monkeypatch.setattr(network, "fit", lambda *_: pytest.fail("trained"))
     assert sum(kcipt(*draw("linear5", 400, 1, seed)).pvalue < 0.05 for seed in range(10)) >= 5
+
+
+def test_training_stops_once_the_error_has_settled(rng, monkeypatch):
+    """Further steps would fit noise."""
+    inputs = rng.standard_normal((3, 2000), np.float32)
+    target = np.tanh(inputs.sum(0)) + 0.5 * rng.standard_normal(2000, np.float32)
+
+    def passes_and_error():
+        with mock.patch.object(network.lapack, "sposv", wraps=network.lapack.sposv) as solve:
+            fitted, _ = network.fit(inputs, target, np.random.default_rng(0))
+        return solve.call_count, np.var(fitted - np.tanh(inputs.sum(0)))
+
+    passes, error = passes_and_error()
+    monkeypatch.setattr(network, "_SETTLED", -np.inf)
+    all_passes, error_after_all = passes_and_error()
+    assert passes < 0.7 * all_passes and error < error_after_all

@@ -4,6 +4,7 @@ import pytest
 
 from kcipt_ci import KCIPTWarning, discover, load
 from kcipt_ci.cli import main
+from kcipt_ci.search.skeleton import budget
 from tests.helpers import edges
 
 ALGORITHMS = ["pc", "fci", "hybrid", "hybrid-fci"]
@@ -138,3 +139,19 @@ def test_flags_with_numbered_conditions(tmp_path, capsys):
     flags = "--algorithm hybrid --alpha 0.01 --context condition --intervention 1 b --intervention 2.5 a d"
     assert main(["discover", path, *flags.split(), "-o", str(tmp_path / "g.json")]) == 0
     assert capsys.readouterr().out.count("by intervention") == 5
+
+
+def test_an_experiment_with_too_many_sets_to_try_draws_a_warning(monkeypatch):
+    """The drug moves c by a way that no set blocks, so the search for one goes on to the largest sets."""
+    table = pooled(stray=2.0).query("condition != 'heat'")
+    table = table.assign(c=table.c + table.d)
+
+    def is_warned():
+        with pytest.warns(KCIPTWarning):
+            found = search(table, {"drug": ["b"]})
+        return any("too many conditioning sets to try for why these variables move" in note for note in found.notes)
+
+    assert not is_warned()
+    for name in ("_MOST_SETS", "_FEW_SETS", "_MOST_FOR_A_PAIR", "_FEW_FOR_A_PAIR"):
+        monkeypatch.setattr(budget, name, 0)
+    assert is_warned()

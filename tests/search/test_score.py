@@ -181,3 +181,29 @@ def test_the_rounding_error_of_an_exact_function_earns_nothing(rng):
     tables = [(a, b, a + weight * b) for weight in (0.5, 1, 3) for a, b in rng.normal(size=(3, 2, 800))]
     scores = [FlexibleScore(terms(*table))(2, [0, 1]) for table in tables]
     assert scores == pytest.approx([-400 * np.log(LEAST_VARIANCE) - 2 * np.log(800)] * 9, abs=0.01)
+
+
+def test_the_linear_score_and_its_gains_match_least_squares(rng):
+    columns = rng.normal(size=(5, 400)).cumsum(0)
+    found = terms(*columns)
+    score, values = LinearScore(found, 0), np.vstack([found[node].scales[0] for node in range(5)])
+
+    def left(child, parents):
+        return values[child] - np.linalg.lstsq(values[parents].T, values[child], rcond=None)[0] @ values[parents]
+
+    assert score(3, [0, 2]) == pytest.approx(-200 * np.log(left(3, [0, 2]).var()) - 2 * np.log(400))
+    expected = {m: 200 * np.corrcoef(left(3, [0, 2]), left(m, [0, 2]))[0, 1] ** 2 - np.log(400) for m in (1, 4)}
+    assert score.gains(3, [0, 2]) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_move_crosses_only_losses_within_the_limit(rng):
+    """Node 0 is best last, but on its way there it must pass a place that loses 10 nats."""
+    families = {(1, 0): 10, (2, 1): 50, (2, 0, 1): 50, (0, 1, 2): 30}
+
+    def best(deepest_loss):
+        parents = Parents(lambda child, given: families.get((child, *given), -100 * (len(given) > 0)))
+        search = OrderSearch(parents, {0: 0, 1: 0, 2: 0b010}, rng, deepest_loss=deepest_loss)
+        search.allow(permutations(range(3), 2))
+        return search.improve(search.start(range(3)), (), 0).score
+
+    assert (best(5), best(15)) == (60, 80)
