@@ -1,1 +1,1 @@
-"""The test of conditional independence. Arrays only: no host and no files."""
+"""The test of conditional independence. It works on arrays only, and knows nothing of host libraries or files."""

@@ -38,20 +38,28 @@ from kcipt_ci.regression.refit import Refit
 from kcipt_ci.regression.smoother import ColumnFit, Regression
 from kcipt_ci.regression.transforms import standardise
 
-# Shares of the level for the blocks, in the order of `_blocks`. Each buys power against its own kind of dependence at
-# the others' cost. Where Z acts along lines, a link is likely to be straight too.
+# Each block's weight in the combined p-value, in the order of `_blocks`. A larger share gives more power against that
+# block's kind of dependence, and less against the others. If X and Y are both linear in Z, a link between them is
+# likely to be linear too, so the second set favours the first-order block.
 _SHARES, _SHARES_FOR_LINES = (0.42, 0.12, 0.15, 0.15, 0.08, 0.08), (0.75, 0.1, 0.04, 0.04, 0.05, 0.02)
-# Share of a standard deviation that Z must leave of one side for the marginal block. With less, what both regressions
-# miss of the marginal features passes for a dependence.
+# The marginal block is used only if Z leaves more than this share of the standard deviation of X or of Y. With less,
+# what both regressions miss of the marginal features passes for a dependence.
 _LEFT_FOR_MARGINAL = 0.7
-_PAIRED_MARGINALS = 3  # of each side, in the marginal block. More dilute it
+# The number of each side's marginal features in the marginal block. More would spread its power over more entries.
+_PAIRED_MARGINALS = 3
 _MOST_ENTRIES = 144  # in the first-order and effect-modifier blocks. A block's time grows with their square
-_VARIANCE_FLOOR = 0.8  # share of the variance under independence. A higher floor binds by chance, and costs power
-# K permutations add about 1/K to the variance but reach further in Z. Bias grows with n, and so does power to spare,
-# so K is `_PAIRS`/n within these limits.
+# An entry's variance is at least this share of its variance under independence. A higher floor would often apply by
+# chance, which costs power.
+_VARIANCE_FLOOR = 0.8
+# K permutations add about 1/K to the variance, but a larger K pairs rows that are further apart in Z. A larger sample
+# has more bias and more power to spare, so K falls with n: it is `_PAIRS`/n within these limits.
 _PAIRS, _LEAST_PERMUTATIONS, _MOST_PERMUTATIONS = 5600, 5, 14
-_LEARNED_FOR_LINES = 0.5  # share of the copies. It keeps half of their protection, for a quarter of their variance
-_ROWS_PER_PERMUTATION = 4  # each takes two partners from every row, and should find them in the nearer half
+# If both fits are lines, only this share of the permuted copies use learned permutations, and the rest random ones.
+# That keeps half of the protection against confounding, for a quarter of the variance that the permutations add.
+_LEARNED_FOR_LINES = 0.5
+# K is at most n/4, because each permutation uses up two partners of every row, and these should all come from the
+# nearer half of the rows.
+_ROWS_PER_PERMUTATION = 4
 
 
 @dataclass(frozen=True)
@@ -105,7 +113,8 @@ class _Setting:
     ) -> None:
         self.sides, self.z, self.times = sides, z, times
         self.options, self.memo, self.clusters = options, memo, clusters
-        # Where Z names the cluster, its effect is confounding like any other, and only the null allows for it.
+        # If a category in Z identifies the cluster, the cluster's effect is confounding like any other. The regression
+        # and the permutations then ignore the clusters, and only the null allows for them.
         apart = None if clusters is None or any(clusters.are_told_by(c.values) for c in z.categorical) else clusters
         targets = distortion.targets_of(*sides, options)
         self.given = z.key, apart and apart.key
@@ -115,7 +124,10 @@ class _Setting:
         self.learned = memo("permutations", self._pairing, learn) if z else None
 
     def compare(self, effort: str, fit: Callable[[Column], ColumnFit] | None) -> _Comparison | None:
-        """Compare X and Y after a `fit` of each column, which `effort` names. Return None if Z determines one."""
+        """Compare X and Y after a `fit` of each column. Return None if Z determines X or Y.
+
+        `effort` names the kind of fit in the cache's keys.
+        """
 
         def side(variable: Variable) -> _Side:
             key, build = (variable.key, effort), partial(features.build, variable, self.z, self.regression, fit)
@@ -141,7 +153,7 @@ def test(
     distorted = learned.distortion if learned else 0.0
     determined = Result(0.0, 1.0, distorted, z.n, "determined")
 
-    # Lines where they will do, and otherwise curves.
+    # Fit lines where they are adequate, and curves otherwise.
     if not (found := setting.compare("simplest", regression.fit if regression else None)):
         return determined
     if not (regression and learned):
@@ -150,13 +162,14 @@ def test(
         found = setting.compare("curved", partial(regression.fit, may_be_line=False)) or found
     plain = found.pair
 
-    # A series' search takes the flag for a system without noise, and asks for it by testing a column against itself.
+    # The time-series search takes "determined" to mean that the system has no noise, and probes for that by testing a
+    # column against itself. So in serial tests and in such probes, only an exact function of Z gets the flag.
     only_exact = times is not None or x.key == y.key
     structure = math.inf if only_exact else derived.local_error((x, y), plain, z, found.pvalue, setting.given, memo)
     if structure < derived.NOISELESS:
         return determined
 
-    # Networks as well, if they might explain the dependence away.
+    # Refit with neural networks, if a better regression might explain the dependence away.
     bias, refitted = confounding.Bias(plain, learned, clusters), None
     if found.pvalue < WORTH_CHECKING and bias.is_worth_refitting(found.pvalue, regression.ridge.basis.has_contrasts):
         residuals = [each.residual for side in plain for each in side.lack_of_fit]
@@ -217,13 +230,14 @@ def _compare(
     (f, g), n = (a.features, b.features), a.permuted.shape[1]
     if not (f.layout.first and g.layout.first):
         return None
-    # Under a right line every permutation serves. So some of the copies are permuted at random, and their mean is zero.
+    # If the linear fits are right, any permutation is valid. So some of the copies count as permuted at random, and
+    # since their mean is zero, that only scales W.
     are_lines = f.is_line and g.is_line
     scale = _LEARNED_FOR_LINES if are_lines else 1
     near_f, near_g = (scale * a.permuted, scale * b.permuted) if are_lines else (a.permuted, b.permuted)
     difference, correction = _embedding(f.values, g.values, near_g, _VARIANCE_FLOOR)
-    # The variance of summed terms over the sum of their squares: a pair of rows appears in the terms of both, and
-    # residuals that share a fit are correlated.
+    # The variance of the terms' sum exceeds the sum of their squares for two reasons: a pair of rows appears in the
+    # terms of both, and residuals that share a fit are correlated.
     squared_norm = scale**2 * learned.squared_norm if learned else 0.0
     correction *= (1 + squared_norm) / (1 + squared_norm / 2) * n / (n - min(f.dof, g.dof))
     if times is not None and a.autocorrelations is not None and b.autocorrelations is not None:

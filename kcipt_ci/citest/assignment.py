@@ -16,7 +16,7 @@ BLOCK = 2**_BITS  # most rows in one assignment
 
 _RESOLUTION = 2**13  # cost of the largest distance, and of each earlier use of a pair
 _AVOID = 2**18  # dearer than any pair that every permutation has used
-_FORBID = 2**21  # dearer than any way round
+_FORBID = 2**21  # cost of a fixed point: more than that of any way to avoid it
 _UNREACHED = 2**23 - 1
 _CLOSED = 2**30
 
@@ -25,10 +25,11 @@ _CLOSED = 2**30
 def successive_assignments(distances: Array, avoid: Array, blocks: Array, sizes: Array, partners: Array) -> float:
     """Fill each row of `partners` with a permutation without fixed points, and return their summed distances.
 
-    The first `sizes[b]` of `blocks[b]` are permuted among themselves, and `distances[b]` are theirs. Each permutation
-    has the least total distance, once the largest distance is added to a pair for each earlier use. Pairs with `avoid`
-    above zero (it is at most 2, or empty) are taken only when there is no way round. The method is that of shortest
-    augmenting paths (Jonker and Volgenant 1987). The casts keep the inner loop in 32-bit vector registers.
+    Block b is the first `sizes[b]` rows in `blocks[b]`. They are permuted among themselves, and `distances[b]` holds
+    the distances between them. Each permutation has the least total distance, once the largest distance is added to a
+    pair for each earlier use. `avoid` is either empty or holds a penalty from 0 to 2 for each pair, and a pair with a
+    penalty is taken only when there is no way round. The method is that of shortest augmenting paths (Jonker and
+    Volgenant 1987). The casts keep the inner loop in 32-bit vector registers.
     """
     cost, work, total = np.empty((BLOCK, BLOCK), int32), np.empty((7, BLOCK), int32), 0.0
     price, owner, tag, reach, via, label, partner = work[0], work[1], work[2], work[3], work[4], work[5], work[6]

@@ -17,7 +17,10 @@ from kcipt_ci.regression.clusters import Clusters
 
 
 class Terms:
-    """The arguments are those of `null.block_cumulants`, then the clusters and ρ_f ρ_g."""
+    """The clusters' terms T.
+
+    The arguments are the features and weights of `null.block_cumulants`, then the clusters and ρ_f ρ_g.
+    """
 
     def __init__(
         self, f: Array, permuted_f: Array, g: Array, permuted_g: Array, modifiers: Array, clusters: Clusters, rho: float

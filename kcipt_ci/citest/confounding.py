@@ -24,27 +24,37 @@ from kcipt_ci.regression.network import ROWS_PER_INPUT
 from kcipt_ci.regression.ridge import Ridge
 from kcipt_ci.regression.transforms import rms
 
-WORTH_CHECKING = 0.1  # residual confounding only makes a p-value too small. Higher serves higher levels, and costs time
+# Residual confounding only makes a p-value too small, so it is looked for only below this p-value. A higher value would
+# protect tests at higher significance levels, and cost time.
+WORTH_CHECKING = 0.1
 _NULL_SCORE = 2.0  # the z-score that chance may add to a bias
-_CURVE_LEVEL = 0.08  # at which two lines are given up. Higher trades power on straight data for level
-# Permutations behind the neighbour score, the z-score from which it counts, and the most bias for each unit of it.
+# The significance level at which `share_a_curve` rejects two linear fits. A higher one controls the type I error
+# better, and costs power on linear data.
+_CURVE_LEVEL = 0.08
+# The neighbour score uses the nearest `_NEIGHBOURS` permutations, and counts only if its z-score exceeds `_SYMPTOM`.
+# The plausible bias is then `_PER_NEIGHBOUR_SCORE` times the neighbour score.
 _NEIGHBOURS, _SYMPTOM, _PER_NEIGHBOUR_SCORE = 3, 2.5, 6
-_SURVIVES_REFIT = 0.5  # the share of that bias. Higher doubts strong links, and lower misses a parity of many columns
-_ROUGH, _REACH = 0.3, 6  # where R is above the first, a bias of up to the second times √R is plausible
-# Added to the R of two curves where the basis cannot show it: along a small contrast of correlated columns, which
-# calls for a refit, and with too few rows for one, which calls for the flag.
+# The share of that bias that is still plausible after a refit. A higher share flags strong true links, and a lower one
+# misses confounding by a parity of many columns.
+_SURVIVES_REFIT = 0.5
+_ROUGH, _REACH = 0.3, 6  # if R > `_ROUGH`, a bias of up to `_REACH` × √R is plausible
+# This is added to R if both fits are curved and the basis may be unable to show their roughness. That is so when Z has
+# a principal component with little variance, which counts towards a refit, and when there are too few rows for a refit,
+# which counts towards the "misfit" flag.
 _UNSEEN = 0.6
-# λ: the bias' standard deviation as a share of what was last removed, by the basis and by a network. Higher trades
-# power for level where there is little noise. So do higher limits on a network's part and on the whole allowance.
+# The first two are the λ of `Bias.allowance`: the bias' standard deviation as a share of what was last removed, by the
+# basis and by a network. The last two are caps on Δ and on the whole allowance. Raising any of the four controls the
+# type I error better where there is little noise, and costs power.
 _MISSED, _MISSED_BY_NETWORK, _MOST_FALL, _MOST_ALLOWANCE = 0.3, 0.12, 5, 9
 
 Pair = tuple[Features, Features]
 
 
 def share_a_curve(pair: Pair, ridge: Ridge, learned: Permutations, clusters: Clusters | None) -> bool:
-    """Return whether two lines miss the same curve. That can be too faint to see in either, and still be a bias.
+    """Return whether the linear fits of X and Y both miss the same curve.
 
-    It is twice as strong in the sum of their residuals, to which a true dependence adds only noise.
+    Such a curve can be too faint to detect in either fit, and still bias the test. It is twice as strong in the sum of
+    their residuals, to which a true dependence adds only noise.
     """
     if not all(side.is_line for side in pair):
         return False
@@ -56,7 +66,7 @@ def share_a_curve(pair: Pair, ridge: Ridge, learned: Permutations, clusters: Clu
 
 
 class Bias:
-    """What the features of the `plain` regressions tell of the bias."""
+    """Estimates of the remaining bias, from the features of the `plain` regressions: those without a network."""
 
     def __init__(self, plain: Pair, learned: Permutations, clusters: Clusters | None) -> None:
         self._plain, self._learned, self._clusters = plain, learned, clusters
@@ -73,9 +83,9 @@ class Bias:
         return all(side.lack_of_fit for side in self._plain) and _explains(bias, _score(pvalue))
 
     def allowance(self, refitted: Pair | None) -> float:
-        """Return the factor on the null's variance that takes the bias for noise: 1 + λ²R², or 1 + λ²(R² + Δ²).
+        """Return the factor by which the null's variance is inflated, so that the bias is treated as further noise.
 
-        The second holds after a refit, by which ρ√n fell by Δ.
+        The factor is 1 + λ²R². After a refit it is 1 + λ²(R² + Δ²), where Δ is how far the refit lowered ρ√n.
         """
         if refitted is None:
             return min(1 + (_MISSED * self._roughness) ** 2, _MOST_ALLOWANCE)
@@ -83,9 +93,10 @@ class Bias:
         return min(1 + (_MISSED_BY_NETWORK * math.hypot(self._roughness_beside(refitted), fall)) ** 2, _MOST_ALLOWANCE)
 
     def is_misfit(self, refitted: Pair | None, pvalue: float, columns: int) -> bool:
-        """Return whether a plausible bias could explain a dependence given so many `columns`, before its allowance.
+        """Return whether a plausible bias could explain the dependence.
 
-        A p-value understates a strong dependence in few rows, so the bias must account for ρ√n too.
+        `pvalue` is the p-value before the allowance, and `columns` is the number of columns in Z. A p-value understates
+        a strong dependence in few rows, so the bias must account for ρ√n too.
         """
         if refitted is None:
             is_sparse = self._plain[0].values.shape[1] < ROWS_PER_INPUT * columns
@@ -122,7 +133,10 @@ def _by_neighbours(f: Array, g: Array, learned: Permutations, clusters: Clusters
 
 
 def _explains(bias: float, score: float) -> bool:
-    """A bias under one standard deviation makes too few false dependences to count."""
+    """Return whether the bias and chance together can account for the z-score.
+
+    A bias under one standard deviation makes too few false dependences to count.
+    """
     return bias > 1 and score < _NULL_SCORE + bias
 
 

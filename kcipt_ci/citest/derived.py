@@ -5,8 +5,8 @@ through X, the residuals' correlation would have a z-score of about
 
     √n s_x √(1 − s_y²) / s_y.
 
-When X is nearly a function of Z that is small, and the test cannot tell an effect of X from an effect of Z.
-When both are, their residuals are the regression's errors, and pass for a dependence.
+When X is nearly a function of Z, this z-score is small, and the test cannot tell an effect of X from an effect of Z.
+When X and Y both are, their residuals are the regression's errors, and pass for a dependence.
 """
 
 import math
@@ -24,12 +24,17 @@ from kcipt_ci.regression import determinism
 from kcipt_ci.regression.columns import Variable
 from kcipt_ci.regression.transforms import rms
 
-_VISIBLE = 4.0  # a z-score that a test hardly misses. Higher keeps more true edges of derived columns, and false ones
-_SETTLED = 1e-3  # with a smaller p-value the dependence shows all the same
-# Bars on `local_error`. Below the first, what the regressions left is taken for their errors alone, and below the
-# second for largely so. Higher bars catch functions of more columns, and give up on more tests with little noise.
+# A test is taken to be able to see an effect from this z-score on. A higher value flags more tests, so a search keeps
+# more edges of derived columns, both true and false.
+_VISIBLE = 4.0
+_SETTLED = 1e-3  # a test with a smaller p-value has found the dependence, so `flag_if_blind` leaves it alone
+# Thresholds for `local_error`. Below `NOISELESS` the residuals are taken to be approximation error alone, and below
+# `STRUCTURED` to be largely so. Higher thresholds catch functions of more columns, but also flag more tests whose data
+# merely have little noise.
 NOISELESS, STRUCTURED = 0.4, 1.0
-_MAYBE_NOISELESS = 0.3  # the most that a regression leaves of a function, as a share. Higher costs time
+# A variable is taken to have noise if its regression leaves more than this share of its standard deviation. A higher
+# value checks more variables, which costs time.
+_MAYBE_NOISELESS = 0.3
 
 
 def local_error(
@@ -51,14 +56,14 @@ def local_error(
 
 
 def _spread(residuals: Array) -> float:
-    """Return the share of their size that a test can use: 1 if they are normal, and less if a few rows hold it all."""
+    """Return the share of the residuals' size that a test can use: 1 if they are normal, less if a few dominate."""
     return min(float(np.abs(residuals).mean() / rms(residuals)) ** 2 * math.pi / 2, 1)
 
 
 def flag_if_blind(x: Features, y: Features, result: Result) -> Result:
     """Flag a test that finds nothing, and could not have found a direct effect of a nearly determined variable.
 
-    This overrules a misfit, which would not stop a search from removing the edge.
+    The flag "determined" replaces "misfit", because "misfit" would not stop a search from removing the edge.
     """
     if result.pvalue < _SETTLED:
         return result

@@ -1,4 +1,4 @@
-"""One test from complete columns: what the two methods share."""
+"""Run one test on columns without missing cells: prepare X, Y and Z, and choose the form of the test."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,10 +11,11 @@ from kcipt_ci.regression import cells
 from kcipt_ci.regression.clusters import Clusters
 from kcipt_ci.regression.columns import Column, Variable, by_content
 
-# Each stratum spends one row on its mean. Up to this share, the strata alone are tested: more saves time, and loses the
-# power of those rows.
+# Each stratum spends one row on its mean. With up to this many strata per row, the stratified test runs alone. A higher
+# limit saves time, and loses the power of those rows.
 _MOST_STRATA = 0.15
-_ENOUGH_PAIRED = 0.5  # share of the rows that the strata must leave, below which G's share of the level falls
+# If less than this share of the rows is left after that, the stratified G test's weight falls in proportion.
+_ENOUGH_PAIRED = 0.5
 
 
 def run(

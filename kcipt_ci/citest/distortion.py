@@ -14,7 +14,9 @@ from kcipt_ci.regression.gaussian_process import posterior_mean
 from kcipt_ci.regression.transforms import landmarks, standardise
 
 _LEVELS = 20  # of a categorical column, for the Gaussian process. Each adds a length scale to tune
-_PIVOTS = 8  # rows whose distances serve as coordinates for a user's distance. More give tighter blocks
+# A user's distance has no coordinates, so each row's distances to this many rows serve as its coordinates. With more,
+# the rows of a block are closer together.
+_PIVOTS = 8
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,9 @@ _HIGHER_SPECTRUM = np.array([0.8, 0.4], np.float32)
 _MARGINAL_SPECTRUM = np.array([1, 1, 0.9, 0.7, 0.5], np.float32)
 _OF_RESIDUAL, _MARGINAL = 1 + len(_HIGHER_SPECTRUM), len(_MARGINAL_SPECTRUM)  # features of one column
 _WHITENING_FLOOR = 0.02  # a marginal feature with less variance left is mostly regression error, and is not scaled up
-_NEAR_EXACT = 0.15  # of an indicator's standard deviation. If less is left, shrinkage is a large part of it
+# If the regression leaves less than this share of an indicator's standard deviation, much of the residual is due to the
+# ridge's shrinkage, so the residual is regressed again.
+_NEAR_EXACT = 0.15
 
 
 class Layout(NamedTuple):
@@ -45,8 +47,9 @@ class Layout(NamedTuple):
     marginal: int
 
 
-# A wider variable is projected at random, which bounds a test's cost and loses power. It keeps more first-order
-# features if they fit into so many values, as an id's do in a small table.
+# A variable with more features than `NARROW` is projected at random, which bounds a test's cost and loses power. It
+# keeps up to `_MOST_FIRST` first-order features if features × rows stays within `_FIRST_VALUES`, as for an id column in
+# a small table.
 NARROW = Layout(12, 8, 16)
 _MOST_FIRST, _FIRST_VALUES = 128, 2**20
 
@@ -140,7 +143,7 @@ def _of_ranks(column: Column, fit: ColumnFit | None, regression: Regression | No
     else:  # the ranks of a coarse column's residuals would mostly reflect Z
         scores = np.concatenate([standardise(fit.residual)[None], marginal[1:_OF_RESIDUAL]])
     values, count = np.concatenate([scores, marginal[1:]]), len(scores)
-    del scores, marginal  # a million rows have no room for them
+    del scores, marginal  # this lowers the peak memory, which matters at a million rows
     values, dof = regression.adjust(values, fit)[:2]
     values *= regression.weights
     if column.levels > FEW_LEVELS:  # a rare event's rows have the largest spread, and all of its information
@@ -158,7 +161,11 @@ def _with_spectrum(first: Array, higher: Array, marginal: Array, dof: float, *la
 def _of_category(
     column: Column, most: int, regression: Regression | None, x: Variable, options: Options
 ) -> _Part | None:
-    """The kernel that is 1 for equal levels. More than the `most` levels each get a random code instead."""
+    """Return features of the kernel that is 1 for equal levels, or None if Z determines the column.
+
+    They are the levels' indicators. With more than `most` levels, each level gets a random vector of that length
+    instead.
+    """
     if column.levels <= most:
         values = column.indicators(column.levels if column.levels > 2 else 1)
     else:
@@ -205,7 +212,10 @@ def _adjust(values: Array, regression: Regression | None, fit: ColumnFit | None 
 
 
 def _project(values: Array, narrow: int, most: int, x: Variable, options: Options) -> Array:
-    """Turn more than `narrow` features at random, so that the first few of them are a random projection too."""
+    """If there are more than `narrow` features, project them on at most `most` random orthogonal axes.
+
+    They are rotated even if all are kept, so that the first few of them are a random projection too.
+    """
     if len(values) <= narrow:
         return values
     axes = np.linalg.qr(x.generator(options.rng).standard_normal((len(values), min(most, len(values)))))[0]

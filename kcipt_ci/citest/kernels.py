@@ -8,7 +8,8 @@ from kcipt_ci._utils.types import Array, Pairwise
 from kcipt_ci.regression.columns import Variable
 from kcipt_ci.regression.transforms import landmarks, standardise
 
-# Rows behind a Nyström expansion, and behind a median width where speed matters. More are more exact, and slower.
+# The number of rows used for a Nyström expansion, and for the median width where speed matters. More rows are more
+# exact, and slower.
 _LANDMARKS = 64
 
 
@@ -73,7 +74,7 @@ class Kernel:
         return cls(points, "gaussian", None, 0, z.stack(column.values for column in z.categorical))
 
     def _median_distance(self, rows: int) -> float:
-        """Leave out tied pairs, which would give a width of 0."""
+        """Return the median distance among up to `rows` points, without the tied pairs, which could make it 0."""
         distances = _distances(self.points[landmarks(len(self.points), rows)][None], 0.0)
         distances = np.sort(distances[distances > 0])
         return (

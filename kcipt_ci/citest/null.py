@@ -20,7 +20,7 @@ from kcipt_ci.citest.result import SMALLEST_PVALUE
 
 _LARGEST_COMBINED = 0.9  # a p-value near 1 would otherwise cancel one near 0
 _RESCALED_FROM = 0.75  # above this, far from any level in use, p-values are spread back out to 1
-_DEGENERATE = 1e-5  # κ₂/κ₁² that single-precision rounding can give
+_DEGENERATE = 1e-5  # a ratio κ₂/κ₁² this small may be single-precision rounding, and counts as no variance
 _LEAST_SKEW = 1e-3  # a χ² needs a positive skew, and with this little it is a normal law
 _CHUNK = 1024  # rows summed in single precision, and kept in the processor's cache
 

@@ -12,10 +12,14 @@ from kcipt_ci.citest.distortion import Metric
 from kcipt_ci.citest.partition import coordinates, partition
 from kcipt_ci.regression.clusters import Clusters
 
-_LEAST_BLOCK = BLOCK // 8  # a smaller block keeps more ties together, and must reuse its pairs
-_FEW = 5  # permutations for which half a block will do, which takes half the time
+# The fewest rows that a block may be left with in order to keep tied rows together. A lower limit keeps more ties
+# together, but a small block has to reuse its pairs.
+_LEAST_BLOCK = BLOCK // 8
+_FEW = 5  # up to this many permutations, blocks of half the size are enough, and take half the time
 _BATCH = 32  # blocks whose distances are held at once
-_CROWD = BLOCK // 8  # rows of one cluster in a block. More pair nearer rows, and each cluster with fewer others
+# About how many rows of one cluster a block may hold. With more, partners are nearer in Z, but each cluster is paired
+# with fewer other clusters.
+_CROWD = BLOCK // 8
 
 
 @dataclass(frozen=True)
@@ -85,8 +89,9 @@ def learn(
 ) -> tuple[Array, float]:
     """Return `count` permutations, each avoiding the pairs already used, and their mean Tr(PD)/n.
 
-    Where they can, they stay inside categories and leave alone rows within `window` of each other in `times`, or in
-    one of the `clusters`. Such rows share more than Z, so swapping them would hide a dependence.
+    Where possible, a permutation pairs only rows of the same category, and does not pair rows that are within `window`
+    of each other in `times` or in the same cluster. Such rows share more than Z, so swapping them would hide a
+    dependence.
     """
     n = metric.points.shape[1]
     partners, total = np.empty((count, n), np.int32), 0.0
@@ -124,7 +129,10 @@ def _blocks(points: Array, layers: list[Array], most: int) -> tuple[Array, Array
 
 
 def _is_crowded(rows: Array, bounds: Array, clusters: Clusters) -> bool:
-    """Where Z is alike within a cluster, its rows fill a block, and find no partners in other clusters."""
+    """Return whether the blocks hold too many rows of the same cluster.
+
+    Where Z is alike within a cluster, the cluster's rows fill a block, and find no partners in other clusters.
+    """
     block = np.repeat(np.arange(len(bounds) - 1, dtype=np.int64), np.diff(bounds))
     together = np.unique(block * len(clusters) + clusters.codes[rows], return_counts=True)[1]
     return bool(together @ together > _CROWD * len(rows))

@@ -7,10 +7,15 @@ from kcipt_ci._utils.types import Array
 
 _MOST_LAGS, _ROWS_PER_LAG = 1000, 4  # a bound on the time, and Box and Jenkins' rule of at most n/4 lags
 _SIGNIFICANT = 2  # standard errors of a white series' autocorrelation: the usual 5% band
-_QUIET_LAGS = 3  # so many insignificant lags in a row truncate the function. More keep seasonal peaks, and noise
-_SHORTFALL = 6  # allows for the downward bias of autocorrelations. More trades power for level in persistent series
-# Observations are not permuted across lags with more autocorrelation than this. The window has a least width, and is at
-# most one part in so many of the series. A wider one pairs observations that are further apart in Z.
+# The autocorrelation function is cut off at the first run of this many insignificant lags. A longer run would keep more
+# seasonal peaks, and more noise.
+_QUIET_LAGS = 3
+# The size of the correction for the downward bias of sample autocorrelations. A larger one controls the type I error
+# better in persistent series, and costs power.
+_SHORTFALL = 6
+# Observations are not permuted across lags whose autocorrelation exceeds `_ALIKE`. That window is at least
+# `_LEAST_WINDOW` lags, but at most 1/`_WINDOWS` of the series. A wider window pairs observations that are further apart
+# in Z.
 _ALIKE, _LEAST_WINDOW, _WINDOWS = 0.2, 3, 20
 
 
@@ -34,7 +39,8 @@ def long_run_factors(of_x: Array, of_y: Array, times: Array) -> Array:
     """Return, for each pair of features, the long-run variance of their product over its variance.
 
     This is Bartlett's formula, 1 + 2 Σₖ ρₓ(k) ρᵧ(k). It is far less noisy than a variance from blocks of the products,
-    and a true dependence does not inflate it. Missing rows shrink both autocorrelations, but the pairs only once.
+    and a true dependence does not inflate it. Missing rows shrink each of the two autocorrelations by the share of rows
+    present, but shrink the number of pairs by that share only once, so the sum is divided by it.
     """
     n = len(times)
     present = n / (times[-1] - times[0] + 1)

@@ -1,8 +1,8 @@
 """Settle an overwhelming dependence cheaply. Whatever is in doubt goes on to the full test.
 
-It is the default method in small: a sample of the rows, a coarse basis, one unweighted regression, and only the one-way
-blocks. With g one side's residual, and f the combination of the other's features that follows g best, both of unit
-variance,
+This is a reduced form of the default method: a sample of the rows, a coarse basis, one unweighted regression, and only
+the one-way blocks. With g one side's residual, and f the combination of the other's features that follows g best, both
+of unit variance,
 
     ρ = Σᵢ fᵢgᵢ / n,    (Σᵢ fᵢgᵢ)² / Σᵢ fᵢ²gᵢ² ≤ χ²(features) under the null.
 
@@ -36,20 +36,27 @@ from kcipt_ci.regression.ridge import inverse_root
 from kcipt_ci.regression.smoother import prefers_scores
 from kcipt_ci.regression.transforms import landmarks, orthonormalise, rank_features, standardise
 
-LEVEL = 1e-6  # the largest p-value that it returns. Higher settles more tests, and comes near the levels in use
+# The largest p-value that the shortcut returns. A higher one settles more tests, but comes near the significance levels
+# in use.
+LEVEL = 1e-6
 _LEAST_ROWS = 500  # with fewer, the cells are too wide to show confounding
-_SAMPLES = 1000, 4000, 16_000  # rows, tried in turn. Each serves a table of under twice as many whole
-_PROMISING = 0.1  # the p-value from which a sample of over a quarter of the rows is not worth its time
+# The sample sizes that are tried in turn. A table with under twice as many rows as the sample is used whole.
+_SAMPLES = 1000, 4000, 16_000
+# A sample of over a quarter of the rows is not worth its time if the previous sample's p-value was above this.
+_PROMISING = 0.1
 RESOLUTION, _PENALTY = Resolution(cosines_each=16, cosines_in_all=36, products=20, indicators=8), 0.3
 _MOST_COLUMNS, _FEATURES = 8, 6
 _LEAST_LEFT = 0.3  # share of a column's standard deviation. With less left, a regression's error may be most of it
 _WHITENING_FLOOR = 0.02  # a feature with less variance left is mostly regression error, and is not scaled up
 _LEAF, _COLUMN_CELLS, _FITTED_CELLS = 4, 60, 40  # rows in a leaf, and cells. Finer cells see more, with more noise
-# ρ must exceed the ν by this factor from so many columns on, and by less with fewer, where the cells are finer. Lower
-# settles more tests, and some false dependences. A column's cells show all that lies along it, and so weigh less.
+# ρ must exceed `_MARGIN` times the sum of the ν if Z has `_SPARSE_COLUMNS` columns or more. With fewer the cells are
+# finer, and the factor falls in proportion. A lower margin settles more tests, including some false dependences. The
+# cells of one column reveal all the confounding along it, so their ν count only with `_COLUMN_WEIGHT`.
 _MARGIN, _SPARSE_COLUMNS, _COLUMN_WEIGHT = 8, 3, 0.5
-_REPEATS_MARGIN, _LEAST_REPEATS = 3, 0.1  # likewise for equal values, and the share of a sample that must repeat one
-_MEASURED_LEAVES = 128  # behind the distortion, which only describes the test
+# ρ must also exceed `_REPEATS_MARGIN` times the ν among equal values of a column that may be an id. A sample is used
+# only if at least the share `_LEAST_REPEATS` of its rows repeat a value of that column.
+_REPEATS_MARGIN, _LEAST_REPEATS = 3, 0.1
+_MEASURED_LEAVES = 128  # leaves from which the distortion is estimated. It is only reported, and decides nothing
 
 
 class _Side(NamedTuple):
@@ -78,12 +85,12 @@ class _Given:
         self.distortion = float(kernel.paired_distances(rows[starts], rows[starts + 1]).sum()) / len(starts)
 
     def side(self, column: Column, features: Array) -> _Side | None:
-        """Return None if Z leaves too little of the column."""
+        """Regress the column's `features` on Z. Return None if Z leaves too little of the column."""
         cross = self.basis.inner(features)
         fitted = self.basis.combine(np.concatenate([cross[:1] @ self.inverse_of_linear, cross @ self.inverse]))
         left = features - fitted[1:]
         errors = np.einsum("ij,ij->i", left[:2], left[:2]).tolist()
-        # A continuous column comes on two scales, of which one is kept.
+        # A continuous column's features start with its winsorised values and its normal scores. Only one is kept.
         at = int(len(left) > _FEATURES and prefers_scores(column, *errors))
         if (spread := math.sqrt(errors[at] / self.basis.n)) < _LEAST_LEFT:
             return None
@@ -93,7 +100,7 @@ class _Given:
 
 
 def _suits(x: Variable, y: Variable, z: Variable) -> bool:
-    """With no Z the full test is as quick."""
+    """Return whether the shortcut applies. It needs a Z, since without one the full test is as quick."""
     coarse = all(column.levels <= RESOLUTION.indicators for column in z.categorical)
     return z.n >= _LEAST_ROWS and len(x) == len(y) == 1 and 0 < len(z) <= _MOST_COLUMNS and coarse
 

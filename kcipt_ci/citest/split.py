@@ -58,9 +58,9 @@ def test(x: Variable, y: Variable, z: Variable, options: Options, memo: Memo) ->
 
 
 def _kernel(variable: Variable, options: Options) -> Kernel:
-    """With the median width, X's and Y's columns keep their relative scales, as in the paper.
+    """Return the kernel on X or Y. With the median width, its columns keep their relative scales, as in the paper.
 
-    Z's are always z-scored: a confounder in small units would otherwise be left out of the conditioning.
+    Z's columns are always z-scored: a confounder in small units would otherwise be left out of the conditioning.
     """
     if options.width is None and options.kernel in ("auto", "gaussian"):
         points = variable.stack(column.values for column in variable.numeric)
@@ -71,7 +71,7 @@ def _kernel(variable: Variable, options: Options) -> Kernel:
 
 
 def learn_splits(z: Variable, kernel: Kernel, targets: list[Variable], options: Options) -> Splits:
-    """Split the rows B times, and learn a permutation of each second half. An odd row sits each split out."""
+    """Split the rows B times, and learn a permutation of each second half. If n is odd, each split omits one row."""
     half, rng = z.n // 2, z.generator(options.rng)
     metric = distortion.metric(z, kernel, targets, options)
     rows = np.array([rng.permutation(z.n)[: 2 * half] for _ in range(options.B)])

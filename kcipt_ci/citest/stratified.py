@@ -26,15 +26,22 @@ from kcipt_ci.regression import cells
 from kcipt_ci.regression.columns import Variable
 from kcipt_ci.regression.transforms import rank_features, standardise
 
-# G's share of the level. With the first it loses under 0.05 of the power that it has alone. Scales of `_LONG_SCALE`
-# levels or more are measurements, whose dependence is mostly smooth, and G spreads that over too many cells.
+# G's weight in the combined p-value. With `_STRATA`, the combination loses under 0.05 of the power that G has alone.
+# `_STRATA_ON_SCALES` applies if X and Y are both numbers with `_LONG_SCALE` levels or more. The dependence of such
+# measurements is mostly smooth, and G spreads it over too many cells.
 _STRATA, _STRATA_ON_SCALES, _LONG_SCALE = 0.8, 0.3, 5
-_TREND = 0.6  # of what G leaves. More finds a monotone dependence more often, and a curved one less
-_SMOOTH = 3  # functions of an ordered column in the pooled block. More dilute it
+# The trend block's share of the weight that G leaves. A larger share finds a monotone dependence more often, and a
+# curved one less often.
+_TREND = 0.6
+# The number of functions of an ordered column in the pooled block. More would spread its power over more entries.
+_SMOOTH = 3
 _MOST_POOLED = 12  # commonest levels of a category in that block, which bounds its time
-# Permuted samples: as many as make up `_WORK` cells, within limits. More steady a p-value, and cost time.
+# The number of permuted samples is `_WORK` over the number of cells, within these limits. More samples give a steadier
+# p-value, and cost time.
 _WORK, _LEAST_DRAWS, _MOST_DRAWS = 60_000, 400, 2000
-_FIRST_DRAWS, _IN_DOUBT = 100, (1e-12, 0.2)  # so few settle a p-value outside this range. A wider one costs time
+# `_FIRST_DRAWS` samples are tried first, and are enough unless the blocks' smallest p-value is in the range
+# `_IN_DOUBT`. A wider range costs time.
+_FIRST_DRAWS, _IN_DOUBT = 100, (1e-12, 0.2)
 _MOST_CELLS = 200_000  # in the strata's tables together, which bounds a test's time to seconds
 _TIE = 1e-9  # relative: a draw this close to the statistic equals it
 
@@ -104,7 +111,11 @@ def _scores(variable: Variable) -> Array:
 
 
 def _tail(statistic: float, draws: Array) -> float:
-    """Return the fitted χ²'s tail, unless the draws show that it is too small, as when the null has few values."""
+    """Return the tail probability of the χ² that is fitted to the draws.
+
+    That can be too small, as when the null has few values. So the result is at least the draws' own mid-p-value less
+    one standard error.
+    """
     centred, statistic = draws - draws.mean(), statistic - draws.mean()
     tie = _TIE * max(np.abs(draws).max(), 1)
     reached = float(np.mean(centred > statistic + tie) + np.mean(centred >= statistic - tie)) / 2  # the mid-p-value

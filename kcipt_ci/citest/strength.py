@@ -28,12 +28,15 @@ from kcipt_ci.regression.smoother import Regression
 from kcipt_ci.regression.transforms import ROWS_PER_COSINE, normal_scores, rank_features, rms, standardise
 
 _CURVES = 6  # functions of a column's ranks. More follow a rougher link, and add noise to a weak one
-_MARGIN = 2.0  # standard deviations of a χ²: more shrinks weak nonlinear links, and less inflates weak linear ones
+# The extra correction for chance in all fits but the line, in standard deviations of a χ². A larger one understates
+# weak nonlinear links, and a smaller one overstates weak linear links.
+_MARGIN = 2.0
 _MOST_LEVELS = 30  # the commonest of a category, which get an indicator each
 _MONOTONE = 0.9  # the share of a link's variance that must run one way for it to have a sign
-# A bend must be clear to take a sign away. A slope need not be to give one, if the mean is most of the link.
+# Significance levels for the sign. A bend removes the sign only if it is significant at `_BEND_LEVEL`. A slope gives a
+# sign at the laxer `_SLOPE_LEVEL` if the link is strongest in the mean, and otherwise needs `_BEND_LEVEL` too.
 _BEND_LEVEL, _SLOPE_LEVEL = 0.01, 0.1
-_ENOUGH_ROWS = 8000  # for an overwhelming dependence, whose strength they give to about 0.01
+_ENOUGH_ROWS = 8000  # rows used for an overwhelming dependence. They give its strength to about 0.01
 _RANK_TOLERANCE = 1e-4  # a direction with a smaller share of the largest singular value is rounding
 
 
@@ -65,7 +68,8 @@ def measure(x: Sequence[Column], y: Sequence[Column], z: Sequence[Column], seed:
     """
     n = len(x[0].values)
     first, second, given = (Variable(part, n) for part in (x, y, z))
-    if shortcut.test(first, second, given, seed, memo):  # so a coarse regression leaves next to no confounding
+    # If the shortcut settles the test, its coarse regression leaves next to no confounding, and can serve here too.
+    if shortcut.test(first, second, given, seed, memo):
         n = min(n, _ENOUGH_ROWS)
         first, second, given = (Variable((shortcut.sample(c, n, seed, memo) for c in part), n) for part in (x, y, z))
         regression = Regression(given, given.generator(seed), resolution=shortcut.RESOLUTION) if given else None
@@ -125,7 +129,7 @@ def _between(a: _Side, b: _Side, modifiers: Array) -> Strength:
     cause, effect = (a, b) if means[0] >= means[1] else (b, a)
     level = _SLOPE_LEVEL if max(line, *means) >= max(others) else _BEND_LEVEL
     sign = _sign(cause, effect.linear[0], a.ordered if cause is a else b.ordered, modifiers, free, level)
-    # A `Column` is held the way up in which it leans upward.
+    # A `Column` may hold the transforms of its negative, so the sign is turned back for each column that does.
     flips = sum(c.values[c.order[0]] > c.values[c.order[-1]] for c in (a.ordered, b.ordered))
     return Strength(strength, sign * (-1) ** int(flips))
 
