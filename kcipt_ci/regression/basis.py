@@ -24,25 +24,35 @@ from kcipt_ci.regression.transforms import cosines
 
 _LEAST_COSINES = 3
 _GROWTH_FROM, _GROWTH_POWER, _MOST_GROWTH = 1000, 0.35, 2  # a series estimator's size grows about as the cube root of n
-_ROWS_PER_FUNCTION = 3  # of one column's cosines, and of the products, so that a small sample is not interpolated
+# A column gets at most one cosine for this many rows, and the basis at most one product, so that a small sample is not
+# interpolated.
+_ROWS_PER_FUNCTION = 3
 _MOST_QUADRATIC = 6  # columns up to which every quadratic is in the basis. Their number grows with the square
 # Where a new group starts: by frequency for one column, and by summed squared frequencies for a product. More groups
 # adapt better to a spectrum, and estimate each variance from fewer coefficients.
 _BANDS, _PRODUCT_BANDS = (3, 8, 18, 40), (8, 30)
 # Prior standard deviations, beside 1 for the slowest cosine. A larger one is shrunk less in the pilot fit.
 _LINEAR_SCALE, _INDICATOR_SCALE, _QUADRATIC_SCALE, _PRODUCT_SCALE, _PRODUCT_INDICATOR_SCALE = 10, 3, 0.5, 2, 0.7
-# Limits on the candidates for products, which bound the time to list them: a column's functions when there are two
-# columns, several, or `_MANY_COLUMNS`; the further levels of a category; and the columns up to which triples count.
+# Limits on the candidates for products, which bound the time to list them. A column offers `_FACTORS` functions if
+# there are two columns, `_FACTORS_OF_SEVERAL` if there are more, and `_FACTORS_OF_MANY` from `_MANY_COLUMNS` on. A
+# category may offer `_FURTHER_LEVELS` more, up to `_FACTORS`. Products of three are tried with up to
+# `_MOST_WITH_TRIPLES` columns.
 _FACTORS, _FACTORS_OF_SEVERAL, _FACTORS_OF_MANY, _MANY_COLUMNS = 14, 7, 2, 8
 _FURTHER_LEVELS, _MOST_WITH_TRIPLES = 7, 5
-_LEVEL_ROUGHNESS = 0.25  # added for each rarer level. Less spends more of the products on categories
-_MINOR_VARIANCE = 0.1  # a principal component with less gets its own cosines. Higher spreads the cosines more thinly
+# In choosing products, each level of a category counts as this much rougher than the next commoner one. A smaller value
+# spends more of the products on categories.
+_LEVEL_ROUGHNESS = 0.25
+# A principal component with less variance than this gets cosines of its own. A higher threshold shares the cosines
+# among more columns, so that each gets fewer.
+_MINOR_VARIANCE = 0.1
 _CHUNK = 2048  # observations that are made, and summed in single precision, at a time
-_MOST_KEPT = 2**25  # values. A larger basis is made anew for each use, which takes about twice as long
+# The largest basis that is kept in memory, in functions × observations. A larger one is made anew for each use, which
+# takes about twice as long.
+_MOST_KEPT = 2**25
 
 
 class Resolution(NamedTuple):
-    """The most functions of each kind. More leave less bias, and cost time by their square."""
+    """The most functions of each kind. More functions leave less bias, and the time grows with their number squared."""
 
     cosines_each: float
     cosines_in_all: float
@@ -207,10 +217,11 @@ def _plan(
     factors: tuple[tuple[int, bool], ...],
     budget: int,
 ) -> _Plan:
-    """List the functions, from how many the columns give.
+    """List the basis functions, given how many functions each column contributes.
 
-    `linear` counts Z's numbers and its minor components. With each count, `smooth` says whether the column has finer
-    functions still, and `factors` whether it is a category. `budget` is the most products.
+    `linear` counts Z's numbers and its minor components, and `categories` each category's indicators. `smooth` has each
+    column's number of cosines, and whether that cuts its series short. `factors` has each column's number of functions
+    for products, and whether it is a category. `budget` is the most products.
     """
     row = itertools.count(1)
     groups: list[list[_Function]] = [[([next(row)], _LINEAR_SCALE, False) for _ in range(sum(linear))]]

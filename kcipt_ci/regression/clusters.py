@@ -37,7 +37,7 @@ class Clusters:
     def correlation(self, features: Array) -> Array:
         """Return each centred feature's intraclass correlation, in [0, 1]: that of two rows of one cluster.
 
-        A cluster counts by its rows and not by its pairs, so that one large cluster cannot decide.
+        A cluster is weighted by its number of rows and not of pairs, so that one large cluster cannot dominate.
         """
         squares = self.sums(features**2)
         products = (self.sums(features) ** 2 - squares) @ (1 / np.maximum(self.sizes - 1, 1))

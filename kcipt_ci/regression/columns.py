@@ -14,7 +14,7 @@ from kcipt_ci.regression import transforms
 
 # Up to this many distinct numbers, a column is taken as an evenly spaced scale: its ties are too heavy for ranks.
 FEW_LEVELS = 10
-_ROUNDING = 2e-6  # the most that single precision parts two equal residuals of a standardised column
+_ROUNDING = 2e-6  # the most by which single precision makes equal residuals of a standardised column differ
 _BY_ROW = "values", "level", "ranks", "winsorised", "uniform", "scores"
 
 by_content = attrgetter("rank_hash", "key")  # orders columns, or variables
@@ -30,9 +30,11 @@ class Column:
     key
         Identifies the content.
     rank_hash
-        Identifies the ranks, up or down. Ordering and seeding by it keeps a change of units from changing a p-value.
+        Identifies the ranks, and is the same for the column and its negative. Ordering and seeding by it keeps a change
+        of units from changing a p-value.
     order, ranks
-        These and all below are of the column or its negative, whichever leans upward, so that its sign plays no part.
+        These and all below describe the column or its negative, whichever is skewed to the right, so that its sign
+        plays no part.
     level
         Each value's place among the distinct values.
     winsorised
@@ -70,7 +72,7 @@ class Column:
             self.log_jacobian = transforms.log_jacobian(self.winsorised, self.scores, self.order)
 
     def _identify(self, level: Array) -> bool:
-        """Set the hashes, and return whether they took the ranks downward."""
+        """Set `rank_hash` and `key`, and return whether `rank_hash` is that of the reversed ranks."""
         up, down = level.tobytes(), (self.levels - 1 - level).tobytes()
         self.rank_hash = digest(min(up, down), bytes([self.categorical]))
         self.key = digest(self.values, self.rank_hash)
@@ -79,7 +81,8 @@ class Column:
     def reordered(self, rows: Array) -> "Column":
         """Return the column with its rows in another order, without computing its transforms again.
 
-        It must hold skewed numbers. The codes of a category, and which way up a symmetric column is, follow the order.
+        The column must be numeric and skewed, because a category's codes, and whether a symmetric column is negated,
+        depend on the order of the rows.
         """
         other = copy(self)
         vars(other).update((name, vars(self)[name][rows]) for name in _BY_ROW if name in vars(self))
@@ -97,7 +100,11 @@ class Column:
         return np.asarray(self.values == np.arange(count)[:, None], np.float32)
 
     def residual_ranks(self, residual: Array) -> Array:
-        """Rows alike in this column and in Z stay tied, though their place in a matrix product sways its rounding."""
+        """Return the midranks of the column's residuals.
+
+        Rows that are equal in this column and in Z stay tied, although the rounding of a matrix product differs from
+        row to row.
+        """
         order = residual.argsort()
         tolerance = _ROUNDING * (np.diff(self.level[order]) == 0) if self.levels < len(order) else None
         return transforms.midranks(residual, order, tolerance)

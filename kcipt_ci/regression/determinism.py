@@ -17,18 +17,23 @@ from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
 from kcipt_ci.regression.transforms import bulk, landmarks, rms
 
 # Shares of a column's standard deviation. A residual below `EXACT` is what single precision leaves of an exact fit.
-# The regression winsorises and shrinks, so it can leave up to `_MAYBE_EXACT` of a polynomial; higher costs time.
+# The regression winsorises and shrinks, so it can leave up to `_MAYBE_EXACT` of an exact polynomial. Below that share
+# the column is checked for being one, and a higher limit costs time.
 EXACT, _MAYBE_EXACT = 3e-4, 0.3
 _MOST_WITH_PRODUCTS = 12  # columns of Z up to which products are tried. The time grows with their sixth power
-_ROWS_PER_TERM = 8  # an exact fit needs one; the rest guard against ties
+_ROWS_PER_TERM = 8  # an exact fit needs one row for each term; the other rows guard against ties
 _CHECKED_ROWS, _BANDED_ROWS = 20_000, 2000  # they bound the time
-# What a line can leave of a score's bands, and the share of the rows that a fit can put in another. More cost time.
+# The linear programme of `_is_banded` runs only if the regression leaves under `_MAYBE_BANDED` of the column's standard
+# deviation, and ordering the rows by their fit puts at most the share `_MOST_MISPLACED` in the wrong level. Higher
+# limits cost time.
 _MAYBE_BANDED, _MOST_MISPLACED = 0.65, 0.1
-# Shares below which a column is nearly determined. A regression rounds off the jumps of a discrete one, and so leaves
-# more. Higher keeps the edges of rougher functions, and false edges of columns that merely have little noise.
+# A column is nearly determined if its regression leaves less than this share of its standard deviation. A regression
+# rounds off the jumps of a discrete column, and so leaves more of it. With higher shares a search keeps the edges of
+# rougher functions, but also false edges of columns that merely have little noise.
 _NEARLY, _NEARLY_IF_DISCRETE = 0.1, 0.25
-_ROWS_PER_LEVEL = 4  # from which a number may be an id. Rows that are merely repeated give fewer
-_SURPRISE = 15  # minus the log of the chance that a column is constant in its cells by luck
+_ROWS_PER_LEVEL = 4  # a numeric column with this many rows per value may be an id. Duplicated rows give fewer
+# A column counts as a lookup only if the chance of its being constant in its cells by luck is below exp(−`_SURPRISE`).
+_SURPRISE = 15
 # Local polynomials: their degrees by the number of columns, the neighbours for each term, and the rows predicted. More
 # of any is more exact, and slower.
 _DEGREES, _NEIGHBOURS_PER_TERM, _PREDICTED_ROWS = {1: (3,), 2: (2, 3), 3: (2, 3), 4: (2, 3), 5: (2,), 6: (2,)}, 2, 48
@@ -51,9 +56,10 @@ def is_nearly_determined(column: Column, left: float) -> bool:
 def is_lookup(column: Column, z: Variable, clusters: Clusters | None) -> bool:
     """Return whether the column is constant wherever Z's heavily tied columns are, or on ranges of one of Z's numbers.
 
-    The first is a person's sex given an id, for whose levels the regression has no room. The second is a threshold or
-    a rounding, whose jumps it blurs. If the column were free, each further row of a cell or a range would match with a
-    chance of Σ p². The rows of one cluster count once.
+    An example of the first is a person's sex given their id, which has too many levels for the regression. The second
+    is a threshold or a rounding, whose jumps the regression blurs. If the column were independent of Z, each further
+    row of a cell or a range would match with a chance of Σ p², where p are the shares of the column's levels. The rows
+    of one cluster count once.
     """
     if all(column.levels >= each.levels for each in z.numeric) and not any(map(_is_tied, z.columns)):
         return False
@@ -104,7 +110,7 @@ def local_error(column: Column, residual: Array, z: Variable) -> float:
         ]
         if _ROWS_PER_TERM * len(terms) <= z.n:
             distances, near = tree.query(points[rows], _NEIGHBOURS_PER_TERM * len(terms) + 1)
-            if np.median(distances[:, 1]) == 0:  # rows are repeated, and a twin predicts noise too
+            if np.median(distances[:, 1]) == 0:  # rows are duplicated, and a duplicate would predict even the noise
                 break
             near = near[:, 1:]
             offsets = (points[near] - points[rows, None]) / (distances[:, -1:, None] + 1e-30)

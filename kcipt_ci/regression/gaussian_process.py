@@ -11,13 +11,13 @@ from scipy.linalg import lapack
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.transforms import landmarks
 
-_TUNING_ROWS = 400  # rows behind the length scales: each step of the search is cubic in this
-_FITTING_ROWS = 2000  # rows behind the posterior mean
+_TUNING_ROWS = 400  # rows used to tune the length scales: each step of the search is cubic in this
+_FITTING_ROWS = 2000  # rows used to fit the posterior mean
 # The search is over logarithms, for z-scored data. The bounds span "irrelevant" to "interpolating", and keep the Gram
 # matrix well conditioned. It starts with length scales a little over the typical distance, √d.
 _LENGTH_BOUNDS, _SIGNAL_BOUNDS, _NOISE_BOUNDS = (-3.0, 8.0), (-6.0, 6.0), (-9.0, 2.0)
 _LENGTH_START, _SIGNAL_START, _NOISE_START = 0.5, 0.0, -1.0
-_TOLERANCE = 1e-4  # relative gain at which it stops. The fit only ranks neighbours, so it can be loose
+_TOLERANCE = 1e-4  # relative gain at which the search stops. It can be loose, as the fit only ranks neighbours
 
 
 def posterior_mean(inputs: Array, targets: Array) -> Array:

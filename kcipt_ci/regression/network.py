@@ -18,24 +18,29 @@ ROWS_PER_INPUT = 25  # with fewer, a network fits a true dependence away
 # The first hidden layer has this many units, and two more from each of these sample sizes. More lower the bias, and
 # cost power and time.
 _LEAST_UNITS, _MORE_UNITS = 4, (150, 500, 700, 2000)
-# Steps and observations for each activation's trial, and for the winner. More choose and fit better, and cost time.
+# Training steps and observations for the trial of each kind of network, and for the final training of the best. More of
+# either give a better choice and a better fit, and cost time.
 _TRIAL_STEPS, _FINAL_STEPS = 15, 40
 _TRIAL_ROWS, _FINAL_ROWS = 1500, 12_000
 # Training stops once the last `_PATIENCE` steps have lowered the error by a share of less than `_SETTLED` / √n. Such a
 # share moves a test's z-score by about `_SETTLED` at most. A higher value saves time, and may stop on a plateau.
 _PATIENCE, _SETTLED = 3, 0.3
-_DECAY = 0.15  # penalty on a squared weight, in noise variances. More rounds off steps, and less fits noise
+# The penalty on a squared weight, in noise variances. A larger one rounds off steps, and a smaller one fits noise.
+_DECAY = 0.15
 _OUTPUT_SCALE = 0.4  # of the first output weights: small, so that training starts near a constant
 # Marquardt's damping: its start per observation, its factor after each success or failure, and failures before a stop.
 _DAMPING, _DAMPING_STEP, _RETRIES = 0.1, 3, 8
 # Sharper units reach a rough function in fewer steps, and stall in a local minimum more often.
 _FREQUENCY, _STEEPNESS = 2, 3
-_SOFTNESS = 0.1  # of a maximum, in standard deviations of the target. Less follows a crease closer, and stalls more
+# The temperature of the soft maxima, in standard deviations of the target. A lower one follows a kink more closely, but
+# training stalls more often.
+_SOFTNESS = 0.1
 _PLANE_SCALE = 0.1  # of the planes' first slopes: small, so that each plane starts with a share of the rows
-# Some planes end up covering no rows, and the rest need steps to share the rows out. More of either cost time.
+# Some planes of `_Maxima` end up covering no rows, so it gets spare ones. The others need extra training steps before
+# the trial, to divide the rows among them. More of either cost time.
 _SPARE_PLANES, _SORTING_STEPS = 2, 10
-# Frequencies searched for a sine's start, and their range in radians per standard deviation. Training finds slower
-# waves unaided. More, or a narrower range, miss fewer peaks.
+# The number of frequencies searched for a sine's start, and their range in radians per standard deviation. Training
+# finds slower waves unaided. More frequencies, or a narrower range, miss fewer peaks of the periodogram.
 _WAVES, _WAVE_RANGE = 512, (2, 7)
 
 Activation = Callable[[Array], tuple[Array, Array]]  # returns values and slopes

@@ -11,8 +11,12 @@ from kcipt_ci.regression.smoother import ColumnFit, Regression
 from kcipt_ci.regression.transforms import standardise
 
 _LEVELS = 5  # commonest levels of a category that the network sees. Each uses up one of its few inputs
-_DOF_PER_WEIGHT = 0.6  # what the penalty is taken to leave of each. More trades power for level
-_MOST_DOF = 1 / 3  # share of the observations charged to the network, so that with the basis' half some are left
+# The degrees of freedom charged for each penalised weight of the network. A higher charge controls the type I error
+# better, and costs power.
+_DOF_PER_WEIGHT = 0.6
+# The most degrees of freedom charged to the network, as a share of n. The basis may take half of n, and some must be
+# left for the residuals.
+_MOST_DOF = 1 / 3
 
 
 @dataclass(frozen=True)

@@ -38,11 +38,14 @@ from kcipt_ci.regression.clusters import Clusters
 
 _PILOT_VARIANCE = 0.3  # τ₀. More lets the pilot follow a rougher target, and makes the sums of squares noisier
 _UNDERSMOOTHING = 3.0  # u. More lowers the bias and costs power
-# An overrated σ² underrates every group. So σ² is estimated again from each fit's residuals while it falls below this
-# share of its last value, up to so many fits. More follow a target with little noise further, and cost time.
+# Overestimating σ² underestimates every group's τ. So σ² is estimated again from each fit's residuals, as long as it
+# falls below `_NOISE_DROP` times its last value, in up to `_MOST_FITS` fits. More fits follow a target with little
+# noise more closely, and cost time.
 _NOISE_DROP, _MOST_FITS = 0.8, 5
 _MOST_DOF = 0.5  # share of the observations that a fit may use up, so that the residuals keep some information
-_PENALTY_STEP = 4  # by which penalties grow until that holds. Less overshoots less, and takes more factorisations
+# The penalties are multiplied by this until the fit is within `_MOST_DOF`. A smaller factor overshoots less, and takes
+# more factorisations.
+_PENALTY_STEP = 4
 _JITTER = 1e-5  # added to the Gram matrix's diagonal, as a share of it, to outweigh single-precision rounding
 _LEAST_NOISE = 1e-6  # share of a target's variance below which single precision cannot tell the noise's
 _SINGULAR = "The regression on Z is numerically singular. Please report this, with the data."
@@ -80,7 +83,10 @@ class Ridge:
         self.mates = self._mates(clusters) if clusters else np.zeros(len(basis))
 
     def _mates(self, clusters: Clusters) -> Array:
-        """The pilot's coefficients have the weights a = (inverse) B. Each group's κ is pooled over its functions."""
+        """Return each function's κ − 1, with κ pooled over the functions of its group.
+
+        The weights a that give the pilot's coefficients are the rows of `inverse` × B.
+        """
         sums = reduce(np.add, (clusters.sums(chunk, rows) for rows, chunk in self.basis.chunks()))
         of_clusters, of_rows = (
             np.bincount(self.groups, (self.inverse @ part * self.inverse).sum(1)) for part in (sums @ sums.T, self.gram)
@@ -109,7 +115,11 @@ class Ridge:
 
     @cached_property
     def _law_of_scores(self) -> tuple[Array, Array]:
-        """Return each group's mean tr G and variance 2 tr G², for the Gram matrix G of what a line leaves of it."""
+        """Return the null mean tr G and variance 2 tr G² of each group's score statistic.
+
+        G is the Gram matrix of the group's functions, once the linear terms and the indicators are regressed out of
+        them.
+        """
         straight = self.groups < self.basis.curved_groups.start
         along = inverse_root(self.gram[straight][:, straight], 1 / _PILOT_VARIANCE) @ self.gram[straight]
         left = (self.gram - along.T @ along) * (self.groups == self.groups[:, None])

@@ -24,7 +24,9 @@ from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
 from kcipt_ci.regression.ridge import Ridge, RidgeFit
 from kcipt_ci.regression.transforms import ROWS_PER_COSINE, cosines, ordered, subtract_product
 
-_LINE_LEVEL = 0.005  # of each test that a line is enough. Higher finds fainter curves, and costs power on straight data
+# The significance level of each of the two tests that a line is enough. A higher one finds fainter curves, and costs
+# power on linear data.
+_LINE_LEVEL = 0.005
 _SCORES_MARGIN = 0.03  # log-likelihood per observation by which normal scores must win, since they bend a linear signal
 _STEP_COST = 3  # degrees of freedom of a step whose place was searched for, as for a knot in MARS (Friedman 1991)
 _RESET_COSINES = 8  # more lower the bias of the features, and cost degrees of freedom
@@ -131,8 +133,8 @@ class Regression:
     def adjust(self, features: Array, fit: ColumnFit | None = None) -> RidgeFit:
         """Remove from a column's features what Z explains.
 
-        `fit` is the column's own regression, if it has one. The features are then overwritten, and the first is taken
-        for the residual's score, from which a line removes only a line.
+        `fit` is the column's own regression, if it has one. The features are then overwritten, and the first must be
+        the residual's score. If `fit` is a line, that first feature is regressed on a line only.
         """
         if fit is None:
             return self.ridge.fit(features)
@@ -146,7 +148,10 @@ class Regression:
         return line._replace(residuals=np.concatenate([line.residuals, others]))
 
     def _adjust_along(self, reset_basis: Array, features: Array) -> RidgeFit:
-        """Features of a column vary fastest along its own regression function, so that goes first."""
+        """Regress the features on the `reset_basis`, and then on the basis.
+
+        A column's features vary fastest along its own regression function, which is why the `reset_basis` goes first.
+        """
         return self.ridge.fit(subtract_product(features, features @ reset_basis.T, reset_basis))
 
     def design_effect(self, residual: Array, regressor: Array | None = None) -> float:
@@ -160,9 +165,11 @@ class Regression:
         return 1 + self.clusters.mates * float(self.clusters.correlation(residual[None])[0]) * shared
 
     def _reset_basis(self, fitted: Array, residual: Array) -> Array:
-        """Rounding keeps equal fits equal. Any trace of a row's own value in their order would be regressed away.
+        """Return orthonormal cosines of the ranks of the fitted values, the constant first.
 
-        For that reason these are not leave-one-out fits, which among equal Z fall in the order of the residuals.
+        The ranks must hold no trace of a row's own value, or that would be regressed away. So the fitted values are
+        rounded, which keeps equal ones tied. For the same reason they are not leave-one-out fits, which among rows with
+        equal Z are ordered by the residuals.
         """
         count = min(_RESET_COSINES, int(self.n / self.design_effect(residual, fitted) / ROWS_PER_COSINE))
         place = np.empty(self.n, np.float32)

@@ -12,11 +12,15 @@ from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.ridge import Ridge
 
-# The z-score that the first step needs, and that later ones need, since one step makes others likely. Lower finds
-# smaller steps, and spends power on false ones. Their squares grow by 2 log m once there are m times so many cuts.
+# The z-score that the first step needs, and the lower one that later steps need, since one step makes others likely.
+# Lower thresholds find smaller steps, and spend power on false ones. With m times `_CUTS` possible cuts, where m > 1,
+# the square of each threshold grows by 2 log m.
 _FIRST_SCORE, _LATER_SCORE, _CUTS = 3.5, 2.7, 800
-_MOST_STEPS, _ROUNDS, _CANDIDATES = 20, 6, 24  # in all; searches for cuts; and cuts kept from each. They bound the time
-_PREFERRED = 1.001  # factor on a step of all rows, so that rounding never chooses between it and an equivalent one
+# Bounds on the time: the most steps in all, the most searches for cuts, and the cuts kept from each search.
+_MOST_STEPS, _ROUNDS, _CANDIDATES = 20, 6, 24
+# The score of a step over all rows is multiplied by this, so that rounding never decides between that step and an
+# equivalent one within a region.
+_PREFERRED = 1.001
 
 
 def fit(target: Array, cross: Array, ridge: Ridge, orders: Array, design_effect: float) -> tuple[Array, int]:
@@ -69,7 +73,10 @@ def _scores(steps: Array, rough: Array, residual: Array, noise: float) -> Array:
 
 @compiled("f4[:, :], f4[:, :], f4[:], f4[:]")
 def _orthogonalise(steps: Array, rough: Array, step: Array, left: Array) -> None:
-    """Remove a `step` from the `steps` in place, under the inner product aᵀ(I − H)b. `rough` and `left` are their r."""
+    """Remove a `step` from the `steps` in place, under the inner product aᵀ(I − H)b.
+
+    `rough` holds r = (I − H)s for each of the `steps`, and is updated too. `left` is the r of `step`.
+    """
     for k in range(len(steps)):
         share = np.float32(0)
         for i in range(len(step)):

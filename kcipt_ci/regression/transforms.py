@@ -12,13 +12,17 @@ from kcipt_ci._utils.types import Array
 
 ROWS_PER_COSINE = 10  # the usual rule of ten observations for each unpenalised regressor
 _TAIL = 20  # one observation in this many, at each end, is outside a column's bulk
-_FENCE = 1.25  # in ranges of the bulk, where winsorising starts: 4.1 standard deviations of a normal column
+# Winsorising starts this many times the bulk's range from the median: 4.1 standard deviations of a normal column.
+_FENCE = 1.25
 _CDF_QUANTILES = np.linspace(0.05, 0.95, 7)  # more knots follow the distribution better, and jitter more
-_CDF_BANDWIDTH = 4.0  # in gaps between those quantiles: wider is closer to the values, narrower to the ranks
+# The bandwidth of `smoothed_cdf`, in gaps between those quantiles. A wider one keeps the result closer to the values,
+# and a narrower one closer to the ranks.
+_CDF_BANDWIDTH = 4.0
 _LEAST_KNOTS = 4  # with fewer, ties hide the column's spread, and the knots come from its distinct values
 # A log-Jacobian is taken over gaps of this many observations, their number within limits. Narrower gaps are noisier.
 _ROWS_PER_GAP, _LEAST_GAPS, _MOST_GAPS = 10, 5, 40
-# Where the normal score is clipped, alone and for its square. Wider is more efficient, and worsens the null's fit.
+# Where the normal score is clipped, as a feature itself and before it is squared. Wider limits give more power, but the
+# null's approximation fits worse.
 _SCORE_CLIP, _SQUARE_CLIP = 2.5, 2.2
 _BLOCK = 1024  # observations whose temporaries stay in the processor's cache
 
@@ -124,7 +128,7 @@ def _chebyshev(first: Array, out: Array) -> None:
 
 
 def ordered(keys: Array, shuffle: Array) -> Array:
-    """Return the rows by their whole-number keys, and ties as in `shuffle`.
+    """Return the row numbers sorted by their whole-number keys, with ties in the order of `shuffle`.
 
     NumPy's quick argsort orders ties differently on each kind of processor, and its stable one is several times slower.
     """
@@ -133,7 +137,10 @@ def ordered(keys: Array, shuffle: Array) -> Array:
 
 
 def midranks(values: Array, order: Array, tolerance: Array | None = None) -> Array:
-    """Return ranks from 0, equal values sharing the middle one. `tolerance` is the widest tie at each gap."""
+    """Return ranks from 0, equal values sharing the middle one.
+
+    `tolerance` has, for each pair of consecutive sorted values, the largest difference that still counts as a tie.
+    """
     n, ascending = len(values), values[order]
     fresh = ascending[1:] != ascending[:-1] if tolerance is None else np.diff(ascending) > tolerance
     ranks = np.empty(n, np.int32)
@@ -152,7 +159,8 @@ def normal_scores(ranks: Array) -> Array:
 def log_jacobian(before: Array, after: Array, order: Array) -> float:
     """Return the mean log-slope of a monotone map, from the gaps between quantiles.
 
-    Normal scores are fitted to those very gaps, and gain about ½ in log-likelihood from each by chance.
+    Normal scores are fitted to those very gaps, and gain about ½ in log-likelihood from each by chance. That gain is
+    subtracted.
     """
     steps = min(max(len(order) // _ROWS_PER_GAP, _LEAST_GAPS), _MOST_GAPS)
     quantiles = order[np.arange(steps, dtype=np.int64) * (len(order) - 1) // (steps - 1)]

@@ -7,13 +7,19 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.columns import FEW_LEVELS, Variable
 from kcipt_ci.regression.transforms import orthonormalise, standardise
 
-_REMOTE = 2.5  # standard deviations of a winsorised column. Less lowers the bias in its tails, and costs power
-_MOST_MODIFIERS = 8  # more reach more columns of Z, and dilute each
-_MODIFIER_LEVELS = 4  # commonest levels of a category among them, so that one column cannot take all
-_VARIANCE_COSINES = 4  # of the fitted value, in the model of the variance. More follow it better, with noisier weights
+# Rows beyond this many standard deviations in a winsorised column are weighted down. A lower limit reduces the bias
+# from the tails, and costs power.
+_REMOTE = 2.5
+_MOST_MODIFIERS = 8  # more effect modifiers cover more columns of Z, with less power for each
+_MODIFIER_LEVELS = 4  # the most modifiers from one category's commonest levels, so that it cannot take them all
+# The number of cosines of the fitted value in the model of the variance. More cosines follow the variance better, but
+# give noisier weights.
+_VARIANCE_COSINES = 4
 _VARIANCE_RIDGE = 20.0  # in observations: keeps a small sample from making up a varying spread
-_SHRINKAGE = 1.7  # times that of James and Stein, so that a constant spread seldom gets noisy weights
-_VARIANCE_RANGE = 0.3, 9  # in mean variances. A wider range gains efficiency, and lets a few observations dominate
+_SHRINKAGE = 1.7  # a multiple of the James–Stein shrinkage, so that a constant spread seldom gets noisy weights
+# Limits on a fitted variance, as multiples of the mean variance. A wider range gains efficiency, but lets a few
+# observations dominate.
+_VARIANCE_RANGE = 0.3, 9
 
 
 def outlier_weights(z: Variable) -> Array:
