@@ -1,1 +1,1 @@
-"""Tables, and the caches and workers that answer many tests on one."""
+"""The caches and workers that answer many tests on one table."""

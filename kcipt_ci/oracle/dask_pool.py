@@ -1,7 +1,7 @@
 """Run tasks on the cluster of joblib's Dask backend.
 
-They go straight to the backend's client. joblib waits for ever on a task that Dask has given up, and scatters arrays,
-which are then lost with the workers that hold them.
+The tasks go straight to the backend's client, and not through joblib. joblib waits for ever on a task that Dask has
+given up, and scatters arrays, which are then lost with the workers that hold them.
 """
 
 import sys
@@ -26,7 +26,7 @@ def is_dask(backend: Any) -> bool:
 
 
 class DaskPool(ExitStack):
-    """The table's `values` go to the cluster once."""
+    """A `tasks.Pool` on a Dask cluster. The table's `values` are sent to the cluster only once."""
 
     kept_bytes = 2**26  # the workers' memory is not ours to fill
     least_cells = 50_000
@@ -52,7 +52,7 @@ class DaskPool(ExitStack):
         self.count = sum(client.nthreads().values()) or self.count  # a cluster may grow
         inputs = self._send("recipe", recipe), self._table if values is self._values else self._send("table", values)
         try:
-            # Dask would search a plain argument for futures, and rebuild it. A bound one travels as it is.
+            # Dask would search a plain argument for futures, and rebuild it. One bound by `partial` is sent as it is.
             self._futures = [self._submit("tests", partial(answer, task=task), *inputs) for task in tasks]
             positions = {future.key: position for position, future in enumerate(self._futures)}
             with self._backend.retrieval_context():  # a search inside a task gives up its thread meanwhile
@@ -80,7 +80,7 @@ class DaskPool(ExitStack):
         return self._backend.client.submit(*call, key=f"{name}-{uuid4().hex}", **self._backend.submit_kwargs)
 
     def _release(self) -> None:
-        """Dask drops the tasks that nobody waits for."""
+        """Release the futures, so that Dask drops any of their tasks that are still to run."""
         while self._futures:
             self._futures.pop().release()
 

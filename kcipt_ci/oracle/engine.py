@@ -28,7 +28,9 @@ from kcipt_ci.regression.columns import Column
 
 CACHE_BYTES = 2**29
 _RESULTS_SHARE = 8  # results get one part in this many of the cache, so that large arrays never evict them
-_CELLS_IN_A_BATCH = 20_000  # tests × rows between two answers. More keep a progress bar and the workers waiting
+# `Engine.answer` yields results after each batch of about this many tests × rows. Larger batches keep a progress bar
+# and the workers waiting.
+_CELLS_IN_A_BATCH = 20_000
 # After deletion a test needs this many rows, and more per conditioning column: with fewer it would find nothing,
 # and so remove true edges.
 _LEAST_KEPT, _LEAST_KEPT_PER_COLUMN = 20, 5
@@ -86,17 +88,21 @@ class Engine:
         return Engine, (self.table, self.options, self.cache_bytes, self.cache_path, self.rows)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Engine":
-        """Hosts copy their tests, and the copies should go on sharing work."""
+        """Return the engine itself: host libraries copy their tests, and the copies should go on sharing work."""
         return self
 
     def on(self, table: Table) -> "Engine":
-        """Return an engine for another table that shares this one's caches, which go by content."""
+        """Return an engine for another table that shares this one's caches, whose keys are hashes of the content."""
         other = Engine(table, self.options, self.cache_bytes)
         other.results, other.work, other.store = self.results, self.work, self.store
         return other
 
     def with_options(self, **changes: Any) -> "Engine":
-        """Return an engine that shares this one's work and saved results, whose keys tell the two apart."""
+        """Return an engine with other options that shares this one's cached work and saved results.
+
+        The keys of saved results include the options. Those of cached work do not, so the `changes` must leave that
+        work valid, as changes of `serial` and `shortcut` do.
+        """
         other = Engine(self.table, replace(self.options, **changes), self.cache_bytes, rows=self.rows)
         other.work, other.store = self.work, self.store
         return other
@@ -116,7 +122,11 @@ class Engine:
         return self.results("results", tuple([tuple(map(self._content, part)) for part in query]), build)
 
     def answer(self, queries: Iterable[Query]) -> Iterator[tuple[Query, Result]]:
-        """Answer queries set by set, holding on to a set's work even if the cache cannot."""
+        """Answer the queries, grouped by conditioning set.
+
+        The latest work of each kind is held outside the cache too, so that a set's tests share it even if the cache has
+        no room for it.
+        """
         held: dict[str, tuple[Hashable, Any]] = {}
 
         def memo(kind: str, key: Hashable, build: Callable[[], T]) -> T:
@@ -148,7 +158,7 @@ class Engine:
         return self._digests[j]
 
     def _saved_key(self, query: Query) -> bytes:
-        """Cover every cell that the test reads and all else that it depends on, but no name or position."""
+        """Return a hash of every cell that the test reads and all else that it depends on, but no name or position."""
         x, y, z = (digest(*sorted(map(self._content, part))) for part in query)
         return digest(json.dumps([ALGORITHM_VERSION, asdict(self.options)]).encode(), min(x, y), max(x, y), z)
 
@@ -186,15 +196,16 @@ class Engine:
         return self.work("levels", (self._content(j), subset), lambda: canonical.Levels(values[kept], kind))
 
     def _order(self, query: Query, kept: Array, subset: bytes, clusters: Clusters | None) -> tuple[Array, Hashable]:
-        """Return the canonical order of the rows kept, and a name for it unless it is this query's alone.
+        """Return the canonical order of the rows kept, and a cache key for it, or None if only this query has it.
 
-        Only the query's own columns play a part. Z comes first, so that the tests given one set share its work.
+        Only the query's own columns play a part. Z takes precedence, so that tests with the same Z share their work.
         """
         x, y, z = (canonical.informative(self._levels(j, kept, subset) for j in part) for part in query)
         if anchor := canonical.anchor(z or x + y):
             return self.work("row orders", anchor.key, lambda: canonical.order_by(anchor)), anchor.key
         if self.options.method == "split":
-            # It holds its level only on average over the splits of Z, and a tied Z has too few contents to vary them.
+            # The split method holds its level only on average over the splits of Z. A Z with ties takes too few
+            # distinct forms to vary the splits, so the order depends on X and Y too.
             return canonical.order_of(z + x + y, len(kept)), None
         if clusters:
             z.append(self.work("levels", clusters.key, lambda: canonical.Levels(clusters.codes, True)))
@@ -213,7 +224,7 @@ class Engine:
                 too_few = len(clusters) < least
             if too_few:
                 return Result(0.0, SMALLEST_PVALUE, 0.0, len(kept), "too few rows")
-        # Any dependence within a cluster is allowed for, so a serial one is too.
+        # The null for clusters allows for any dependence within a cluster, so `serial` adds nothing to it.
         n, clusters = len(kept), clusters if clusters and clusters.mates else None
         times = kept if self.options.serial and not clusters else None
         values = (self.table.values[j, kept] for part in query for j in part)

@@ -19,7 +19,8 @@ from kcipt_ci.oracle.replicas import Recipe, Task, answer
 
 # joblib's warnings that a worker was replaced and that tasks were cancelled. A user can act on neither.
 _NOISE = r"A worker stopped while some jobs|\d+ tasks (have been successfully|which were still being)"
-# A child of `multiprocessing` cannot end before its own workers, so they idle only this long. Less restarts them more.
+# A child process of `multiprocessing` cannot end before its own workers, so they exit after idling for this long. A
+# shorter time restarts them more often.
 _IDLE_SECONDS_IN_A_CHILD = 5
 
 _reserve: Array | None = None
@@ -59,15 +60,16 @@ class JoblibPool(ExitStack):
 
 
 def _answer(recipe: Recipe, values: Array, task: Task) -> list[Result]:
-    """loky measures a worker's growth from the end of its first task.
+    """Run `replicas.answer`, and keep loky from taking the worker's cache for a memory leak.
 
-    On a long table the cache outgrows `kept_bytes` during later ones, and would have the worker replaced again and
-    again. So a new worker holds that much more memory until its second task.
+    loky measures a worker's growth from the end of its first task. On a long table the cache outgrows `kept_bytes`
+    during later tasks, and loky would replace the worker again and again. So a new worker raises that baseline: it
+    holds a dummy array of `cache_bytes` − `kept_bytes` from the end of its first task until its second.
     """
     global _reserve
     _reserve = None
     if startup.is_new_worker:
-        gc.freeze()  # Numba's objects take a tenth of a second to walk
+        gc.freeze()  # the garbage collector would take a tenth of a second to walk Numba's objects
     results = answer(replace(recipe, kept_bytes=recipe.cache_bytes), values, task)  # it keeps its whole cache
     if startup.is_new_worker:
         startup.is_new_worker, _reserve = False, np.ones(max(recipe.cache_bytes - recipe.kept_bytes, 0), np.uint8)

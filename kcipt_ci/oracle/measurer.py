@@ -1,4 +1,4 @@
-"""Strengths in place of p-values, so that they share a search's caches and workers."""
+"""Measure the strengths of dependences with the same caches and workers as a search's tests."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import cast
@@ -14,7 +14,10 @@ Spread = Callable[[Engine], Tester]
 
 
 class _Measurer(Engine):
-    """An engine in all but its answers, since workers know how to copy an engine. It saves nothing."""
+    """An `Engine` subclass that returns strengths in place of test results, and saves nothing to disk.
+
+    It is a subclass because workers already know how to copy an engine.
+    """
 
     def _compute(self, query: Query, memo: Memo) -> Measured:  # type: ignore[override]
         kept = self.times if (complete := self._complete(query)) is None else self.times[complete]
@@ -27,7 +30,10 @@ class _Measurer(Engine):
 def strengths(
     engine: Engine, table: Table, queries: Iterable[Query], spread: Spread | None = None
 ) -> Iterator[tuple[Query, Measured]]:
-    """Measure each query on the `table`, reusing the work of the `engine`'s tests. `spread` may share them out."""
+    """Measure each query on the `table`, reusing the work of the `engine`'s tests.
+
+    `spread`, if given, wraps an engine in a tester that shares the queries out among workers.
+    """
     measurer = _Measurer(table, engine.options, engine.cache_bytes)
     measurer.work = engine.work
     return cast(Iterator[tuple[Query, Measured]], (spread(measurer) if spread else measurer).answer(queries))

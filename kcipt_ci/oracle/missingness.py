@@ -2,7 +2,8 @@
 
 A test keeps the rows where its columns are present, so it also conditions on their indicators of missingness. If one
 of those is a common effect of X and Y, or descends from one, X and Y are dependent in the rows kept. The indicator then
-depends on both. That can be tested, except against the indicator's own column, which is taken to be involved.
+depends on both X and Y. That can be tested, except against the indicator's own column, on which it is assumed to
+depend.
 """
 
 from collections import defaultdict
@@ -17,7 +18,9 @@ from kcipt_ci.data.table import LEAST_ROWS, Table
 from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.protocol import Query, Tester
 
-_FALSE_ALARMS = 0.01  # chance of any warning when cells are missing completely at random. More finds weaker causes
+# The chance of any warning when cells are missing completely at random. A higher one detects weaker causes of
+# missingness.
+_FALSE_ALARMS = 0.01
 _INVOLVED = 0.05  # level at which a column counts as related to an indicator, once that is known not to be random
 _MOST_WARNINGS = 5  # columns that get a message each. The rest share one
 _RECIPE = ", as from scikit-learn's IterativeImputer(sample_posterior=True). The manual's real-rows.md has a recipe."
@@ -32,7 +35,8 @@ def edges_at_risk(table: Table, tester_on: Callable[[Table], Tester], pairs: Ite
         around[b].add(a)
     missing = np.isnan(table.values)
     gappy = [j for j in sorted(around) if LEAST_ROWS <= missing[j].sum() <= missing.shape[1] - LEAST_ROWS]
-    # A column deletes rows from the tests of its own edges, and of its neighbours', for which it is conditioned on.
+    # A column's missing cells remove rows from the tests of its own edges, and from the tests of its neighbours' edges,
+    # in which it is conditioned on.
     near = {j: around[j].union(*(around[k] for k in around[j])) - {j} for j in gappy}
     bar = _FALSE_ALARMS / max(sum(map(len, near.values())), 1)
     found = {}
@@ -86,10 +90,11 @@ def _test_indicators(
 
 
 def check_one_test(table: Table, options: Options, query: Query, checks: int) -> list[str]:
-    """Return a warning if deleting rows may have made the dependence that one test found, among so many `checks`.
+    """Return a warning if deleting rows may have made the dependence that one test found.
 
-    Given the rest of the set, an indicator must depend on each side that is not its own column. That is tested
-    by the default method, whatever the `options`, since the others may not hold their level.
+    The warning needs a column's indicator of missingness to depend on each of X and Y that does not hold that column,
+    given the rest of Z. The level has Bonferroni's correction for the number of `checks`. These tests use the default
+    method, whatever the `options`, since the others may not hold their level.
     """
     used = [*query.x, *query.y, *query.z]
     for j in used:

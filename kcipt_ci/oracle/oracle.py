@@ -1,4 +1,4 @@
-"""The public faces of the test: `kcipt` for arrays and `Oracle` for a table."""
+"""The public interfaces to the test: `kcipt` for arrays and `Oracle` for a table."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
@@ -26,7 +26,9 @@ RANDOM_CONTROL = (
     "alone then adjusts for Z. With method='split' nothing does, and it tests whether one variable is independent of "
     "the other and Z together."
 )
-_DEPENDENT = 0.05  # below this p-value, deleted rows are checked as the cause. Higher serves higher levels, slowly
+# Below this p-value, a test that left out incomplete rows is checked for a dependence caused by that. A higher value
+# would cover tests at higher significance levels, and cost time.
+_DEPENDENT = 0.05
 _ONE_TEST_BYTES = 2**24  # of cache. A lone test reuses little, and a large cache would only raise its peak memory
 
 
@@ -294,7 +296,10 @@ class Oracle:
         return result
 
     def _check_deletion(self, query: Query) -> None:
-        """Check each pair at its first test. The checks have engines of their own, and so stay out of `cache_info`."""
+        """Warn if deleting rows may have made the dependence. Each pair of X and Y is checked only once.
+
+        The checks have engines of their own, and so stay out of `cache_info`.
+        """
         table, pair = self._engine.table, query._replace(z=())
         if pair not in self._checked:
             self._checked.add(pair)

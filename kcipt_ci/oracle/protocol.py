@@ -9,7 +9,7 @@ MOST_IN_A_TEST = 100  # columns in each of X, Y and Z
 
 
 class Query(NamedTuple):
-    """X ⟂ Y | Z by column positions, in one order for every way of asking."""
+    """X ⟂ Y | Z by column positions. `from_columns` sorts them, so that equivalent queries are equal."""
 
     x: tuple[int, ...]
     y: tuple[int, ...]

@@ -14,9 +14,10 @@ from kcipt_ci.data.table import Table
 from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.protocol import Query
 
-_KEPT = 2  # a lagged search alternates between two engines
+_KEPT = 2  # the most replicas in a worker: a lagged search alternates between two engines
 _LEAST_BYTES, _LEAST_BYTES_PER_ROW = 2**24, 8000  # a cache for one conditioning set and the columns
-_IMPORT = os.urandom(16)  # with the process's id, this tells the caller from a worker on any machine
+# A random id for this import of the module. With the process's id, it tells the caller from a worker on any machine.
+_IMPORT = os.urandom(16)
 
 Task = list[tuple[tuple[int, ...], ...]]  # queries as plain tuples, which pickle several times faster
 
@@ -27,7 +28,10 @@ _lock = threading.Lock()
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """All of an engine but the table's values, which travel apart, and `cache_path`, which only the caller writes."""
+    """What a worker needs to copy an engine.
+
+    It leaves out the table's values, which are sent separately, and `cache_path`, to which only the caller writes.
+    """
 
     kind: type[Engine]
     caller: tuple[bytes, int]
@@ -78,7 +82,11 @@ def _results(engine: Engine, task: Task) -> list[Result]:
 
 
 def _build(recipe: Recipe, values: Array) -> Engine:
-    """Replicas share their work as the caller's engines do. The others go, so that a worker has one cache."""
+    """Build and register a replica.
+
+    Replicas share a work cache if the caller's engines do. Replicas with any other cache are dropped, so that a worker
+    has only one.
+    """
     kept = [(token, each) for token, each in _replicas.items() if each.work.token == recipe.work_token][1 - _KEPT :]
     _replicas.clear()
     # The arrays may be mapped from files that joblib will delete.

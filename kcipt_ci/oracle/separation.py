@@ -27,7 +27,10 @@ class DSeparation:
             yield query, _SEPARATED if self.separates(x, y, z) else _CONNECTED
 
     def separates(self, x: set[Hashable], y: set[Hashable], z: set[Hashable]) -> bool:
-        """Bayes-ball (Shachter 1998): a given node turns back what comes from a parent, and stops the rest."""
+        """Return whether `z` d-separates `x` from `y`, by the Bayes-ball algorithm (Shachter 1998).
+
+        A node in `z` sends a ball that came from a parent back to its parents, and stops a ball that came from a child.
+        """
         rising, falling = set(x), set[Hashable]()
         risen, fallen = set(x), set[Hashable]()
         while rising or falling:

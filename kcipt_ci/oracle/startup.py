@@ -1,6 +1,7 @@
 """The initializer of joblib's worker processes.
 
-A worker imports this before it connects to its parent, which a short search may not wait for. So it imports little.
+A worker imports this module before it connects to its parent, and a short search may end before then. So the module
+imports little.
 """
 
 import multiprocessing

@@ -24,7 +24,8 @@ CREATE TABLE IF NOT EXISTS results (
 ) WITHOUT ROWID;
 COMMIT;
 """
-_SHORTCUT = "shortcut "  # and its rows, in place of the flag, which such a result never has
+# A result of the shortcut never has a flag, so its `flag` column holds this prefix and then its `shortcut_rows`.
+_SHORTCUT = "shortcut "
 _PATIENCE = 60  # seconds to wait for another writer
 _REMEDIES = {
     sqlite3.SQLITE_BUSY: "Another process is using it: wait for that one, or choose another path.",
@@ -34,7 +35,7 @@ _REMEDIES = {
 
 
 def is_cache(path: Path) -> bool:
-    """SQLite keeps the application's id in bytes 68 to 71."""
+    """Return whether the file is a kcipt_ci cache, by the application id that SQLite keeps in bytes 68 to 71."""
     if not (path.is_file() and os.access(path, os.R_OK)):
         return False
     with path.open("rb") as file:

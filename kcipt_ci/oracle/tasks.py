@@ -12,12 +12,19 @@ from kcipt_ci.oracle.engine import Engine, by_set
 from kcipt_ci.oracle.protocol import Query
 from kcipt_ci.oracle.replicas import Recipe, Task
 
-_TASKS_PER_WORKER = 3  # of the tests still to pack: more even out the load; fewer cost less to send
-_MOST_CELLS = 500_000  # tests × rows in a task: what a lost worker costs, and what a time limit may wait for
+# A task is sized so that the tests still to pack would make this many tasks for each worker. More tasks even out the
+# load, and fewer cost less to send.
+_TASKS_PER_WORKER = 3
+# The limit on that size, in tests × rows. With larger tasks, more work is lost when a worker dies, and a time limit may
+# have to wait longer for a task.
+_MOST_CELLS = 500_000
 
 
 class Pool(Protocol):
-    """`count` workers that each keep `kept_bytes` of work. A task of `least_cells` tests × rows repays sending it."""
+    """A pool of `count` workers, each of which keeps `kept_bytes` of cached work between tasks.
+
+    A task is worth sending to a worker if it has at least `least_cells` tests × rows.
+    """
 
     count: int
     kept_bytes: int
