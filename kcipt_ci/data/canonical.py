@@ -1,4 +1,4 @@
-"""One order for rows that have none, so that nothing computed from them depends on the order in which they came.
+"""A canonical order for a table's rows, so that nothing computed from them depends on the order in which they came.
 
 The order is a function of the columns' ranks and of which cells share a category. So it ignores the order of the
 columns, their units, origins and signs, and the names of levels. It looks random: rows that are alike in some columns
@@ -23,7 +23,9 @@ from kcipt_ci.data.table import Table
 
 _MOST_ROUNDS = 8  # of refinement. More tell apart levels that differ only through a longer chain of shared rows
 _SAME_SKEW = 1e-6  # skews that are closer than this may be equal but for rounding
-_SEEDS = 10_000  # to a unit of skew. With more, rounding would more often change the seed
+# `order_by` multiplies a skew by this to get an integer seed. With a larger factor, rounding would more often change
+# the seed.
+_SEEDS = 10_000
 
 
 def skew(ascending: Array) -> float:
@@ -38,7 +40,8 @@ class Levels:
     Attributes
     ----------
     level, count
-        Each row's level, and the number of levels. Those of numbers rise in the direction in which the column leans.
+        Each row's level, and the number of levels. A numeric column's levels rise with its values, or fall if it is
+        skewed to the left.
     order, starts
         The rows by level, and where each level starts among them.
     skew
@@ -86,7 +89,7 @@ class Levels:
         return self.count == len(self.level)
 
     def directed(self, colours: Array) -> Array:
-        """Once the colours tell the two sides of a symmetric scale apart anywhere, let them do so everywhere."""
+        """Return colours that tell all mirror-image levels of a symmetric scale apart, if `colours` tell any apart."""
         if self._categorical or self.skew or (colours[: self._measured] == colours[: self._measured][::-1]).all():
             return colours
         return _mix(colours + self.places(colours).astype(np.uint64))
@@ -110,7 +113,7 @@ def informative(columns: Iterable[Levels]) -> list[Levels]:
 def anchor(columns: Iterable[Levels]) -> Levels | None:
     """Return the column that orders the rows alone, if there is one: the most skewed of those without ties.
 
-    All the sets of columns that have one anchor have one order, and so can share their work.
+    Sets of columns with the same anchor have the same order of rows, and so can share their work.
     """
     found = nlargest(2, (column for column in columns if column.is_distinct), key=attrgetter("skew"))
     skews = [column.skew for column in found] + [0.0, 0.0]
@@ -120,16 +123,17 @@ def anchor(columns: Iterable[Levels]) -> Levels | None:
 def order_by(column: Levels) -> Array:
     """Return the canonical order of the rows, given their `anchor`.
 
-    Its ranks are the same in every sample, so its skew seeds the shuffle. Otherwise one draw would serve them all.
+    The anchor's ranks are 1 to n in every sample, so a fixed seed would give every sample the same shuffle of them. The
+    seed is therefore taken from the anchor's skew.
     """
     return np.random.default_rng(int(column.skew * _SEEDS)).permutation(column.order)
 
 
 class Strata:
-    """The rows as some columns alone can order them. Other columns then order the rows that are alike in these.
+    """A partial order of the rows by some columns, such as Z. `order_with` breaks its ties by other columns.
 
-    The values of these columns come in the same order whatever the others hold, so work on them can be shared.
-    `order` is the canonical order of the rows if no two are alike, and otherwise None.
+    The values of the first columns come in the same order whatever the others hold, so work on them can be shared.
+    `order` is the canonical order of the rows if no two are alike in the first columns, and otherwise None.
     """
 
     def __init__(self, columns: list[Levels], n: int) -> None:
@@ -144,7 +148,7 @@ class Strata:
         every = columns + others
         colours = _distinct(every, [*map(_mix, self.colours), *(column.colours for column in others)])
         of_rows = _of_rows(every, colours, self.n)
-        # Sorting leaves equal rows side by side. A shuffle that the whole content seeds parts them again.
+        # Sorting leaves equal rows side by side, so they are shuffled again, with a seed taken from all the cells.
         rows = of_rows.argsort()[np.random.default_rng(int(_mix(of_rows).sum())).permutation(self.n)]
         if not self.is_settled:
             for j in sorted(range(len(columns)), key=lambda j: (self.colours[j].sum(), colours[j].sum())):
@@ -153,7 +157,7 @@ class Strata:
 
 
 def order_of(columns: list[Levels], n: int) -> Array:
-    """Return a canonical order in which no column comes first."""
+    """Return a canonical order of the rows that treats all the columns alike."""
     return Strata([], n).order_with([], columns)
 
 
@@ -184,8 +188,9 @@ def _by_appearance(labels: Array) -> Array:
 def _distinct(columns: Sequence[Levels], colours: list[Array]) -> list[Array]:
     """Give every level of every column a colour of its own.
 
-    Levels that refinement leaves alike are, but for contrived designs, exchanged by a symmetry of the table. Any
-    choice between them then gives the same table, so one column at a time is taken as it stands.
+    Levels that refinement leaves alike are, but for contrived designs, exchanged by a symmetry of the table. Any choice
+    between them then gives the same table. So ties are broken in one column at a time, by the present order of its
+    levels, and the colours are refined again.
     """
     colours, levels = _refined(columns, colours), sum(column.count for column in columns)
     waiting = list(range(len(columns)))
@@ -220,7 +225,7 @@ def _refined(columns: Sequence[Levels], colours: list[Array]) -> list[Array]:
 
 
 def _copies(columns: Sequence[Levels]) -> Array:
-    """Return how often each row occurs. Where all the margins are even, nothing else tells the levels apart."""
+    """Return how often each row occurs. If every column is balanced, nothing else tells the levels apart."""
     labels = np.zeros(len(columns[0].level), np.uint64)
     if any(column.is_distinct for column in columns):
         return labels
