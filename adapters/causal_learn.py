@@ -1,4 +1,4 @@
-"""KCIPT as a test of causal-learn. `docs/from-kci.md` lists the keywords and the host's traps."""
+"""KCIPT as a test of causal-learn. `docs/from-kci.md` lists the keywords and causal-learn's pitfalls."""
 
 import inspect
 from pathlib import Path
@@ -32,8 +32,8 @@ class KCIPT(CIT_Base):
     data : ndarray
         A row for each observation.
     **keywords : dict
-        KCI's, and those of `kcipt_ci.Oracle`. causal-learn keeps the keyword `method` to itself, so here it is
-        `kcipt_method`. `cluster` is a label for each row.
+        The keywords of causal-learn's KCI test, and those of `kcipt_ci.Oracle`. causal-learn keeps the keyword `method`
+        to itself, so here it is `kcipt_method`. `cluster` is a label for each row.
 
     Attributes
     ----------
@@ -75,12 +75,15 @@ class KCIPT(CIT_Base):
         return result.pvalue
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "KCIPT":
-        """`pc` and `cdnod` copy their graph, and this test with it, two or three times."""
+        """Return the test itself: `pc` and `cdnod` copy their graph, and this test with it, two or three times."""
         return self
 
 
 def _refuse_missing_value_search() -> None:
-    """MVPC asks about the wrong columns and then prunes with Fisher-z. The call stack is the only sign of it."""
+    """Raise an error if the caller is causal-learn's missing-value PC (MVPC) or its CD-NOD counterpart.
+
+    MVPC asks about the wrong columns and then prunes with Fisher-z. Only the call stack shows that it is the caller.
+    """
     frame = inspect.currentframe()
     while frame:
         if frame.f_code.co_name in ("mvpc_alg", "mvcdnod_alg"):
