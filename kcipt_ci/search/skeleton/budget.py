@@ -8,12 +8,14 @@ from kcipt_ci.search.log import Log
 from kcipt_ci.search.skeleton import lazy, screened
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
-# A level is crowded if it has over so many sets, and also over so many for each pair. Higher limits keep more searches
-# as they were published, and cost time.
+# A level is crowded if it has over `_MOST_SETS` sets in all, and over `_MOST_FOR_A_PAIR` for the average pair. With
+# higher limits, more searches try every set, as the published algorithms do, and take longer.
 _MOST_SETS, _MOST_FOR_A_PAIR = 5000, 30
-# Beyond so many rows both limits shrink by this power of the rows, as a test's time grows, but not below these.
+# A test takes longer on more rows. So for n above `_USUAL_ROWS`, both limits are divided by (n / `_USUAL_ROWS`) to the
+# power `_POWER`, but they never fall below `_FEW_SETS` and `_FEW_FOR_A_PAIR`.
 _USUAL_ROWS, _POWER, _FEW_SETS, _FEW_FOR_A_PAIR = 1000, 1.5, 200, 6
-_LIKELIEST = screened.Effort(sets=4, nodes=12)  # in place of all the rest. A larger set leaves a test little power
+# The tests that replace all of a pair's remaining sets in a crowded level. Larger sets would leave a test little power.
+_LIKELIEST = screened.Effort(sets=4, nodes=12)
 
 
 def prune(
@@ -27,8 +29,9 @@ def prune(
 ) -> None:
     """Test the pairs that `sets_left` returns, level by level, until no pair has a set so large.
 
-    In a crowded level, a pair with many sets gets only its likeliest, of any size, and is then done. With `every_set`,
-    a pair that one set separates is still tested given the others of that size.
+    In a crowded level, a pair with many sets is tested given only its likeliest sets, which need not have the level's
+    size, and is left out of later levels. With `every_set`, a pair that one set separates is still tested given the
+    others of that size.
     """
     done: set[Pair] = set()
     for depth in log.depths()[depths]:
@@ -43,7 +46,11 @@ def prune(
 
 
 def crowded(log: Log, counts: Mapping[T, int], depth: int) -> set[T]:
-    """Return those with too many sets, given how many each has. Sets of one node share most of their work."""
+    """Return the keys of `counts` that have too many sets, or none if the level is not crowded.
+
+    `counts` gives the number of sets for each key. A level below depth 2 is never crowded, since tests given one node
+    share most of their work.
+    """
     if depth < 2 or sum(counts.values()) <= _FEW_SETS:
         return set()
     share = (_USUAL_ROWS / max(_USUAL_ROWS, *(result.n_samples for result in log.results.values()))) ** _POWER

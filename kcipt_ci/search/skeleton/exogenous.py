@@ -7,7 +7,10 @@ from kcipt_ci.search.skeleton.levels import Skeleton
 
 
 def drop_links(log: Log, knowledge: Knowledge, skeleton: Skeleton) -> None:
-    """Remove them unless hidden causes are allowed, and warn of those that all their tests clearly show."""
+    """Remove the links between two exogenous variables, unless hidden causes are allowed.
+
+    A warning names each pair whose weakest significant test is still significant after Bonferroni's correction.
+    """
     links = {link for link in skeleton.links if knowledge.both_exogenous(*link)}
     if knowledge.hidden_causes or not links:
         return

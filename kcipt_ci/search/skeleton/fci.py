@@ -16,7 +16,10 @@ _STAGE = "second stage, depth"
 
 
 def prune_table(skeleton: Skeleton, log: Log, knowledge: Knowledge, screen: Screen) -> None:
-    """Two measures of one hidden variable are left alone, since no set separates them."""
+    """Test each link given the subsets of Possible-D-Sep.
+
+    A link between two measures of one hidden variable is not tested, since no set separates them.
+    """
     sets = {link: each.allowed(knowledge, link) for link, each in possible_d_sep(log.nodes, skeleton).items()}
     settled = knowledge.required_pairs | skeleton.one_factor
     budget.prune(skeleton, log, lambda: {link: sets[link] for link in skeleton.links - settled}, screen, _STAGE)

@@ -19,7 +19,9 @@ from kcipt_ci.search.runner import Test, test_of
 
 Steps = Generator[list[Test], None, None]  # yields tests, and reads their results from the log when it resumes
 
-_FEW = 20  # candidates: with fewer, α/m would not cover what two random walks can show by chance
+# `is_marginal` counts at least this many candidates. With a smaller m, the dependence that two random walks show by
+# chance could pass α/m.
+_FEW = 20
 
 
 class Growth:
@@ -80,7 +82,10 @@ class Growth:
         return test_of(source, self.target, others[: self.log.max_depth])
 
     def _probe(self, source: int) -> Test:
-        """The target against itself: flagged if and only if the set, without `source`, determines it."""
+        """Return a test of the target against itself, given the set of the source's test.
+
+        It is flagged "determined" if and only if that set, which leaves out `source`, determines the target.
+        """
         return (self.target, self.target), self.test(source)[1]
 
     def _ask(self, sources: Iterable[int]) -> Generator[list[Test], None, dict[int, Result]]:
@@ -91,7 +96,7 @@ class Growth:
         return found
 
     def _grow(self, sources: list[int]) -> Steps:
-        """Add the strongest candidate, and go on with those that were dependent too."""
+        """Add the most dependent of the `sources` to the parents, drop the independent ones, and repeat on the rest."""
         alpha, lag = self.log.alpha, self.log.nodes.lag
         sources = [source for source in sources if source not in self.parents]
         while True:

@@ -22,7 +22,7 @@ _LARGEST_SUBSET = 3  # larger ones multiply the tests, and are close to the whol
 
 
 class Hints(NamedTuple):
-    """What a look at the data suggests. It changes which tests are run, and only they decide a link.
+    """Hints from a first look at the data. They change which tests are run, but only the tests decide a link.
 
     Attributes
     ----------
@@ -64,7 +64,8 @@ def search(
         blankets = _blankets(skeleton, {target: growth.parents for target, growth in noisy.items()})
         if knowledge.has_tiers:
             _widen(blankets, knowledge, skeleton)
-        # An anchor may be a collider, so only a series that is too persistent to test without it keeps it.
+        # A target's anchor (its own latest value) may be a collider. So the anchor stays in every set only if the
+        # series is too persistent to be tested without it.
         sets = {
             link: Sets(
                 [blankets.get(end, ()) for end in link],
@@ -140,7 +141,7 @@ def _add_same_time_links(log: Log, knowledge: Knowledge, skeleton: Skeleton, anc
             if depth or len(ends) == 2:
                 always = set().union(*(past[end] for end in ends))
                 sets[link] = Sets([around[end] for end in ends], always).allowed(knowledge, link)
-        # Lagged links join at depth 1, which must run even if knowledge left depth 0 no pair to test.
+        # Lagged links are first tested at depth 1, which must run even if knowledge left depth 0 no pair to test.
         if not skeleton.prune(log, sets, depth) and depth:
             break
 
@@ -155,9 +156,10 @@ def _bridges(nodes: Nodes, links: set[Pair]) -> set[Pair]:
 
 
 def _blankets(skeleton: Skeleton, grown: dict[int, list[int]]) -> dict[int, set[int]]:
-    """Return a superset of each target's Markov blanket in the window, which holds a set for every separable link.
+    """Return a superset of each target's Markov blanket in the window.
 
-    Possible-D-Sep would miss nodes that are joined to the target only through the past beyond the window.
+    If any set separates a link, so does a subset of these nodes. Possible-D-Sep would miss nodes that are joined to the
+    target only through the past beyond the window.
     """
     present = nx.Graph(skeleton.links).subgraph(grown).copy()
     present.add_nodes_from(grown)
@@ -169,7 +171,11 @@ def _blankets(skeleton: Skeleton, grown: dict[int, list[int]]) -> dict[int, set[
 
 
 def _widen(blankets: dict[int, set[int]], knowledge: Knowledge, skeleton: Skeleton) -> None:
-    """Add the neighbours of each blanket's later tiers. They were tested without those, which may be colliders."""
+    """Add to each blanket the neighbours of its members that cannot be ancestors of the target, as in a later tier.
+
+    Those neighbours were tested against the target without conditioning on such members. If a member is a collider
+    between the two, the neighbour belongs in the blanket, but those tests could not show it.
+    """
     nodes = knowledge.nodes
     around = nodes.neighbours(copy for link in skeleton.links for copy in nodes.copies(link))
     for target, blanket in blankets.items():

@@ -2,11 +2,12 @@
 
 A pair that any set separates has a minimal one, S. Each node of S then reaches b by a chain of treks (paths without a
 collider) that avoid a and meet at nodes of S. A trek that avoids a keeps its ends dependent, both given nothing and
-given a. So S is tried only if S and b hang together by pairs that neither of those two sets has separated; and likewise
-with a and b exchanged. Around a hub, that leaves few of the subsets of its neighbours.
+given a. So S is tried only if S and b are connected through pairs that neither the empty set nor {a} has separated; and
+likewise with a and b exchanged. Around a hub, that leaves few of the subsets of its neighbours.
 
-The argument takes earlier tests on trust, and an edge that chance has made needs many tests to go. So sets are skipped
-only for a pair that is overwhelmingly dependent in all its tests so far, and only in a long search.
+The argument assumes that the earlier tests were right, and an edge that arose by chance often needs many tests before
+one removes it. So sets are skipped only for a pair that is overwhelmingly dependent in all its tests so far, and only
+in a long search.
 """
 
 import math
@@ -19,9 +20,15 @@ from kcipt_ci.search.log import Log
 from kcipt_ci.search.runner import Test
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton, level_size, level_tests
 
-_TURNS = 0, 1, 3, 9  # where a pair's batches of sets start. More batches run fewer tests, and share less of their work
-LONG_SEARCH = 500  # tests so far and in this level. A shorter search tries every set, as PC was published
-_OVERWHELMING = 1e-4  # of alpha. Higher skips more tests, and in a wide table keeps edges that chance made
+# A pair's sorted sets are tested in batches that start at these indices, until one batch separates it. More batches
+# would run fewer tests, but the tests would share less of their work.
+_TURNS = 0, 1, 3, 9
+# Sets are skipped only if the tests so far and those of the current level number more than this. A shorter search tries
+# every set, as the published PC does.
+LONG_SEARCH = 500
+# A pair is overwhelmingly dependent while all its p-values are at most this multiple of alpha. A higher value skips
+# more tests, but in a wide table it keeps edges that arose by chance.
+_OVERWHELMING = 1e-4
 
 
 def prune(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], depth: int, stage: str = "depth") -> bool:
@@ -53,7 +60,7 @@ def narrowed(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], depth: int
 
 
 def _relevant(skeleton: Skeleton, link: Pair, nodes: Collection[int]) -> set[int]:
-    """Return those of the `nodes` that hang together with each end, by treks that may avoid the other."""
+    """Return those of the `nodes` that chains of treks may connect to each end of the link, avoiding the other end."""
     left = set(nodes).difference(link)
     for end, other in (link, link[::-1]):
         cuts, reached = {(), (other,)}, [end]
@@ -66,14 +73,15 @@ def _relevant(skeleton: Skeleton, link: Pair, nodes: Collection[int]) -> set[int
 
 
 def _unlikeliness(log: Log, test: Test) -> list[float]:
-    """One node is likely to separate a pair if it depends on both; a larger set, if its subsets nearly did.
+    """Return a sort key that puts first the tests that are likeliest to separate their pair.
 
-    Only results decide, so the order of the columns does not.
+    A single node is likely to separate a pair if it depends on both ends. A larger set is likely to if its subsets
+    nearly did. The key uses only the results of tests, so the order of the columns plays no part.
     """
     link, given = test
     if len(given) == 1:
         marginal = (log.results.get((pair(end, given[0]), ())) for end in link)
         return sorted((-result.statistic if result else 0.0 for result in marginal), reverse=True)
-    # −log p grows in step with the rows, and a shortcut may have used fewer.
+    # −log p grows in proportion to the rows, so it is divided by the rows used, which a test's shortcut may reduce.
     smaller = filter(None, (log.results.get((link, subset)) for subset in combinations(given, len(given) - 1)))
     return sorted(-math.log(each.pvalue) / (each.shortcut_rows or each.n_samples or 1) for each in smaller)

@@ -33,7 +33,10 @@ class Sets(NamedTuple):
         return sum(math.comb(len(set(pool).difference(link)), depth) for pool in self.pools)
 
     def tests(self, link: Pair, depth: int, max_depth: int | None) -> Iterator[Test]:
-        """`always` is cut to fit the depth limit, the most recent lags first."""
+        """Yield the pair's tests, each given `always` and `depth` nodes of one pool.
+
+        If the set would exceed `max_depth`, `always` is cut short, and its most recent lags are the ones kept.
+        """
         if not depth and not self.always:  # most tests of a wide table
             yield link, ()
             return
@@ -52,11 +55,13 @@ class Skeleton:
     exact
         The series that their lagged parents determine.
     doubtful
-        The links that some test has found less than overwhelming.
+        The links for which some test was flagged, or gave a p-value that is not far below alpha. `lazy` skips none of
+        their sets.
     screened
         The pairs that had too many sets, and were tested only given their likeliest.
     dropped
-        The pairs that the hybrid's score did without, and that no test clearly kept or separated.
+        The pairs that the hybrid removed without a separating set: its DAG lacks them, and their test was not
+        significant after Bonferroni's correction.
     one_factor
         The pairs of columns that look like measures of one hidden variable.
     notes

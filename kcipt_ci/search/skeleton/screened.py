@@ -18,13 +18,13 @@ from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
 Screen = Callable[[set[int]], Score]  # returns a rough score that covers these nodes
 
-# In nats. A set stops growing once its gain is below the first, or no node lowers the gain by the second. A set with
-# one more node must do better by the third to be tested first.
+# In nats. A set stops growing once its gain is below `_CHANCE`, or no node lowers the gain by `_LEAST_FALL`. Sets are
+# tested in order of their gain plus `_PER_NODE` for each node, which favours the smaller ones.
 _CHANCE, _LEAST_FALL, _PER_NODE = -5.0, 1.0, 2.0
 
 
 class Effort(NamedTuple):
-    """A pair is tested given up to so many `sets`, each of up to so many `nodes`, that leave at most this `gain`."""
+    """Limits on a pair's tests: the most `sets`, the most `nodes` in a set, and the most `gain` that a set leaves."""
 
     sets: int
     nodes: int
@@ -48,7 +48,11 @@ def prune(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], screen: Scree
 
 @one_thread()
 def _ranked(score: Score, link: Pair, sets: Sets, always: Collection[int], effort: Effort) -> list[tuple[float, Test]]:
-    """Each end is explained by its own pool, since the later one is independent of the other given its parents."""
+    """Return the pair's candidate tests, each after its penalised gain. The lowest is the likeliest to separate.
+
+    Sets are grown for each end in turn, from that end's own pool. Whichever end is later in the causal order is
+    independent of the other given its parents.
+    """
     return [
         (gain + _PER_NODE * len(given), test_of(a, b, given))
         for (a, b), pool in ((link[::-1], sets.pools[0]), (link, sets.pools[-1]))
