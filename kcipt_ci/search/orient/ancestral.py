@@ -1,8 +1,8 @@
 """The marks of the search with hidden causes.
 
-Each is a mark of the fitted mixed graph, and no other graph of nearly the same score changes it. An equivalent graph
-could still change it, so each also needs a reason: a collider, a rule, a shape, or a margin that no equivalent graph
-leaves.
+A mark is drawn only if the fitted mixed graph has it, and the search found no graph of nearly the same score that
+changes it. A Markov equivalent graph could still change it, so each mark also needs a reason: a collider, a rule, a
+shape, or a margin that the score would not give if an equivalent graph lacked the mark.
 """
 
 from collections.abc import Collection
@@ -19,16 +19,23 @@ from kcipt_ci.search.skeleton.levels import Skeleton
 # log n, less the cost of ↔ and whatever that edge gains by chance, so a much larger margin would find few.
 _SHARED_MARGIN = 4.0
 _TAIL_FROM = 0.85  # the least probability that a tail's end is the cause, if one of the two is
-# Beyond this doubt in the score's model, as on most measured tables, no rule draws a tail from what the data showed.
-# Such tails are often reversed, or only the trace of a hidden cause.
+# If the doubt in the score's model (see `weigh`) exceeds this, as on most measured tables, the rules draw tails only
+# from the marks of knowledge and experiments, and not from marks that the data gave. Tails of the second kind are then
+# often reversed, or due only to a hidden cause.
 _MOST_DOUBT = 0.25
-# With fewer rows, most ↔ are true causes that chance makes look so, and they get only the surer arrowhead.
+# With fewer rows than this, most edges that are fitted as ↔ are true arcs that look confounded by chance. Such an edge
+# then gets only the arrowhead that the score supports more strongly.
 _LEAST_ROWS = 500
-_SHAPE_SHARE = 0.5  # of the margin that confirms a shape, which must come from shape alone
+# To confirm an arc by its shape, this share of the required margin must come from the pair's shape alone.
+_SHAPE_SHARE = 0.5
 
 
 def orient(graph: MarkedGraph, mixed: FittedMixedGraph, by_tests: Skeleton, by_experiments: list[Claim]) -> None:
-    """As in the hybrid, a draft shows which arcs are confirmed, and only those that are then likely are drawn."""
+    """Draw the marks of the fitted mixed graph, and give each edge its probabilities.
+
+    As in the hybrid, the marks are first drawn on a draft, to learn which arcs the tests confirm. The directions are
+    then weighed, and only the arcs that come out likely are drawn on `graph`.
+    """
     chances.settle_experiments(graph, by_experiments, mixed.margins)
     marker, draft = _Marker(graph, mixed, by_tests), graph.draft()
     marker.draw_confirmed(draft, mixed.margins, marker.shared_ends, mixed.margins, mixed.margins)
@@ -46,13 +53,15 @@ def orient(graph: MarkedGraph, mixed: FittedMixedGraph, by_tests: Skeleton, by_e
     likely = {end for end in graph.ends() if graph.chance(*end) >= weigh.ARROW_FROM}
     arcs = likely & mixed.margins.keys()
     causes = {arc for arc in arcs if graph.chance(*arc) >= _TAIL_FROM}
-    # An arrowhead does not stand at a likely cause, unless it is likely only because the other end cannot be one.
+    # A likely cause gets no arrowhead, unless it is likely only because the other end cannot be the cause.
     heads -= {(a, b) for a, b in likely if graph.is_open(b, a)}
     heads = {(a, b) for a, b in heads if draft.mark(b, a) is ARROW or (b, a) in likely}
     if mixed.score.n < _LEAST_ROWS:
         heads -= {(a, b) for a, b in heads if (b, a) in heads and mixed.loss_as_arc(a, b) <= mixed.loss_as_arc(b, a)}
     by_rule = causes
-    if doubt > _MOST_DOUBT:  # only the marks of knowledge and experiments, which are all so far, are sure enough
+    # So far the graph has only the marks of knowledge and experiments, and only those are sure enough for the rules to
+    # draw tails from.
+    if doubt > _MOST_DOUBT:
         marker.draw_by_rules(graph, arcs, causes, "rule")
         by_rule = set()
     marker.draw_confirmed(graph, arcs, heads, by_rule, causes)
@@ -96,9 +105,10 @@ class _Marker:
         by_rule: Collection[Arc],
         by_shape: Collection[Arc],
     ) -> None:
-        """Draw what is confirmed of the arrowheads of `arcs`, and of the shared `heads`.
+        """Draw the marks that colliders, rules, shapes or the margins of ↔ confirm.
 
-        The last two arguments are the arcs that may get a tail in each way.
+        Arrowheads are drawn only at the effects of `arcs`, and at the ends of ↔ edges that are listed in `heads`. The
+        arcs in `by_rule` may get a tail from a rule, and those in `by_shape` may get one from their shape.
         """
         met = ((b, end) for a, b, c in self.colliders for end in (a, c))
         graph.settle((arrowheads(b, a) for b, a in met if (b, a) in heads or (a, b) in arcs), "collider")
@@ -110,7 +120,11 @@ class _Marker:
         graph.settle(starmap(arrowheads, [end for end in clear if end[::-1] in clear]), "score")
 
     def draw_by_rules(self, graph: MarkedGraph, arcs: Collection[Arc], causes: Collection[Arc], basis: Basis) -> None:
-        """One of the `causes` gets a tail only if its effect follows all of it clearly better than its noise."""
+        """Apply FCI's rules, but let them draw only the marks of `arcs`.
+
+        An arc a → b may get a tail only if it is among the `causes`, and b is fitted clearly better on a itself than on
+        a's noise, which is the model for a ↔ b.
+        """
         mixed, marks = self._mixed, Claim()
         for a, b in arcs:
             has_tail = (a, b) in causes and mixed.loss_as_shared(a, b) >= mixed.by_chance
@@ -118,7 +132,11 @@ class _Marker:
         fci.orient(graph, self._tested, basis, marks)
 
     def _has_shape(self, a: int, b: int) -> bool:
-        """A collider at b gives a → b a margin even if a ↔ b, so a share of it must come from shape alone."""
+        """Return whether the shape of the data confirms a → b.
+
+        A collider at b gives a → b a margin over its reverse even if the truth is a ↔ b. So a share of the margin must
+        come from the pair's shape alone.
+        """
         if (a, b) not in self._shapes:
             mixed, terms = self._mixed, self._mixed.fitted.dag.score.terms
             self._shapes[a, b] = False

@@ -17,7 +17,8 @@ _BY_EXPERIMENT = 0.75  # the least probability of an arrow that an experiment di
 def settle_experiments(graph: MarkedGraph, claims: list[Claim], preferred: Iterable[Arc]) -> None:
     """Set the marks that experiments claim, unless they oppose an arc that the score clearly `preferred`.
 
-    No one model fits a target both in and out of its knockout, so there the score has no say against the tests.
+    Claims at the target of a knockout or a large shift are set even against the score, because no single model fits
+    such a target both in that experiment and outside it.
     """
     displaced = _displaced(graph)
     graph.settle([claim for claim in claims if any(end[0] in displaced for end in claim)], "intervention")
@@ -44,9 +45,10 @@ def weighed(
     chances |= weigh.chances(findings, scored)
     chances |= dict.fromkeys(unknown.intersection(even), 0.5) | disputed(graph)
 
-    # What a knockout has not clearly moved does not lean towards being its target's effect.
+    # If a knockout of b has not clearly moved a, the edge must not lean towards b → a.
     least = {(a, b): 0.5 for a, b in graph.ends() if b in displaced and graph.is_open(a, b)}
-    # No trait outweighs an experiment, its design, or knowledge that leaves the reverse no DAG.
+    # The variables' traits must not outweigh an arrow that an experiment directed. An arc out of the context is certain
+    # by design, and so is an arc whose reverse the knowledge allows in no DAG.
     drawn = ((a, b) for a, b in graph.ends() if graph.mark(b, a) is ARROW and graph.mark(a, b) is not ARROW)
     least |= {arc: _BY_EXPERIMENT if arc[0] in fitted.variables else 1.0 for arc in drawn}
     least |= {arc: 1.0 for arc, margin in margins.items() if margin == math.inf}
@@ -57,7 +59,7 @@ def weighed(
 
 
 def disputed(graph: MarkedGraph) -> dict[Pair, float]:
-    """Where the evidence for a direction conflicts with other evidence, nothing tells."""
+    """Return a probability of ½ for each link whose marks are withheld, or for which the evidence conflicts."""
     return dict.fromkeys(graph.withheld.union(pair(*end) for end in graph.disputed), 0.5)
 
 

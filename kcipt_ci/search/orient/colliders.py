@@ -17,13 +17,18 @@ from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 Triple = tuple[int, int, int]
 Vote = tuple[Pair, int]  # a pair, and the node that its separating sets may hold
 
-# Among many sets, unanimity fails by chance and loses arrows, and a bare majority reverses more of them.
+# More than this share of the separating sets must agree. Requiring unanimity would lose arrows, since one of many sets
+# disagrees by chance. A bare majority would draw more arrows the wrong way round.
 _MAJORITY = 0.75
-# For a pair that is separated already: how much larger sets are tried, and how many of one size. More would take hours
-# around a hub, and have little power.
+# A pair that is already separated is tested given sets of at most `_LARGER_BY` more nodes than its smallest separating
+# set, and only at sizes that have at most `_MOST_SETS` sets. Higher limits would take hours around a hub, and the
+# further tests would have little power.
 _LARGER_BY, _MOST_SETS = 2, 200
-_PATH_LENGTH = 2  # edges. With 1 the arrows are less accurate, and more only cost time
-_NEEDED = 1e-3  # the p-value without a node at which a set clearly needs it. Higher takes more on trust
+# The most edges in a path that `Separators._nearby` follows. With 1 the arrows are less accurate; more only cost time.
+_PATH_LENGTH = 2
+# A separating set clearly needs a node if the p-value without that node is at most this, and no further sets are then
+# tried. A higher value would settle more triples on that one test.
+_NEEDED = 1e-3
 
 
 def majority(sets: Iterable[Collection[Hashable]], node: Hashable) -> bool | None:
@@ -61,8 +66,8 @@ class Separators:
     def _poll(self, votes: list[Vote]) -> None:
         """Test only the sets that could overturn what a pair's best separating set says of b, until one does.
 
-        The first is that set with b added or left out. Most of them find a clear dependence, which is cheap. In a
-        crowded level, the sets that were tried so far decide.
+        The first set to be tried is the best set with b added or left out. Most of these tests find a clear dependence,
+        and such tests are cheap. In a crowded level, the sets that were tried so far decide.
         """
         log, skeleton = self._log, self._skeleton
         best = {link: log.best(link, skeleton.separators[link]) for link, _ in votes}
@@ -98,7 +103,11 @@ class Separators:
         return len(given) in self._log.depths() and self._graph.knowledge.may_condition_on(link, given) == set(given)
 
     def _nearby(self, link: Pair, b: int, best: Given) -> Sets:
-        """A neighbour of one end can matter only if a path leads from it to b or the other end. Long ones are weak."""
+        """Return the sets of each end's neighbours that are in `best`, or lie near b or the other end.
+
+        A neighbour of one end can matter only if a path leads from it to b or to the other end. Long paths carry little
+        dependence, so only those of up to `_PATH_LENGTH` edges count.
+        """
         around, pools = self._graph.around, []
         for end, other in (link, link[::-1]):
             reached = {b, other}
@@ -112,7 +121,11 @@ class Separators:
         return depth <= smallest + _LARGER_BY and sets.size(link, depth) <= _MOST_SETS
 
     def _sets(self, link: Pair) -> Sets:
-        """Without hidden causes the lagged parents can stay in every set, where they calm the series (Runge 2020)."""
+        """Return the conditioning sets to try for a pair: the subsets of either end's neighbours.
+
+        Without hidden causes the lagged parents can stay in every set, where they reduce the effect of autocorrelation
+        on the tests (Runge 2020).
+        """
         graph, lag = self._graph, self._graph.nodes.lag
         if graph.hidden_causes:
             return Sets([set(filter(graph.nodes.has_columns, graph.around[end])) for end in link])

@@ -47,7 +47,7 @@ class Confirmation:
         self.colliders = {triple for triple, test in joining.items() if log.is_dependent(test)}
 
     def draw(self, graph: MarkedGraph, among: Collection[Arc]) -> None:
-        """Draw those of the preferred arcs `among` that are confirmed."""
+        """Draw those of the preferred arcs in `among` that a collider, a rule or their shape confirms."""
         graph.settle([arrowheads(b, *(m for m in (a, c) if (m, b) in among)) for a, b, c in self.colliders], "collider")
         meek.orient(graph, self._passes, "rule", among)
         graph.settle([directed(*arc) for arc in among if graph.is_open(*arc) and self._has_shape(arc)], "shape")

@@ -13,9 +13,10 @@ from kcipt_ci.search.orient.paths import against_tiers, reach
 
 
 def orient(graph: MarkedGraph, separators: Separators, basis: Basis = "rule", among: Claim | None = None) -> None:
-    """Set the marks that the rules imply, or with `among` only those of them that it holds.
+    """Set the marks that the rules imply. If `among` is given, only the marks that it contains may be set.
 
-    A rule waits until those before it are spent, since the later ones rest on more tests.
+    The rules run in stages. A stage runs only when the earlier ones set no further mark, since its rules rest on more
+    tests.
     """
 
     def allowed(claim: Claim) -> Claim:

@@ -41,7 +41,8 @@ def claims(graph: MarkedGraph, log: Log, experiments: Experiments, variables: li
     tried = sorted((test for test in log.results if test[0] in moved.links), key=lambda t: log.results[t].pvalue)
     unexplained = log.refuted({test[0]: test for test in tried}, len(sets))
 
-    # A variable that the only target's experiment clearly moves descends from it, whatever some set then shows.
+    # If an experiment has one target and clearly moves a variable, that variable is a descendant of the target, even if
+    # some set without the target separates it from the contrast.
     plainly = log.refuted({link: (link, ()) for link in sets}, len(sets))
     below = {(t, other) for i, t, other in triples if len(experiments.contrasts[i]) == 1 and pair(i, other) in plainly}
     found, joining = [], {}

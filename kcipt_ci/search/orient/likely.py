@@ -9,7 +9,11 @@ from kcipt_ci.search.orient.confirm import Confirmation
 
 
 def orient(graph: MarkedGraph, fitted: FittedDag, by_experiments: list[Claim]) -> None:
-    """Each arrow gets the basis that assumes least, and a rule rests only on arrows that are drawn."""
+    """Give each edge the probability of its direction, and draw the likely arrows.
+
+    Each arrow gets the basis that assumes least. The marks are first drawn on a draft, to learn which arcs the tests
+    confirm, and then again on `graph` for the likely arcs alone, so that no rule rests on an arrow that is not drawn.
+    """
     chances.settle_experiments(graph, by_experiments, fitted.margins)
     confirmation, draft = Confirmation(graph, fitted), graph.draft()
     confirmation.draw(draft, fitted.margins)
@@ -20,7 +24,7 @@ def orient(graph: MarkedGraph, fitted: FittedDag, by_experiments: list[Claim]) -
 
     likely = [arc for arc in graph.ends() if graph.is_open(*arc) and graph.chance(*arc) >= weigh.ARROW_FROM]
     confirmation.draw(graph, fitted.margins.keys() & likely)
-    # The likelier go first, so that of a cycle only the least likely stays open.
+    # The likeliest arcs are drawn first, so that if some would form a cycle, only the least likely of them stays open.
     likely.sort(key=lambda arc: graph.chance(*arc), reverse=True)
     for _, arcs in groupby(likely, lambda arc: graph.chance(*arc)):
         left = {arc for arc in arcs if graph.is_open(*arc)}

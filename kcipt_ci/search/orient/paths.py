@@ -1,4 +1,4 @@
-"""What an arrow would set off further along, and the arrows that the tiers rule out for that reason."""
+"""The nodes to which the rules would carry an arrow, and the arrows that would thereby reach an earlier tier."""
 
 from collections.abc import Iterator
 
@@ -24,7 +24,8 @@ def reach(graph: MarkedGraph, passes: Passes, a: int, b: int) -> set[int]:
 def against_tiers(graph: MarkedGraph, passes: Passes) -> Iterator[End]:
     """Yield each open end (a, b) where a → b would complete a directed path into an earlier tier.
 
-    With x in an earlier tier than y, that is m → x in y → m — x. It is also y → m in y — m — x, if m is no collider.
+    For example, let x be in an earlier tier than y. In y → m — x, the arc m → x would complete such a path. In y — m —
+    x, where m is no collider, y → m would do so, because it implies m → x.
     """
     knowledge = graph.knowledge
     if not knowledge.has_tiers:

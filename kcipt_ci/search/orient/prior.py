@@ -17,9 +17,10 @@ def known_graph(knowledge: Knowledge, links: set[Pair], follows_paths: bool = Tr
 
 
 def orient(graph: MarkedGraph, knowledge: Knowledge, follows_paths: bool = True) -> None:
-    """A direction that is ruled out gives an arrowhead, which leaves room for a hidden common cause if any may be.
+    """Set the marks that follow from time and from the user's knowledge.
 
-    A mark that keeps a path out of an earlier tier rests on other edges, and is set only with `follows_paths`.
+    If a → b is ruled out, the edge gets only an arrowhead at a, which leaves room for a ↔ b where hidden causes are
+    allowed. A mark that keeps a path out of an earlier tier rests on other edges, and is set only with `follows_paths`.
     """
     lag = graph.nodes.lag
     graph.settle((directed(a, b) for a, b in graph.ends() if knowledge.requires(a, b)), "knowledge")

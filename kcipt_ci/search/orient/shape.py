@@ -13,17 +13,23 @@ from kcipt_ci.search.score.sample import Sample
 from kcipt_ci.search.score.terms import Terms, negentropy
 
 _LEVEL = 0.01
-# A change of shape is all that a hidden cause leaves in a flexible model's noise, and is hard to see.
+# The level of `shape_pvalue`. It is higher than `_LEVEL` because the only trace of a hidden cause in a flexible model's
+# noise is that the noise's skew or tails vary with the parent, which is hard to detect.
 _SHAPE_LEVEL = 0.05
 # Where both models are wrong, as under a hidden cause, their log-likelihoods differ by chance on the order of √n (Vuong
-# 1989). Each form of a model needs a share of that margin: the plainer, the less apt it is to fit by chance.
+# 1989). The required margin grows on that scale, and is multiplied by the entry of `_SHARES` for the model's
+# `Fit.form`. A simpler form needs less, since it is less apt to fit by chance.
 _MARGIN_PER_ROOT_ROW = 0.5
 _SHARES = 0.35, 0.85, 1.15
 _SCORE_CLIP = 2.5
 
 
 def is_testable(cause: Terms, effect: Terms) -> bool:
-    """A child with few values has no noise to test, and some curve always fits it."""
+    """Return whether both variables have a density, without which no shape can be confirmed.
+
+    One of the two directions would have a child with few values, which has no noise to test, and which some curve
+    always fits.
+    """
     return bool(cause.warps and effect.warps)
 
 
@@ -43,9 +49,11 @@ def is_confirmed(cause: int, effect: int, margin: float, fit: Fit, terms: Terms,
 
 
 def _least_margin(fit: Fit) -> float:
-    """A free scale or spread together with a free density of the noise can mimic a reverse model that the score lacks.
+    """Return the margin, in nats, that an arc needs for its shape to be confirmed.
 
-    So the widest form must also win by more than its noise's density earns.
+    A model with a transformed scale or a varying spread, together with a free density of the noise, can mimic a model
+    in the reverse direction that the score does not include. So the margin of this most flexible form must also exceed
+    the negentropy of its noise, which is what the free density adds to the score.
     """
     by_chance = _SHARES[fit.form] * (2 * MARGIN + _MARGIN_PER_ROOT_ROW * fit.noise.shape[1] ** 0.5)
     return float(max(by_chance, negentropy(fit.noise)[0] if fit.form == len(_SHARES) - 1 else 0))

@@ -13,10 +13,11 @@ from kcipt_ci.search.skeleton.levels import Skeleton
 class TestedTriples(Separators):
     """Says whether the set that separates a and c in the mixed graph holds b, unless a test refutes that set.
 
-    If a — b — c are all true edges, that settles the triple. A link that the score restored to the tests' skeleton,
-    `by_tests`, may only cancel another path. There a further fact must hold, which proves the marks whatever the edges
-    are (Claassen and Heskes 2011): b causes neither a nor c if adding it to the set makes them dependent, and it causes
-    one of them if a smallest separating set holds it.
+    That settles the triple if a — b and b — c are both true edges. But a link that the score fits and the tests'
+    skeleton, `by_tests`, lacks may be there only to cancel the effect of another path. A triple with such a link needs
+    one of two further facts, which prove the marks whatever the edges are (Claassen and Heskes 2011): b causes neither
+    a nor c if adding it to the set makes them dependent, and it causes one of them if a smallest separating set holds
+    it.
     """
 
     def __init__(self, graph: MarkedGraph, mixed: FittedMixedGraph, by_tests: Skeleton) -> None:

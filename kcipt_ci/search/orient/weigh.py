@@ -36,7 +36,8 @@ WEIGHTS = {
 }
 
 _LEAST_CONFIRMED = 0.25  # the support of a confirmed arc, however slim its margin
-_REFUTED_SHARE = 0.11  # of its support, which lets an arc lean but keeps it from an arrow
+# An arc in `Findings.refuted` keeps this share of its support: enough for the edge to lean, but not for an arrow.
+_REFUTED_SHARE = 0.11
 _PRIOR_RELATIVES = 3  # ancestors and descendants that every variable starts with
 
 
@@ -100,9 +101,10 @@ def _support(findings: Findings, arc: Arc) -> float:
 
 
 def _depths(findings: Findings) -> dict[int, float]:
-    """Return log((3 + ancestors) / (3 + descendants)), counting each by the strongest path's product of strengths.
+    """Return log((3 + ancestors) / (3 + descendants)) for each variable.
 
-    An arc that an equivalent DAG reverses rests on shape alone, and has half its strength.
+    Each ancestor or descendant counts as the product of the arcs' strengths along the strongest path between it and the
+    variable. An arc that an equivalent DAG reverses rests on shape alone, and has half its strength.
     """
     reversible, paths = equivalence.reversible(findings.dag), nx.DiGraph()
     for arc, strength in findings.strengths.items():
