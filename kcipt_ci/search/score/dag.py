@@ -18,13 +18,16 @@ from kcipt_ci.search.score.orders import Order, OrderSearch
 from kcipt_ci.search.score.parents import Parents, ScreenedParents, mask_of, members
 
 MARGIN = 5.0  # nats by which the best DAG must beat every DAG with an arc reversed: odds of 150 to 1
-# Perturbations of the order around each node: in a search, once a few candidates are added, and with an arc reversed.
-# More seldom find a better order.
+# How many times the order is perturbed around each node, as in iterated local search: in a first search, in a later one
+# after a few candidates have been added, and in a search with one arc reversed. Further perturbations seldom find a
+# better order.
 _PERTURBATIONS, _AFTER_WIDENING, _WHEN_REVERSED = 2, 1, 1
-# Nats that the flexible score may lose on a node's way to a better place. The quicker scores have no such limit, so
-# they find the distant moves. A higher limit fits more families, and seldom finds a better order.
+# Under the flexible score, a node is moved no further along the order once the move loses more than this many nats. The
+# linear and rough scores have no such limit, so they find the distant moves. A higher limit fits more families, and
+# seldom finds a better order.
 _DEEPEST_LOSS = 15.0
-_WIDENINGS, _WIDER_BY = 4, 2  # rounds in which each node gets up to so many more candidates
+# The candidate parents are widened in up to `_WIDENINGS` rounds, each of which gives a node up to `_WIDER_BY` more.
+_WIDENINGS, _WIDER_BY = 4, 2
 
 
 class Dag:
@@ -82,15 +85,16 @@ class Dag:
 
     @one_thread()
     def fit(self, links: Collection[Pair]) -> None:
-        """Add the `links` to the candidates, and search on among those alone."""
+        """Add the `links` to the candidate arcs, and continue the search without looking for further candidates."""
         self._order = self._with_links(self._order, links, _PERTURBATIONS)
 
     @one_thread()
     def fit_widely(self, related: Mapping[int, Collection[int]]) -> None:
-        """Search among the arcs that quicker scores find, and those that the best DAG's noise points to.
+        """Search among the arcs that quicker scores find, and those that a score test of the DAG's noise suggests.
 
-        Normal scores straighten a warped link but bend a straight one, so the linear search runs on both scales. The
-        rough score, which sees curves, also looks among the nodes that are `related` to each.
+        Normal scores straighten a linear relation between monotonically transformed variables, but bend one that is
+        linear on the columns' own scales. So the linear search runs on both scales. The rough score, which can fit
+        curves, also looks for each node's parents among the nodes that are `related` to it.
         """
         are_alike = all(each.scales[0] is each.scales[1] for each in self.score.terms.values())
         starts = [self._fit_lines(scale) for scale in ((1,) if are_alike else (1, 0))]
@@ -113,7 +117,8 @@ class Dag:
         """Return the arcs that no DAG within `MARGIN` reverses, each with the margin by which it wins.
 
         Gains are first divided by `inflation`. The margin is infinite if the knowledge allows no DAG with the reverse.
-        `shielding` lists further candidates, which a DAG may use to reverse a link. The `skipped` links are left out.
+        `shielding` maps a link to further candidate links, which would shield the colliders at its ends, and which a
+        DAG may use to reverse it. The `skipped` links are left out.
         """
         arcs = sorted(self.arcs(), key=lambda arc: (pair(*arc) in shielding, arc))
         graph, enough = self._graph(arcs), self._order.score - MARGIN * inflation
@@ -163,7 +168,8 @@ class Dag:
 
     def _try_lingam(self, links: set[Pair]) -> None:
         """Search on from DirectLiNGAM's order, if its linear DAG already beats the best."""
-        nearby = nx.power(nx.Graph(sorted(links)), 2)  # an effect that cancels joins two ends of a short path
+        # An edge whose effect cancels that of a short path joins the path's ends, so try pairs two links apart too.
+        nearby = nx.power(nx.Graph(sorted(links)), 2)
         nodes = self._allowed_order(lingam.order(self.score.terms, nearby))
         search = self._new_search(Parents(LinearScore(self.score.terms, 0)))
         search.allow(self._both_ways(nearby.edges))
@@ -176,7 +182,7 @@ class Dag:
         return list(nx.lexicographical_topological_sort(self._graph([*self._known.edges, *arcs]), nodes.index))
 
     def _widen(self, order: Order, links: Collection[Pair]) -> Order:
-        """Search with the `links`, and then with those that the noise points to, while there are new ones."""
+        """Search with the `links` as candidates too, then with any new ones that a score test of the noise finds."""
         for perturbations in (_PERTURBATIONS, *[_AFTER_WIDENING] * (_WIDENINGS - 1)):
             order = self._with_links(order, links, perturbations)
             if not (links := self._most_promising(self._flexible_gains(order), self._search.allows)):
@@ -189,7 +195,7 @@ class Dag:
         return self._checked(self._search.improve(order, chain(*links), perturbations))
 
     def _checked(self, order: Order) -> Order:
-        """Climb on for as long as the screen is found to hide a better family from one of the order's nodes."""
+        """Check each node's parents with the full score, and climb again while the rough score hid a better choice."""
         search = self._search
         while True:
             graph, missed = self._graph(search.arcs(order)), False
@@ -209,7 +215,10 @@ class Dag:
         return arcs
 
     def _flexible_gains(self, order: Order) -> dict[int, dict[int, float]]:
-        """A node's noise depends on all its descendants, so they are passed over."""
+        """Return, for each child, the score test's gain for each node that might become a further parent.
+
+        The child's descendants are left out, since they depend on its noise without being its causes.
+        """
         graph, gains = self._graph(self._search.arcs(order)), {}
         for child in graph:
             others = sorted(graph.nodes - nx.descendants(graph, child) - {child, *graph.pred[child]})

@@ -1,4 +1,4 @@
-"""Least squares on a family's terms, keeping only the blocks that pay for themselves."""
+"""Least squares on a family's terms, keeping only the blocks of terms that pay: whose gain covers their penalty."""
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -8,26 +8,28 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.regression import products
 
 TERM = 1.5  # nats that a further term must gain: three times what chance gives it
-BLOCK = 2.0  # and nats that a block must gain besides, since one of many is apt to pay by chance
+# A block of k terms must gain `BLOCK` + k · `TERM` nats, since one of many blocks is apt to pay by chance.
+BLOCK = 2.0
 LEAST_VARIANCE = 1e-8  # a smaller residual is rounding error, and earns no more
 # Added to the diagonal of a Gram matrix, as a share of it, to outweigh rounding in double and in single precision.
 _JITTER, _SINGLE_JITTER = 1e-9, 1e-5
 
 
 class Design:
-    """Lines, then optional blocks, each orthogonalised against all before it so that their gains add up.
+    """A design matrix whose blocks are each orthogonalised against all earlier ones, so that their gains add up.
 
-    The terms X are the rows of `pool` in the `slots`. They come in blocks of the given `sizes`, of which the first are
-    so many `lines`. `gram` holds the inner products of the terms and then of the child's responses.
+    The terms X are the rows of `pool` in the `slots`. They come in blocks of the given `sizes`. The first `lines`
+    blocks are the parents' linear terms, and the others are optional. `gram` holds the inner products of the terms and
+    then of the child's responses.
 
     With X Xᵀ = L Lᵀ, the effects of a target y are L⁻¹ X y, and a block gains ‖its effects‖² / 2σ² nats.
 
     Attributes
     ----------
     effects
-        Those of each response.
+        The effects L⁻¹ X y of each response y, one a row.
     covariance
-        What all the terms together leave of the responses' covariance.
+        The residual covariance of the responses, given all the terms.
     """
 
     def __init__(self, pool: Array, slots: Array, gram: Array, sizes: Array, lines: int) -> None:
@@ -40,19 +42,25 @@ class Design:
         self.covariance = (gram[count:, count:] - self.effects @ self.effects.T) / self._dof
 
     def select(self, effects: Array, variances: Array, free_lines: bool = True) -> tuple[Array, Array]:
-        """Return each target's fit on the blocks that pay for it, and their cost. `variances` are the noises'."""
+        """Return each target's fitted values on the blocks that pay for it, and the cost of those blocks.
+
+        `variances` are the targets' residual variances. With `free_lines`, the linear blocks cost nothing.
+        """
         squares = effects**2 / np.maximum(variances, LEAST_VARIANCE)[:, None]
         kept, costs = _paying(squares, self._sizes, 1, self._lines * free_lines)
         return self._fitted(self._root, effects * kept), costs
 
     def select_for(self, targets: Array, free_lines: bool = True) -> tuple[Array, Array]:
-        """The same for centred targets that are not among the responses."""
+        """Like `select`, for centred targets that are not among the responses."""
         effects = _solved(self._root, products.inner(self._pool, self._slots, targets))
         left = np.einsum("ij,ij->i", targets, targets) - np.einsum("ij,ij->i", effects, effects)
         return self.select(effects, left / self._dof, free_lines)
 
     def select_jointly(self) -> tuple[Array, Array, float]:
-        """The same for the responses, which keep or drop a block together. Also return the covariance that is left."""
+        """Like `select`, for all the responses, which keep or drop each block together.
+
+        Return the fitted values, the residual covariance and the cost.
+        """
         squares = (self.effects * np.linalg.solve(self.covariance, self.effects)).sum(0, keepdims=True)
         kept, costs = _paying(np.abs(squares), self._sizes, len(self.effects), self._lines)
         dropped = self.effects * ~kept
@@ -60,7 +68,7 @@ class Design:
         return self._fitted(self._root, self.effects * kept), covariance, float(costs[0])
 
     def select_weighted(self, target: Array, weights: Array) -> tuple[Array, float]:
-        """The same for one target whose noise has the variances 1 / weights."""
+        """Like `select`, for one target whose noise has the variances 1 / weights."""
         scaled = _centred_and_scaled(self._pool, self._slots, weights)
         gram = blas.ssyrk(1.0, scaled.T, trans=1, lower=1).astype(float)
         gram.flat[:: len(gram) + 1] = gram.diagonal() * (1 + _SINGLE_JITTER) + _JITTER * self.n
@@ -82,7 +90,8 @@ def _solved(root: Array, rows: Array, transposed: bool = False) -> Array:
 def _paying(squares: Array, sizes: Array, targets: int, free: int) -> tuple[Array, Array]:
     """Return, for each row of squared effects, which terms are in a block that pays, and what those blocks cost.
 
-    The first `free` blocks cost nothing, and the others are paid for by so many `targets` together.
+    The first `free` blocks cost nothing, and the cost of the others counts each term `targets` times, once for each
+    target that shares the block.
     """
     kept, costs = np.empty(squares.shape, np.bool_), np.zeros(len(squares))
     for t in range(len(squares)):
@@ -102,8 +111,8 @@ def _paying(squares: Array, sizes: Array, targets: int, free: int) -> tuple[Arra
 def gaussian_gain(gram: Array, sizes: Array, lines: int, n: int, together: int) -> float:
     """Return −(n/2) Σ log(1 − R²) over the blocks that pay, less their cost, from the Gram matrix alone.
 
-    The arguments are as for a `Design`, and `gram` is overwritten. The responses count `together` at a time, and the
-    best such group is taken.
+    The arguments are as for a `Design`, and `gram` is overwritten. The responses are scored in consecutive groups of
+    `together`, and the best group's gain is returned.
     """
     count, best = sizes.sum(), -np.inf
     for j in range(len(gram)):  # Cholesky's method leaves each response's effects in its row

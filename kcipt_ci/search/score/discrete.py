@@ -12,8 +12,12 @@ from kcipt_ci.search.score.design import Design
 from kcipt_ci.search.score.terms import Levels
 from kcipt_ci.search.score.transformation import solve
 
-_REWEIGHTINGS, _WORTH_REWEIGHTING = 2, 3.0  # at most; and nats that one must gain to be followed by another
-_STEPS, _HALVINGS, _CONVERGED = 12, 40, 0.05  # of Newton's method; of one step; and nats still to gain
+# Least squares is reweighted at most `_REWEIGHTINGS` times, and only while the last fit gained `_WORTH_REWEIGHTING`
+# nats over those before it.
+_REWEIGHTINGS, _WORTH_REWEIGHTING = 2, 3.0
+# Newton's method takes at most `_STEPS` steps, and halves each at most `_HALVINGS` times. It stops once the gain that
+# it predicts is below `_CONVERGED` nats.
+_STEPS, _HALVINGS, _CONVERGED = 12, 40, 0.05
 
 
 def fit(levels: Levels, design: Design) -> tuple[float, Array]:
@@ -32,7 +36,7 @@ def fit(levels: Levels, design: Design) -> tuple[float, Array]:
         variance = np.maximum(levels.codes.T**2 @ chances - mean**2, 0)[0] + 1e-6
         working = at[-1] * theta + (coded - mean) / variance
         theta, cost = design.select_weighted(working[0].astype(np.float32), variance.astype(np.float32))
-        # The new θ is centred, so the intercepts take up what it lacks.
+        # The new θ is centred, so the weighted mean that it leaves out is added to the intercepts.
         at[:-1] += levels.codes[:, 0] * ((working - theta)[0] @ variance / variance.sum())
         at[-1] = 1
     return best
@@ -52,7 +56,10 @@ def _exp(x: float) -> float:
 
 @compiled("f4[:, :], i8[:], f8[:], f4[:, :]")
 def _log_likelihood(slopes: Array, of_rows: Array, at: Array, chances: Array) -> float:
-    """Return that of the logits aₖ + c · slopes, for `at` = (a, c), and fill in each level's `chances` in each row."""
+    """Return the log-likelihood of the logits aₖ + c · slopes, where `at` = (a, c).
+
+    `chances` is filled with the probability of each level in each row.
+    """
     count, n = slopes.shape
     top, totals, total, product = np.full(n, -np.inf, np.float32), np.zeros(n, np.float32), 0.0, 1.0
     for k in range(count):

@@ -10,7 +10,8 @@ from kcipt_ci.regression.transforms import normal_scores, standardise
 
 _ROUNDS = 3
 _LEVELS = 12  # commonest levels of a category that predict, and are predicted
-_RIDGE = 1.0  # in rows
+# The ridge penalty. The features are standardised, so the penalty weighs as much as this many rows.
+_RIDGE = 1.0
 
 
 def fill(

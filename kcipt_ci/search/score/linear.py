@@ -1,4 +1,4 @@
-"""BIC of straight lines. It is cheap enough to look at every pair, and so finds edges that the skeleton lost."""
+"""BIC of linear models. It is cheap enough to look at every pair, and so finds edges that the skeleton lost."""
 
 from collections.abc import Iterable, Mapping, Sequence
 

@@ -1,7 +1,7 @@
-"""The causal order that lines with non-Gaussian noise imply, as in DirectLiNGAM (Shimizu et al. 2011).
+"""The causal order that a linear model with non-Gaussian noise implies, as in DirectLiNGAM (Shimizu et al. 2011).
 
 Where strong effects nearly cancel, a Gaussian score prefers a sparser DAG in another order, and no small move of the
-search leads back.
+search leads back to the true order.
 """
 
 from collections.abc import Mapping
@@ -17,8 +17,9 @@ _CLEAR = 2.0  # standard errors from which a correlation is regressed out
 
 
 def order(terms: Mapping[int, Terms], candidates: nx.Graph) -> list[int]:
-    """Take the node that its remaining candidates look least like causing, regress it out of the rest, and repeat.
+    """Return a causal order, by repeatedly taking the most exogenous node and regressing it out of the rest.
 
+    The most exogenous node is the one with the least evidence that its remaining neighbours in `candidates` cause it.
     Nodes without a density come first.
     """
     found = [node for node, each in terms.items() if not each.warps]
@@ -39,7 +40,7 @@ def order(terms: Mapping[int, Terms], candidates: nx.Graph) -> list[int]:
 
 
 def _log_ratio(a: Array, b: Array) -> float:
-    """Return the log-likelihood of a → b less that of b → a, a row: J(a) + J(b | a) − J(b) − J(a | b).
+    """Return the log-likelihood per row of a → b less that of b → a: J(a) + J(b | a) − J(b) − J(a | b).
 
     The negentropy is J(u) ≈ 79.047 (E log cosh u − 0.37457)² + 7.4129 (E u exp(−u²/2))² (Hyvärinen 1998).
     """

@@ -28,18 +28,20 @@ from kcipt_ci.search.score.design import BLOCK, LEAST_VARIANCE, TERM, Design, ga
 from kcipt_ci.search.score.pool import Pool
 from kcipt_ci.search.score.terms import FACTORS, WARP_CURVES, Terms, Warps, variance_and_negentropy
 
-# log s is fitted to log(|residual| + offset), which a residual near 0 cannot upset. The slope undoes the damping.
+# log s is fitted to log(|residual| + offset), so that a residual near 0 is no outlier. The offset is `_SPREAD_OFFSET`
+# standard deviations. It flattens the fit, which is multiplied by `_SPREAD_SLOPE` to make up for that.
 _SPREAD_OFFSET, _SPREAD_SLOPE = 0.2, 1.3
-# A score test sees only part of a parent's gain, so it needs this share of the penalty, beyond chance.
+# A score test sees only part of a parent's gain. So a node is worth trying as a parent if its gain, beyond what chance
+# gives, exceeds this share of the penalty for an edge.
 _WORTH_TRYING = 0.5
 _SAME = 1e-3  # nats within which two forms of a model differ by rounding alone
 
 
 @dataclass(frozen=True)
 class Fit:
-    """`noise` is that of the best model.
+    """The score of a family's best model, and the noise that this model leaves.
 
-    For a child with a density, `form` is 0 if that is a line on the columns' own scales, 1 if it is a curve on the
+    For a child with a density, `form` is 0 if the model is linear on the columns' own scales, 1 if it is a curve on the
     child's own scale, and 2 if it needs another scale or a varying spread.
     """
 
@@ -132,14 +134,19 @@ class FlexibleScore:
 
     @cached_property
     def _factors(self) -> Array:
-        """Those of every node, each padded with zeros to the same number."""
+        """The `Terms.factors` of every node, each padded with rows of zeros to `FACTORS` rows."""
         return np.vstack(
             [np.pad(each.factors, ((0, FACTORS - len(each.factors)), (0, 0))) for each in self.terms.values()]
         )
 
 
 def _fit_density(target: Terms, warps: Warps, design: Design, straight: Design, penalty: float) -> Fit:
-    """The residuals are those of each scale on `design`, then of the child's own scale on `straight`."""
+    """Return the best fit of a child that has a density.
+
+    The models are compared in this order: each fixed scale of the child and then the learned scale, all regressed on
+    `design`, and last the child's own scale regressed on the linear design `straight`. All but the learned scale are
+    then tried with a varying spread as well.
+    """
     theta = transformation.best_scale(design.covariance[1:, 1:].copy(), *warps)
     mixtures = np.eye(len(target.negentropy) + 1, len(target.responses))  # of the responses, one for each scale
     mixtures[-1, 0], mixtures[-1, 1:] = 0, theta / math.sqrt(theta @ theta)
@@ -171,8 +178,8 @@ def _fit_density(target: Terms, warps: Warps, design: Design, straight: Design, 
 
 
 def _log_likelihood(n: int, variances: Array, negentropies: Array) -> Array:
-    """Return that of each sample under its own density, less that of a standard Gaussian sample.
+    """Return the log-likelihood of each sample under its own density, less that of a standard Gaussian sample.
 
-    What an exact function leaves is rounding error, whose shape earns nothing.
+    The residuals of an exact function are rounding error, so their negentropy is not counted.
     """
     return np.asarray(-0.5 * n * np.log(variances + LEAST_VARIANCE) + negentropies * (variances > LEAST_VARIANCE))

@@ -1,8 +1,9 @@
 """Climb from a DAG to the mixed graph with the highest score, and measure what a change of each edge would lose.
 
 A DAG fits p → a ↔ b either with a cancelling edge p → b, which undoes p → a → b, or by putting a too early, so that its
-causes become its effects. The moves repair both. A node follows the noise of one or two of its parents and drops the
-cancelling edges, or one or two of its later neighbours become its sources.
+causes become its effects. One kind of move repairs each case. In the first, one or two arcs into a node become ↔, and
+the cancelling edges are dropped. In the second, one or two of a node's later neighbours become its sources: its earlier
+neighbours, as in `MixedGraph`.
 """
 
 import math
@@ -25,8 +26,9 @@ from kcipt_ci.search.score.noise import NoiseScore
 
 HIDDEN_COST = 1.0  # nats for each ↔, so that a DAG wins a tie
 _TIE = 1e-3
-# These two only save time. Two nodes whose dependence is so many times log n are not tried as the ends of a collider,
-# and a turn that loses so many times √n is not searched for cancelling edges.
+# These two limits only save time. Two nonadjacent nodes are not tried as the ends of a collider if the dependence of
+# their noises exceeds `_DEPENDENT` · log n. A move that gives a node a new source and loses more than `_HOPELESS` · √n
+# nats is not searched for cancelling edges to drop.
 _DEPENDENT, _HOPELESS = 1.5, 2
 
 
@@ -41,7 +43,10 @@ class Limits:
 
 @dataclass(frozen=True)
 class Losses:
-    """The least that a move loses which makes an edge the arc a → b, or makes it ↔. Without such a move it is ∞."""
+    """For each edge, the smallest loss of score among the moves that make it a → b, and among those that make it ↔.
+
+    The loss is ∞ if there is no such move.
+    """
 
     as_arc: defaultdict[Arc, float]
     as_shared: defaultdict[Pair, float]
@@ -78,7 +83,8 @@ class MixedSearch:
                 for a, shared in other.sources[b].items():
                     if not shared:
                         found.as_arc[a, b] = min(found.as_arc[a, b], loss)
-                    elif other.sources[a]:  # or a is its own noise, and the other is a → b by another name
+                    # If a has no sources, it is its own noise, and a ↔ b is the same model as a → b.
+                    elif other.sources[a]:
                         found.as_shared[pair(a, b)] = min(found.as_shared[pair(a, b)], loss)
         return found
 
@@ -95,7 +101,10 @@ class MixedSearch:
         return self._score(self._score.family(graph, node)) - HIDDEN_COST * sum(graph.sources[node].values())
 
     def _gain(self, graph: MixedGraph) -> float:
-        """A change of a node's sources changes its noise, and so the fit of all that follow it."""
+        """Return the score of `graph` less that of the best graph so far.
+
+        A change of a node's sources changes its noise, so the nodes that are fitted on that noise are scored again too.
+        """
         changed = closure(graph.edited, self._followers.__getitem__)
         return sum(self._value(graph, node) - self._values[node] for node in sorted(changed))
 
@@ -150,7 +159,10 @@ class MixedSearch:
                 yield move
 
     def _redrawn(self, graph: MixedGraph, node: int, sources: dict[int, bool]) -> MixedGraph | None:
-        """Give the node these sources. A new ↔ may shed cancelling edges, and a former one may need them."""
+        """Return the graph with these sources for the node, each mapped to whether its edge is ↔, or None if barred.
+
+        An edge that becomes ↔ may make cancelling edges needless, and one that stops being ↔ may need them added.
+        """
         for source, shared in sources.items():
             if not (joined := self._joined(graph, source, node, shared)):
                 return None
@@ -162,7 +174,7 @@ class MixedSearch:
         return graph
 
     def _without_cancelling_edges(self, graph: MixedGraph, node: int, through: Collection[int]) -> MixedGraph:
-        """Drop, while that gains, the node's sources that are neighbours of the nodes `through`."""
+        """Drop the node's sources that are adjacent to a node of `through`, one at a time while the score rises."""
 
         def smaller(graph: MixedGraph) -> Iterator[MixedGraph]:
             for source in graph.sources[node]:
@@ -173,7 +185,7 @@ class MixedSearch:
         return self._greedy(graph, smaller)
 
     def _with_cancelling_edges(self, graph: MixedGraph, node: int, parent: int) -> MixedGraph:
-        """Add, while that gains, the sources of the node's parent."""
+        """Make the sources of `parent` sources of the node too, one at a time while the score rises."""
 
         def larger(graph: MixedGraph) -> Iterator[MixedGraph]:
             new = {m: shared for m, shared in graph.sources[parent].items() if not graph.is_adjacent(m, node)}

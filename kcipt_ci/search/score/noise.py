@@ -20,7 +20,8 @@ from kcipt_ci.regression.transforms import standardise
 from kcipt_ci.search.score.local import Fit, FlexibleScore
 from kcipt_ci.search.score.terms import Terms, whiten
 
-# Of the latest fits, and again of the noises' terms. What is let go is computed again if it is needed.
+# The latest fits and the latest noises' terms each have a cache of `_KEPT_BYTES`, which holds at least `_LEAST_KEPT`
+# entries. An entry that has been evicted is computed again if it is needed.
 _KEPT_BYTES, _LEAST_KEPT = 2**26, 20
 _BYTES_PER_ROW = 16, 250  # of a fit, and of terms
 
@@ -43,7 +44,7 @@ class NoiseScore:
         self.fit, self.noise = lru_cache(fits)(self._new_fit), lru_cache(noises)(self._new_noise)
 
     def family(self, graph: MixedGraph, child: int) -> Family:
-        """A node without sources is its own noise."""
+        """Return the child's family. A ↔ source with no sources of its own equals its noise, so counts as a parent."""
         sources = graph.sources[child]
         shared = [source for source in sources if sources[source] and graph.sources[source]]
         parents = tuple(source for source in sources if source not in shared)
@@ -57,12 +58,12 @@ class NoiseScore:
         return self._scores[family]
 
     def probes(self, family: Family) -> Array:
-        """Return the noise and its size. If two noises are independent, these are uncorrelated."""
+        """Return the noise and its absolute value, standardised. The probes of independent noises are uncorrelated."""
         noise = self.fit(family).noise[0]
         return standardise(np.array([noise, np.abs(noise)]))
 
     def asymmetry(self, graph: MixedGraph, a: int, b: int) -> float:
-        """Return the nats by which a explains what b's other sources leave of b better than the reverse.
+        """Return the nats by which the fit of r on a beats that of a on r, for b's residual r given its other sources.
 
         The two ways tie in a linear Gaussian model, whatever the rest of the graph. So this is evidence of shape alone.
         """
@@ -76,9 +77,11 @@ class NoiseScore:
         return self._score.fit_terms(self._score.terms[family.child], self._given(family))
 
     def _new_noise(self, family: Family) -> Terms:
-        """An exact function has no noise to tell from its value.
+        """Return the terms of the family's noise, with which it can explain another node.
 
-        The curves of a discrete child's residual could restore the child itself, so its own curves are residualised.
+        A child that is an exact function of its sources has no noise, so its own terms are returned. For a discrete
+        child, curves of the residual could reconstruct the child itself. So the residuals of the child's own curves are
+        used instead.
         """
         own, given, fit = self._score.terms[family.child], self._given(family), self.fit(family)
         if not given or fit.is_exact:

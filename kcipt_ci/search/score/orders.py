@@ -16,16 +16,19 @@ import numpy as np
 from kcipt_ci.search.progress import Progress
 from kcipt_ci.search.score.parents import Parents, mask_of, members
 
-_BROKEN = 1e9  # the price of a node that must come earlier and does not
+# The penalty for each node that must come before another in the order, but does not.
+_BROKEN = 1e9
 _TIE = 1e-4
-_MOVED, _FARTHEST = 3, 5  # neighbours moved at a time, and places among its own neighbours by which each may move
-# A node is not tried at later places once it has so many parents and loses so many nats. A hub has dozens of places.
+# A perturbation makes `_MOVED` moves, each of one node past at most `_FARTHEST` of its own neighbours.
+_MOVED, _FARTHEST = 3, 5
+# A node is moved no later in the order once it has over `_MANY_PARENTS` parents and the move loses over `_HOPELESS`
+# nats. This saves time at a hub, which has dozens of places to try.
 _MANY_PARENTS, _HOPELESS = 5, 50.0
 
 
 @dataclass
 class Order:
-    """A topological order, as a place on the line for each node, and the candidates that come before each."""
+    """A topological order. `places` holds each node's position as a number, and `before` its earlier candidates."""
 
     places: dict[int, float]
     before: dict[int, int]
@@ -41,7 +44,7 @@ class Order:
 class OrderSearch:
     """`required` maps each node to the parents that it must have, and `earlier` to nodes that must come before it.
 
-    A node is tried at no place beyond one at which the score loses more than `deepest_loss` nats.
+    A node is moved no further along the order once the move loses more than `deepest_loss` nats.
     """
 
     def __init__(
@@ -192,7 +195,10 @@ class OrderSearch:
         return [*crossed, node]
 
     def _family(self, child: int, before: int) -> tuple[float, int]:
-        """Return the best score and parents among those `before`. Each node that is wrongly late has a price."""
+        """Return the child's best score and parents among the nodes `before`.
+
+        The score is lowered by `_BROKEN` for each node that must come before the child and does not.
+        """
         among, required, late = before & self._allowed[child], self._required[child], self._earlier[child] & ~before
         if missing := required & ~among:
             return -_BROKEN * (missing.bit_count() + late.bit_count()), among

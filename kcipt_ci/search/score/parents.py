@@ -6,10 +6,12 @@ from functools import partial
 
 Score = Callable[[int, list[int]], float]
 
-# Shrinking from all the candidates finds parents that act only together. Beyond this many it is too slow alone.
+# Backward elimination from all the candidates finds parents that act only together. With more optional candidates than
+# this it is too slow, so forward selection first chooses the set to start from.
 _MOST_SHRUNK = 5
-# Nats that the rough score may lose by adding a parent, and by dropping one, for the change to be fitted in full. A
-# needless parent loses about log n. More of either follows the full score more closely, and costs time.
+# Adding or dropping a parent is a close call, and is fitted with the full score, if the rough score loses less than
+# these nats by it. For comparison, a needless parent loses about log n. Higher limits follow the full score more
+# closely, and cost time.
 _CLOSE_TO_ADD, _CLOSE_TO_DROP = 3.0, 6.0
 
 
@@ -71,10 +73,11 @@ class ScreenedParents(Parents):
         self.rough, self._unscreened = Parents(rough), defaultdict[int, int](int)
 
     def check(self, child: int, parents: int, among: int) -> bool:
-        """Fit in full each change of one of the nodes `among`. Return whether the screen hid one that gains.
+        """Score in full each addition or removal of a node of `among` that the rough score has ruled out.
 
-        Such a pair is no longer screened. The rough score does not see a parent that acts on the spread. And where
-        there is little noise, it takes a needless parent to make up for the curves that it lacks.
+        Return whether any of those changes gains. From then on, such a node and the child are always scored in full.
+        The rough score can mislead in two ways. It does not see a parent that acts on the spread. And where there is
+        little noise, it takes a needless parent to make up for the curves that it lacks.
         """
         screened = among & ~mask_of(self._close_calls(child, among, parents))
         now = self.score(child, parents)

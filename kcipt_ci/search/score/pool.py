@@ -17,11 +17,15 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.search.score.design import Design
 from kcipt_ci.search.score.terms import Shape, Terms
 
-_ROWS_PER_TERM = 5  # blocks beyond this are not tried
-_DEGREES, _MOST_PRODUCTS = 4, 100  # of products. Their number bounds the cost of a fit
-_MOST_TERMS, _MOST_BYTES = 4096, 2**28  # that are kept. A full pool is emptied, and fills again
+# A design takes no further block once it would have fewer rows than this for each term.
+_ROWS_PER_TERM = 5
+# Products of parents' factors have at most `_DEGREES` degrees and `_MOST_PRODUCTS` terms, which bounds a fit's cost.
+_DEGREES, _MOST_PRODUCTS = 4, 100
+# The capacity of the pool. A full pool is emptied, and fills again.
+_MOST_TERMS, _MOST_BYTES = 4096, 2**28
 _DIGITS = np.array([2**40, 2**20, 1], np.int64)  # they turn the slots of a term's three factors into one key
-_ROUGH_BANDS = 2  # of curves. With the products of the first degree, these make the rough basis
+# The rough basis has the linear terms, this many blocks of each parent's curves, and the products of the first degree.
+_ROUGH_BANDS = 2
 
 Basis = Literal["straight", "rough", "full"]  # the straight one has only the parents' own scales
 _Factor = tuple[int, int]  # a parent, counted from 1, and a row of its functions. (0, 0) is the constant 1

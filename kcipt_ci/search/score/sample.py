@@ -1,4 +1,4 @@
-"""The rows of one search, as the hybrid needs them beside the tests of pairs."""
+"""The rows of one search, for the steps that read the data themselves and not only the results of tests."""
 
 from collections.abc import Callable, Mapping
 
@@ -19,7 +19,8 @@ from kcipt_ci.search.score.terms import Terms
 from kcipt_ci.search.score.traits import Marginal
 
 _MOST_ROWS = 50_000  # that the score reads: its terms take about 250 bytes a cell
-_CORRELATED_ROWS = 5000  # they give a correlation to about 0.01
+# `rank_correlations` reads at most this many rows, which estimate a correlation to about 0.01.
+_CORRELATED_ROWS = 5000
 
 
 class Sample:
@@ -79,7 +80,7 @@ class Sample:
         return np.asarray(~np.isnan(self._values[[j for node in nodes for j in self._columns(node)]]).any(0))
 
     def noise_pvalue(self, noise: Array, child: int, parent: int) -> float:
-        """Test a child's noise against a parent, where both were measured. A test that cannot tell gives NaN."""
+        """Test a child's noise against a parent, where both were measured. A flagged test gives NaN."""
         columns = self._columns(parent)
         values = np.vstack([np.where(self.measured(child), noise, np.nan), self._values[columns]])
         kinds = (False, *(self._categorical[j] for j in columns))
@@ -102,6 +103,6 @@ class Sample:
         return [self.nuisance[node]] if node in self.nuisance else self._nodes.columns(node)
 
     def _varying(self, values: Array, node: int) -> list[int]:
-        """Return the node's columns that hold two values, in an order set by their content."""
+        """Return the node's columns that hold at least two distinct values, in an order set by their content."""
         varying = [j for j in self._columns(node) if len(np.unique(values[j, ~np.isnan(values[j])])) > 1]
         return sorted(varying, key=lambda j: digest(values[j]))

@@ -15,12 +15,15 @@ from kcipt_ci.regression.transforms import cosines, normal_scores, standardise
 
 _LARGEST_ATOM = 0.1  # with a larger share of the rows on one value, as in small counts, a column has no density
 _MOST_LEVELS, _ROWS_PER_LEVEL = 30, 20  # rarer levels of a category are pooled
-_CHANCE_SCALE, _CHANCE_POWER = 1.3, 0.35  # of n: 2.5 standard deviations of a Gaussian sample's negentropy
-_BANDS = (2, 5, 7, 10, 15, 22)  # where a column's curves, smoothest first, end a block
-WARP_CURVES = _BANDS[1]  # of which a learned transformation is made
+# `_CHANCE_SCALE` · n^`_CHANCE_POWER` is 2.5 standard deviations of the negentropy of a Gaussian sample of n rows.
+_CHANCE_SCALE, _CHANCE_POWER = 1.3, 0.35
+# A column's curves are ordered smoothest first, and are split into blocks at these indices.
+_BANDS = (2, 5, 7, 10, 15, 22)
+WARP_CURVES = _BANDS[1]  # the number of curves of which a learned transformation is made
 _WARP_KNOTS = np.linspace(-3, 3, 25)  # normal scores between which a transformation's slope is taken
-_ROWS_PER_CURVE = 7  # times the square of their number
-FACTORS = 3  # of a parent, at most
+# Beyond the first three blocks, a column gets k curves only if there are at least `_ROWS_PER_CURVE` · k² rows.
+_ROWS_PER_CURVE = 7
+FACTORS = 3  # the most `Terms.factors` that a parent has
 _LOGGED = 16  # spacings that are multiplied before a logarithm is taken. More could underflow
 
 
@@ -34,7 +37,7 @@ def negentropy(samples: Array) -> Array:
 
 
 def variance_and_negentropy(samples: Array) -> Array:
-    """Return the two as rows, with a column for each sample."""
+    """Return a row of variances and a row of negentropies, with a column for each sample."""
     return _variance_and_negentropy(np.sort(np.ascontiguousarray(samples, np.float32)), *_window(samples.shape[1]))
 
 
@@ -65,9 +68,10 @@ def _variance_and_negentropy(ascending: Array, m: int, by_chance: float) -> Arra
 
 @lru_cache(maxsize=4)
 def _window(n: int) -> tuple[int, float]:
-    """Return m, and the sum below which a sample of unit variance is no longer Gaussian by chance.
+    """Return Vasicek's window m, and a threshold for the sum of the log spacings of a sample of unit variance.
 
-    A spacing of k has E log = log E + ψ(k) − log k.
+    The threshold is the sum that is expected of a Gaussian sample, less an allowance for chance. A spacing D across k
+    ranks has E log D = log E D + ψ(k) − log k.
     """
     m, ranks = int(n**0.5 / 2), np.arange(n)
     low, high, quantiles = np.maximum(ranks - m, 0), np.minimum(ranks + m, n - 1), ndtri((ranks + 0.5) / n)
@@ -83,7 +87,11 @@ class Levels(NamedTuple):
 
 
 class Warps(NamedTuple):
-    """The rises of a column's normal score and smoothest curves between quantiles, and the rows' shares there."""
+    """What `transformation.best_scale` needs to know of a column, on the intervals between some of its quantiles.
+
+    `rises` holds how much the normal score and each of the smoothest curves change over each interval. `shares` holds
+    the share of the rows in each interval.
+    """
 
     rises: Array
     shares: Array
@@ -106,14 +114,14 @@ class Terms:
         The variable on its own scale, then as normal scores, each whitened. A column that looks Gaussian, or that has
         no density, is the same on both, so that equivalent DAGs tie exactly.
     warps
-        If it is one column with a density. Only then is its noise modelled.
+        None unless the variable is one column with a density. Only then is its noise modelled.
     levels
-        If it is one column without a density.
+        None unless the variable is one column without a density.
     responses
         What is regressed on the parents if it is the child. With a density, these are its own scale and then the
         functions of which a learned scale is made. With levels they are the codes, and otherwise its own scale.
     negentropy
-        Of each of its distinct scales.
+        The negentropy of each of the variable's distinct scales.
     curves
         Blocks of further functions, smoothest first.
     factors

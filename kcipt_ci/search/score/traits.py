@@ -14,7 +14,8 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.columns import FEW_LEVELS
 from kcipt_ci.search.score.terms import Terms
 
-_ROWS = 500  # among which repeats are counted, so that a longer table does not look coarser
+# Repeats are counted among at most this many rows, so that a longer table does not look coarser.
+_ROWS = 500
 _ROUNDED = 0.25  # the share of repeats at which a table's numbers count as wholly rounded
 
 
@@ -45,7 +46,8 @@ class Marginal:
     def unevenness(self) -> float:
         """1 − H / log k, for the entropy H of the shares at k levels.
 
-        A fine column is first shared out linearly between k evenly spaced points.
+        A fine column (a numeric one with over `FEW_LEVELS` values) is first binned linearly onto k evenly spaced
+        points.
         """
         counts = self._counts
         if self.is_fine:

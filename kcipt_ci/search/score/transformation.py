@@ -5,7 +5,8 @@ import numpy as np
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 
-_STEPS, _CONVERGED = 8, 1e-4  # of Newton's method; nats a row still to gain
+# Newton's method takes at most `_STEPS` steps, and stops once its predicted gain is below `_CONVERGED` nats a row.
+_STEPS, _CONVERGED = 8, 1e-4
 
 
 @compiled("f8[:, :], f8[:]")
