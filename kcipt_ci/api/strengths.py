@@ -13,16 +13,19 @@ from kcipt_ci.search.problem import Outcome
 from kcipt_ci.search.progress import Progress
 from kcipt_ci.search.runner import Test
 
-_NOISE = 2  # standard errors of a correlation, each 1/√n. More would replace strengths that are small but real
+# A strength below this many standard errors of a correlation, each 1/√n, is lost in the noise and is measured again. A
+# higher limit would replace strengths that are small but real.
+_NOISE = 2
 
 
 def edge_sizes(
     study: Study, engine: Engine, outcome: Outcome, spread: measurer.Spread, progress: Progress
 ) -> dict[Test, Size]:
-    """Measure each edge given its effect's other possible causes, unless those hide it.
+    """Measure each edge given the other possible causes of its effect, unless conditioning on them hides the edge.
 
-    Some of them may be effects of the pair, or together nearly determine one end. A strength that is then lost in the
-    noise is measured again given the set of the test that keeps the edge.
+    Some of those variables may be effects of the pair, or may together nearly determine one end. If the strength is
+    then lost in the noise, it is measured again given the conditioning set of the test that keeps the edge, and the
+    larger of the two is used.
     """
     sizes = link_sizes(study, engine, [(link, outcome.others[link]) for link in outcome.graph.links], spread, progress)
     hidden = {
@@ -33,7 +36,7 @@ def edge_sizes(
     again = link_sizes(study, engine, hidden.values(), spread, progress)
     for test, keeping in hidden.items():
         size = again[keeping] if again[keeping].strength > sizes[test].strength else sizes[test]
-        # The test also sees dependences that are no correlation of any kind measured here.
+        # A strength of 0 is reported as NaN, since the test also detects dependences that no correlation here measures.
         sizes[test] = size if size.strength else size._replace(strength=math.nan, sign=0, levels={})
     return sizes
 

@@ -51,7 +51,10 @@ class Algorithm:
     refuses: tuple[str, ...] = ()
 
     def solve(self, problem: Problem, log: Log, rows: Callable[[], Sample]) -> Outcome:
-        """Return the graph, or what a search that has to stop has so far. `rows` is called if a score needs them."""
+        """Return the graph, or an unfinished graph if the search has to stop.
+
+        `rows` returns the sample of rows, and is called only if a score needs it.
+        """
         skeleton = Skeleton(set())
         try:
             return self.steps(problem, log, skeleton, Scoring(log, rows))
@@ -60,7 +63,7 @@ class Algorithm:
 
     @property
     def weighs_hidden_causes(self) -> bool:
-        """Such a search gives hidden causes a probability, and withholds the marks that its score does not support."""
+        """Whether the search gives hidden causes a probability, and withholds marks that its score does not support."""
         return self.gives_pag and self.weighs_directions
 
 
@@ -122,7 +125,9 @@ def _find_links(
     if by_subsets:
         pc.deepen(skeleton, log, knowledge, scoring.screen)
     fdr.keep_apart(problem, log, skeleton)
-    if leaves_sets_to_score and not log.nodes.max_lag:  # the score has no arc for these, and so chooses them no set
+    # The DAG has no arc between two exogenous variables, so the score chooses no conditioning set for such a pair. PC's
+    # subsets are tried instead.
+    if leaves_sets_to_score and not log.nodes.max_lag:
         pc.deepen(skeleton, log, knowledge, scoring.screen, {p for p in skeleton.links if knowledge.both_exogenous(*p)})
     exogenous.drop_links(log, knowledge, skeleton)
     if by_subsets:

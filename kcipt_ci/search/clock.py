@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from kcipt_ci._utils import jit
 from kcipt_ci._utils.warnings import warn
 
-# A stage's pace is taken after so many seconds. It is worth a warning if the rest of the stage would take over the
-# second, and so make the whole search take over the third.
+# In seconds. The time that a stage still needs is estimated once it has run for `_PACED_AFTER`. The user is warned if
+# that estimate exceeds `_LONG_REST`, and the whole search would then take more than `_LONG`.
 _PACED_AFTER, _LONG_REST, _LONG = 5.0, 20.0, 60.0
 
 _interrupted = threading.Event()
@@ -58,7 +58,7 @@ class Clock:
             raise Stopped(f"time_limit={self._limit:g} stopped the search during {self.stage}")
 
     def working_seconds(self) -> float:
-        """Read a clock that stands still while a loop is compiled, which happens only once."""
+        """Return the time in seconds, less the time spent compiling, a one-off cost that would skew a forecast."""
         return time.monotonic() - jit.seconds_compiling()
 
     def forecast(self, stage: str, seconds: float, done: int, left: int) -> None:

@@ -18,11 +18,12 @@ from kcipt_ci.search.score.sample import Sample
 from kcipt_ci.search.scoring import Scoring
 from kcipt_ci.search.skeleton.levels import Skeleton
 
-# The fewest columns in a block. Fewer, such as a handful of risk factors, fit one factor too easily. Items on one
-# rating scale, with a number of levels in this range, are likely to be a questionnaire's, and so fewer will do.
+# A block needs `_LEAST_COLUMNS` columns, since a smaller one, such as a handful of risk factors, fits one factor too
+# easily. Columns that share a rating scale with a number of levels in `_SCALE_LEVELS` are likely to be the items of a
+# questionnaire, so `_LEAST_ITEMS` of them are enough.
 _LEAST_COLUMNS, _LEAST_ITEMS, _SCALE_LEVELS = 8, 5, range(5, 12)
-# The range of λ². A column with less says little of the factor. One with more all but is the factor, which is then not
-# hidden.
+# The allowed range of λ², the share of a column's variance that the factor explains. A column below the range says
+# little about the factor. A column above it is almost the factor itself, which is then not hidden.
 _LEAST_SHARE, _MOST_SHARE = 0.16, 0.9
 _MISFIT = 0.1  # the root mean square that the correlations of a column's noise may have, beyond chance
 _CHANCE = 1.5  # standard errors of a correlation, each 1/√n
@@ -33,7 +34,8 @@ _ROUNDS = 25  # of principal-axis factoring
 def mark(skeleton: Skeleton, scoring: Scoring, nodes: Nodes, variables: list[int]) -> None:
     """Enter each block's pairs in the skeleton's `one_factor`, with a note, unless measured columns explain it.
 
-    They do if sets with at most one of the block's columns separate most of its pairs.
+    Measured columns explain a block if at least half of its pairs are separated by sets that contain at most one of the
+    block's columns.
     """
     for block in _candidates(scoring.sample, variables) if len(variables) >= _LEAST_ITEMS else ():
         pairs = list(combinations(sorted(block), 2))
@@ -66,7 +68,7 @@ def _candidates(sample: Sample, variables: list[int]) -> Iterator[set[int]]:
 
 
 def _blocks(correlations: Array, rows: int, least: int) -> Iterator[Array]:
-    """Yield the places of each block. The search for one starts from the column that is related to most others."""
+    """Yield each block as indices into `correlations`, starting from the column that is related to most others."""
     related = np.abs(correlations) >= max(_LEAST_SHARE, 2 * _CHANCE / rows**0.5)
     free, untried = np.ones(len(related), bool), np.ones(len(related), bool)
     while (counts := (related & free).sum(1) * (free & untried)).max(initial=0) >= least:

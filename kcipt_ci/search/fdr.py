@@ -45,9 +45,10 @@ def control(search: Callable[[Problem, float], Outcome], problem: Problem, alpha
 
 
 def keep_apart(problem: Problem, log: Log, skeleton: Skeleton) -> None:
-    """Remove the links that a search at a higher level separated, since their p-values exceed this level too.
+    """Remove the links that an earlier search at a higher alpha separated, since their p-values exceed this alpha too.
 
-    Once a weak parent has gone, no test holds it fixed, and a variable that stands in for it would take its place.
+    This search might not find those separations itself. Once a lower alpha has removed a weak parent, no test
+    conditions on that parent, and a proxy for it would be linked to the child in its place.
     """
     experiments = problem.knowledge.experiments
     implicit = {experiments.context} if experiments else set()

@@ -15,15 +15,16 @@ from kcipt_ci.search.scoring import Scoring
 from kcipt_ci.search.skeleton import budget, pc, screened
 from kcipt_ci.search.skeleton.levels import Skeleton
 
-# The tests of whether a link of the DAG only cancels another path, and of one that the DAG does without.
+# The limits on the search for a separating set: `_AS_CANCELLING` for a link of the DAG that may only cancel the effect
+# of another path, and `_AS_EXTRA` for a link that is in the skeleton but not in the DAG.
 _AS_CANCELLING, _AS_EXTRA = screened.Effort(sets=1, nodes=4, gain=3.0), screened.Effort(sets=3, nodes=8)
 
 
 class FittedDag:
     """Fits the DAG, and checks it.
 
-    A table's skeleton comes with the pairs that are dependent given nothing, and is revised to match the DAG. That of a
-    time series is final, and the DAG keeps to it.
+    For a table, the skeleton that is passed in links the marginally dependent pairs, and is revised in place to match
+    the DAG. For a time series, the skeleton is final, and the DAG chooses among its links.
 
     Attributes
     ----------
@@ -34,7 +35,8 @@ class FittedDag:
     inflation
         The design effect of the clusters, by which every margin is divided.
     margins
-        The arcs that the score clearly prefers, each with the nats that the best DAG with its reverse loses.
+        The arcs that the score clearly prefers, each with its margin: the nats by which the DAG beats the best DAG
+        found with that arc reversed.
     confounded
         The links that the score cannot direct, and at both ends of which the tests see a collider.
     """
@@ -79,9 +81,10 @@ class FittedDag:
         self.confounded = conflicts.keys() - {pair(*arc) for arc in margins}
 
     def _check(self, skeleton: Skeleton) -> dict[Pair, Test]:
-        """Refit until the tests bear out every link of the DAG, and it has been offered every link that they insist on.
+        """Refit the DAG until the tests support all its links, and it has been offered every clearly dependent pair.
 
-        Return the test of each link of the skeleton that the DAG does without, unless that test separates it.
+        A pair that the DAG lacks is offered to it as a candidate if its test is significant after Bonferroni's
+        correction. Return the test of each link that remains in the skeleton but is not in the DAG.
         """
         log, dag, offered = self.log, self.dag, set[Pair]()
         scored = {link for link in skeleton.links if dag.score.terms.keys() >= set(link)}
@@ -97,11 +100,13 @@ class FittedDag:
             dag.fit(sorted(missed))
 
     def _failing(self, skeleton: Skeleton) -> list[Pair]:
-        """Return the DAG's links that the tests do not bear out: of each child the weakest, since it may hide another.
+        """Return the DAG's links that the tests do not support, but only the weakest such link of each child.
 
-        A link that the skeleton has stays unless its test separates it, and any other must be shown dependent. An exact
-        function ties with its own sources, and rounding would choose among them. So it keeps only the links that none
-        of PC's sets separates.
+        The child's other links are kept for now, since conditioning on the weakest parent may be what makes them fail.
+
+        A link that is in the skeleton fails if its test shows independence. Any other link fails unless its test shows
+        dependence. If a node is an exact function of its parents, the score ties between it and those parents, and
+        rounding error would choose among them. So such a node keeps only the links that none of PC's sets separates.
         """
         log, dag, links = self.log, self.dag, self.links() - {pair(*arc) for arc in self.required}
         exact = {node for node in set().union(*links) if dag.family(node).is_exact}
@@ -117,7 +122,7 @@ class FittedDag:
         """Decide on the links that are in the skeleton but not in the DAG, whose `tests` did not separate them.
 
         Such a link is kept only if its test is significant after Bonferroni's correction, and neither one neighbour nor
-        a likely set separates it. If its test could not tell, the one given nothing must be significant instead.
+        a likely set separates it. If its test is uninformative, the marginal test must be significant instead.
         """
         log = self.log
         tests = {link: test if log.is_informative(test) else (link, ()) for link, test in tests.items()}
@@ -130,7 +135,11 @@ class FittedDag:
         screened.prune(skeleton, log, {p: sets[p] for p in sets.keys() & skeleton.links}, self._screen, _AS_EXTRA)
 
     def _without_cancelling_links(self, skeleton: Skeleton) -> Skeleton:
-        """Return a copy of the skeleton without the DAG's links that a likely set separates, and restore them in it."""
+        """Return a copy of the skeleton without those of the DAG's links that a likely set separates.
+
+        Such a link may be in the DAG only to cancel the effect of another path. The `skeleton` that was passed in is
+        changed too: all the DAG's links are restored in it.
+        """
         log, links = self.log, self.links()
         optional = links & skeleton.links - self._knowledge.required_pairs
         sets = pc.neighbourhoods(log, self._knowledge, skeleton.links | links, optional)
@@ -163,7 +172,10 @@ class FittedDag:
 
 
 def _tiered(knowledge: Knowledge, variables: list[int]) -> list[Arc]:
-    """Return the pairs that the tiers order, if a path through a variable without a tier could lead back."""
+    """Return each (a, b) with a in an earlier tier than b, or nothing if every variable has a tier.
+
+    The pairs are needed only to stop a path from reaching an earlier tier through a variable that has no tier.
+    """
     tiers = {node: tier for node in variables if (tier := knowledge.tier(node)) is not None}
     if len(tiers) == len(variables):
         return []
@@ -173,8 +185,9 @@ def _tiered(knowledge: Knowledge, variables: list[int]) -> list[Arc]:
 def _conflicts(nodes: Nodes, skeleton: Skeleton) -> dict[Pair, set[Pair]]:
     """Return the links at both ends of which the tests see a collider, each with the links that would shield those.
 
-    A DAG fits a → b ↔ c ← d only with a link a — c or b — d whose effect cancels exactly. If the score cannot say
-    which, a hidden cause of b and c is the simpler account.
+    A DAG fits a → b ↔ c ← d only with a link a — c or b — d whose effect cancels exactly. Such a link shields one of
+    the two colliders. If the score cannot choose between the two links, a hidden cause of b and c is the simpler
+    explanation.
     """
     around = nodes.neighbours(skeleton.links)
 

@@ -37,7 +37,8 @@ class FittedMixedGraph:
         for a, b in sorted(start.arcs()):
             if problem.knowledge.only_confounded(a, b):  # the DAG's arc only stood in for a ↔ b
                 start = start.with_edge(a, b, True) or start
-        while True:  # each round that fails keeps or refuses a further link
+        # This loop ends, because each round that the tests reject adds a link to `_kept` or to `_refused`.
+        while True:
             search = MixedSearch(self.score, start, Limits(self._may_join, self._kept, self._keeps_tiers))
             search.climb(fitted.log.runner.progress)
             self.graph = search.graph
@@ -59,7 +60,7 @@ class FittedMixedGraph:
         return self._losses.as_arc[a, b] / self.fitted.inflation
 
     def loss_as_shared(self, a: int, b: int) -> float:
-        """The same if it becomes a ↔ b."""
+        """Return the nats that the graph loses if the edge becomes a ↔ b, allowing for clusters."""
         return self._losses.as_shared[pair(a, b)] / self.fitted.inflation
 
     @one_thread()
@@ -79,7 +80,10 @@ class FittedMixedGraph:
         return tests
 
     def _separator(self, a: int, b: int) -> set[int]:
-        """Where the graph is still the DAG, this is the set with which the DAG was checked."""
+        """Return the set that separates a and b in the mixed graph, once any edge between them is removed.
+
+        Where the mixed graph does not differ from the DAG, this is the set with which the DAG was checked.
+        """
         graph, later = self.graph, self.fitted.dag.later(a, b)
         if later in graph.ancestors(earlier := a + b - later):
             later, earlier = earlier, later
@@ -87,7 +91,12 @@ class FittedMixedGraph:
         return self._problem.knowledge.may_condition_on((a, b), given)
 
     def _revise(self, skeleton: Skeleton) -> bool:
-        """A link may go only if a test separates it, and come only if it passes one. Return whether all of them may."""
+        """Test the links that the climb removed or added, and return whether the tests support every change.
+
+        A link may be removed only if its test shows independence, and added to the skeleton only if its test shows
+        dependence. If all the changes pass, the skeleton is updated. Otherwise those that failed are barred from the
+        next climb.
+        """
         log, before, after = self.fitted.log, self.fitted.links(), self.links()
         dropped, added = self.implied(before - after), self.implied(after - skeleton.links)
         kept = {link for link, test in dropped.items() if not log.is_independent(test)}
@@ -102,7 +111,12 @@ class FittedMixedGraph:
         return True
 
     def _margin(self, a: int, b: int) -> float:
-        """The DAG's margins came from a search of whole orders, so they count wherever the graph is still the DAG."""
+        """Return the nats by which a → b beats its reverse.
+
+        The DAG's margins come from a search over whole orders, which is more thorough than the climb's local moves. So
+        if the climb changed no edge at a or b, the DAG's margin is used, unless a local move reverses the arc within
+        `MARGIN`. Otherwise the local margin is used, capped at the larger of the DAG's margin and √n.
+        """
         local, in_dag = self.loss_as_arc(b, a), self.fitted.margins
         if self._moved.isdisjoint((a, b)):
             return in_dag.get((a, b), 0.0) if local >= MARGIN else local

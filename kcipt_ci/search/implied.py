@@ -29,8 +29,9 @@ def tests(diagram: Diagram, nodes: Nodes, variables: list[int]) -> tuple[list[Te
 class _Graph:
     """The diagram as a directed graph, in which a pair that may be joined either way has an arc each way.
 
-    Removing arcs joins no pair, so what this graph separates is independent whichever way those edges run. Its nodes
-    are numbered with the unmeasured variables after the table's, and all its arcs end in the present.
+    Removing an arc never d-connects a pair, so a pair that this graph separates is independent whichever way those
+    edges run. Its nodes are numbered with the unmeasured variables after the table's, and all its arcs end in the
+    present.
     """
 
     def __init__(self, diagram: Diagram, nodes: Nodes) -> None:
@@ -57,8 +58,9 @@ class _Graph:
     def separator(self, first: int, second: int) -> list[int] | None:
         """Return measured nodes that separate two of the search's nodes, the second in the present, if any do.
 
-        Nodes on a cycle count as one block. A node is independent of an earlier one given the parents of its block,
-        unless that is one of them. A lagged node's parents may lie beyond the window, and the later node's are enough.
+        A block is a strongly connected component, so the nodes on a cycle count as one. Given the parents of its block,
+        a node is independent of every earlier node that is not one of those parents. The parents of a lagged node may
+        lie beyond the window, but they are not needed: those of the later node are enough.
         """
         every, nodes = self._all, self._nodes
         a, b = every.at(nodes.variable(first), nodes.lag(first)), second
@@ -69,7 +71,11 @@ class _Graph:
         return None if given is None else [nodes.at(every.variable(node), every.lag(node)) for node in given]
 
     def _separating_ancestors(self, a: int, b: int) -> set[int] | None:
-        """If any measured set separates a pair, their measured ancestors do. Keep their parents, and few others."""
+        """Return a small set of measured ancestors that separates a and b, or None if no measured set does.
+
+        If any measured set separates a pair, the set of all its measured ancestors does. From that set, each node that
+        is not a parent of a or b is dropped in turn if the rest still separate the pair.
+        """
         graph, test = self._unrolled
         given = set(filter(self._is_measured, nx.ancestors(graph, a) | nx.ancestors(graph, b))) - {a, b}
         if not test.separates({a}, {b}, set(given)):
@@ -97,10 +103,10 @@ def _blocks(graph: nx.DiGraph) -> dict[int, set[int]]:
 
 
 def _directed(arcs: nx.DiGraph, lines: list[Pair], nodes: Nodes) -> nx.DiGraph:
-    """Direct the lines without a new collider. One with a lagged parent counts too.
+    """Direct the undirected edges, `lines`, without making a new collider, even one that has a lagged parent.
 
-    In a time series there is often no such way, as when both ends of a line follow their own past. Then each line
-    stays, as an arc in both directions.
+    In a time series that is often impossible, as when both ends of an edge depend on their own past. Then each
+    undirected edge is kept as an arc in both directions.
     """
     if not lines:
         return arcs

@@ -2,8 +2,9 @@
 
 A variable is *explored* by testing it against every other, given subsets of its own neighbours. A link is certain only
 once both ends are explored, since only the effect's parents are sure to separate a pair. The target's neighbours are
-explored first. Then, while one of its edges is open, so is the nearest variable from which a direction could reach it.
-Tiers bind paths of any length, so if that edge may depend on them, the search goes on as far as there are links.
+explored first. Then, while the target has an open edge, the search explores the nearest variable from which the
+orientation rules could carry a direction to that edge. Tiers constrain paths of any length, so if they might direct the
+edge, the search goes on to every variable that links connect to the target.
 """
 
 from dataclasses import dataclass, field
@@ -76,7 +77,10 @@ class Neighbourhood:
         exogenous.drop_links(self.log, self.knowledge, skeleton)
 
     def _try_each_neighbour(self, node: int) -> None:
-        """Condition on one neighbour at a time, the clearest first. Each that goes needs no further test."""
+        """Test the node's links given one neighbour at a time, starting with the smallest marginal p-value.
+
+        A neighbour whose link has been removed is neither tested nor conditioned on again.
+        """
         log, links, required = self.log, self.skeleton.links, self.knowledge.required_pairs
         tested = {other for other in self._around()[node] if pair(node, other) not in required}
         for given in sorted(tested, key=lambda other: (log.results[pair(node, other), ()].pvalue, other)):
@@ -86,7 +90,10 @@ class Neighbourhood:
                 self.skeleton.prune(log, sets, 1, f"variable {len(self.explored)}, depth")
 
     def _orient(self) -> tuple[MarkedGraph, Separators]:
-        """Mark the certain links. An uncertain one can still bear witness to a collider at its explored end."""
+        """Orient the certain links, which are those with both ends explored.
+
+        A link with one unexplored end gets no marks, but can still be evidence of a collider at its explored end.
+        """
         log, explored = self.log, self.explored
         wide = MarkedGraph(log.nodes, self.skeleton.links, False, self.knowledge)
         graph = MarkedGraph(log.nodes, filter(explored.issuperset, wide.links), False, self.knowledge)

@@ -7,11 +7,16 @@ from kcipt_ci.citest.result import UNINFORMATIVE, Result
 from kcipt_ci.graph.nodes import Pair
 from kcipt_ci.search.runner import Given, Runner, Test
 
-_REFUTING = 0.01  # the share of sound graphs that may draw a warning of contradiction
+# The highest family-wise level of `Log.refuted`: the share of correct graphs that may draw a warning of contradiction.
+_REFUTING = 0.01
 
 
 def shows_independence(pvalue: float, flag: str, alpha: float) -> bool:
-    """A function of the set is independent even of its own effects given it, so such a test is no evidence."""
+    """Return whether a test's result is evidence of independence.
+
+    A test flagged "determined" is not: a variable that is a function of the conditioning set is independent even of its
+    own effects given that set.
+    """
     return pvalue > alpha and flag != "determined"
 
 
@@ -23,7 +28,7 @@ class Log:
         self.results: dict[Test, Result] = {}
 
     def run(self, tests: Iterable[Test], stage: str) -> None:
-        """If the search has to stop, the results so far are still entered."""
+        """Run the tests and record their results. If the search has to stop, the results so far are still recorded."""
         tests, known = list(tests), self.runner.known
         try:
             self.runner.run(tests, stage)

@@ -13,7 +13,11 @@ from kcipt_ci.search.orient import colliders, fci
 
 
 class _Known(colliders.Separators):
-    """Wherever a rule asks, the sets that separate two nodes hold a third if and only if it is an ancestor of one."""
+    """Answers the orientation rules' questions from a known DAG, without tests.
+
+    For the triples that the rules ask about, the sets that separate two nodes contain a third node if and only if it is
+    an ancestor of one of the two.
+    """
 
     def __init__(self, graph: MarkedGraph, dag: nx.DiGraph) -> None:
         self._graph, self._ancestors = graph, cache(lambda node: nx.ancestors(dag, node))
@@ -26,7 +30,10 @@ class _Known(colliders.Separators):
 
 
 def shared_marks(truth: Links, hidden_causes: bool) -> Links:
-    """Return the truth with the marks that equivalent graphs do not share left open. What is no DAG stays as it is."""
+    """Return the true graph with only the marks that all Markov equivalent graphs share, and the others left open.
+
+    A graph that is not a DAG is returned unchanged.
+    """
     if not truth or any(ends.count(TAIL) != 1 for ends in truth.values()):
         return truth
     names = tuple(sorted({name for link in truth for name in link[:2]}, key=name_order))

@@ -18,8 +18,8 @@ from kcipt_ci.search.skeleton.levels import Skeleton
 class Outcome:
     """What one search found. `candidates` are the pairs that its skeleton kept or separated.
 
-    `others` has, for each edge, what else may be a direct cause of its effect: of either end, if the edge is open. A
-    search that had to stop is not `is_finished`, and has none.
+    `others` maps each edge to the other nodes that may be direct causes of its effect, or of either end if the edge is
+    open. If the search had to stop, `is_finished` is False and `others` is empty.
     """
 
     alpha: float
@@ -35,15 +35,15 @@ class Outcome:
     def weakest(self) -> dict[Pair, Test]:
         """For each link, the informative test with the largest p-value, which is the link's own p-value.
 
-        While a time series' parents grow, a link can look independent until another parent is held fixed. So there
-        the tests that found a link dependent come first.
+        While a time series' parents grow, a link can look independent until another parent is held fixed. So in a time
+        series, a link that any test found dependent gets its `deciding` test instead.
         """
         largest = {test[0]: test for test in sorted(self._informative, key=self._pvalue)}
         return largest | self.deciding if self.graph.nodes.max_lag else largest
 
     @cached_property
     def restoring(self) -> dict[Pair, Test]:
-        """For each link of a table that one test separated, the last test to find it dependent: the one it passed."""
+        """For each link of a table that was kept although a test separated it, the last test to find it dependent."""
         if self.graph.nodes.max_lag:
             return {}
         separated = {test[0] for test in self._informative if self._pvalue(test) > self.alpha}
@@ -51,7 +51,10 @@ class Outcome:
 
     @cached_property
     def deciding(self) -> dict[Pair, Test]:
-        """For each link, the test on which it stays: that which restored it, or the weakest to find it dependent."""
+        """For each link, the test that justifies keeping it.
+
+        That is its `restoring` test if it has one, and otherwise the significant test with the largest p-value.
+        """
         return {test[0]: test for test in sorted(self._dependent, key=self._pvalue)} | self.restoring
 
     @cached_property
@@ -72,8 +75,8 @@ class Outcome:
 class Problem:
     """What to search for. `variables` are those with values to test; the others get only required edges.
 
-    With a `target`, only that variable's edges are wanted. `apart` has the pairs that a search at a higher level has
-    separated, with their sets.
+    With a `target`, only that variable's edges are wanted. `apart` has the pairs that an earlier search at a higher
+    alpha has separated, with their separating sets.
     """
 
     knowledge: Knowledge

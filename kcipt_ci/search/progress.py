@@ -21,7 +21,7 @@ class Progress:
     def each(self, steps: Iterable[T], total: int, stage: str, unit: str) -> Iterator[T]:
         """Yield the `total` steps of a stage, or raise `Stopped` between two of them.
 
-        The pace leaves out the first step, which may wait for workers to start.
+        The forecast of the time left ignores the first step, which may wait for workers to start.
         """
         if not total:
             return

@@ -30,7 +30,10 @@ class Runner:
     known: dict[Test, Result] = field(default_factory=dict)
 
     def as_run(self, test: Test) -> Test:
-        """In pooled conditions, two variables are always tested given the context. That can open no path."""
+        """Return the test as it is run: in pooled conditions, two variables are always tested given the context.
+
+        Nothing causes the context, so conditioning on it opens no path.
+        """
         if self.experiments and self.experiments.nodes.isdisjoint(test[0]):
             return test_of(*test[0], {*test[1], self.experiments.context})
         return test

@@ -10,7 +10,9 @@ from kcipt_ci.search.score.local import FlexibleScore
 from kcipt_ci.search.score.parents import Score
 from kcipt_ci.search.score.sample import Sample
 
-_CLOSEST = 5  # variables that predict a missing cell, with as many of each of theirs. More cost time by their square
+# In a table, a variable's missing cells are predicted from this many of its most dependent neighbours, and from this
+# many neighbours of each of those. The time grows with the square of this number.
+_CLOSEST = 5
 
 
 class Scoring:
@@ -22,7 +24,7 @@ class Scoring:
         return self._rows()
 
     def flexible(self, nodes: set[int], links: Iterable[Pair]) -> FlexibleScore:
-        """Return the score of the nodes, and of any contrasts. Those that the `links` join predict missing cells."""
+        """Return the score of the nodes, and of any contrasts. Neighbours in `links` predict missing cells."""
         log, experiments = self._log, self._log.runner.experiments
         around = {node: near & nodes for node, near in log.nodes.neighbours(links).items() if node in nodes}
         if not log.nodes.max_lag:

@@ -21,7 +21,8 @@ def outcome(problem: Problem, log: Log, skeleton: Skeleton, stopped: Stopped) ->
             skeleton.separate(*test)
     skeleton.links -= problem.apart.keys()
     exogenous.drop_links(log, knowledge, skeleton)
-    skeleton.notes = list(dict.fromkeys(skeleton.notes))  # the search may have got as far as that step
+    # If the search had already called `drop_links`, its note may now appear twice.
+    skeleton.notes = list(dict.fromkeys(skeleton.notes))
     graph = prior.known_graph(knowledge, skeleton.links, follows_paths=False)
     graph.notes.append(
         f"{stopped}, so this graph is unfinished. It keeps the edges that no test had removed, of which many may be "
