@@ -54,11 +54,18 @@ nav:
       - method.md
       - search.md
   - Benchmarks:
-      - direction-benchmarks.md
-      - series-benchmarks.md
-      - level.md
-      - ablation.md
-      - benchmarks.md
+      - benchmarks/index.md
+      - benchmarks/directions.md
+      - benchmarks/hidden-causes.md
+      - benchmarks/real-data.md
+      - benchmarks/effects.md
+      - benchmarks/series.md
+      - benchmarks/search.md
+      - benchmarks/speed.md
+      - benchmarks/level.md
+      - benchmarks/real-rows.md
+      - benchmarks/ablation.md
+      - benchmarks/paper.md
   - Reference:
       - api.md
       - reference/graphs.md

@@ -1,4 +1,4 @@
-"""Timed jobs, each run in a process of its own by `scaling`. They use only what the first release had."""
+"""Timed jobs, each run in a process of its own by `scaling`."""
 
 import json
 import resource
