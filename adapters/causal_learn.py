@@ -146,7 +146,7 @@ def _translate_kernels(options: dict[str, Any]) -> None:
     if rule == "manual" and not widths:
         raise ValueError("est_width='manual' needs kwidthx, kwidthy or kwidthz.")
     if rule != "manual" and widths:
-        warn(f"As with KCI, {', '.join(widths)} has no meaning without est_width='manual'. It is ignored.")
+        warn(f"As with KCI, setting {', '.join(widths)} has no meaning without est_width='manual'. It is ignored.")
         widths = {}
     of_x_and_y = [widths[name] for name in _WIDTHS[:2] if name in widths]
     if len(set(of_x_and_y)) > 1:

@@ -74,7 +74,7 @@ PARTS = {
         "Marginal block": ("unconditional", adjusted, "_blocks", without_blocks(5)),
         "Check for a shared curve": ("bent", confounding, "share_a_curve", constant(False)),
         "Refit": ("ball3", refit.Refit, "prepare", constant(None)),
-        "Neighbour score": ("ridge3", confounding, "_SYMPTOM", np.inf),
+        "Neighbour score": ("ridge3", confounding, "_SIGNIFICANT_SCORE", np.inf),
         "Refit on a contrast": ("gap4", confounding, "_UNSEEN", 0),
         "Test within strata": ("strata", stratified, "suits", constant(False)),
         "Allowance for bias": ("low noise", confounding, "_MOST_ALLOWANCE", 1),

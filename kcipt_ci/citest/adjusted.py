@@ -115,7 +115,9 @@ class _Setting:
         self.options, self.memo, self.clusters = options, memo, clusters
         # If a category in Z identifies the cluster, the cluster's effect is confounding like any other. The regression
         # and the permutations then ignore the clusters, and only the null allows for them.
-        apart = None if clusters is None or any(clusters.are_told_by(c.values) for c in z.categorical) else clusters
+        apart = (
+            None if clusters is None or any(clusters.are_identified_by(c.values) for c in z.categorical) else clusters
+        )
         targets = distortion.targets_of(*sides, options)
         self.given = z.key, apart and apart.key
         self._pairing = self.given, None if times is None else digest(times), *(target.key for target in targets)
@@ -165,8 +167,8 @@ def test(
     # The time-series search takes "determined" to mean that the system has no noise, and probes for that by testing a
     # column against itself. So in serial tests and in such probes, only an exact function of Z gets the flag.
     only_exact = times is not None or x.key == y.key
-    structure = math.inf if only_exact else derived.local_error((x, y), plain, z, found.pvalue, setting.given, memo)
-    if structure < derived.NOISELESS:
+    local_error = math.inf if only_exact else derived.local_error((x, y), plain, z, found.pvalue, setting.given, memo)
+    if local_error < derived.NOISELESS:
         return determined
 
     # Refit with neural networks, if a better regression might explain the dependence away.
@@ -181,7 +183,7 @@ def test(
     # The p-value allows for the bias that may remain.
     pvalue = found.allowing(bias.allowance(refitted))
     misfit = pvalue < WORTH_CHECKING and (
-        structure < derived.STRUCTURED or bias.is_misfit(refitted, found.pvalue, len(z))
+        local_error < derived.STRUCTURED or bias.is_misfit(refitted, found.pvalue, len(z))
     )
     result = Result(found.statistic, pvalue, distorted, z.n, "misfit" if misfit else "")
     return result if only_exact else derived.flag_if_blind(*plain, result)

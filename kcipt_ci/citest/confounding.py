@@ -31,9 +31,9 @@ _NULL_SCORE = 2.0  # the z-score that chance may add to a bias
 # The significance level at which `share_a_curve` rejects two linear fits. A higher one controls the type I error
 # better, and costs power on linear data.
 _CURVE_LEVEL = 0.08
-# The neighbour score uses the nearest `_NEIGHBOURS` permutations, and counts only if its z-score exceeds `_SYMPTOM`.
-# The plausible bias is then `_PER_NEIGHBOUR_SCORE` times the neighbour score.
-_NEIGHBOURS, _SYMPTOM, _PER_NEIGHBOUR_SCORE = 3, 2.5, 6
+# The neighbour score uses the nearest `_NEIGHBOURS` permutations, and counts only if its z-score exceeds
+# `_SIGNIFICANT_SCORE`. The plausible bias is then `_PER_NEIGHBOUR_SCORE` times the neighbour score.
+_NEIGHBOURS, _SIGNIFICANT_SCORE, _PER_NEIGHBOUR_SCORE = 3, 2.5, 6
 # The share of that bias that is still plausible after a refit. A higher share flags strong true links, and a lower one
 # misses confounding by a parity of many columns.
 _SURVIVES_REFIT = 0.5
@@ -127,7 +127,7 @@ def _by_neighbours(f: Array, g: Array, learned: Permutations, clusters: Clusters
     """Return the bias that the neighbour score allows, or 0 if that is insignificant."""
     terms = f * learned.mean_of(g[None], _NEIGHBOURS)[0]
     terms = clusters.sums(terms[None])[0] if clusters else terms
-    if not terms.sum() > _SYMPTOM * math.sqrt(terms @ terms):
+    if not terms.sum() > _SIGNIFICANT_SCORE * math.sqrt(terms @ terms):
         return 0.0
     return _PER_NEIGHBOUR_SCORE * float(terms.sum()) / (rms(f) * rms(g) * math.sqrt(len(f)))
 

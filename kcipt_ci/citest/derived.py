@@ -55,7 +55,7 @@ def local_error(
     return largest
 
 
-def _spread(residuals: Array) -> float:
+def _usable_share(residuals: Array) -> float:
     """Return the share of the residuals' size that a test can use: 1 if they are normal, less if a few dominate."""
     return min(float(np.abs(residuals).mean() / rms(residuals)) ** 2 * math.pi / 2, 1)
 
@@ -70,7 +70,7 @@ def flag_if_blind(x: Features, y: Features, result: Result) -> Result:
     for one, other in ((x, y), (y, x)):
         if not one.nearly_determined:
             continue
-        visible = _spread(one.values[: one.layout.first]) * one.left
+        visible = _usable_share(one.values[: one.layout.first]) * one.left
         if result.n_samples * visible**2 * (1 - other.left**2) < (_VISIBLE * other.left) ** 2:
             return replace(result, flag="determined")
     return result

@@ -85,10 +85,10 @@ class Tables:
         logarithms = _logarithms(int(of_x.sum(1).max()).bit_length())
         start = int(Variable([first, second], n).generator(seed).integers(2**63))
         for draws in (_FIRST_DRAWS, min(max(_WORK // counts.size, _LEAST_DRAWS), _MOST_DRAWS)):
-            entropies, pooled = _draw(counts, of_x, of_y, u, v, *logarithms, draws, start)
+            log_sums, pooled = _draw(counts, of_x, of_y, u, v, *logarithms, draws, start)
             pooled -= mean
             squares = pooled**2 / (np.square(pooled[1:]).mean(0) + _TIE)
-            blocks = [(share, entropies), (1 - share, squares.sum((1, 2)))]
+            blocks = [(share, log_sums), (1 - share, squares.sum((1, 2)))]
             if any(not column.categorical and column.levels > 2 for column in (first, second)):
                 trend = squares[:, : len(u) if first.categorical else 1, : len(v) if second.categorical else 1]
                 blocks[1:] = [((1 - share) * _TREND, trend.sum((1, 2))), ((1 - share) * (1 - _TREND), blocks[1][1])]
@@ -177,7 +177,7 @@ def _draw(
     """
     strata, rows, columns = counts.shape
     left, summed = np.empty(columns, np.int64), np.empty((rows, columns))
-    entropies, pooled, state = np.zeros(draws + 1), np.zeros((draws + 1, len(u), len(v))), np.uint64(seed)
+    log_sums, pooled, state = np.zeros(draws + 1), np.zeros((draws + 1, len(u), len(v))), np.uint64(seed)
     for draw in range(draws + 1):
         summed[:] = 0
         for s in range(strata):
@@ -197,7 +197,7 @@ def _draw(
                     count = _hypergeometric(left[b], pool, wanted, uniform, log_factorial) if draw else counts[s, a, b]
                     pool, wanted = pool - left[b], wanted - count
                     left[b] -= count
-                    entropies[draw] += k_log_k[count]
+                    log_sums[draw] += k_log_k[count]
                     summed[a, b] += count
         for a in range(rows):
             for j in range(len(v)):
@@ -206,4 +206,4 @@ def _draw(
                     along += summed[a, b] * v[j, b]
                 for i in range(len(u)):
                     pooled[draw, i, j] += u[i, a] * along
-    return entropies, pooled
+    return log_sums, pooled

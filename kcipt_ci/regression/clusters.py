@@ -47,7 +47,7 @@ class Clusters:
         """Return whether the values vary only between clusters."""
         return bool((values == values[self.first][self.codes]).all())
 
-    def are_told_by(self, values: Array) -> bool:
+    def are_identified_by(self, values: Array) -> bool:
         """Return whether a category's codes say which cluster a row is in."""
         cluster_of = np.zeros(int(values.max()) + 1, np.intp)
         cluster_of[values.astype(np.intp)] = self.codes

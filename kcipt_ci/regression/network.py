@@ -7,6 +7,7 @@ piecewise linear t = max(Uz) − max(Vz) + ε, with soft maxima. It is fitted by
 from bisect import bisect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg import lapack
@@ -22,9 +23,10 @@ _LEAST_UNITS, _MORE_UNITS = 4, (150, 500, 700, 2000)
 # either give a better choice and a better fit, and cost time.
 _TRIAL_STEPS, _FINAL_STEPS = 15, 40
 _TRIAL_ROWS, _FINAL_ROWS = 1500, 12_000
-# Training stops once the last `_PATIENCE` steps have lowered the error by a share of less than `_SETTLED` / √n. Such a
-# share moves a test's z-score by about `_SETTLED` at most. A higher value saves time, and may stop on a plateau.
-_PATIENCE, _SETTLED = 3, 0.3
+# With over `_MANY_ROWS` observations, training stops once the last `_PATIENCE` steps have lowered the error by a share
+# of less than `_SETTLED` / √n. A higher value saves time, and may stop on a plateau. With fewer observations steps are
+# cheap, and stopping early raises the type I error under rough confounding.
+_MANY_ROWS, _PATIENCE, _SETTLED = 2000, 3, 0.1
 # The penalty on a squared weight, in noise variances. A larger one rounds off steps, and a smaller one fits noise.
 _DECAY = 0.15
 _OUTPUT_SCALE = 0.4  # of the first output weights: small, so that training starts near a constant
@@ -138,12 +140,13 @@ def fit(inputs: Array, target: Array, rng: np.random.Generator) -> tuple[Array, 
     """Return the fitted values and the number of weights. Each kind of network gets a trial, and the best goes on."""
     order, units = rng.permutation(len(target)), _LEAST_UNITS + 2 * bisect(_MORE_UNITS, len(target))
     few, many = ((inputs.take(order[:count], 1), target[order[:count]]) for count in (_TRIAL_ROWS, _FINAL_ROWS))
+    train = partial(_train, stops_early=len(target) > _MANY_ROWS)
     starts = [_Network.initial(activation, len(inputs), units, rng) for activation in _ACTIVATIONS]
     # The error is flat in a sine's frequency until that is nearly right, so one unit starts from a search.
     starts[0].weights[: len(inputs) + 1] = _strongest_wave(*few, rng) / _FREQUENCY
-    starts.append(_train(_Maxima.planes(len(inputs), units + _SPARE_PLANES, rng), *few, _SORTING_STEPS))
-    best = min((_train(start, *few, _TRIAL_STEPS) for start in starts), key=lambda trial: trial.error)
-    best = _train(best, *many, _FINAL_STEPS)
+    starts.append(train(_Maxima.planes(len(inputs), units + _SPARE_PLANES, rng), *few, _SORTING_STEPS))
+    best = min((train(start, *few, _TRIAL_STEPS) for start in starts), key=lambda trial: trial.error)
+    best = train(best, *many, _FINAL_STEPS)
     return best.forward(inputs)[0], len(best.weights)
 
 
@@ -151,7 +154,7 @@ def _with_ones(layer: Array) -> Array:
     return np.concatenate([layer, np.ones((1, layer.shape[1]), np.float32)])
 
 
-def _train(network: _Network, inputs: Array, target: Array, steps: int) -> _Network:
+def _train(network: _Network, inputs: Array, target: Array, steps: int, stops_early: bool) -> _Network:
     """Take up to so many Levenberg–Marquardt `steps` on the penalised squared error."""
     n, identity = len(target), np.eye(len(network.weights), dtype=np.float32)
     fitted, jacobian = network.forward(inputs)
@@ -159,7 +162,7 @@ def _train(network: _Network, inputs: Array, target: Array, steps: int) -> _Netw
     errors: list[float] = []
     for _ in range(steps):
         errors.append(error := float(residual @ residual))
-        if len(errors) > _PATIENCE and (errors[-1 - _PATIENCE] - error) * n**0.5 < _SETTLED * error:
+        if stops_early and len(errors) > _PATIENCE and (errors[-1 - _PATIENCE] - error) * n**0.5 < _SETTLED * error:
             break
         slopes, weights = jacobian(), network.weights
         gram, decay = slopes @ slopes.T, _DECAY * error / n

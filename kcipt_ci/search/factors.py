@@ -45,7 +45,7 @@ def mark(skeleton: Skeleton, scoring: Scoring, nodes: Nodes, variables: list[int
             names = listing(sorted(map(nodes.name, block), key=name_order))
             skeleton.notes.append(
                 f"These {len(block)} columns look like measures of one hidden variable, as the items of a "
-                f"questionnaire do: {names}. An edge between two of them need then be no cause, and a missing one may "
+                f"questionnaire do: {names}. An edge between two of them may then not be causal, and a missing one may "
                 "show only a lack of power, so their edges are left open. Replace them by their mean, or make them one "
                 "node with groups=."
             )

@@ -94,7 +94,7 @@ class FittedDag:
                 dag.drop(failed)
             tests = self._implied_tests(scored & skeleton.links - self.links() - self._knowledge.required_pairs)
             skeleton.run(log, tests.values(), "checks")
-            if not (missed := log.refuted(tests, self._pair_count) - offered):
+            if not (missed := log.clearly_dependent(tests, self._pair_count) - offered):
                 return {link: test for link, test in tests.items() if link in skeleton.links}
             offered |= missed
             dag.fit(sorted(missed))
@@ -127,7 +127,7 @@ class FittedDag:
         log = self.log
         tests = {link: test if log.is_informative(test) else (link, ()) for link, test in tests.items()}
         informative = {link for link, test in tests.items() if log.is_informative(test)}
-        skeleton.dropped = informative - log.refuted(tests, self._pair_count)
+        skeleton.dropped = informative - log.clearly_dependent(tests, self._pair_count)
         skeleton.links -= skeleton.dropped
         links = skeleton.links | self.links()
         sets = pc.neighbourhoods(log, self._knowledge, links, tests.keys() & skeleton.links)

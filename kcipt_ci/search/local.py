@@ -110,7 +110,7 @@ class Neighbourhood:
             if TAIL not in marks and marks != {ARROW}
         ]
         separators.survey(triples)
-        colliders = [(a, b, c) for a, b, c in triples if separators.hold(a, c, b) is False]
+        colliders = [(a, b, c) for a, b, c in triples if separators.contain(a, c, b) is False]
         # If c is not adjacent to b after all, b → a is still ruled out provided that c depends on b given the same set.
         witnesses = {(a, b, c): test_of(b, c, self._best_set(a, c, b)) for a, b, c in colliders if c not in explored}
         allowed = self.knowledge.may_condition_on

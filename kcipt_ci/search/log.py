@@ -7,7 +7,7 @@ from kcipt_ci.citest.result import UNINFORMATIVE, Result
 from kcipt_ci.graph.nodes import Pair
 from kcipt_ci.search.runner import Given, Runner, Test
 
-# The highest family-wise level of `Log.refuted`: the share of correct graphs that may draw a warning of contradiction.
+# The highest family-wise level of `clearly_dependent`: the share of true graphs that may draw a warning by chance.
 _REFUTING = 0.01
 
 
@@ -57,7 +57,7 @@ class Log:
     def is_dependent(self, test: Test) -> bool:
         return self.is_informative(test) and self.results[test].pvalue <= self.alpha
 
-    def refuted(self, tests: Mapping[Pair, Test], among: int) -> set[Pair]:
+    def clearly_dependent(self, tests: Mapping[Pair, Test], among: int) -> set[Pair]:
         """Return the pairs whose independence is rejected even after Bonferroni's correction for `among` tests."""
         level = min(self.alpha, _REFUTING) / max(among, 1)
         return {link for link, test in tests.items() if self.is_informative(test) and self.pvalue(*test) <= level}

@@ -25,7 +25,7 @@ class _Known(colliders.Separators):
     def survey(self, triples: Iterable[colliders.Triple]) -> None:
         """No test is needed."""
 
-    def hold(self, a: int, c: int, node: int) -> bool:
+    def contain(self, a: int, c: int, node: int) -> bool:
         return node in self._ancestors(a) or node in self._ancestors(c)
 
 

@@ -92,11 +92,11 @@ def test_no_lag_crosses_a_gap_or_a_boundary():
     frame = pd.DataFrame({"t": step, "run": np.repeat([1, 2], [60, 30]), "v": step + np.repeat([0, 1000], [60, 30])})
     values, line, notes = timeline.read(frame, "t", "run")
     now, last, before = lagging.lagged(as_table(values), line, [1, 2], (), Table((), np.empty((0, 90)), ())).values
-    assert len(now) == 84 and (now - last == 1).all() and (now - before == 2).all() and "1 gaps" in notes[0]
+    assert len(now) == 84 and (now - last == 1).all() and (now - before == 2).all() and "1 gap." in notes[0]
 
 
 def test_rows_dropped_from_the_index_are_a_gap(driven):
-    with pytest.warns(KCIPTWarning, match="1 gaps"):
+    with pytest.warns(KCIPTWarning, match="1 gap"):
         assert set(search(driven.drop(range(100, 110))).tests.n_samples) == {386}
 
 

@@ -47,7 +47,7 @@ def test_a_calendar_is_regular_and_a_hole_in_it_is_a_gap(stamps):
     _, line, notes = read(stamps)
     assert not notes and (np.diff(line.steps) == 1).all() and len(line.steps) == len(stamps)
     _, line, notes = read(pd.Index(stamps).delete(range(100, 110)))
-    assert np.flatnonzero(line.earlier(1) < 0).tolist() == [0, 100] and "1 gaps" in notes[0]
+    assert np.flatnonzero(line.earlier(1) < 0).tolist() == [0, 100] and "1 gap." in notes[0]
 
 
 def test_a_weekly_season_keeps_its_phase_over_holidays():
@@ -56,7 +56,7 @@ def test_a_weekly_season_keeps_its_phase_over_holidays():
 
 def test_a_day_that_one_run_lacks_is_no_holiday():
     _, line, notes = read(TRADING.append(TRADING.delete(50)), run=np.repeat([0, 1], [N, N - 1]))
-    assert np.flatnonzero(line.earlier(1) < 0).tolist() == [0, N, N + 50] and "1 gaps" in notes[0]
+    assert np.flatnonzero(line.earlier(1) < 0).tolist() == [0, N, N + 50] and "1 gap." in notes[0]
 
 
 def test_a_few_strays_are_gaps():

@@ -83,7 +83,7 @@ def test_dates_are_the_time_and_a_list_is_runs(chain, convert):
     with pytest.raises(ValueError, match="'day' holds dates"):
         discover(convert(table))
     frame, line, notes = timeline.read([convert(table), convert(table[:50])], None, None)
-    assert list(frame) == ["a", "b", "c"] and np.bincount(line.run).tolist() == [300, 50] and "1 gaps" in notes[0]
+    assert list(frame) == ["a", "b", "c"] and np.bincount(line.run).tolist() == [300, 50] and "1 gap." in notes[0]
 
 
 @each_column

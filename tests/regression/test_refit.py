@@ -92,8 +92,8 @@ def test_smooth_confounding_trains_no_network(monkeypatch):
 
 def test_training_stops_once_the_error_has_settled(rng, monkeypatch):
     """Further steps would fit noise."""
-    inputs = rng.standard_normal((3, 2000), np.float32)
-    target = np.tanh(inputs.sum(0)) + 0.5 * rng.standard_normal(2000, np.float32)
+    inputs = rng.standard_normal((3, 4000), np.float32)
+    target = np.tanh(inputs.sum(0)) + 0.5 * rng.standard_normal(4000, np.float32)
 
     def passes_and_error():
         with mock.patch.object(network.lapack, "sposv", wraps=network.lapack.sposv) as solve:

@@ -149,7 +149,7 @@ def test_an_experiment_with_too_many_sets_to_try_draws_a_warning(monkeypatch):
     def is_warned():
         with pytest.warns(KCIPTWarning):
             found = search(table, {"drug": ["b"]})
-        return any("too many conditioning sets to try for why these variables move" in note for note in found.notes)
+        return any("too many conditioning sets to try in these experiments" in note for note in found.notes)
 
     assert not is_warned()
     for name in ("_MOST_SETS", "_FEW_SETS", "_MOST_FOR_A_PAIR", "_FEW_FOR_A_PAIR"):

@@ -127,4 +127,4 @@ def test_depths_match_brute_force(rng):
 
 
 def test_an_arc_whose_shape_fails_never_becomes_an_arrow_by_its_margin():
-    assert weigh._REFUTED_SHARE * weigh.WEIGHTS["support"] < np.log(weigh.ARROW_FROM / (1 - weigh.ARROW_FROM))
+    assert weigh._UNCONFIRMED_SHARE * weigh.WEIGHTS["support"] < np.log(weigh.ARROW_FROM / (1 - weigh.ARROW_FROM))

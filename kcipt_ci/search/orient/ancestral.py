@@ -92,7 +92,7 @@ class _Marker:
             if graph.is_unshielded(a, b, c)
         ]
         self._tested.survey(triples)
-        self.colliders = {(a, b, c) for a, b, c in triples if self._tested.hold(a, c, b) is False}
+        self.colliders = {(a, b, c) for a, b, c in triples if self._tested.contain(a, c, b) is False}
         model = mixed.graph
         ends = (end for link in mixed.shared for end in (link, link[::-1]))
         self.shared_ends = {(a, b) for a, b in ends if a not in model.ancestors(b) and mixed.loss_as_arc(a, b) > 0}

@@ -74,7 +74,7 @@ def _findings(
         dag=nx.DiGraph(sorted(arc for arc in arcs if marginals.keys() >= set(arc))),
         strengths={arc: math.tanh(margin / score.n**0.5) for arc, margin in margins.items()},
         confirmed=confirmed,
-        refuted=testable.difference(confirmed),
+        unconfirmed=testable.difference(confirmed),
         traits=traits.measure_traits(score.terms, marginals),
         rounding=traits.rounding(marginals),
     )

@@ -133,7 +133,7 @@ class Separators:
         past = {node for each in around for node in each if lag(node)}
         return Sets([each - past for each in around], past)
 
-    def hold(self, a: int, c: int, node: int) -> bool | None:
+    def contain(self, a: int, c: int, node: int) -> bool | None:
         """Return whether the sets that separate a and c hold `node`, or None if they disagree or there are none."""
         shift = a - self._graph.nodes.latest(a, c)[0]
         link, node = pair(a - shift, c - shift), node - shift
@@ -148,13 +148,13 @@ class Separators:
         graph = self._graph
         if not graph.is_unshielded(a, b, c):
             return False
-        return TAIL in (graph.mark(b, a), graph.mark(b, c)) or self.hold(a, c, b) is True
+        return TAIL in (graph.mark(b, a), graph.mark(b, c)) or self.contain(a, c, b) is True
 
 
 def orient(graph: MarkedGraph, separators: Separators) -> None:
     triples = list(_undecided(graph))
     separators.survey(triples)
-    graph.colliders = {(a, b, c) for a, b, c in triples if separators.hold(a, c, b) is False}
+    graph.colliders = {(a, b, c) for a, b, c in triples if separators.contain(a, c, b) is False}
     graph.settle((arrowheads(b, a, c) for a, b, c in graph.colliders), "collider")
 
 

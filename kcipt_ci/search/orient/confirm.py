@@ -34,7 +34,9 @@ class Confirmation:
         tests = {link: test_of(*link, ()) for link in unrelated}
         log.run(tests.values(), "checks")
         tests |= fitted.implied(ends - unrelated)
-        self._apart = {link for link, test in tests.items() if log.is_informative(test)} - log.refuted(tests, 1)
+        self._apart = {link for link, test in tests.items() if log.is_informative(test)} - log.clearly_dependent(
+            tests, 1
+        )
         joining = {
             (a, b, c): test_of(a, c, (*tests[a, c][1], b))
             for a, b, c in triples

@@ -74,7 +74,7 @@ def _rule_4(graph: MarkedGraph, separators: Separators) -> Iterator[Claim]:
     ]
     separators.survey((d, b, c) for d, _, b, c in paths)
     for d, a, b, c in paths:
-        if (held := separators.hold(d, c, b)) is not None:
+        if (held := separators.contain(d, c, b)) is not None:
             yield directed(b, c) if held else arrowheads(b, a, c) | arrowheads(c, b)
 
 

@@ -39,11 +39,11 @@ def claims(graph: MarkedGraph, log: Log, experiments: Experiments, variables: li
     moved = Skeleton(set(sets))
     budget.prune(moved, log, lambda: {link: sets[link] for link in moved.links}, screen, _STAGE, every_set=True)
     tried = sorted((test for test in log.results if test[0] in moved.links), key=lambda t: log.results[t].pvalue)
-    unexplained = log.refuted({test[0]: test for test in tried}, len(sets))
+    unexplained = log.clearly_dependent({test[0]: test for test in tried}, len(sets))
 
     # If an experiment has one target and clearly moves a variable, that variable is a descendant of the target, even if
     # some set without the target separates it from the contrast.
-    plainly = log.refuted({link: (link, ()) for link in sets}, len(sets))
+    plainly = log.clearly_dependent({link: (link, ()) for link in sets}, len(sets))
     below = {(t, other) for i, t, other in triples if len(experiments.contrasts[i]) == 1 and pair(i, other) in plainly}
     found, joining = [], {}
     for contrast, target, other in triples:
@@ -61,8 +61,8 @@ def claims(graph: MarkedGraph, log: Log, experiments: Experiments, variables: li
 
     if moved.screened:
         graph.notes.append(
-            "There were too many conditioning sets to try for why these variables move, so only the likeliest were "
-            f"tested: {_describe(log.nodes, moved.screened)}. What those experiments say of their edges is less sure."
+            "These variables had too many conditioning sets to try in these experiments, so only the likeliest were "
+            f"tested: {_describe(log.nodes, moved.screened)}. Their arrows by intervention are therefore less sure."
         )
     if stray := [link for link in unexplained if not displaced[link]]:
         graph.notes.append(

@@ -29,7 +29,7 @@ class TestedTriples(Separators):
         scored = mixed.fitted.variables & mixed.graph.sources.keys()
         new = {(min(a, c), b, max(a, c)) for a, b, c in triples if scored >= {a, b, c}} - self._holds.keys()
         tests = mixed.implied({(a, c) for a, _, c in new})
-        apart = {link for link, test in tests.items() if log.is_informative(test)} - log.refuted(tests, 1)
+        apart = {link for link, test in tests.items() if log.is_informative(test)} - log.clearly_dependent(tests, 1)
         self._holds |= dict.fromkeys(new)
         joining = {}
         for a, b, c in sorted(triple for triple in new if triple[::2] in apart):
@@ -45,5 +45,5 @@ class TestedTriples(Separators):
         log.run(joining.values(), "colliders")
         self._holds |= {triple: False for triple, test in joining.items() if log.is_dependent(test)}
 
-    def hold(self, a: int, c: int, node: int) -> bool | None:
+    def contain(self, a: int, c: int, node: int) -> bool | None:
         return self._holds.get((min(a, c), node, max(a, c)))

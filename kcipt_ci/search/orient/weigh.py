@@ -36,8 +36,8 @@ WEIGHTS = {
 }
 
 _LEAST_CONFIRMED = 0.25  # the support of a confirmed arc, however slim its margin
-# An arc in `Findings.refuted` keeps this share of its support: enough for the edge to lean, but not for an arrow.
-_REFUTED_SHARE = 0.11
+# An arc in `Findings.unconfirmed` keeps this share of its support: enough for the edge to lean, but not for an arrow.
+_UNCONFIRMED_SHARE = 0.11
 _PRIOR_RELATIVES = 3  # ancestors and descendants that every variable starts with
 
 
@@ -54,7 +54,7 @@ class Findings:
         scale by chance.
     confirmed
         The preferred arcs that experiments, colliders, shapes or the rules confirm.
-    refuted
+    unconfirmed
         The other preferred arcs whose shape could be tested.
     traits, rounding
         As in the module `traits`.
@@ -63,7 +63,7 @@ class Findings:
     dag: nx.DiGraph
     strengths: Mapping[Arc, float]
     confirmed: Collection[Arc]
-    refuted: Collection[Arc]
+    unconfirmed: Collection[Arc]
     traits: Mapping[int, Traits]
     rounding: float
 
@@ -97,7 +97,7 @@ def _support(findings: Findings, arc: Arc) -> float:
     strength = findings.strengths.get(arc, 0.0)
     if arc in findings.confirmed:
         return max(strength, _LEAST_CONFIRMED)
-    return strength * (_REFUTED_SHARE if arc in findings.refuted else 1)
+    return strength * (_UNCONFIRMED_SHARE if arc in findings.unconfirmed else 1)
 
 
 def _depths(findings: Findings) -> dict[int, float]:

@@ -31,7 +31,8 @@ class LinearScore:
     def __call__(self, child: int, parents: Sequence[int]) -> float:
         own, penalties = self._rows[child], self._penalties[child]
         rows = np.array(self._of(parents) + own, np.int64)
-        return -self.n / 2 * _log_variance(self._covariance, rows, len(own)) - sum([penalties[p] for p in parents])
+        penalty = sum([penalties[parent] for parent in parents])
+        return float(-self.n / 2 * _log_variance(self._covariance, rows, len(own)) - penalty)
 
     def blanket(self, node: int) -> list[int]:
         """Return the node's Markov blanket, by forward selection."""

@@ -174,8 +174,8 @@ class OrderSearch:
             of_others += family(other, before ^ bit)[0] - family(other, before)[0]
             own, parents = family(node, own_before)
             gains.append(own + of_others)
-            is_crowded = before & bit and parents.bit_count() > _MANY_PARENTS
-            if gains[-1] < -self._deepest_loss or (is_crowded and gains[-1] < -_HOPELESS):
+            has_many_parents = before & bit and parents.bit_count() > _MANY_PARENTS
+            if gains[-1] < -self._deepest_loss or (has_many_parents and gains[-1] < -_HOPELESS):
                 break
         return gains
 

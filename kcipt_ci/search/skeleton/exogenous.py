@@ -16,10 +16,10 @@ def drop_links(log: Log, knowledge: Knowledge, skeleton: Skeleton) -> None:
         return
     skeleton.links -= links
     tests = sorted((t for t in log.results if t[0] in links and log.is_dependent(t)), key=lambda t: log.pvalue(*t))
-    if dependent := log.refuted({test[0]: test for test in tests}, len(links)):
+    if dependent := log.clearly_dependent({test[0]: test for test in tests}, len(links)):
         pairs = listing(sorted(map(log.nodes.describe, dependent)), quote=False)
         skeleton.notes.append(
-            f"These pairs are dependent, but have no edge because nothing is to cause either end: {pairs}. Adjust for "
-            "one when you estimate the other's effects. If one may cause the other, take its effect out of "
+            f"These pairs are dependent, but have no edge because neither end may have a cause: {pairs}. Adjust for "
+            "one when you estimate the other's effects. If one may cause the other, remove that other from "
             "exogenous=. If they share a hidden cause, algorithm='fci' or 'hybrid-fci' draws that."
         )

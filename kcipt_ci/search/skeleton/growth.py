@@ -19,7 +19,7 @@ from kcipt_ci.search.runner import Test, test_of
 
 Steps = Generator[list[Test], None, None]  # yields tests, and reads their results from the log when it resumes
 
-# `is_marginal` counts at least this many candidates. With a smaller m, the dependence that two random walks show by
+# `is_borderline` counts at least this many candidates. With a smaller m, the dependence that two random walks show by
 # chance could pass α/m.
 _FEW = 20
 
@@ -71,7 +71,7 @@ class Growth:
         """Return the last test that found a candidate independent of the target."""
         return self._separations[source]
 
-    def is_marginal(self, source: int) -> bool:
+    def is_borderline(self, source: int) -> bool:
         """Return whether a parent's p-value is one that chance could give to the best of the candidates."""
         return self.log.results[self.test(source)].pvalue > self.log.alpha / max(len(self.candidates), _FEW)
 

@@ -104,7 +104,7 @@ def _try_subsets(log: Log, knowledge: Knowledge, skeleton: Skeleton, growths: di
     for depth in log.depths()[: _LARGEST_SUBSET + 1]:
         sets = {}
         for growth, source in _parents(knowledge, skeleton, growths):
-            if growth.is_marginal(source) or not (growth.guess or growth.target in hints.persistent):
+            if growth.is_borderline(source) or not (growth.guess or growth.target in hints.persistent):
                 pool = {p for p in growth.parents if (growth.target, p) in skeleton.links and lag(p) <= lag(source)}
                 link = growth.target, source
                 sets[link] = Sets([pool.difference(growth.anchor)], growth.anchor).allowed(knowledge, link)
@@ -121,7 +121,7 @@ def _augment(log: Log, knowledge: Knowledge, skeleton: Skeleton, growths: dict[i
     nodes, sets = log.nodes, {}
     for growth, source in _parents(knowledge, skeleton, growths):
         variable, lag = nodes.variable(source), nodes.lag(source)
-        if growth.target in hints.persistent and variable in hints.persistent and growth.is_marginal(source):
+        if growth.target in hints.persistent and variable in hints.persistent and growth.is_borderline(source):
             beside = [nodes.at(variable, k) for k in (lag + 1, lag - 1) if k in nodes.lags + nodes.spare]
             sets[growth.target, source] = Sets([()], {*growth.test(source)[1], *beside[:1]})
     skeleton.prune(log, sets, 0)
