@@ -11,6 +11,7 @@ from kcipt_ci import check, discover
 from kcipt_ci.api.run import run
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.study import prepare
+from kcipt_ci.search.clock import Clock
 
 _TARGETS = range(0, 100, 5)
 
@@ -37,10 +38,10 @@ def target_costs(seed):
     """Return, for twenty targets among 100 variables, the share of the tests, and the faults of both searches."""
     data, edges = random_dag(seed, 500, 100, 2.0)
     study, known = prepare(data, Spec()), {}  # its searches share their tests, which saves this script time
-    whole, rows = run(study, known), []
+    whole, rows = run(study, known, Clock()), []
     for target in _TARGETS:
         problem = replace(study.problem, target=study.problem.knowledge.nodes.names.index(target))
-        found = run(replace(study, problem=problem), known)
+        found = run(replace(study, problem=problem), known, Clock())
         share, faults = len(found.tests) / len(whole.tests), found.compare(edges).class_shd
         found.edges = whole.edges[(whole.edges.source == target) | (whole.edges.target == target)]
         rows.append([share, faults, found.compare(edges).class_shd])

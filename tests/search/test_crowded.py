@@ -1,9 +1,11 @@
 """Tables on which PC's subsets would never end: a hub, the items of one factor, and FCI's second stage."""
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks import soundness
 from kcipt_ci import KCIPTWarning, discover
 from kcipt_ci.search import factors
 from kcipt_ci.search.skeleton import budget
@@ -85,3 +87,12 @@ def test_the_hybrid_runs_about_two_tests_a_pair(rng):
     hub = rng.normal(size=500)
     found = discover(children(rng, hub, 20).assign(hub=hub), algorithm="hybrid")
     assert skeleton(found) == {frozenset(("hub", f"q{j}")) for j in range(20)} and len(found.tests) < 2.2 * 210
+
+
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_the_likeliest_sets_recover_a_dense_skeleton_under_a_perfect_test(monkeypatch, seed):
+    """Sets that are only grown leave over ten extra edges in each of these graphs."""
+    monkeypatch.setattr(budget, "_MOST_SETS", 1500)
+    dag = nx.DiGraph(np.triu(np.random.default_rng([seed, 99]).random((14, 14)) < 0.3, 1))
+    found = soundness.search(dag, list(range(14)), "pc")
+    assert found.graph.links == set(dag.edges) and "only the likeliest" in found.notes[0]

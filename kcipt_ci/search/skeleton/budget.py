@@ -15,7 +15,7 @@ _MOST_SETS, _MOST_FOR_A_PAIR = 5000, 30
 # power `_POWER`, but they never fall below `_FEW_SETS` and `_FEW_FOR_A_PAIR`.
 _USUAL_ROWS, _POWER, _FEW_SETS, _FEW_FOR_A_PAIR = 1000, 1.5, 200, 6
 # The tests that replace all of a pair's remaining sets in a crowded level. Larger sets would leave a test little power.
-_LIKELIEST = screened.Effort(sets=4, nodes=12)
+_LIKELIEST = screened.Effort(sets=4, nodes=12, shrinks=True)
 
 
 def prune(

@@ -6,6 +6,7 @@ includes the penalty for a parent, so under independence it is about −log n. O
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from kcipt_ci.search.score.parents import Score
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
 Screen = Callable[[set[int]], Score]  # returns a rough score that covers these nodes
+_Gain = Callable[[set[int]], float]  # of one pair, given a set
 
 # In nats. A set stops growing once its gain is below `_CHANCE`, or no node lowers the gain by `_LEAST_FALL`. Sets are
 # tested in order of their gain plus `_PER_NODE` for each node, which favours the smaller ones.
@@ -24,11 +26,15 @@ _CHANCE, _LEAST_FALL, _PER_NODE = -5.0, 1.0, 2.0
 
 
 class Effort(NamedTuple):
-    """Limits on a pair's tests: the most `sets`, the most `nodes` in a set, and the most `gain` that a set leaves."""
+    """Limits on a pair's tests: the most `sets`, the most `nodes` in a set, and the most `gain` that a set leaves.
+
+    If it `shrinks`, a pool of up to so many nodes also gives one set by backward elimination.
+    """
 
     sets: int
     nodes: int
     gain: float = math.inf
+    shrinks: bool = False
 
 
 def prune(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], screen: Screen, effort: Effort) -> None:
@@ -53,25 +59,39 @@ def _ranked(score: Score, link: Pair, sets: Sets, always: Collection[int], effor
     Sets are grown for each end in turn, from that end's own pool. Whichever end is later in the causal order is
     independent of the other given its parents.
     """
-    return [
-        (gain + _PER_NODE * len(given), test_of(a, b, given))
-        for (a, b), pool in ((link[::-1], sets.pools[0]), (link, sets.pools[-1]))
-        for given, gain in islice(_growing(score, a, b, set(pool).difference(link, always), always), effort.nodes)
-        if gain <= effort.gain
-    ]
+    ranked = []
+    for (a, b), nodes in ((link[::-1], sets.pools[0]), (link, sets.pools[-1])):
+        gain, pool = partial(_gain, score, a, b, always), set(nodes).difference(link, always)
+        found = list(islice(_growing(gain, pool), effort.nodes))
+        if effort.shrinks and len(pool) <= effort.nodes:
+            found.append(_shrunk(gain, pool))
+        ranked += [(left + _PER_NODE * len(each), test_of(a, b, each)) for each, left in found if left <= effort.gain]
+    return ranked
 
 
-def _growing(
-    score: Score, a: int, b: int, pool: set[int], always: Collection[int]
-) -> Iterator[tuple[list[int], float]]:
+def _gain(score: Score, a: int, b: int, always: Collection[int], given: Collection[int]) -> float:
+    return score(b, sorted([*always, *given, a])) - score(b, sorted([*always, *given]))
+
+
+def _growing(gain: _Gain, pool: set[int]) -> Iterator[tuple[set[int], float]]:
     """Yield ever larger sets, each with its gain, for as long as that falls."""
-
-    def gain(given: list[int]) -> float:
-        return score(b, sorted([*always, *given, a])) - score(b, sorted([*always, *given]))
-
-    given, before = list[int](), gain([])
-    while before > _CHANCE and (larger := [[*given, node] for node in sorted(pool.difference(given))]):
+    given, before = set[int](), gain(set())
+    while before > _CHANCE and (larger := [given | {node} for node in sorted(pool - given)]):
         given = min(larger, key=gain)
         if gain(given) > before - _LEAST_FALL:
             return
         yield given, (before := gain(given))
+
+
+def _shrunk(gain: _Gain, pool: set[int]) -> tuple[set[int], float]:
+    """Drop nodes from the whole pool for as long as the gain does not clearly rise. Return the set and its gain.
+
+    Growing can stall where paths of opposite signs partly cancel, since blocking one of them then raises the gain.
+    """
+    given = pool
+    while len(given) > 1:
+        smaller = min((given - {node} for node in sorted(given)), key=gain)
+        if gain(smaller) > max(gain(given) + _LEAST_FALL, _CHANCE):
+            break
+        given = smaller
+    return given, gain(given)
