@@ -30,7 +30,8 @@ def screen(table: Table, exempt: int | None = None, *, ordered: bool = False) ->
         elif j != exempt and not table.categorical[j] and _counts_rows(present):
             faults["id"].append(j)
     advice = {
-        "empty": f"Nearly empty, with under {LEAST_ROWS} values, so of no use: {{}}. Leave out such columns.",
+        "empty": f"Nearly empty, with under {LEAST_ROWS} values, so nothing can be learned: {{}}. "
+        "Leave out such columns.",
         "constant": "Constant, and so independent of everything: {}. Leave out such columns to silence this warning.",
         "sparse": "Nearly empty, so tests will use few rows: {}. Leave out such columns, or fill them in.",
         "id": "Looks like a row id or a time index: {}. Leave out such a column, unless it is a real variable.",
