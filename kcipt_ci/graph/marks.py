@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
+from itertools import pairwise
 from typing import Literal, get_args
 
 import networkx as nx
@@ -112,12 +113,13 @@ class MarkedGraph:
         """Let no later step mark these pairs' links, unless an end is marked already."""
         self.withheld |= {link for link in self.links & pairs if not self.basis(link)}
 
-    def withholds(self, a: int, b: int) -> bool:
-        return pair(a, b) in self.withheld
+    def withholds(self, *path: int) -> bool:
+        """Return whether an edge of the path is withheld."""
+        return bool(self.withheld) and any(pair(*ends) in self.withheld for ends in pairwise(path))
 
     def is_unshielded(self, a: int, b: int, c: int) -> bool:
         """Return whether the path a – b – c has ends that are not adjacent, and no edge whose marks are withheld."""
-        return a != c and c not in self.around[a] and not (self.withholds(a, b) or self.withholds(b, c))
+        return a != c and c not in self.around[a] and not self.withholds(a, b, c)
 
     def is_known(self, node: int, other: int) -> bool:
         """Return whether this mark comes from knowledge."""

@@ -105,7 +105,7 @@ class Neighbourhood:
             for b in sorted(explored)
             for ends in combinations(sorted(wide.around[b]), 2)
             for a, c in [ends if ends[0] in explored else ends[::-1]]
-            if a in explored and c not in wide.around[a] and not (graph.withholds(a, b) or graph.withholds(b, c))
+            if a in explored and c not in wide.around[a] and not graph.withholds(a, b, c)
             for marks in [{graph.mark(b, end) for end in explored.intersection(ends)}]
             if TAIL not in marks and marks != {ARROW}
         ]

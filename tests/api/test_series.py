@@ -96,7 +96,7 @@ def test_no_lag_crosses_a_gap_or_a_boundary():
 
 
 def test_rows_dropped_from_the_index_are_a_gap(driven):
-    with pytest.warns(KCIPTWarning, match="1 gap"):
+    with pytest.warns(KCIPTWarning, match=r"1 gap\."):
         assert set(search(driven.drop(range(100, 110))).tests.n_samples) == {386}
 
 

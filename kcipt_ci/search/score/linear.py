@@ -6,6 +6,7 @@ import numpy as np
 
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
+from kcipt_ci.search.score.design import cholesky
 from kcipt_ci.search.score.local import edge_penalty
 from kcipt_ci.search.score.terms import Terms
 
@@ -59,12 +60,10 @@ def _log_variance(covariance: Array, rows: Array, last: int) -> float:
     root, total = np.empty((len(rows), len(rows))), 0.0
     for j in range(len(rows)):
         for k in range(j + 1):
-            entry = covariance[rows[j], rows[k]]
-            for m in range(k):
-                entry -= root[j, m] * root[k, m]
-            root[j, k] = entry / root[k, k] if k < j else np.sqrt(entry)
-        if j >= len(rows) - last:
-            total += 2 * np.log(root[j, j])
+            root[j, k] = covariance[rows[j], rows[k]]
+    cholesky(root, len(rows), 0.0)
+    for j in range(len(rows) - last, len(rows)):
+        total += 2 * np.log(root[j, j])
     return total
 
 
