@@ -80,8 +80,8 @@ class _Network:
         return cls(activation, units, (scales * rng.standard_normal(len(scales))).astype(np.float32))
 
     def forward(self, inputs: Array) -> tuple[Array, Callable[[], Array]]:
-        """Return the outputs, and a function that gives their derivatives in the weights."""
-        inputs, start, end = _with_ones(inputs), self.units * (len(inputs) + 1), -1 - self.units // 2
+        """Return the outputs, and a function that gives their derivatives in the weights. The last input is 1."""
+        start, end = self.units * len(inputs), -1 - self.units // 2
         second, last = self.weights[start:end].reshape(-1, self.units + 1), self.weights[end:]
         lower, lower_slope = self.activation(self.weights[:start].reshape(self.units, -1) @ inputs)
         lower = _with_ones(lower)
@@ -91,8 +91,11 @@ class _Network:
         def jacobian() -> Array:
             by_upper = upper_slope * last[:-1, None]
             by_lower = lower_slope * (second[:, :-1].T @ by_upper)
-            blocks = by_lower[:, None] * inputs, by_upper[:, None] * lower, upper
-            return np.concatenate([block.reshape(-1, inputs.shape[1]) for block in blocks])
+            slopes = np.empty((len(self.weights), inputs.shape[1]), np.float32)
+            np.multiply(by_lower[:, None], inputs, out=slopes[:start].reshape(-1, *inputs.shape))
+            np.multiply(by_upper[:, None], lower, out=slopes[start:end].reshape(-1, *lower.shape))
+            slopes[end:] = upper
+            return slopes
 
         return last @ upper, jacobian
 
@@ -107,7 +110,6 @@ class _Maxima(_Network):
         return cls(_step, units, weights.astype(np.float32))
 
     def forward(self, inputs: Array) -> tuple[Array, Callable[[], Array]]:
-        inputs = _with_ones(inputs)
         planes = self.weights.reshape(2, self.units, -1) @ inputs
         highest = planes.max(1, keepdims=True)
         shares = np.exp(np.maximum((planes - highest) / _SOFTNESS, -30))
@@ -147,16 +149,18 @@ def fit(inputs: Array, target: Array, rng: np.random.Generator) -> tuple[Array, 
     starts.append(train(_Maxima.planes(len(inputs), units + _SPARE_PLANES, rng), *few, _SORTING_STEPS))
     best = min((train(start, *few, _TRIAL_STEPS) for start in starts), key=lambda trial: trial.error)
     best = train(best, *many, _FINAL_STEPS)
-    return best.forward(inputs)[0], len(best.weights)
+    return best.forward(_with_ones(inputs))[0], len(best.weights)
 
 
 def _with_ones(layer: Array) -> Array:
-    return np.concatenate([layer, np.ones((1, layer.shape[1]), np.float32)])
+    padded = np.empty((len(layer) + 1, layer.shape[1]), np.float32)
+    padded[:-1], padded[-1] = layer, 1
+    return padded
 
 
 def _train(network: _Network, inputs: Array, target: Array, steps: int, stops_early: bool) -> _Network:
     """Take up to so many Levenberg–Marquardt `steps` on the penalised squared error."""
-    n, identity = len(target), np.eye(len(network.weights), dtype=np.float32)
+    n, inputs = len(target), _with_ones(inputs)
     fitted, jacobian = network.forward(inputs)
     residual, damping = target - fitted, _DAMPING * n
     errors: list[float] = []
@@ -168,7 +172,9 @@ def _train(network: _Network, inputs: Array, target: Array, steps: int, stops_ea
         gram, decay = slopes @ slopes.T, _DECAY * error / n
         loss, descent = error + decay * (weights @ weights), slopes @ residual - decay * weights
         for _ in range(_RETRIES):
-            _, step, singular = lapack.sposv(gram + (decay + damping) * identity, descent)
+            damped = gram.copy()
+            damped.flat[:: len(gram) + 1] += decay + damping
+            _, step, singular = lapack.sposv(damped.T, descent, overwrite_a=1)  # LAPACK copies a row-major matrix
             if not singular:
                 moved = replace(network, weights=weights + step)
                 fitted, jacobian = moved.forward(inputs)

@@ -31,7 +31,7 @@ def standardise(a: Array) -> Array:
     """Centre and scale along the last axis. A constant feature becomes zero."""
     centred = a - a.sum(-1, keepdims=True) / a.shape[-1]
     spread = np.sqrt(np.einsum("...i,...i->...", centred, centred) / a.shape[-1])[..., None]
-    return np.asarray(centred / np.where(spread > 0, spread, 1))
+    return np.asarray(np.divide(centred, np.where(spread > 0, spread, 1), out=centred))
 
 
 def rms(a: Array) -> float:

@@ -36,7 +36,9 @@ class Design:
         self._pool, self._slots, self._sizes, self._lines = pool, slots, sizes, lines
         self.n, count = pool.shape[1], len(slots)
         self._dof = max(self.n - 1 - count, 1)
-        gram.flat[:: len(gram) + 1] += np.repeat([_JITTER, LEAST_VARIANCE], [count, len(gram) - count]) * self.n
+        diagonal = gram.reshape(-1)[:: len(gram) + 1]
+        diagonal[:count] += _JITTER * self.n
+        diagonal[count:] += LEAST_VARIANCE * self.n
         self._root = lapack.dpotrf(gram[:count, :count].T, lower=1, clean=0)[0]
         self.effects = _solved(self._root, gram[count:, :count])
         self.covariance = (gram[count:, count:] - self.effects @ self.effects.T) / self._dof

@@ -7,7 +7,7 @@ Their inner products are summed in double precision, so that least squares is ex
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import combinations, product
+from itertools import chain, combinations, product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -60,10 +60,11 @@ class Pool:
         if child not in self._as_child:
             self._as_child[child] = self._add(child.responses)
         keys = (plan.by_parent.dot([self._first_slot(parent) for parent in parents]) + plan.by_row).tolist()
-        known = self._slots.get
-        slots = np.array(
-            [known(key) or self._add_product(key) for key in keys] + [*self._as_child[child][:responses]], np.int64
-        )
+        try:
+            found = list(map(self._slots.__getitem__, keys))
+        except KeyError:
+            found = [self._slots.get(key) or self._add_product(key) for key in keys]
+        slots = np.array([*found, *self._as_child[child][:responses]], np.int64)
         return slots, _inner_products(self._terms, slots, self._gram), plan.sizes
 
     def _empty(self, capacity: int) -> None:
@@ -106,7 +107,8 @@ def _plan(shapes: tuple[Shape, ...], n: int, basis: Basis) -> _Plan:
         if (count := count + len(block)) * _ROWS_PER_TERM > n:
             break
         blocks.append(block)
-    factors = np.array([[*term, (0, 0), (0, 0)][:3] for block in blocks for term in block], np.int64)
+    padded = ([*term, (0, 0), (0, 0)][:3] for block in blocks for term in block)
+    factors = np.fromiter(chain.from_iterable(chain.from_iterable(padded)), np.int64).reshape(-1, 3, 2)
     by_parent = _DIGITS @ (factors[..., :1] == np.arange(1, len(shapes) + 1))
     most_slots = len(factors) + sum(2 * shape.width + shape.factors + sum(shape.curves) for shape in shapes)
     return _Plan(by_parent, factors[..., 1] @ _DIGITS, np.array(list(map(len, blocks)), np.int64), most_slots)
