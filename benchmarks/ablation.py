@@ -123,8 +123,8 @@ def without(names, problem, dependent, seed):
 
 
 def uncached():
-    """The plan of the basis reads constants that a part replaces, so its cache would outlive the change."""
-    return mock.patch.object(basis, "_plan", basis._plan.__wrapped__)
+    """The plan of the basis reads constants that a part replaces, so its caches would outlive the change."""
+    return mock.patch.multiple(basis, _plan=basis._plan.__wrapped__, _products=basis._products.__wrapped__)
 
 
 def without_each_part(family, dependent, seed):

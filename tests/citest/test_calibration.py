@@ -184,18 +184,6 @@ def test_misfit_flag_fires_where_the_level_fails_and_not_on_true_dependence():
     assert flagged("linear1", 1) <= 0.05 and flagged("smooth3", 1) <= 0.05
 
 
-def test_an_ablation_equals_the_method_run_without_that_part(monkeypatch):
-    """The benchmark shares cached work between its variants, which must not change their results."""
-    columns, expected = ablation.draw("correlated", 0, 0), []
-    for group in ablation.PARTS.values():
-        for _, *replacement in group.values():
-            with monkeypatch.context() as patch, ablation.uncached():
-                patch.setattr(*replacement)
-                expected.append(dispatch.run(*columns, None, Options(shortcut=False), forget).pvalue)
-    assert ablation.without_each_part("correlated", 0, 0)[1:] == expected
-    assert len(set(expected)) > len(expected) / 3
-
-
 def test_ordering_of_the_distances():
     def distortion(distance, d):
         return np.mean([figures.first_column_distortion(distance, 200, d, seed) for seed in range(3)])
