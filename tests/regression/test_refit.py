@@ -23,7 +23,7 @@ def without_refit(monkeypatch):
 
 @pytest.mark.parametrize("activation", network._ACTIVATIONS)
 def test_jacobian_matches_finite_differences(rng, activation):
-    start, inputs = network._Network.initial(activation, 3, 8, rng), rng.normal(size=(3, 20))
+    start, inputs = network._Network.initial(activation, 3, 8, rng), np.r_[rng.normal(size=(3, 20)), np.ones((1, 20))]
     weights = start.weights.astype(float)
 
     def outputs(shift):
