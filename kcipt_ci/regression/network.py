@@ -153,7 +153,7 @@ def fit(inputs: Array, target: Array, rng: np.random.Generator) -> tuple[Array, 
 
 
 def _with_ones(layer: Array) -> Array:
-    padded = np.empty((len(layer) + 1, layer.shape[1]), np.float32)
+    padded = np.empty((len(layer) + 1, layer.shape[1]), layer.dtype)
     padded[:-1], padded[-1] = layer, 1
     return padded
 
