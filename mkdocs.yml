@@ -46,6 +46,7 @@ nav:
       - scaling.md
   - Your result:
       - evidence.md
+      - warnings.md
       - directions.md
       - hidden-causes.md
       - effects.md

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from causallearn.utils.cit import CIT_Base, register_ci_test
 
+from kcipt_ci._utils.findings import Finding, warn
 from kcipt_ci._utils.types import Array
-from kcipt_ci._utils.warnings import warn
 from kcipt_ci.adapters.doubts import Doubts
 from kcipt_ci.data import clusters
 from kcipt_ci.oracle.oracle import Oracle
@@ -99,7 +99,7 @@ def _translate(keywords: dict[str, Any]) -> dict[str, Any]:
     options = dict(keywords)
     options.pop("node_names", None)  # only `cdnod` passes it on
     if options.pop("max_k", None) is not None:
-        warn("causal-learn ignores max_k here. kcipt_ci.discover(..., max_depth=) bounds the search.")
+        _ignore("causal-learn ignores max_k here. kcipt_ci.discover(..., max_depth=) bounds the search.")
     for misplaced in options.keys() & {"indep_test", "independence_test_method"}:
         raise TypeError(f"Unknown option {misplaced!r}. Pass the test's name once, by position.")
     if "kcipt_method" in options:
@@ -111,16 +111,22 @@ def _translate(keywords: dict[str, Any]) -> dict[str, Any]:
         if split:
             options["null"] = "gamma" if approx else "resampled"
         elif not approx:
-            warn("approx=False has no meaning for the default KCIPT, whose null is in closed form. It is ignored.")
+            _ignore("approx=False has no meaning for the default KCIPT, whose null is in closed form. It is ignored.")
     if options.pop("use_gp", False):
-        warn("use_gp has no meaning for KCIPT, which always tunes its regression on Z. It is ignored.")
+        _ignore("use_gp has no meaning for KCIPT, which always tunes its regression on Z. It is ignored.")
     for name in ("null_ss", "nullss"):
         if options.pop(name, None) is not None:
-            warn(f"{name} has no meaning for KCIPT. It is ignored.")
+            _ignore(f"{name} has no meaning for KCIPT. It is ignored.")
     if options.get("cache_path") is not None and Path(options["cache_path"]).suffix == ".json":
         options["cache_path"] = f"{options['cache_path']}.sqlite"
-        warn(f"cache_path: a .json file is KCI's format and is left alone. KCIPT saves to {options['cache_path']!r}.")
+        _ignore(
+            f"cache_path: a .json file is KCI's format and is left alone. KCIPT saves to {options['cache_path']!r}."
+        )
     return options
+
+
+def _ignore(text: str) -> None:
+    warn(Finding("ignored option", text))
 
 
 def _translate_kernels(options: dict[str, Any]) -> None:
@@ -129,7 +135,7 @@ def _translate_kernels(options: dict[str, Any]) -> None:
         if kernel not in ("Gaussian", "Linear", "Polynomial"):
             raise ValueError(f"{name} must be 'Gaussian', 'Linear' or 'Polynomial'; got {kernel!r}.")
     if len({kernels.get(name, "Gaussian") for name in ("kernelX", "kernelY")}) > 1:
-        warn("kernelX and kernelY differ, which has no meaning for a test symmetric in X and Y. Both are ignored.")
+        _ignore("kernelX and kernelY differ, which has no meaning for a test symmetric in X and Y. Both are ignored.")
     elif "kernelX" in kernels or "kernelY" in kernels:
         options["kernel"] = kernels.get("kernelX", "Gaussian").lower()
     if "kernelZ" in kernels:
@@ -142,15 +148,15 @@ def _translate_kernels(options: dict[str, Any]) -> None:
     if rule not in (None, "empirical", "median", "manual"):
         raise ValueError(f"est_width must be 'empirical', 'median' or 'manual'; got {rule!r}.")
     if rule == "empirical":
-        warn("est_width='empirical' has no meaning for KCIPT, which chooses its own widths. It is ignored.")
+        _ignore("est_width='empirical' has no meaning for KCIPT, which chooses its own widths. It is ignored.")
     if rule == "manual" and not widths:
         raise ValueError("est_width='manual' needs kwidthx, kwidthy or kwidthz.")
     if rule != "manual" and widths:
-        warn(f"As with KCI, setting {', '.join(widths)} has no meaning without est_width='manual'. It is ignored.")
+        _ignore(f"As with KCI, setting {', '.join(widths)} has no meaning without est_width='manual'. It is ignored.")
         widths = {}
     of_x_and_y = [widths[name] for name in _WIDTHS[:2] if name in widths]
     if len(set(of_x_and_y)) > 1:
-        warn("kwidthx and kwidthy differ, which has no meaning for a test symmetric in X and Y. Their mean is used.")
+        _ignore("kwidthx and kwidthy differ, which has no meaning for a test symmetric in X and Y. Their mean is used.")
     chosen = {"": sum(of_x_and_y) / len(of_x_and_y) if of_x_and_y else None, "_z": widths.get("kwidthz")}
     for side, width in chosen.items():
         if rule in ("median", "manual") and options.setdefault(f"kernel{side}", "gaussian") == "gaussian":

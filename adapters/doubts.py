@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from kcipt_ci._utils.warnings import WarnOnce
+from kcipt_ci._utils.findings import Finding, WarnOnce
+from kcipt_ci._utils.validation import as_list
 from kcipt_ci.citest.result import Result
+from kcipt_ci.exceptions import Kind
 
 __all__: list[str] = []
 
-_MEANINGS = {
+_MEANINGS: dict[Kind, str] = {
     "determined": "one variable is a function of the set, or nearly, so a large p-value may remove a true edge",
     "misfit": "the confounding is too rough for these rows, so a false edge may stay",
 }
@@ -18,7 +20,9 @@ _MEANINGS = {
 class Doubts(WarnOnce):
     def note(self, result: Result, *query: Any) -> None:
         """Warn once for each kind of flag. `query` is X, Y and Z, if the host names them."""
-        if meaning := _MEANINGS.get(result.flag):
-            parts = [np.asarray(part).tolist() for part in query]
-            where = "the test of {} and {} given {}".format(*parts) if parts else "a test"
-            self(result.flag, f"In {where}, {meaning}. kcipt_ci.discover reports every such test.")
+        for kind, meaning in _MEANINGS.items():
+            if result.flag == kind:
+                parts = [np.asarray(part).tolist() for part in query]
+                where = "the test of {} and {} given {}".format(*parts) if parts else "a test"
+                tested = (name for part in parts[:2] for name in as_list(part))
+                self(Finding(kind, f"In {where}, {meaning}. kcipt_ci.discover reports every such test.", tested))

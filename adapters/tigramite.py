@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kcipt_ci._utils.findings import Finding
 from kcipt_ci._utils.types import Array
 from kcipt_ci.adapters import needs
 from kcipt_ci.adapters.doubts import Doubts
@@ -93,9 +94,8 @@ class KCIPT(CondIndTest):
 
     def set_dataframe(self, dataframe: Any) -> None:
         if self.mask_type is None and any(np.any(mask) for mask in (dataframe.mask or {}).values()):
-            self._doubts(
-                "mask", "The data have a mask, which tigramite ignores without mask_type. Pass one, such as 'y'."
-            )
+            text = "The data have a mask, which tigramite ignores without mask_type. Pass one, such as 'y'."
+            self._doubts(Finding("ignored option", text))
         super().set_dataframe(dataframe)
 
     def run_test(
@@ -138,7 +138,8 @@ class KCIPT(CondIndTest):
         return engine.result(_query(xyz))
 
     def _too_few(self, rows: int) -> Result:
-        self._doubts("rows", f"The mask leaves too few rows for some tests, such as {rows}. Their links are kept.")
+        text = f"The mask leaves too few rows for some tests, such as {rows}. Their links are kept."
+        self._doubts(Finding("too few rows", text))
         return Result(0.0, SMALLEST_PVALUE, 0.0, rows, "too few rows")
 
 

@@ -9,15 +9,17 @@ import numpy as np
 
 from benchmarks import brute_force, soundness
 from benchmarks.trials import command_line, print_table, trials
+from kcipt_ci.api.discovery import Discovery, record_of
 from kcipt_ci.effect.question import Question
 from kcipt_ci.graph.adjustment import NoAdjustmentError
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, marks_of
 from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.oracle.separation import DSeparation
-from kcipt_ci.report import evidence
-from kcipt_ci.report.about import About
-from kcipt_ci.report.result import Discovery
+from kcipt_ci.record import evidence
+from kcipt_ci.record.reading import Reading
+from kcipt_ci.record.record import Record
+from kcipt_ci.search.algorithms import ALGORITHMS
 from kcipt_ci.search.problem import Problem
 
 KINDS = ("CPDAG", "knowledge", "extra arrows", "undecided triples", "PAG")
@@ -27,8 +29,11 @@ _MOST_OPEN = 7  # undirected edges or circles: listing the graphs is exponential
 def perfect_result(dag, names, algorithm, max_lag=0, **knowledge):
     outcome = soundness.search(dag, names, algorithm, max_lag, **knowledge)
     tables = evidence.tables(outcome, [], dict.fromkeys(outcome.others.items(), evidence.Size(np.nan, 0, {}, 0)))
-    about = About(algorithm, tuple(names), max_lag, 0, outcome.graph.nodes.lags)
-    return Discovery(alpha=0.05, notes=[], **tables, _about=about, _search_at=None, _observe=None)
+    reading = Reading(lags=outcome.graph.nodes.lags)
+    same_time = ALGORITHMS[algorithm].same_time
+    return Discovery(
+        Record(algorithm=algorithm, alpha=0.05, names=tuple(names), same_time=same_time, reading=reading, **tables)
+    )
 
 
 def allowed_dags(found, sets, hidden_causes):
@@ -79,10 +84,11 @@ def result_and_dags(kind, seed):
             edges.loc[row.Index, ["source", "target", "kind"]] = [*ends, "-->"]
         elif kind == "undecided triples" and rng.random() < 0.3:
             edges.loc[row.Index, "kind"] = "---"
-    found = replace(found, edges=edges)
+    found.edges = edges
     if kind == "undecided triples":  # some pairs lose their tests, and then bind no triple
         lost = {link for link in sets if rng.random() < 0.3}
-        found.tests = found.tests[[link not in lost for link in zip(found.tests.x, found.tests.y, strict=True)]]
+        tests = found.tests[[link not in lost for link in zip(found.tests.x, found.tests.y, strict=True)]]
+        found = Discovery(replace(record_of(found), tests=tests))
     if edges.kind.astype(str).str.count("o|---").sum() > _MOST_OPEN:
         return found, []
     dags = list(allowed_dags(found, {} if kind == "undecided triples" else sets, hidden_causes))
@@ -95,7 +101,7 @@ def result_and_dags(kind, seed):
 def adjustment_faults(kind, seed):
     """Return the pairs asked, the sets given, those that some allowed graph refutes, and needless refusals."""
     (found, dags), counts = result_and_dags(kind, seed), np.zeros(4, int)
-    names = found._about.names
+    names = list(found.graph)
     for x, y in permutations(names, 2) if dags else ():
         with warnings.catch_warnings(action="ignore"):
             given = found.adjustment_set(x, y)
@@ -109,7 +115,7 @@ def adjustment_faults(kind, seed):
 def branch_faults(kind, seed):
     """Return the pairs of an effect and a DAG, those in which the DAG has no valid row, and the effects refused."""
     (found, dags), counts = result_and_dags(kind, seed), np.zeros(3, int)
-    for x, y in permutations(found._about.names, 2) if dags else ():
+    for x, y in permutations(list(found.graph), 2) if dags else ():
         question = Question(found._model("effect"), x, y, None, None, None)
         try:
             branches = question.branches()

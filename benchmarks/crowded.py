@@ -10,8 +10,8 @@ from benchmarks.trials import command_line, print_table, timed
 from kcipt_ci import discover
 from kcipt_ci.search.algorithms import ALGORITHMS
 
-# What the warnings say of a crowded level, and of a questionnaire.
-WARNINGS = {"likeliest": "only the likeliest", "factor": "measures of one hidden variable"}
+# The kinds of warning for a crowded level, and of a questionnaire.
+WARNINGS = {"likeliest": "crowded", "factor": "one factor"}
 
 
 def children(count, n):
@@ -32,7 +32,7 @@ def tables(quick):
 
 def cell(table, algorithm):
     seconds, found = timed(discover, table, algorithm=algorithm)
-    warned = [name for name, text in WARNINGS.items() if any(text in note for note in found.notes)]
+    warned = [name for name, kind in WARNINGS.items() if any(note.kind == kind for note in found.notes)]
     return ", ".join([f"{seconds:.1f}", *warned])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.problems import random_dag
 from benchmarks.trials import command_line, print_table, trials
-from kcipt_ci import check, discover
+from kcipt_ci import Discovery, check, discover
 from kcipt_ci.api.run import run
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.study import prepare
@@ -24,7 +24,11 @@ def noise_edges(seed):
     """Return the edges among 50 noise columns without `fdr`, whether a note says so, and the edges with it."""
     data = np.random.default_rng(seed).normal(size=(300, 50))
     plain = discover(data)
-    return [len(plain.edges), any("Chance" in note for note in plain.notes), len(discover(data, fdr=0.05).edges)]
+    return [
+        len(plain.edges),
+        any(note.kind == "chance edges" for note in plain.notes),
+        len(discover(data, fdr=0.05).edges),
+    ]
 
 
 def false_shares(algorithm, seed):
@@ -41,7 +45,7 @@ def target_costs(seed):
     whole, rows = run(study, known, Clock()), []
     for target in _TARGETS:
         problem = replace(study.problem, target=study.problem.knowledge.nodes.names.index(target))
-        found = run(replace(study, problem=problem), known, Clock())
+        found = Discovery(run(replace(study, problem=problem), known, Clock()))
         share, faults = len(found.tests) / len(whole.tests), found.compare(edges).class_shd
         found.edges = whole.edges[(whole.edges.source == target) | (whole.edges.target == target)]
         rows.append([share, faults, found.compare(edges).class_shd])

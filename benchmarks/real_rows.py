@@ -44,7 +44,7 @@ def without_labels(design, levels, seed):
     """Return the p-value of a true null, and whether a warning names the option."""
     with warnings.catch_warnings(record=True, action="always") as caught:
         pvalue = kcipt(*rows.clustered(design, levels, 0, seed)[:3]).pvalue
-    return pvalue, any("cluster=" in str(each.message) for each in caught)
+    return pvalue, any("cluster" in getattr(each.message, "options", ()) for each in caught)
 
 
 @quiet

@@ -82,7 +82,7 @@ def is_warned(world, seed):
     names = pd.Index(table.columns).drop("unit", errors="ignore")
     with warnings.catch_warnings(action="ignore"):
         found = discover(table, max_lag=1, runs=options.get("runs"), forbidden=[(a, b) for a in names for b in names])
-    return any("unrelated" in note for note in found.notes)
+    return any(note.kind in ("unit levels", "trend", "level shift", "common shocks", "season") for note in found.notes)
 
 
 def main():

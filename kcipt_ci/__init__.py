@@ -5,16 +5,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from kcipt_ci._utils.version import VERSION
-from kcipt_ci._utils.warnings import KCIPTWarning
 from kcipt_ci.citest.result import Result
+from kcipt_ci.exceptions import KCIPTWarning
 
 if TYPE_CHECKING:
     from kcipt_ci import datasets
     from kcipt_ci.api.check import check
     from kcipt_ci.api.discover import discover
-    from kcipt_ci.api.observe import load
+    from kcipt_ci.api.discovery import Discovery, load
     from kcipt_ci.oracle.oracle import Oracle, kcipt
-    from kcipt_ci.report.result import Discovery
 
 __version__ = VERSION
 
@@ -33,13 +32,13 @@ __all__ = [
 
 # These load on first use. They need pandas and networkx, which would double the time that a worker takes to start.
 _HOMES = {
-    "Discovery": "report.result",
+    "Discovery": "api.discovery",
     "Oracle": "oracle.oracle",
     "check": "api.check",
     "datasets": "datasets",
     "discover": "api.discover",
     "kcipt": "oracle.oracle",
-    "load": "api.observe",
+    "load": "api.discovery",
 }
 
 

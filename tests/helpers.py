@@ -1,13 +1,24 @@
+from copy import copy
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 
 from benchmarks.adjustment import perfect_result
+from kcipt_ci.api.discovery import Discovery, record_of
 from kcipt_ci.citest.options import Options
+from kcipt_ci.data import timeline
+from kcipt_ci.data.encoding import as_frame, as_table
 from kcipt_ci.data.table import Table
+from kcipt_ci.detect import time_axis
+from kcipt_ci.detect.screening import screen
 from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.measurer import strengths
 from kcipt_ci.oracle.protocol import Query
+from kcipt_ci.record.reading import Reading
+from kcipt_ci.record.record import Record
 from kcipt_ci.regression.columns import Column, Variable
+from kcipt_ci.report.document import TABLES
 
 FORK = {("a", "-->", "c"), ("b", "-->", "c"), ("c", "-->", "d")}
 
@@ -39,3 +50,29 @@ def perfect(arcs, algorithm="pc", **knowledge):
     """Search a DAG written like "ab bc" with a perfect test. Capital letters are hidden."""
     dag = nx.DiGraph(map(tuple, arcs.split()))
     return perfect_result(dag, sorted(filter(str.islower, dag)), algorithm, **knowledge)
+
+
+def edited(found, **fields):
+    """Return a result, without its data, whose record has these fields."""
+    return Discovery(replace(record_of(found), **fields))
+
+
+def with_edges(found, table):
+    copied = copy(found)
+    copied.edges = table
+    return copied
+
+
+def made_up_record(names, evidence, lags=()):
+    tables = dict.fromkeys(TABLES, evidence)
+    return Record(algorithm="pc", alpha=0.05, names=tuple(names), reading=Reading(lags=tuple(lags)), **tables)
+
+
+def read_series(*arguments):
+    """Return what `timeline.read` does, with the findings in the place of the axis."""
+    frame, line, axis = timeline.read(*arguments)
+    return frame, line, list(time_axis.find(frame, line, axis))
+
+
+def screened(data, **keywords):
+    return screen(as_frame(data), as_table(data, **keywords))

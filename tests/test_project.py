@@ -8,6 +8,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,23 +16,60 @@ import pytest
 import kcipt_ci
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["_utils", "data", "regression", "citest", "oracle", "graph", "search", "effect", "report"]
-LAYERS += ["adapters", "api", "datasets", "cli"]
+LAYERS = ["exceptions", "_utils", "data", "detect", "regression", "citest", "oracle", "graph", "search", "effect"]
+LAYERS += ["record", "report", "adapters", "api", "datasets", "cli"]
 ON_ARRAYS = ("regression", "citest")
 NOT_FOR_ARRAYS = ("pandas", "causallearn", "sqlite3", "pathlib")
 
 
+def sources():
+    """Return each module's syntax tree, by its name. The package's own `__init__` only loads the others lazily."""
+    paths = {*(ROOT / "kcipt_ci").glob("*/**/*.py"), *(ROOT / "kcipt_ci").glob("[a-z]*.py")}
+    names = {".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path for path in paths}
+    return {name: ast.parse(path.read_text("utf-8")) for name, path in names.items()}
+
+
+def imports(tree):
+    """Yield every imported name, whether inside a function or only for the type checker."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            yield from (f"{getattr(node, 'module', '')}.{alias.name}".strip(".") for alias in node.names)
+
+
+def circles(trees):
+    pairs = ((own, name) for own, tree in trees.items() for name in imports(tree))
+    graph = nx.DiGraph((own, name if name in trees else name.rpartition(".")[0]) for own, name in pairs)
+    return [each for each in nx.strongly_connected_components(graph) if len(each) > 1]
+
+
 def test_imports_point_up_the_layers():
-    files = {*(ROOT / "kcipt_ci").glob("*/**/*.py"), *(ROOT / "kcipt_ci").glob("[a-z]*.py")}
-    assert {path.relative_to(ROOT).parts[1].removesuffix(".py") for path in files} == set(LAYERS)
-    for path in files:
-        own = LAYERS.index(path.relative_to(ROOT).parts[1].removesuffix(".py"))
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                for name in (f"{getattr(node, 'module', '')}.{alias.name}".strip(".") for alias in node.names):
-                    package, layer, *_ = [*name.split("."), ""]
-                    assert package != "kcipt_ci" or layer in LAYERS[: own + 1], (path, name)
-                    assert LAYERS[own] not in ON_ARRAYS or package not in NOT_FOR_ARRAYS, (path, name)
+    trees = sources()
+    assert {name.split(".")[1] for name in trees} == set(LAYERS)
+    for module, tree in trees.items():
+        own = LAYERS.index(module.split(".")[1])
+        for name in imports(tree):
+            package, layer, *_ = [*name.split("."), ""]
+            assert package != "kcipt_ci" or layer in LAYERS[: own + 1], (module, name)
+            assert LAYERS[own] not in ON_ARRAYS or package not in NOT_FOR_ARRAYS, (module, name)
+
+
+def test_no_modules_import_each_other():
+    assert not circles(sources())
+
+
+@pytest.mark.parametrize("back", ["if TYPE_CHECKING:\n    from p.a import A", "def f():\n    from p import a"])
+def test_a_hidden_circle_is_seen(back):
+    assert circles({"p.a": ast.parse("import p.b"), "p.b": ast.parse(back)}) == [{"p.a", "p.b"}]
+
+
+def test_no_module_reads_the_private_attributes_of_another():
+    def is_own(node):
+        return ast.unparse(node.value) in ("self", "cls", "super()")
+
+    for module, tree in sources().items():
+        used = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr)]
+        own = {node.attr for node in used if is_own(node)} | {getattr(node, "name", "") for node in ast.walk(tree)}
+        assert not {node.attr for node in used} - own - {"_asdict", "_exit", "_fields", "_make", "_replace"}, module
 
 
 def test_import_loads_no_host_and_a_missing_one_gets_a_hint():

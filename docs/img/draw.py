@@ -8,7 +8,9 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 import kcipt_ci
-from kcipt_ci.report import plot
+from kcipt_ci.record.reading import Reading
+from kcipt_ci.record.record import Record
+from kcipt_ci.report import document, plot
 
 HERE = Path(__file__).resolve().parent
 
@@ -26,7 +28,9 @@ edges = pd.DataFrame(
     columns=["source", "target", "basis", "strength", "sign", "qvalue", "source_level"],
 ).assign(kind="-->", lag=0, direction_probability=[0.97, 0.72, 0.95, 0.96, 0.93, 0.98, 0.9, 0.86])
 edges.loc[edges["basis"] == "", "kind"] = "---"
-(HERE / "layers.png").write_bytes(plot.render(sorted({*edges["source"], *edges["target"]}), edges, (), "png"))
+names, tables = tuple({*edges["source"], *edges["target"]}), dict.fromkeys(document.TABLES, edges)
+record = Record(algorithm="hybrid", alpha=0.05, names=names, reading=Reading(), **tables)
+(HERE / "layers.png").write_bytes(plot.render(record, False, "png"))
 
 series, _ = kcipt_ci.datasets.henon_network(500, maps=5)
 kcipt_ci.discover(series, max_lag=2, alpha=0.01).plot(unrolled=True).figure.savefig(HERE / "unrolled.png", dpi=130)

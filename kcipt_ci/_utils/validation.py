@@ -39,14 +39,10 @@ def position(names: Sequence[Hashable], name: Any, argument: str) -> int:
         if not labelled and 0 <= int(name) < len(names):
             return int(name)
         if not labelled or tuple(names) == tuple(range(len(names))):
-            raise ColumnError(f"{argument}: column index {name} is out of range; use 0 to {len(names) - 1}.")
+            raise ValueError(f"{argument}: column index {name} is out of range; use 0 to {len(names) - 1}.")
     close = difflib.get_close_matches(str(name), [str(label) for label in names], 1)
     hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listing(names)}."
-    raise ColumnError(f"{argument}: there is no column {name!r}. {hint}")
-
-
-class ColumnError(ValueError, IndexError):
-    """A name or an index that the table does not have."""
+    raise ValueError(f"{argument}: there is no column {name!r}. {hint}")
 
 
 def listing(items: Iterable[Any], most: int = 8, quote: bool = True) -> str:

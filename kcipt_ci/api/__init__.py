@@ -1,1 +1,1 @@
-"""The public calls that return a graph: each validates, runs the steps and returns a value."""
+"""The public calls that return a graph, and the results that they return."""

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kcipt_ci._utils.findings import Finding
 from kcipt_ci._utils.types import Array
 from kcipt_ci.api.study import Study
 from kcipt_ci.data.table import LEAST_CLUSTERS, LEAST_ROWS
+from kcipt_ci.exceptions import InputError
 
 # A subsample has this share of the rows, which is the share of distinct rows in a bootstrap sample. Rows are not drawn
 # with replacement: repeated rows would be each other's nearest neighbours, and permuting them would change nothing.
@@ -29,20 +31,22 @@ def subsamples(study: Study) -> Iterator[Array]:
         else:
             rows = rng.choice(n, round(_SHARE * n), replace=False)
         if len(rows) < LEAST_ROWS:
-            raise ValueError(
+            raise InputError(
                 f"bootstrap: a subsample has only {len(rows)} of the {n} rows, and a test needs {LEAST_ROWS}. "
-                "Drop bootstrap=, or give more rows."
+                "Drop bootstrap=, or give more rows.",
+                "bootstrap",
             )
         yield np.sort(rows)
 
 
-def notes(study: Study) -> Iterator[str]:
+def notes(study: Study) -> Iterator[Finding]:
     if study.spec.bootstrap and study.table.clusters is not None:
         count = _count(study.table.clusters)
         if (chosen := round(_SHARE * count)) < LEAST_CLUSTERS:
-            yield (
+            yield Finding(
+                "few clusters",
                 f"Each subsample holds only {chosen} of the {count} clusters. Tests on so few have little power, so "
-                "even a true edge may have a low frequency."
+                "even a true edge may have a low frequency.",
             )
 
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from kcipt_ci._utils.findings import Finding, warn
 from kcipt_ci._utils.validation import listing
-from kcipt_ci._utils.warnings import warn
-from kcipt_ci.api import observe, strengths
+from kcipt_ci.api import strengths, verdict
+from kcipt_ci.api.discovery import Discovery, load, record_of
 from kcipt_ci.api.run import open_log
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.study import prepare
@@ -19,8 +20,6 @@ from kcipt_ci.graph.given import longest_lag
 from kcipt_ci.graph.nodes import ROW_NUMBER
 from kcipt_ci.oracle.engine import CACHE_BYTES, Path
 from kcipt_ci.oracle.workers import Workers
-from kcipt_ci.report import verdict
-from kcipt_ci.report.result import Discovery
 from kcipt_ci.search import implied
 from kcipt_ci.search.clock import Clock
 
@@ -115,7 +114,7 @@ def check(
     """
     keywords = {name: value for name, value in locals().items() if name not in _NOT_IN_THE_SPEC}
     if isinstance(dag, str | os.PathLike) and not text.is_text(dag):
-        dag = observe.load(dag)
+        dag = load(dag)
     elif isinstance(dag, Iterator):
         dag = list(dag)
     if max_lag is None and lags is None:
@@ -124,11 +123,11 @@ def check(
         keywords |= lags_of(dag, [name for name in first if name not in (time, runs, cluster)])
     spec = Spec.from_keywords(keywords, options)
     if isinstance(dag, Discovery):
-        about = dag._about
-        if about.is_pag or about.target is not None:
+        record = record_of(dag)
+        if record.search.gives_pag or record.target is not None:
             raise ValueError("dag is a PAG, or one target's edges, and implies no DAG. Pass the edges of a whole DAG.")
-        if ROW_NUMBER in about.names:  # the table needs that column again
-            spec = replace(spec, algorithm=about.algorithm)
+        if ROW_NUMBER in record.names:  # the table needs that column again
+            spec = replace(spec, algorithm=record.algorithm)
         dag = dag.edges
     study = prepare(table, spec)
     nodes, engine = study.nodes, study.engine()
@@ -137,18 +136,19 @@ def check(
     spec.check_level(alpha / max(len(tests), 1), "After the correction for multiplicity: ")
     with Workers(study.table, n_jobs) as workers:
         runner = open_log(
-            study, engine, workers, alpha, {}, Clock(remedy="More workers shorten it: see n_jobs=.")
+            study, engine, workers, alpha, {}, Clock(None, "More workers shorten it: see n_jobs=.", ["n_jobs"])
         ).runner
         results = {runner.as_run(test): result for test, result in runner.run(tests, "implied independences").items()}
     measure, model = partial(strengths.link_sizes, study, engine), Model.from_diagram(drawn, nodes.lags)
-    found = verdict.judge(nodes, results, alpha, measure, model, partial(observe.read_like_study, study))
+    found = verdict.judge(study, results, alpha, measure, model)
     if open_ends:
-        found.notes.append(
-            f"Every way to direct dag's undirected edges at {listing(map(nodes.name, open_ends))} makes a new collider "
+        names = list(map(nodes.name, open_ends))
+        message = (
+            f"Every way to direct dag's undirected edges at {listing(names)} makes a new collider "
             "with the past, so only what holds for all directions was tested. Direct them to test the rest."
         )
-    for message in found.notes:
-        warn(message)
+        found.notes.append(Finding("untested", message, names))
+    warn(*found.notes)
     found.notes[:0] = study.notes
     return found
 
@@ -156,5 +156,5 @@ def check(
 def lags_of(dag: Any, names: Sequence[Hashable] = ()) -> dict[str, Any]:
     """Return `lags` or `max_lag` as a keyword if the DAG has lagged edges, so that the table is read as a series."""
     if isinstance(dag, Discovery):
-        return {"lags": dag._about.lags} if dag._about.lags else {}
+        return {"lags": lags} if (lags := record_of(dag).lags) else {}
     return {"max_lag": longest} if (longest := longest_lag(dag, names)) else {}

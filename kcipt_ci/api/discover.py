@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from kcipt_ci.api.run import run, start_clock
+from kcipt_ci.api.discovery import Discovery
+from kcipt_ci.api.run import Known, run, start_clock
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.study import prepare
 from kcipt_ci.oracle.engine import CACHE_BYTES, Path
-from kcipt_ci.report.result import Discovery
 
 
 def discover(
@@ -78,7 +78,7 @@ def discover(
         (source, target) pairs, or (source, target, lag). Without a lag, a time series' link is required at lag 1 or
         forbidden at every lag.
     n_jobs : int
-        Processes, this one included, or -1 for all cores. Under joblib's Dask backend the whole cluster is used.
+        The number of worker processes, or -1 for all cores. Under joblib's Dask backend the whole cluster is used.
     cache_path : path, optional
         A file in which the tests' results are saved as they come, for later runs.
     cache_bytes : int
@@ -131,5 +131,6 @@ def discover(
     """
     keywords = {name: value for name, value in locals().items() if name not in ("table", "options")}
     spec = Spec.from_keywords(keywords, options)
-    clock = start_clock(spec)
-    return run(prepare(table, spec), {}, clock)
+    clock, study = start_clock(spec), prepare(table, spec)
+    known: Known = {}
+    return Discovery(run(study, known, clock), study, known)

@@ -1,122 +1,84 @@
 """The rows for an effect: those of the search, or another table that is read in the same way."""
 
-import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from kcipt_ci._utils.validation import as_list, position
-from kcipt_ci.api import series, tables
-from kcipt_ci.api.provenance import table_hash
+from kcipt_ci._utils.findings import Finding
+from kcipt_ci._utils.validation import position
+from kcipt_ci.api import columns, series, tables
 from kcipt_ci.api.spec import Spec
-from kcipt_ci.api.study import Study
 from kcipt_ci.data import timeline
 from kcipt_ci.data.encoding import as_frame
-from kcipt_ci.effect.observations import Observations
+from kcipt_ci.data.markers import blank_out
 from kcipt_ci.graph.nodes import ROW_NUMBER
-from kcipt_ci.report import document
-from kcipt_ci.report import load as saved
-from kcipt_ci.report.about import About
-from kcipt_ci.report.result import Discovery
+from kcipt_ci.record.reading import Reading
 
-_LABELS = ("cluster", "time", "runs", "context", "mask")  # options that name a column which need not be a variable
-_DIFFERS = (
+DIFFERS = Finding(
+    "other values",
     "This table's values differ from those that the search recorded. If it should be the same table, read it in the "
-    "same way, with the same cells as missing."
+    "same way, with the same cells as missing.",
+    options=["missing"],
 )
 
 
-def load(path: str | os.PathLike[str]) -> Discovery:
-    """Open a result that `Discovery.save` wrote as JSON, in this release or an earlier one.
-
-    It prints, plots, compares and exports as the original did. It holds no data, so `effect` needs the table, it
-    cannot search again at another alpha, and its report has no scatter plots.
-
-    Parameters
-    ----------
-    path : str or path
-        The JSON file.
-
-    Returns
-    -------
-    Discovery
-        The graph, with its evidence, tests and warnings.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from kcipt_ci import discover, load
-    >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
-    >>> found = discover({"a": a, "b": b, "c": a + b + noise})
-    >>> from tempfile import TemporaryDirectory
-    >>> with TemporaryDirectory() as folder:
-    ...     found.save(f"{folder}/graph.json")
-    ...     again = load(f"{folder}/graph.json")
-    >>> again.edges.equals(found.edges)
-    True
-    """
-    return saved.read(path, lambda about: partial(_read_like_saved, about))
-
-
-def read_like_study(study: Study, table: Any) -> Observations:
-    if table is None:
-        return study.observations
-    return _observations(_prepared(table, study.spec, study.variables), table_hash(study.table))
-
-
-def _read_like_saved(about: About, table: Any) -> Observations:
-    if table is None:
-        raise ValueError("A loaded result holds no data. Pass the table too: effect(treatment, outcome, table).")
-    frames = _frames(table, bool(about.lags))
-    prepared = _prepared(frames if about.lags else frames[0], _spec(about, frames[0]), about.names)
-    searched = (about.provenance or {}).get("table_hash")
-    # A table with a different number of rows is clearly a new one. A table with the same number but other values may
-    # be the same file read differently, which deserves a warning.
-    is_alike = searched is not None and prepared.table.values.shape[1] == about.rows
-    return _observations(prepared, searched, *[_DIFFERS] * is_alike)
-
-
-def _observations(prepared: tables.Prepared, searched: str | None, *notes: str) -> Observations:
-    """Return the observations, with warnings only if the table differs from the searched one, whose hash is given."""
-    is_new = table_hash(prepared.table) != searched
-    return replace(prepared.observations, notes=(*notes, *prepared.notes) * is_new)
-
-
-def _spec(about: About, frame: pd.DataFrame) -> Spec:
-    """Return the options that decide how a table is read, from a result's provenance."""
-    given, named = document.arguments(about), document.namer([*frame.columns, *about.names])
-    if isinstance(given.get("mask"), dict):
-        raise ValueError(
-            "This result's mask was an array, which its file does not hold. Search with the mask as a column."
-        )
-    options: dict[str, Any] = {key: named(given[key]) for key in _LABELS if key in given}
-    options |= {key: given[key] for key in ("trend", "season") if key in given}
-    options["categorical"] = list(map(named, as_list(given.get("categorical"))))
-    if "groups" in given:
-        options["groups"] = {named(key): list(map(named, as_list(each))) for key, each in given["groups"].items()}
-    if "interventions" in given:
-        level = document.namer(frame.iloc[:, position(tuple(frame), options["context"], "table")].unique())
-        experiments = given["interventions"].items()
-        options["interventions"] = {level(key): list(map(named, as_list(each))) for key, each in experiments}
-    seed = (about.provenance or {}).get("options", {}).get("rng", 0)
-    return Spec.from_keywords({"algorithm": about.algorithm, "lags": about.lags or None, **options}, {"rng": seed})
-
-
-def _prepared(table: Any, spec: Spec, variables: Sequence[Hashable]) -> tables.Prepared:
+def read(table: Any, reading: Reading) -> tables.Prepared:
     """Prepare a table as the search did, leaving out the columns that the search did not have."""
-    frames, groups = _frames(table, spec.lagged), spec.groups or {}
-    wanted = [column for name in variables if name != ROW_NUMBER for column in as_list(groups.get(name, [name]))]
-    wanted += [label for key in _LABELS if isinstance(label := getattr(spec, key), Hashable) and label is not None]
-    parts = []
-    for frame in frames:
-        kept = {position(tuple(frame.columns), name, "table") for name in wanted}
-        kept |= {j for j in range(frame.shape[1]) if spec.lagged and timeline.holds_dates(frame.iloc[:, j])}
-        parts.append(frame.iloc[:, sorted(kept)])
-    return series.prepare(parts, spec) if spec.lagged else tables.prepare(parts[0], spec)
+    if reading.targets is None:
+        raise ValueError("This result's mask was an array, which its file does not hold. Search again.")
+    frames = [_named(frame, reading) for frame in timeline.as_frames(table if reading.lags else [as_frame(table)])]
+    # The file of an earlier release may give a column by its position.
+    every = tuple(frames[0].columns)
+    labels = {key: every[position(every, name, "table")] for key, name in reading.labels.items()}
+    frames = [_conformed(frame, replace(reading, **labels)) for frame in frames]
+    options = labels | {
+        "categorical": [column.name for column in reading.columns if column.kind == "category"],
+        "groups": dict(reading.groups),
+    }
+    if reading.interventions is not None:
+        level = columns.matcher(frames[0][labels["context"]].dropna().unique().tolist())
+        found = ((key, level(key), targets) for key, targets in reading.interventions)
+        options["interventions"] = {key if own is None else own: targets for key, own, targets in found}
+    if reading.lags:
+        options |= {"lags": reading.lags, "trend": reading.trend, "season": reading.season}
+        options |= {"mask": np.array(list(reading.targets)) == "1"} if reading.targets else {}
+    spec = Spec.from_keywords(options, {"rng": reading.seed, "serial": reading.serial})
+    prepared = series.prepare(frames, spec) if reading.lags else tables.prepare(frames[0], spec)
+    if reading.breaks and not prepared.reading.breaks and prepared.reading.length == reading.length:
+        raise ValueError(
+            "table: the search found gaps or several runs in this many rows, and this table shows none, so it has "
+            "lost its time axis. Give it the index, or the list of runs, that the search had."
+        )
+    return prepared
 
 
-def _frames(table: Any, lagged: bool) -> list[pd.DataFrame]:
-    return timeline.as_frames(table if lagged else [as_frame(table)])
+def _named(frame: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    """Give the columns and the index their names in the search. A file turns each name into text."""
+    names = [*(column.name for column in reading.columns), *reading.labels.values(), *reading.index]
+    lost = {str(name): name for name in names if name not in frame.columns}
+    renamed = [name if name in names else lost.get(str(name), name) for name in frame.columns]
+    frame = frame.set_axis(pd.Index(renamed, object, tupleize_cols=False), axis=1)
+    if ROW_NUMBER in lost:
+        frame.insert(frame.shape[1], ROW_NUMBER, np.arange(len(frame)))
+    return frame.set_index(list(reading.index)) if reading.index and set(reading.index) <= set(renamed) else frame
+
+
+def _conformed(frame: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    """Return the search's columns, and any dates, with the search's missing cells, kinds and levels."""
+
+    def place(name: Hashable) -> int:
+        return position(tuple(frame.columns), name, "table")
+
+    described = {place(column.name): column for column in reading.columns}
+    kept = {*described, *map(place, reading.labels.values())}
+    kept |= {j for j in range(frame.shape[1]) if reading.lags and timeline.holds_dates(frame.iloc[:, j])}
+    if reading.interventions is not None:  # the experiments are known by the context's own cells
+        described.pop(place(reading.context), None)
+    part = frame.iloc[:, sorted(kept)].copy()
+    for k, j in enumerate(sorted(kept)):
+        cells = blank_out(frame.iloc[:, j], reading.file.missing, reading.file.decimal)
+        part.isetitem(k, (columns.conform(cells, described[j]) if j in described else cells).array)
+    return part

@@ -1,23 +1,22 @@
-"""Run the search of a study and build its result. Engines and workers live only for the duration of the search."""
+"""Run the search of a study and build its record. Engines and workers live only for the duration of the search."""
 
-from dataclasses import replace
 from functools import partial
 from itertools import product
 
-from kcipt_ci._utils.warnings import warn
-from kcipt_ci.api import bootstrap, observe, provenance, strengths
+from kcipt_ci._utils.findings import Finding, warn
+from kcipt_ci.api import bootstrap, provenance, strengths
 from kcipt_ci.api.lagged_tester import LaggedTester
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.study import Study
 from kcipt_ci.citest import shortcut
 from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import Result
+from kcipt_ci.detect import outcomes
 from kcipt_ci.oracle import missingness
 from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.workers import Workers
-from kcipt_ci.report import doubts, evidence
-from kcipt_ci.report.about import About
-from kcipt_ci.report.result import Discovery
+from kcipt_ci.record import doubts, evidence
+from kcipt_ci.record.record import Record
 from kcipt_ci.search import fdr
 from kcipt_ci.search.clock import Clock, Stopped
 from kcipt_ci.search.log import Log
@@ -31,14 +30,16 @@ Known = dict[tuple[int, bool], dict[Test, Result]]
 
 
 def start_clock(spec: Spec) -> Clock:
-    ways = ["a lower bootstrap="] * bool(spec.bootstrap)
+    options = ["time_limit", *["bootstrap"] * bool(spec.bootstrap)]
     # Without lags, a hybrid search spends its time on its score, which neither max_depth nor n_jobs speeds up.
-    ways += ["fewer rows"] if spec.search.weighs_directions and not spec.lagged else ["max_depth=", "n_jobs="]
+    is_scored = spec.search.weighs_directions and not spec.lagged
+    ways = ["a lower bootstrap="] * bool(spec.bootstrap) + (["fewer rows"] if is_scored else ["max_depth=", "n_jobs="])
     remedy = f"time_limit= returns the graph so far. To shorten the search, use {', '.join(ways)} or fewer columns."
-    return Clock(None if spec.time_limit is None else float(spec.time_limit), remedy)
+    limit = None if spec.time_limit is None else float(spec.time_limit)
+    return Clock(limit, remedy, options if is_scored else [*options, "max_depth", "n_jobs"])
 
 
-def run(study: Study, known: Known, clock: Clock) -> Discovery:
+def run(study: Study, known: Known, clock: Clock) -> Record:
     spec, engine, progress = study.spec, study.engine(), Progress(study.spec.progress, clock=clock)
     samples: list[Outcome] = []
     with Workers(study.table, spec.n_jobs) as workers:
@@ -57,23 +58,24 @@ def run(study: Study, known: Known, clock: Clock) -> Discovery:
         except Stopped as stopped:
             undone = ["no strength was measured"] * (not sizes and bool(outcome.graph.links))
             undone += [f"only {len(samples)} of the {spec.bootstrap} subsamples were searched"] * bool(spec.bootstrap)
-            notes.append(f"{stopped}. The graph is finished, but {' and '.join(undone)}.")
-    for message in notes:
-        warn(message)
-    return Discovery(
+            text = f"{stopped}. The graph is finished, but {' and '.join(undone)}."
+            notes.append(Finding("unfinished", text, options=["time_limit"]))
+    warn(*notes)
+    problem = study.problem
+    return Record(
+        algorithm=spec.algorithm,
         alpha=float(outcome.alpha),
-        notes=study.notes + notes,
+        fdr=None if spec.fdr is None else float(spec.fdr),
+        names=study.variables,
+        target=None if problem.target is None else study.nodes.name(problem.target),
+        same_time=problem.same_time,
+        reading=study.reading,
+        knowledge=problem.knowledge.by_name(),
+        corrections=outcomes.corrections(study.notes),
+        notes=(*study.notes, *notes),
         **evidence.tables(outcome, samples, sizes, spec.search.weighs_hidden_causes),
-        _about=_about(study),
-        _observe=partial(observe.read_like_study, study),
-        _values=study.values,
-        _levels=study.level_names(),
-        _search_at=partial(_run_at, study, known),
+        provenance=provenance.describe(study),
     )
-
-
-def _run_at(study: Study, known: Known, alpha: float) -> Discovery:
-    return run(replace(study, spec=replace(study.spec, alpha=alpha)), known, start_clock(study.spec))
 
 
 def open_log(
@@ -103,23 +105,9 @@ def _search(study: Study, engine: Engine, workers: Workers, known: Known, sample
     return fdr.control(search_at, study.problem, alpha, float(spec.fdr))
 
 
-def _missingness(engine: Engine, outcome: Outcome) -> list[str]:
+def _missingness(engine: Engine, outcome: Outcome) -> list[Finding]:
     nodes = outcome.graph.nodes
     pairs = (columns for a, b in outcome.graph.links for columns in product(nodes.columns(a), nodes.columns(b)))
     if engine.options.method == "split":  # that method rejects too often on an indicator of rarely missing cells
         engine = Engine(engine.table, Options(rng=engine.options.rng), engine.cache_bytes)
     return [] if nodes.max_lag else missingness.edges_at_risk(engine.table, engine.on, pairs)
-
-
-def _about(study: Study) -> About:
-    spec, nodes, problem = study.spec, study.nodes, study.problem
-    return About(
-        spec.algorithm,
-        study.variables,
-        nodes.max_lag,
-        study.table.values.shape[1],
-        nodes.lags,
-        provenance.record(study),
-        None if problem.target is None else nodes.name(problem.target),
-        None if spec.fdr is None else float(spec.fdr),
-    )

@@ -1,20 +1,22 @@
 """From a user's time series to the table that the tests see, and the nodes of its search."""
 
-from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from kcipt_ci._utils.findings import Finding
 from kcipt_ci._utils.validation import as_list, listing
-from kcipt_ci.api.signs import higher_levels, level_names
+from kcipt_ci.api.levels import higher_levels, level_names
 from kcipt_ci.api.spec import Spec
-from kcipt_ci.api.tables import Prepared
-from kcipt_ci.data import autoregression, components, interleaving, lagging, stationarity, timeline
+from kcipt_ci.api.tables import Prepared, reading_of
+from kcipt_ci.data import autoregression, components, lagging, timeline
 from kcipt_ci.data.encoding import as_table
-from kcipt_ci.data.screening import screen
 from kcipt_ci.data.table import Table
+from kcipt_ci.detect import interleaving, matrices, outcomes, stationarity, time_axis
+from kcipt_ci.detect.screening import screen
 from kcipt_ci.effect.observations import Observations
+from kcipt_ci.exceptions import InputError
 from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.search.skeleton.lagged import Hints
 
@@ -27,34 +29,39 @@ def prepare(data: Any, spec: Spec) -> Prepared:
     lags = tuple(sorted(set(map(int, range((spec.max_lag or 0) + 1) if spec.lags is None else spec.lags)) - {0}))
     periods = sorted(set(map(float, as_list(spec.season))))
     time, runs, context = spec.time, spec.runs, spec.context
-    frame, line, notes = timeline.read(data, time, runs, context, spec.mask)
+    frames = timeline.as_frames(data)
+    outcomes.admit(matrices.find(frames[0]))
+    frame, line, axis = timeline.read(frames, time, runs, context, spec.mask)
+    notes = outcomes.admit(time_axis.find(frame, line, axis))
     labels = (time, runs, context)  # these columns are not variables, though a user may list them in categorical=
     columns = as_table(frame, [name for name in as_list(spec.categorical) if name not in labels])
     lagging.check_width(len(columns.names), len(lags))
     signs, levels = higher_levels(frame, columns), level_names(frame, columns)
-    blank, found = screen(columns, ordered=True)
-    notes += found
+    notes += screen(frame, columns, ordered=True)
     if long := [period for period in periods if period > np.ptp(line.clock) + 1]:
-        raise ValueError(
+        raise InputError(
             f"season={long[0]:g} is longer than the {np.ptp(line.clock) + 1} steps that the series span. "
-            "Give the period in steps, or use trend=True."
+            "Give the period in steps, or use trend=True.",
+            "season",
+            "trend",
         )
     if context is not None:
-        notes += interleaving.notes(columns, line, context)
-    fixed = [j for j in components.fixed_by_level(columns, line) if j not in blank]
+        notes += interleaving.find(columns, line, context)
+    notes += stationarity.fixed_by_level(columns, line, outcomes.untested(notes, columns), context)
     columns, nuisance = components.remove(columns, line, spec.trend, periods, lags[-1], spec.test.rng)
-    explained = [j for j in components.fixed_by_level(columns, line) if j not in blank + fixed]
-    notes += _unsearched(columns, fixed, explained, context)
-    blank += fixed + explained
-    notes += stationarity.notes(columns, line, spec.trend, bool(periods), context is not None)
+    notes += stationarity.fixed_by_time(columns, line, outcomes.untested(notes, columns))
+    notes += stationarity.find(columns, line, spec.trend, bool(periods), context is not None)
+    blank = outcomes.untested(notes, columns)
     categories = [name for j, name in enumerate(columns.names) if columns.categorical[j] and j not in blank]
     if categories and not components.are_long(line.level):
-        notes.append(
+        text = (
             f"The context has too many levels to allow for them in categories, so links of {listing(categories)} "
             "may be false. Code them as numbers, or leave them out."
         )
+        notes.append(Finding("short runs", text, categories))
     if spec.test.method == "split":
-        notes.append("method='split' does not allow for serial dependence, so its p-values may be too small.")
+        text = "method='split' does not allow for serial dependence, so its p-values may be too small."
+        notes.append(Finding("serial dependence", text, options=["method"]))
 
     nodes = Nodes.from_table(columns, spec.groups, lags[-1])
     variables = nodes.testable(blank)
@@ -71,22 +78,22 @@ def prepare(data: Any, spec: Spec) -> Prepared:
     )
     hints = Hints(_guesses(table, nodes, variables), persistent)
     observations = Observations(columns, nodes, levels, spec.test.rng, line, nuisance)
-    return Prepared(table, nodes, variables, notes, observations, signs=signs, hints=hints, wanted=line.wanted)
-
-
-def _unsearched(table: Table, fixed: list[int], explained: list[int], context: Hashable) -> Iterator[str]:
-    """Warn of columns that have no variation left once the context's levels, or the trend and season, are removed."""
-    if fixed:
-        yield (
-            f"Constant within each level of {context!r}: {listing((table.names[j] for j in fixed), 30)}. The effects "
-            "of such a column cannot be told from the levels that context= removes, so it gets no edges even if it "
-            "is a cause. Leave it out, or study it in a table with one row per level."
-        )
-    if explained:
-        yield (
-            f"Nothing but a trend or a season: {listing((table.names[j] for j in explained), 30)}. The effects of such "
-            "a column cannot be told from those of time, so it gets no edges even if it is a cause. Leave it out."
-        )
+    is_array = spec.mask is not None and "mask" not in axis.columns
+    reading = reading_of(
+        spec,
+        frame,
+        observations,
+        table,
+        **axis.columns,
+        lags=lags,
+        index=() if "time" in axis.columns or None in frame.index.names else tuple(frame.index.names),
+        targets="".join(np.where(axis.wanted, "1", "0")) if is_array else "",
+        trend=bool(spec.trend),
+        season=tuple(periods),
+        length=len(axis.wanted),
+        breaks=int(np.count_nonzero((np.diff(line.clock) > 1) | (np.diff(line.run) > 0))),
+    )
+    return Prepared(table, nodes, variables, notes, observations, reading, signs=signs, hints=hints)
 
 
 def _is_persistent(table: Table, j: int, line: timeline.Timeline) -> bool:

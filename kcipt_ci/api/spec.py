@@ -13,6 +13,7 @@ from kcipt_ci._utils.options import Option, check_each, declared, refuse_unknown
 from kcipt_ci._utils.validation import as_list, check_boolean, check_integer, integer_from, listing
 from kcipt_ci.citest.options import Options
 from kcipt_ci.data.foreign import to_cells
+from kcipt_ci.exceptions import InputError
 from kcipt_ci.oracle.engine import CACHE_BYTES, Path
 from kcipt_ci.search.algorithms import ALGORITHMS, Algorithm
 
@@ -29,8 +30,9 @@ def _check_seconds(name: str, value: Any) -> None:
 
 def _check_lags(name: str, lags: Any) -> None:
     if np.ndim(lags) == 0 and not isinstance(lags, set | frozenset):
-        raise ValueError(
-            f"{name} must be a list, such as [1, 2, 24]; got {lags!r}. For every lag up to one, use max_lag=."
+        raise InputError(
+            f"{name} must be a list, such as [1, 2, 24]; got {lags!r}. For every lag up to one, use max_lag=.",
+            "max_lag",
         )
     for lag in lags:
         check_integer(f"Each of {name}", lag, 0)
@@ -143,35 +145,47 @@ class Spec:
         for name, option in declared(self).items():
             if option.is_given(getattr(self, name)):
                 if option.only_for == "series" and not self.lagged:
-                    raise ValueError(f"{name} belongs to a time series. Pass max_lag too, or drop it.")
+                    raise InputError(f"{name} belongs to a time series. Pass max_lag too, or drop it.", "max_lag")
                 if name in self.search.refuses:
                     # If the chosen algorithm allows hidden causes, suggest only algorithms that allow them too.
                     alike = (key for key, each in ALGORITHMS.items() if each.gives_pag >= self.search.gives_pag)
                     others = [key for key in alike if name not in ALGORITHMS[key].refuses]
                     advice = f"one of {listing(others)}" if len(others) > 1 else f"algorithm={others[0]!r}"
-                    raise ValueError(f"algorithm={self.algorithm!r} takes no {name}. Drop it, or use {advice}.")
+                    raise InputError(
+                        f"algorithm={self.algorithm!r} takes no {name}. Drop it, or use {advice}.", "algorithm"
+                    )
         if self.interventions is not None and self.context is None:
-            raise ValueError("interventions needs context=, the column that says which condition each row is from.")
+            raise InputError(
+                "interventions needs context=, the column that says which condition each row is from.", "context"
+            )
         if self.interventions is not None and self.lagged:
             raise ValueError("interventions works on a table without lags. Drop one of the two.")
         if self.cluster is not None and self.lagged:
-            raise ValueError(
-                "cluster belongs to a table without lags. For series, name the units with runs= and context=."
+            raise InputError(
+                "cluster belongs to a table without lags. For series, name the units with runs= and context=.",
+                "runs",
+                "context",
             )
         if self.lags is not None and self.max_lag not in (None, last := max(self.lags)):
-            raise ValueError(f"lags ends at {last}, but max_lag is {self.max_lag}. Pass only one of the two.")
+            raise InputError(
+                f"lags ends at {last}, but max_lag is {self.max_lag}. Pass only one of the two.", "max_lag"
+            )
         if self._lists_lag_0 and self.same_time is False:
-            raise ValueError("lags holds 0, but same_time is False. Drop one of the two.")
+            raise InputError("lags holds 0, but same_time is False. Drop one of the two.", "same_time")
         self.check_level(self.alpha)
 
     def check_level(self, level: float, occasion: str = "") -> None:
         """Refuse a level at which the test could never reject."""
         test = self.test
         if test.method == "split" and test.null == "resampled" and level < 1 / (test.M + 1):
-            raise ValueError(
+            raise InputError(
                 f"{occasion}With M={test.M} the smallest possible p-value is {1 / (test.M + 1):.2g}, above "
                 f"alpha={level:g}, so no test could reject. Raise M, use null='gamma', or use the default, "
-                "method='adjusted'."
+                "method='adjusted'.",
+                "M",
+                "alpha",
+                "null",
+                "method",
             )
 
     @property

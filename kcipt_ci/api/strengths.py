@@ -8,7 +8,7 @@ from kcipt_ci.api.study import Study
 from kcipt_ci.oracle import measurer
 from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.protocol import Query
-from kcipt_ci.report.evidence import Size
+from kcipt_ci.record.evidence import Size
 from kcipt_ci.search.problem import Outcome
 from kcipt_ci.search.progress import Progress
 from kcipt_ci.search.runner import Test

@@ -1,14 +1,14 @@
 """A user's table, made ready for the search that a spec asks for."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from kcipt_ci._utils.findings import Finding, warn
 from kcipt_ci._utils.types import Array
-from kcipt_ci._utils.warnings import warn
 from kcipt_ci.api import series, tables
-from kcipt_ci.api.signs import Signs
+from kcipt_ci.api.levels import Signs
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.data.table import Table
 from kcipt_ci.effect.observations import Observations
@@ -16,6 +16,7 @@ from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.oracle import RANDOM_CONTROL
+from kcipt_ci.record.reading import Reading
 from kcipt_ci.search.problem import Problem
 
 
@@ -23,15 +24,15 @@ from kcipt_ci.search.problem import Problem
 class Study:
     """The immutable inputs of a search, which its result keeps.
 
-    `table` is what the tests see. `signs`, `notes`, `wanted` and `observations` are as in `tables.Prepared`.
+    `table` is what the tests see. `signs`, `notes`, `reading` and `observations` are as in `tables.Prepared`.
     """
 
     spec: Spec
     table: Table
     problem: Problem
     signs: Signs
-    notes: list[str]
-    wanted: Array | None
+    notes: list[Finding]
+    reading: Reading
     observations: Observations
 
     @property
@@ -52,11 +53,9 @@ class Study:
         column = self.nodes.columns(self.nodes.at(self.nodes.names.index(name), lag))[0]
         return self.table.values[column], self.table.categorical[column]
 
-    def level_names(self) -> dict[Hashable, dict[int, str]]:
-        """Return the names of the codes that `values` gives, for each category."""
-        levels = self.observations.levels
-        firsts = zip(self.nodes.names, (members[0] for members in self.nodes.members), strict=True)
-        return {name: dict(levels[j]) for name, j in firsts if j in levels}
+    def levels(self, name: Hashable) -> Mapping[int, str] | None:
+        """Return the names of the codes that `values` gives for a category."""
+        return self.observations.levels.get(self.observations.columns(name)[0])
 
 
 def prepare(table: Any, spec: Spec) -> Study:
@@ -78,8 +77,7 @@ def prepare(table: Any, spec: Spec) -> Study:
     target = None if spec.target is None else nodes.find(spec.target, "target")
     problem = Problem(knowledge, prepared.variables, spec.seeks_same_time_links, prepared.hints, target)
     notes = prepared.notes + [RANDOM_CONTROL] * (spec.test.distance == "random")
-    for message in notes:
-        warn(message)
+    warn(*notes)
     if spec.cache_path is not None:  # `with_alpha` must find the file from another working directory too
         spec = replace(spec, cache_path=Path(spec.cache_path).expanduser().absolute())
-    return Study(spec, prepared.table, problem, prepared.signs, notes, prepared.wanted, prepared.observations)
+    return Study(spec, prepared.table, problem, prepared.signs, notes, prepared.reading, prepared.observations)

@@ -3,22 +3,29 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from kcipt_ci._utils.findings import Finding
+from kcipt_ci._utils.hashing import digest
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import as_list, listing, position
-from kcipt_ci.api.signs import Signs, higher_levels, level_names
+from kcipt_ci.api.columns import describe
+from kcipt_ci.api.levels import Signs, higher_levels, level_names
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.data import canonical, clusters, overlap
 from kcipt_ci.data.encoding import as_frame, as_table
-from kcipt_ci.data.screening import screen
 from kcipt_ci.data.table import Table
+from kcipt_ci.detect import matrices, outcomes
+from kcipt_ci.detect.screening import screen
 from kcipt_ci.effect.observations import Observations
 from kcipt_ci.graph.experiments import Experiments
 from kcipt_ci.graph.nodes import ROW_NUMBER, Nodes
+from kcipt_ci.record.plain import plain
+from kcipt_ci.record.reading import Reading
 from kcipt_ci.search.skeleton.lagged import NO_HINTS, Hints
 
 
@@ -34,28 +41,29 @@ class Prepared:
         The variables among which edges are sought: those that have values to test.
     observations
         The data from which effects are estimated.
+    reading
+        How the table was read.
     context
         The name of the node that nothing causes.
     signs
         The higher level of each category that has two.
-    wanted
-        For a time series, which of its rows the mask lets be targets.
     """
 
     table: Table
     nodes: Nodes
     variables: list[int]
-    notes: list[str]
+    notes: list[Finding]
     observations: Observations
+    reading: Reading
     context: Hashable | None = None
     experiments: Experiments | None = None
     signs: Signs = field(default_factory=dict)
     hints: Hints = NO_HINTS
-    wanted: Array | None = None
 
 
 def prepare(data: Any, spec: Spec) -> Prepared:
     frame, context, interventions = as_frame(data), spec.context, spec.interventions
+    outcomes.admit(matrices.find(frame))
     if spec.search.context_is_variable and context is None:
         frame, context = frame.copy(), ROW_NUMBER
         frame.insert(frame.shape[1], context, np.arange(len(frame)))
@@ -66,17 +74,19 @@ def prepare(data: Any, spec: Spec) -> Prepared:
     exempt = None if context is None else position(tuple(frame.columns), context, "context")
     marked = [name for name in categorical if name in frame.columns] + [context] * (interventions is not None)
     table = replace(as_table(frame, marked), clusters=codes)
-    blank, notes = screen(table, exempt, ordered=spec.test.serial)
+    notes = screen(frame, table, exempt, ordered=spec.test.serial)
     if not spec.test.serial:  # sort after screening, since some of its checks need the rows in their original order
         table, rows = canonical.sort(table)
         frame = frame.iloc[rows]
 
     signs, levels = higher_levels(frame, table), level_names(frame, table)
     nodes = Nodes.from_table(table, spec.groups, 0)
-    variables = nodes.testable(blank)
+    variables = nodes.testable(outcomes.untested(notes, table))
     observations = Observations(table, nodes, levels, spec.test.rng)
+    cluster = None if spec.cluster is None else every[position(every, spec.cluster, "cluster")]
+    read = partial(reading_of, spec, frame, observations, cluster=cluster, context=context)
     if context is None or spec.search.context_is_variable:
-        return Prepared(table, nodes, variables, notes, observations, context, signs=signs)
+        return Prepared(table, nodes, variables, notes, observations, read(table), context, signs=signs)
     held = nodes.find(context, "context")
     contrasts = {} if interventions is None else _contrasts(frame[context], interventions, nodes, held)
     columns: dict[Hashable, Array] = {name: values for name, (values, _) in contrasts.items()}
@@ -92,14 +102,39 @@ def prepare(data: Any, spec: Spec) -> Prepared:
         variables = [variable for variable in variables if variable != held]
         # The context may well be a function of an experiment's target. That hides no edge, since the context's edges
         # are not tested, so the warning is dropped.
-        notes = [note for note in notes if not note.startswith(f"Column {context!r} is a function of")]
+        notes = [note for note in notes if (note.kind, *note.columns[:1]) != ("function", context)]
     node = nodes.names.index
     experiments = Experiments(
         held,
         {node(name): targets for name, (_, targets) in contrasts.items()},
         {(node(name), target): node(label) for (name, target), label in matched.items()},
     )
-    return Prepared(table, nodes, variables, notes, observations, context, experiments, signs)
+    acted = None if interventions is None else tuple((key, tuple(as_list(each))) for key, each in interventions.items())
+    reading = read(table, interventions=acted)
+    return Prepared(table, nodes, variables, notes, observations, reading, context, experiments, signs)
+
+
+def reading_of(spec: Spec, frame: pd.DataFrame, data: Observations, tested: Table, **particular: Any) -> Reading:
+    """Describe how the `frame` became the `data`, and then the `tested` table."""
+    names = data.table.names
+    return Reading(
+        columns=describe(frame, data.table, data.levels),
+        groups=tuple((name, tuple(names[j] for j in data.columns(name))) for name in spec.groups or ()),
+        serial=bool(spec.test.serial),
+        seed=spec.test.rng,
+        rows=tested.values.shape[1],
+        table_hash=_table_hash(tested),
+        **particular,
+    )
+
+
+def _table_hash(table: Table) -> str:
+    """Hash the columns' names, their values and the clusters. The columns' order does not matter."""
+    columns = [
+        digest(ascii(plain(name)).encode(), values) for name, values in zip(table.names, table.values, strict=True)
+    ]
+    clusters = [] if table.clusters is None else [table.clusters.astype(np.int64)]
+    return digest(*sorted(columns), *clusters).hex()
 
 
 def _contrasts(

@@ -11,6 +11,7 @@ import numpy as np
 from kcipt_ci._utils.options import Option, check_choice, check_each, declared, refuse_unknown, spellings
 from kcipt_ci._utils.types import Pairwise
 from kcipt_ci._utils.validation import check_boolean, integer_from
+from kcipt_ci.exceptions import InputError
 
 # Saved p-values are keyed on this. Raise it with any change that alters a p-value.
 ALGORITHM_VERSION = 10
@@ -70,10 +71,10 @@ class Options:
             if getattr(self, name) is not None and kernel not in ("auto", "gaussian"):
                 raise ValueError(f"{name} belongs to the Gaussian kernel. Drop it, or drop the {kernel!r} kernel.")
         if self.method == "split" and self.serial:
-            raise ValueError("method='split' has no null for serial dependence. Use method='adjusted'.")
+            raise InputError("method='split' has no null for serial dependence. Use method='adjusted'.", "method")
         for name, option in declared(self).items():
             if option.only_for == "split" and self.method != "split" and option.is_given(getattr(self, name)):
-                raise ValueError(f"{name} is an option of method='split'. Drop it, or choose that method.")
+                raise InputError(f"{name} is an option of method='split'. Drop it, or choose that method.", "method")
 
     @cached_property
     def has_default_kernels(self) -> bool:

@@ -11,14 +11,17 @@ from joblib import parallel_config
 from kcipt_ci._utils.validation import position
 from kcipt_ci.adapters import needs
 from kcipt_ci.api.check import check, lags_of
+from kcipt_ci.api.columns import matcher
 from kcipt_ci.api.discover import discover
+from kcipt_ci.api.discovery import from_file
 from kcipt_ci.cli import effects, graph_files, inputs, options, outputs
 from kcipt_ci.oracle.oracle import Oracle
+from kcipt_ci.record.reading import Layout
 from kcipt_ci.search.clock import stop_on_interrupt
 
 
 def run_test(flags: argparse.Namespace) -> None:
-    frame = inputs.read(flags)
+    frame = inputs.read(flags.file, Layout(**inputs.given(flags)))
     used = list(dict.fromkeys(flags.x + flags.y + flags.given + [flags.cluster] * bool(flags.cluster)))
     for name in used + flags.categorical:
         position(tuple(frame.columns), name, "test")
@@ -32,7 +35,7 @@ def run_test(flags: argparse.Namespace) -> None:
 
 def run_discover(flags: argparse.Namespace) -> None:
     outputs.check(flags, _is_lagged(flags), {"the input": flags.file, "the cache": flags.cache_path})
-    frame, keywords = _read_table(flags, _is_lagged(flags)), options.keywords(flags, discover)
+    (frame, layout), keywords = _read_table(flags, _is_lagged(flags)), options.keywords(flags, discover)
     if "interventions" in keywords and flags.context in frame:
         keywords["interventions"] = _by_level(keywords["interventions"], frame[flags.context])
     with ExitStack() as stack:
@@ -44,7 +47,7 @@ def run_discover(flags: argparse.Namespace) -> None:
         with stop_on_interrupt() as interrupted:
             found = discover(frame, **keywords)
             was_interrupted = interrupted.is_set()
-    outputs.deliver(found, flags)
+    outputs.deliver(from_file(found, layout), flags)
     if was_interrupted:
         raise KeyboardInterrupt
 
@@ -55,7 +58,7 @@ def run_check(flags: argparse.Namespace) -> None:
     if flags.effect is None and (flags.include or flags.exclude or flags.reference or flags.lag is not None):
         raise ValueError("--include, --exclude, --reference and --lag belong to --effect TREATMENT OUTCOME.")
     dag = graph_files.read(flags.dag) if flags.dag else list(map(_edge, flags.edge))
-    table = _read_table(flags, _is_lagged(flags) or bool(lags_of(dag)))
+    table, _ = _read_table(flags, _is_lagged(flags) or bool(lags_of(dag)))
     print(checked := check(table, dag, latent=flags.latent, related=flags.related, **options.keywords(flags, check)))
     if flags.effect:
         flags.treatment, flags.outcome = flags.effect
@@ -73,17 +76,19 @@ def _is_lagged(flags: argparse.Namespace) -> bool:
     return flags.max_lag is not None or flags.lags is not None
 
 
-def _read_table(flags: argparse.Namespace, lagged: bool) -> pd.DataFrame:
+def _read_table(flags: argparse.Namespace, lagged: bool) -> tuple[pd.DataFrame, Layout]:
     if flags.columns:
         flags.columns += [name for name in (flags.time, flags.runs, flags.context, flags.mask, flags.cluster) if name]
-    return inputs.read_series(flags) if lagged else inputs.read(flags)
+    layout = Layout(**inputs.given(flags))
+    if lagged:
+        return inputs.read_series(flags.file, layout, flags.time, flags.runs), layout
+    return inputs.read(flags.file, layout), layout
 
 
 def _by_level(interventions: dict[str, list[str]], context: pd.Series) -> dict[Any, list[str]]:
     """Key the interventions by the context's own levels, which may be numbers though the flags give text."""
-    levels = context.dropna().unique().tolist()
-    typed = {text: level for level in levels for text in (str(level).removesuffix(".0"), str(level))}
+    level = matcher(context.dropna().unique().tolist())
     found: dict[Any, list[str]] = {}
     for text, targets in interventions.items():
-        found.setdefault(typed.get(text, text), []).extend(targets)
+        found.setdefault(text if (own := level(text)) is None else own, []).extend(targets)
     return found

@@ -2,13 +2,18 @@
 
 import argparse
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from typing import Any
 
-from kcipt_ci._utils.validation import as_list
-from kcipt_ci.api.observe import load
+import pandas as pd
+
+from kcipt_ci.api.discovery import load, record_of
+from kcipt_ci.api.effects import HasEffects
 from kcipt_ci.cli import inputs, outputs
-from kcipt_ci.report import document
-from kcipt_ci.report.effects import HasEffects
+from kcipt_ci.graph.nodes import ROW_NUMBER
+from kcipt_ci.record.reading import Layout, Reading
+
+_NO_LAYOUT = {"missing", "categorical", "columns", "drop"}
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -35,26 +40,52 @@ def add_choices(group: Any) -> None:
 
 def sets(flags: argparse.Namespace, names: Iterable[Hashable]) -> tuple[list[Hashable], dict[str, Any]]:
     """Return the treatment and the outcome, and the variables to include and exclude. A name may be a number."""
-    named = document.namer(names)
+    known = {str(name): name for name in names} | {name: name for name in names if isinstance(name, str)}
+
+    def named(text: str) -> Hashable:
+        return known.get(text, text)
+
     chosen = {key: list(map(named, getattr(flags, key))) for key in ("include", "exclude")}
     return [named(flags.treatment), named(flags.outcome)], chosen
 
 
-def print_effect(graph: HasEffects, flags: argparse.Namespace, table: Any = None) -> None:
-    (treatment, outcome), chosen = sets(flags, graph._model("effect").names)
+def print_effect(
+    graph: HasEffects, flags: argparse.Namespace, names: Iterable[Hashable] = (), table: Any = None
+) -> None:
+    (treatment, outcome), chosen = sets(flags, names)
     print(graph.effect(treatment, outcome, table, lag=flags.lag, reference=flags.reference, **chosen))
 
 
 def run(flags: argparse.Namespace) -> None:
-    """Estimate an effect. The table is read with those of the search's options that the saved result records."""
     if not flags.result.lower().endswith(".json") and flags.file.lower().endswith(".json"):
         raise ValueError("The table comes first, and then the result: kcipt-ci effect TABLE RESULT TREATMENT OUTCOME.")
     found = load(flags.result)
-    about, searched = found._about, document.arguments(found._about)
-    outputs.check(flags, bool(about.lags), {"the input": flags.file})
-    flags.categorical += map(str, as_list(searched.get("categorical")))
-    flags.time, flags.runs = searched.get("time"), searched.get("runs")
-    table = inputs.read_series(flags) if about.lags else inputs.read(flags)
-    known = {str(name): name for name in about.names}
-    print_effect(found, flags, table.rename(columns=known))
+    record = record_of(found)
+    outputs.check(flags, bool(record.lags), {"the input": flags.file})
+    print_effect(found, flags, record.names, _read(flags, record.reading))
     outputs.save(found, flags)
+
+
+def _read(flags: argparse.Namespace, reading: Reading) -> pd.DataFrame:
+    """Read the file as the search did, unless its suffix or a flag says that it is laid out in another way."""
+    given, searched = inputs.given(flags), reading.file
+    # What a cell means does not depend on the layout.
+    with_na = (str(column.name) for column in reading.columns if "NA" in column.levels)
+    given["missing"] = (*searched.missing, *given.get("missing", ()))
+    given["categorical"] = (*searched.categorical, *with_na, *given.get("categorical", ()))
+    layout = plain = Layout(**given)
+    if all(getattr(searched, key) == given[key] for key in given.keys() - _NO_LAYOUT):
+        # A column that the search dropped need not be in this file, so those that it kept are listed instead.
+        kept = {*(column.name for column in reading.columns), *reading.labels.values()} - {ROW_NUMBER}
+        layout = replace(searched, drop=(), columns=tuple(sorted(map(str, kept)))) if searched.drop else searched
+        layout = replace(layout, **given)
+    time, runs = (None if name is None else str(name) for name in (reading.time, reading.runs))
+    try:
+        return inputs.read_series(flags.file, layout, time, runs) if reading.lags else inputs.read(flags.file, layout)
+    except ValueError as error:
+        if layout == plain:
+            raise
+        raise ValueError(
+            f"{error} The file was read with the search's flags. If it is laid out in another way, give a flag that "
+            "says so, such as --sep , or --skip-rows 0."
+        ) from None

@@ -6,9 +6,9 @@ import warnings
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 
-from kcipt_ci._utils.warnings import KCIPTWarning
 from kcipt_ci.cli.flags import parse
 from kcipt_ci.cli.hints import with_hints
+from kcipt_ci.exceptions import InputError, KCIPTWarning
 
 _LESS_MEMORY = "Use fewer rows, columns, lags (max_lag) or workers (n_jobs). With cache_path, a rerun goes on."
 
@@ -31,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return 2
         except (MemoryError, BrokenExecutor) as error:
             cause = "Out of memory" if isinstance(error, MemoryError) else "A worker died, perhaps for lack of memory"
-            say("error", f"{cause}. {_LESS_MEMORY}")
+            say("error", InputError(f"{cause}. {_LESS_MEMORY}", "max_lag", "n_jobs", "cache_path"))
             return 2
         except KeyboardInterrupt:
             resume = " With --cache-path, a rerun goes on from here." * ("--cache-path" in flags.available)

@@ -18,10 +18,10 @@ from typing import Any
 import pandas as pd
 from python_calamine import CalamineError
 
+from kcipt_ci._utils.findings import Finding, warn
 from kcipt_ci._utils.validation import listing
-from kcipt_ci._utils.warnings import warn
 from kcipt_ci.cli import merges
-from kcipt_ci.cli.layout import Layout
+from kcipt_ci.record.reading import Layout
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -61,10 +61,11 @@ class Sheet:
             self._path, self._sheet = path, self._book.book.get_sheet_by_name(self._name)
             others = [] if layout.sheet else names[1:]
             if filled := [name for name in others if self._book.book.get_sheet_by_name(name).height]:
-                warn(
+                text = (
                     f"Only the first sheet of {path.name}, {self._name!r}, was read, and not {listing(filled)}. "
                     "Name the one that you mean (--sheet), or put all the rows on one."
                 )
+                warn(Finding("unread sheets", text))
         except CalamineError as error:
             raise ValueError(
                 f"{path.name} is not an {path.suffix[1:]} workbook, or is damaged or locked ({error}). "
@@ -90,10 +91,11 @@ class Sheet:
         """Warn if missing values may really be merged cells. Unlike text, a sheet cannot have misaligned cells."""
         gappy = frame.columns[frame.isna().any()]
         if len(gappy) and self._sheet.merged_cell_ranges is None and self._may_have_merges():
-            warn(
+            text = (
                 f"{self._path.name} may have merged cells, and in its format all but the first of those read as empty. "
                 f"If the gaps in {listing(gappy)} are such cells, save the workbook as .xlsx."
             )
+            warn(Finding("merged cells", text, gappy))
 
     def _may_have_merges(self) -> bool:
         """calamine gives no merged ranges for .xlsb and .ods. An .ods file's XML shows whether it has any."""

@@ -8,11 +8,10 @@ from typing import Any
 import networkx as nx
 import pandas as pd
 
-from kcipt_ci.api.observe import load
+from kcipt_ci.api.discovery import Discovery, load
 from kcipt_ci.graph.labels import cell_labels, labels, unescaped
 from kcipt_ci.graph.text import is_text
 from kcipt_ci.report.export import csv_text
-from kcipt_ci.report.result import Discovery
 
 FORMS = (
     "a saved .json result, .dagitty, .dot, .graphml, or a .csv with the columns source and target or with an "

@@ -2,7 +2,7 @@
 
 import argparse
 
-from kcipt_ci.api.observe import load
+from kcipt_ci.api.discovery import load
 from kcipt_ci.cli import effects, graph_files
 
 

@@ -1,29 +1,13 @@
 """Which cells of a file mean that there is no value."""
 
-import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from kcipt_ci._utils.warnings import warn
-from kcipt_ci.cli.layout import Layout
+from kcipt_ci._utils.findings import Finding, warn
+from kcipt_ci.record.reading import Layout
 
 # pandas' own list has "None", which is an ordinary level of a category.
 USUAL = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
-
-
-def blank_out(column: pd.Series, markers: list[str], decimal: str) -> pd.Series:
-    """Set the cells that equal a marker to missing. A numeric marker matches its number, however that is stored."""
-    if not markers or types.is_bool_dtype(column) or column.dtype.kind in "mM":
-        return column
-    numeric = types.is_numeric_dtype(column)
-    text = column if numeric else column.astype(str)
-    values = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan)
-    hit = np.zeros(len(column), bool) if numeric else text.isin(markers).to_numpy()
-    # Parsers differ in the last digit, and single precision keeps seven.
-    tolerance = 1e-7 if column.dtype.kind == "f" and column.dtype.itemsize == 4 else 1e-15
-    for number in pd.to_numeric(pd.Series([marker.replace(decimal, ".") for marker in markers]), errors="coerce"):
-        hit = hit | np.isclose(values, number, rtol=tolerance, atol=0)
-    return column.mask(hit) if hit.any() else column
 
 
 def is_words(column: pd.Series) -> bool:
@@ -42,11 +26,13 @@ def settle_na(column: pd.Series, written: pd.Series, layout: Layout) -> pd.Serie
     among_codes = column.dropna().str.fullmatch("[A-Z]{2,5}").all()
     if name in layout.categorical:
         if not among_codes:
-            warn(f"'NA' in column {name!r} was read as a level. If it means no value, pass --missing NA.")
+            text = f"'NA' in column {name!r} was read as a level. If it means no value, pass --missing NA."
+            warn(Finding("NA as a level", text, [name]))
         return column.mask(na, "NA")
     if among_codes and layout.takes(name):
-        warn(
+        text = (
             f"'NA' in {na.sum()} rows of column {name!r} was read as no value, though it looks like the other levels. "
             "To keep it as a level, name the column in --categorical. Otherwise pass --missing NA."
         )
+        warn(Finding("NA as a level", text, [name]))
     return column

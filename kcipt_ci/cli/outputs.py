@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from kcipt_ci.api import discovery
+from kcipt_ci.api.discovery import Discovery
 from kcipt_ci.report import export
-from kcipt_ci.report.result import Discovery
 
 
 def add_flags(group: Any) -> None:
@@ -44,7 +45,7 @@ def save(found: Discovery, flags: argparse.Namespace) -> None:
     failures = []
     for path in sorted(map(Path, flags.output), key=lambda path: path.suffix.lower() in export.DRAWINGS):
         try:
-            export.save(found, path, flags.unrolled)
+            discovery.save(found, path, flags.unrolled)
         except (ValueError, OSError) as error:
             failures.append(getattr(error, "strerror", None) or str(error))
     if failures:

@@ -10,8 +10,10 @@ import pandas as pd
 from kcipt_ci._utils.validation import check_integer, listing, position
 from kcipt_ci.cli import formats, missing
 from kcipt_ci.cli.formats import LAYOUT_ADVICE, UNNAMED
-from kcipt_ci.cli.layout import Layout
-from kcipt_ci.data import calendar, matrices
+from kcipt_ci.data import calendar
+from kcipt_ci.data.markers import blank_out
+from kcipt_ci.detect import matrices, outcomes
+from kcipt_ci.record.reading import Layout
 
 _SEPARATOR_FLAGS = {";": "';'", "\t": "tab", ",": ",", "|": "'|'", " ": "space"}
 
@@ -27,13 +29,13 @@ def read_all(path: Path, layout: Layout, keep_blank_rows: bool = False) -> pd.Da
     check_integer("--skip-footer", layout.skip_footer, 0)
     if path.suffix.lower() in formats.PARQUET:
         frame = formats.parquet(path, layout.labels).iloc[: -layout.skip_footer or None].copy()
-        matrices.refuse(frame, path.name)
+        outcomes.admit(matrices.find(frame, path.name))
     else:
         kind = formats.Sheet if path.suffix.lower() in formats.WORKBOOKS else formats.Text
         with closing(kind(path, layout)) as source:
             frame = _read_grid(source, path, layout, keep_blank_rows)
     for j in range(frame.shape[1]):
-        frame.isetitem(j, missing.blank_out(frame.iloc[:, j], layout.missing, layout.decimal))
+        frame.isetitem(j, blank_out(frame.iloc[:, j], layout.missing, layout.decimal))
     frame = frame.set_axis([str(name).strip() for name in frame.columns], axis=1)
     if isinstance(frame.index, pd.RangeIndex):
         frame.index += 1
@@ -46,7 +48,7 @@ def select(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
         position(names, name, "--columns" if name in layout.columns else "--drop")
     frame = frame.loc[:, [layout.takes(name) for name in names]]
     if layout.decimal != ".":
-        _refuse_points(frame.drop(columns=layout.categorical, errors="ignore"), layout.decimal)
+        _refuse_points(frame.drop(columns=list(layout.categorical), errors="ignore"), layout.decimal)
     return frame
 
 
@@ -77,7 +79,7 @@ def _refuse_points(frame: pd.DataFrame, decimal: str) -> None:
 
 
 def _read_grid(source: formats.Sheet | formats.Text, path: Path, layout: Layout, keep_blank_rows: bool) -> pd.DataFrame:
-    headed, markers = not (layout.no_header or layout.names), missing.USUAL + layout.missing
+    headed, markers = not (layout.no_header or layout.names), [*missing.USUAL, *layout.missing]
     options: dict[str, Any] = {"header": 0 if headed else None, "skiprows": layout.skip_rows}
     options |= {"decimal": layout.decimal, "thousands": layout.thousands}
     options |= {"na_values": markers, "keep_default_na": False}
@@ -90,14 +92,14 @@ def _read_grid(source: formats.Sheet | formats.Text, path: Path, layout: Layout,
         raise ValueError(f"{path.name} holds no table. Check the file, --skip-rows and --skip-footer.")
     frame = frame.drop(columns=[name for name in frame if _is_unnamed(name) and frame[name].isna().all()])
     filled = frame.notna().any(axis=1)
-    matrices.refuse(frame[filled], path.name)
+    outcomes.admit(matrices.find(frame[filled], path.name))
     _check_layout(frame, path, layout)
     source.check(frame[filled], markers)
     as_read = frame.columns
     if not headed:
         if layout.names and len(layout.names) != frame.shape[1]:
             raise ValueError(f"--names has {len(layout.names)} names, and {path.name} has {frame.shape[1]} columns.")
-        frame.columns = layout.names or [f"X{j + 1}" for j in range(frame.shape[1])]
+        frame.columns = list(layout.names) or [f"X{j + 1}" for j in range(frame.shape[1])]
     written = None
     for j, (_, column) in enumerate(list(frame.items())):
         if pd.api.types.is_string_dtype(column.dropna()):

@@ -2,8 +2,8 @@
 
 import argparse
 
-from kcipt_ci._utils.warnings import warn
-from kcipt_ci.api.observe import load
+from kcipt_ci._utils.findings import warn
+from kcipt_ci.api.discovery import load, record_of
 from kcipt_ci.cli import outputs
 
 
@@ -14,7 +14,6 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     found = load(flags.file)
-    outputs.check(flags, found._about.max_lag > 0, {"the input": flags.file})
-    for note in found.notes:
-        warn(note)
+    outputs.check(flags, bool(record_of(found).lags), {"the input": flags.file})
+    warn(*found.notes)
     outputs.deliver(found, flags)

@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api import types
 
 from kcipt_ci._utils.types import Array
+from kcipt_ci.exceptions import InputError
 
 _JITTER = 0.05  # of a step: how far a timestamp may lie off the grid
 _MOST_STRAYS = 0.01  # share of the timestamps that may lie further off
@@ -92,10 +93,11 @@ def grid(stamps: pd.Index, run: Array, label: str) -> Grid:
     best = min(fits, key=faults)
     if best.strays.mean() > _MOST_STRAYS:
         at, gaps = int(fits[0].strays.argmax()), np.diff(ticks(stamps))
-        raise ValueError(
+        raise InputError(
             f"{label} is irregular: from {stamps[at - 1]} to {stamps[at]} is {gaps[at - 1] / _usual(gaps[within]):.3g} "
             f"times the usual step, and {best.strays.sum()} timestamps lie off the grid. A lag needs equal steps, so "
-            "resample the series first, or, if the rows come from several runs or subjects, name that column (runs=)."
+            "resample the series first, or, if the rows come from several runs or subjects, name that column (runs=).",
+            "runs",
         )
     if (weekdays := _weekdays(stamps)) is not None and _has_only_holidays(weekdays, within):
         # A day on which any run has a row is no holiday, so a run that lacks it has a gap.

@@ -11,6 +11,7 @@ from kcipt_ci._utils.validation import position
 from kcipt_ci.data.encoding import as_frame
 from kcipt_ci.data.foreign import to_pandas
 from kcipt_ci.data.table import LEAST_CLUSTERS
+from kcipt_ci.exceptions import InputError
 
 _ATTACHED = "(cluster)"
 
@@ -47,9 +48,10 @@ def codes(labels: Any, label: str = "cluster") -> Array:
             "Say which cluster each row belongs to, or drop those rows."
         )
     if len(names) < LEAST_CLUSTERS:
-        raise ValueError(
+        raise InputError(
             f"{label} has too few clusters: {len(names)}, and a test needs at least {LEAST_CLUSTERS}. "
-            "Drop cluster=, and condition on the labels as a categorical variable instead."
+            "Drop cluster=, and condition on the labels as a categorical variable instead.",
+            "cluster",
         )
     return np.asarray(found, np.int64)
 

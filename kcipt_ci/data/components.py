@@ -9,7 +9,6 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import scipy
 
 from kcipt_ci._utils.hashing import digest
@@ -56,12 +55,6 @@ def remove(
     values = table.values.copy()
     values[chosen] = panel.restore_means(series, timeline, max_lag, seed) if short_levels else series
     return replace(table, values=values), held
-
-
-def fixed_by_level(table: Table, timeline: Timeline) -> list[int]:
-    """Return the columns that have one value at each level of the context."""
-    by_level = pd.DataFrame(table.values.T).groupby(timeline.level)
-    return np.flatnonzero(~(by_level.max() > by_level.min()).any()).tolist()
 
 
 def are_long(groups: Array) -> bool:

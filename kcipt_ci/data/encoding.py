@@ -1,6 +1,5 @@
 """Turn a user's columns into numbers: their types, their missing cells, and what is wrong with them."""
 
-import unicodedata
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,9 @@ from pandas.api import types
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import as_list, position
-from kcipt_ci.data import artefacts, matrices
 from kcipt_ci.data.foreign import to_cells, to_pandas
 from kcipt_ci.data.table import LEAST_ROWS, Table, check_size
+from kcipt_ci.exceptions import InputError
 
 _MOST_TEXT_CODES = 20  # whole numbers held as text are codes up to this many levels, and measurements beyond
 _NUMBER_LIKE = r"[\s$€£<>(+\-−]*[.,]?\d[\d.,'’\s\u00a0\u202f]*(?:[eE][+-]?\d+)?[\s\u00a0%€)\-]*"
@@ -33,27 +32,12 @@ def as_frame(data: Any) -> pd.DataFrame:
 
 def as_table(data: Any, categorical: Any = None) -> Table:
     frame = as_frame(data)
-    matrices.refuse(frame)
     check_size(*frame.shape)
     names = tuple(frame.columns)
     marked = {position(names, name, "categorical") for name in as_list(categorical)}
     encoded = [encode(frame.iloc[:, j], f"Column {name!r}", j in marked) for j, name in enumerate(names)]
     values, kinds = zip(*encoded, strict=True)
-    notes = [note for j, kind in enumerate(kinds) if kind for note in _lookalikes(frame.iloc[:, j])]
-    notes += artefacts.notes({names[j]: values[j] for j, kind in enumerate(kinds) if not kind}, frame.index)
-    return Table(names, np.array(values), kinds, tuple(notes))
-
-
-def _lookalikes(column: pd.Series) -> list[str]:
-    """Warn of levels that are probably one level typed in two ways."""
-    seen: dict[str, Any] = {}
-    for level in column.dropna().unique():
-        first = seen.setdefault(unicodedata.normalize("NFKC", str(level)).casefold().strip().rstrip("."), level)
-        if first != level:
-            return [
-                f"Column {column.name!r} has both {first!r} and {level!r}. If they are one level, spell it one way."
-            ]
-    return []
+    return Table(names, np.array(values), kinds)
 
 
 def encode(column: pd.Series, label: str, categorical: bool = False) -> tuple[Array, bool]:
@@ -76,7 +60,9 @@ def encode(column: pd.Series, label: str, categorical: bool = False) -> tuple[Ar
     values = column.to_numpy(float, na_value=np.nan)
     if np.isinf(values).any():
         row = column.index[np.isinf(values).argmax()]
-        raise ValueError(f"{label} holds an infinite value, first in row {row}. Correct it, or mark it as missing.")
+        raise InputError(
+            f"{label} holds an infinite value, first in row {row}. Correct it, or mark it as missing.", "missing"
+        )
     return values, False
 
 
@@ -85,8 +71,9 @@ def _refuse_nested(column: pd.Series, label: str) -> None:
     if column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype):
         for row, cell in column.items():
             if isinstance(cell, list | dict | set | np.ndarray):
-                raise ValueError(
-                    f"{label} holds lists or records, first in row {row}. Leave it out, or give each part a column."
+                raise InputError(
+                    f"{label} holds lists or records, first in row {row}. Leave it out, or give each part a column.",
+                    "drop",
                 )
 
 
@@ -94,9 +81,10 @@ def _codes(column: pd.Series, label: str) -> Array:
     codes, levels = pd.factorize(column)
     present = np.count_nonzero(codes >= 0)
     if len(levels) > max(0.5 * present, LEAST_ROWS - 1):
-        raise ValueError(
+        raise InputError(
             f"{label} has {len(levels)} different values in {present} rows, such as {levels[0]!r}, so it looks like "
-            f"an id or free text, not a category. Leave it out, or convert it to numbers."
+            f"an id or free text, not a category. Leave it out, or convert it to numbers.",
+            "drop",
         )
     return np.where(codes < 0, np.nan, codes)
 
@@ -108,9 +96,11 @@ def _numbers_in_text(column: pd.Series, label: str) -> pd.Series | None:
     if not len(levels):
         return pd.Series(np.nan, column.index)
     if levels.str.fullmatch(_DATE_LIKE).mean() > 0.5:
-        raise ValueError(
+        raise InputError(
             f"{label} holds dates, such as {levels.iloc[0]!r}. Leave it out, convert it to a number, or name it "
-            "as the time column of a time series (time=)."
+            "as the time column of a time series (time=).",
+            "drop",
+            "time",
         )
     parsed = pd.to_numeric(levels, errors="coerce").astype(float)
     if parsed.notna().all():
@@ -121,11 +111,15 @@ def _numbers_in_text(column: pd.Series, label: str) -> pd.Series | None:
         return None
     strays = levels[~number_like]
     if len(strays):
-        remedy = "Mark it as missing (NaN), or correct it"
+        remedy, options = "Mark it as missing (NaN), or correct it", ["missing"]
     else:
         strays = levels[parsed.isna()]
         remedy = "Read it with its decimal mark or thousands separator, or write it like -1234.5"
-    raise ValueError(
+        options = ["decimal", "thousands"]
+    raise InputError(
         f"{label} looks numeric but holds {strays.iloc[0]!r}, first in row {strays.index[0]}. {remedy}. "
-        "If its values are categories, say so (categorical=), and if they label groups of rows, pass cluster=."
+        "If its values are categories, say so (categorical=), and if they label groups of rows, pass cluster=.",
+        *options,
+        "categorical",
+        "cluster",
     )

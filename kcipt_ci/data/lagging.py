@@ -6,15 +6,18 @@ import numpy as np
 
 from kcipt_ci.data.table import MOST_COLUMNS, Table
 from kcipt_ci.data.timeline import Timeline
+from kcipt_ci.exceptions import InputError
 
 _LEAST_ROWS = 30  # the fewest rows that must have all their lags. With fewer, not even one link could be detected
 
 
 def check_width(columns: int, lags: int) -> None:
     if (width := columns * (lags + 1)) > MOST_COLUMNS:
-        raise ValueError(
+        raise InputError(
             f"{lags} lags of {columns} columns make {width:,}, and the limit is {MOST_COLUMNS:,}. "
-            "Lower max_lag, or list only the lags that matter (lags=)."
+            "Lower max_lag, or list only the lags that matter (lags=).",
+            "max_lag",
+            "lags",
         )
 
 

@@ -24,7 +24,6 @@ class Table:
     names: tuple[Hashable, ...]
     values: Array
     categorical: tuple[bool, ...]
-    notes: tuple[str, ...] = ()
     clusters: Array | None = None
 
 

@@ -1,8 +1,8 @@
 """Put a user's rows in time: which run each belongs to, and at which step."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,11 @@ from pandas.api import types
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import position
-from kcipt_ci.data import calendar, matrices, order
+from kcipt_ci.data import calendar
 from kcipt_ci.data.encoding import as_frame
 from kcipt_ci.data.foreign import to_cells, to_pandas
 from kcipt_ci.data.table import check_size
+from kcipt_ci.exceptions import InputError
 
 # A context needs this many rows per level on average. With fewer, removing the levels' means would remove most of the
 # variation in the series.
@@ -47,15 +48,43 @@ class Timeline:
         return np.where(place[found] == place - lag, found, -1)
 
 
+class Axis(NamedTuple):
+    """Where a timeline came from.
+
+    Attributes
+    ----------
+    columns
+        The columns that serve as `time`, `runs`, `context` and `mask`, whether they were named or found.
+    has_timestamps
+        Whether the steps come from timestamps. Otherwise the rows were counted.
+    strays
+        The timestamps of the rows that lay off the grid, and were left out.
+    wanted
+        Whether each row may be a target, in the order in which the rows came.
+    """
+
+    columns: Mapping[str, Hashable]
+    has_timestamps: bool
+    strays: pd.Index
+    wanted: Array
+
+    @property
+    def time(self) -> Hashable | None:
+        return self.columns.get("time")
+
+    @property
+    def label(self) -> str:
+        return _label(self.time)
+
+
 def read(
     data: Any, time: Hashable | None, runs: Hashable | None, context: Hashable | None = None, mask: Any = None
-) -> tuple[pd.DataFrame, Timeline, list[str]]:
-    """Return the variables, their timeline and messages. The columns that the arguments name are not variables."""
+) -> tuple[pd.DataFrame, Timeline, Axis]:
+    """Return the variables, their timeline and its source. The columns that the arguments name are not variables."""
     frames, mask = as_frames(data), to_cells(mask)
     if any(set(frame.columns) != set(frames[0].columns) for frame in frames):
         raise ValueError("The runs have different columns. Give every run the same ones.")
     frame, names = pd.concat(frames), tuple(frames[0].columns)
-    matrices.refuse(frame)
     check_size(len(frame), 1)
     dated = [name for name, column in frame.items() if holds_dates(column) and name not in (runs, context)]
     named = {"time": dated[0] if time is None and len(dated) == 1 else time, "runs": runs, "context": context}
@@ -73,11 +102,11 @@ def read(
     rows = np.argsort(run, kind="stable")
     frame = frame.iloc[rows].set_index(keys["time"]) if "time" in keys else frame.iloc[rows]
     frame = frame.drop(columns=list(keys.values()), errors="ignore")
-    if "time" not in keys and not isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
-        order.check(frame, run[rows])
-    (steps, clock, strays), notes = _grid(frame.index, run[rows], keys.get("time"))
-    timeline = Timeline(*(each[~strays] for each in (run[rows], steps, clock, level[rows], wanted[rows])))
-    return frame[~strays], timeline, notes
+    run, grid = run[rows], _grid(frame.index, run[rows], keys.get("time"))
+    counted = np.arange(len(run), dtype=np.int64) - np.searchsorted(run, run)
+    steps, clock, strays = grid or (counted, counted, np.zeros(len(run), bool))
+    timeline = Timeline(*(each[~strays] for each in (run, steps, clock, level[rows], wanted[rows])))
+    return frame[~strays], timeline, Axis(keys, grid is not None, frame.index[strays], wanted)
 
 
 def as_frames(data: Any) -> list[pd.DataFrame]:
@@ -103,9 +132,11 @@ def _codes(column: pd.Series, argument: str) -> Array:
 def _levels(column: pd.Series) -> Array:
     level = _codes(column, "context")
     if (count := level.max() + 1) * _LEAST_ROWS_A_LEVEL > len(level):
-        raise ValueError(
+        raise InputError(
             f"context: column {column.name!r} has {count} different values in {len(level)} rows. With lags it must "
-            "label units, sites or regimes. For a change with time, use trend=True or season=."
+            "label units, sites or regimes. For a change with time, use trend=True or season=.",
+            "trend",
+            "season",
         )
     return level
 
@@ -127,44 +158,42 @@ def _wanted(mask: Any, frame: pd.DataFrame) -> Array:
     return values.astype(bool)
 
 
-def _grid(index: pd.Index, run: Array, time: Hashable | None) -> tuple[calendar.Grid, list[str]]:
-    label, within = "The index" if time is None else f"Time column {time!r}", np.diff(run) == 0
+def _label(time: Hashable | None) -> str:
+    return "The index" if time is None else f"Time column {time!r}"
+
+
+def _grid(index: pd.Index, run: Array, time: Hashable | None) -> calendar.Grid | None:
+    """Return where the rows lie in time, or None if the index holds no timestamps."""
+    label, within = _label(time), np.diff(run) == 0
     if time is None and index.nlevels > 1 and holds_dates(index.get_level_values(-1)):
         index = index.get_level_values(-1)
     stamps = calendar.parse(index)
     if time is None and (stamps is None or types.is_numeric_dtype(stamps)):
         counts = stamps is not None and types.is_integer_dtype(stamps) and not stamps.hasnans
         if not counts or (np.diff(calendar.ticks(stamps))[within] <= 0).any():
-            return _count_rows(index, run)
+            return None
     if stamps is None:
-        raise ValueError(
+        raise InputError(
             f"{label} must hold numbers or ISO 8601 dates (2024-01-31); it starts with {index[0]!r}. "
-            "Convert it with pandas.to_datetime, giving its format."
+            "Convert it with pandas.to_datetime, giving its format.",
+            "time_format",
         )
     if stamps.hasnans:
         raise ValueError(f"{label} has missing timestamps. Fill them in, or drop those rows.")
     if (wrong := within & ((moves := np.diff(calendar.ticks(stamps))) <= 0)).any():
         at = int(wrong.argmax())
         fault = "repeats a timestamp" if moves[at] == 0 else "is not sorted"
-        raise ValueError(
+        raise InputError(
             f"{label} {fault}: {index[at + 1]} follows {index[at]}. Sort the rows by time, oldest first, and keep one "
-            "per timestamp, or, if they come from several runs or subjects, name that column (runs=)."
+            "per timestamp, or, if they come from several runs or subjects, name that column (runs=).",
+            "runs",
         )
     try:
-        grid, notes = calendar.grid(_as_dates(stamps), run, label), []
+        return calendar.grid(_as_dates(stamps), run, label)
     except ValueError:
         if time is None and types.is_integer_dtype(stamps) and np.ptp(calendar.ticks(stamps)) == len(stamps) - 1:
-            return _count_rows(index, run)  # the index only numbers the rows, and the runs take turns unevenly
+            return None  # the index only numbers the rows, and the runs take turns unevenly
         raise
-    if grid.strays.any():
-        notes.append(
-            f"{label} has {grid.strays.sum()} timestamps off its grid, first {index[grid.strays.argmax()]}. "
-            "Those rows are left out, as gaps."
-        )
-    if gaps := np.count_nonzero((np.diff(grid.steps[~grid.strays]) > 1) & (np.diff(run[~grid.strays]) == 0)):
-        count = f"{gaps} gaps" if gaps > 1 else "1 gap"
-        notes.append(f"{label} has {count}. A row is explained by its past only if none of its lags falls in a gap.")
-    return grid, notes
 
 
 def _as_dates(stamps: pd.Index) -> pd.Index:
@@ -175,16 +204,3 @@ def _as_dates(stamps: pd.Index) -> pd.Index:
                 dates = calendar.to_dates(stamps.astype(str), layout)
                 return stamps if dates is None else dates
     return stamps
-
-
-def _count_rows(index: pd.Index, run: Array) -> tuple[calendar.Grid, list[str]]:
-    steps = np.arange(len(run), dtype=np.int64) - np.searchsorted(run, run)
-    notes = []
-    if pd.Series(run * len(run) + pd.factorize(index)[0]).duplicated().any():
-        notes.append("The index repeats, as it does when runs are stacked. If they are, name their column with runs=.")
-    if types.is_numeric_dtype(index) and order.falls(index, run):
-        notes.append(
-            "The index falls. If the rows run newest first, every arrow is reversed: sort them, oldest first. "
-            "If they are in that order, reset the index."
-        )
-    return calendar.Grid(steps, steps, np.zeros(len(run), bool)), notes

@@ -1,19 +1,20 @@
 """Estimate an effect under each adjustment that the graph allows, and warn of what makes the estimate unreliable."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from kcipt_ci._utils.findings import Finding
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.data.components import are_long
 from kcipt_ci.effect.contrast import Contrast, TooLittleDataError
 from kcipt_ci.effect.observations import MOST_LEVELS, Observations
 from kcipt_ci.effect.question import Branch, Question
 from kcipt_ci.effect.result import Effect
-from kcipt_ci.graph.adjustment import NoAdjustmentError
+from kcipt_ci.graph.adjustment import NoAdjustmentError, OpenEdgeError
 from kcipt_ci.graph.nodes import Arc
 
 _COLUMNS = ["level", "adjusted_for", "assuming", "estimate", "low", "high", "n_samples"]
@@ -22,12 +23,15 @@ _COLUMNS = ["level", "adjusted_for", "assuming", "estimate", "low", "high", "n_s
 _MOST_LOST = 0.1
 
 
-def adjustment_set(question: Question) -> tuple[list[Hashable] | None, list[str]]:
+def adjustment_set(question: Question) -> tuple[list[Hashable] | None, list[Finding]]:
     """Return a set that is valid in every graph allowed, or None, and the warnings."""
     try:
         branch = question.minimal_set()
     except NoAdjustmentError as reason:
-        return None, [f"No adjustment set is sure to give the effect of {_ends(question)}: {reason}."]
+        text = f"No adjustment set is sure to give the effect of {_ends(question)}: {reason}."
+        return None, [
+            Finding("no adjustment", text, _names(question), ["required"] * isinstance(reason, OpenEdgeError))
+        ]
     return [question.label(node) for node in branch.adjusted or ()], list(_doubtful_edges(question, [branch]))
 
 
@@ -41,7 +45,11 @@ def effect(question: Question, data: Observations, reference: Any) -> Effect:
         estimate = cache(partial(contrast.estimate, untouched=mediators))
         found = [estimate(_places(question, branch)) for branch in branches]
     except (NoAdjustmentError, TooLittleDataError) as reason:
-        note = f"There is no estimate of the effect of {_ends(question)}: {reason}."
+        text, names = f"There is no estimate of the effect of {_ends(question)}: {reason}.", _names(question)
+        if isinstance(reason, NoAdjustmentError):
+            note = Finding("no adjustment", text, names, ["tiers"])
+        else:
+            note = Finding("too little data", text, names)
         empty = pd.DataFrame(columns=_COLUMNS[len(contrast.levels) < 2 :])
         unknown = contrast.by_level([np.nan] * len(contrast.levels))
         return Effect(unknown, unknown, unknown, empty, [], [note], contrast.title)
@@ -72,6 +80,11 @@ def _ends(question: Question) -> str:
     return f"{treatment!r} on {outcome!r}" + f" at lag {lag}" * bool(question.model.lags)
 
 
+def _names(question: Question, nodes: Iterable[int] = ()) -> list[Hashable]:
+    """Return the names of the treatment, the outcome and any further `nodes`."""
+    return [question.places[node][0] for node in (question.x, question.y, *nodes)]
+
+
 def _places(question: Question, branch: Branch) -> tuple[tuple[Hashable, int], ...] | None:
     return None if branch.adjusted is None else tuple(question.places[node] for node in branch.adjusted)
 
@@ -99,63 +112,78 @@ def _deciding(question: Question, branches: list[Branch], lows: Any, highs: Any)
     return sorted(edges, key=lambda edge: width_without(edge) + width_without(edge[::-1]))
 
 
-def _open_edges(question: Question, branches: list[Branch], deciding: list[Arc]) -> Iterator[str]:
+def _open_edges(question: Question, branches: list[Branch], deciding: list[Arc]) -> Iterator[Finding]:
     if deciding:
         first, *others = (question.describe(edge, "–") for edge in deciding)
         zero = ", and zero, since the outcome may be the cause" * any(branch.may_be_reversed for branch in branches)
         remedy = f"The direction of {first} would settle it"
         if others:
             remedy = f"The direction of {first} matters most, and with {listing(others, quote=False)} would settle it"
-        yield (
+        yield Finding(
+            "open edges",
             f"Open edges allow several adjustments for the effect of {_ends(question)}, and the interval covers them "
-            f"all{zero}. {remedy}. If you know a direction, require it."
+            f"all{zero}. {remedy}. If you know a direction, require it.",
+            _names(question, (other for _, other in deciding)),
+            ["required"],
         )
 
 
-def _no_path(question: Question, branches: list[Branch]) -> Iterator[str]:
+def _no_path(question: Question, branches: list[Branch]) -> Iterator[Finding]:
     if not any(branch.mediators for branch in branches):
         start = f"The graph has no path that could carry an effect of {_ends(question)}"
         if all(branch.adjusted is None for branch in branches):
-            yield f"{start}: it says that the outcome causes the treatment, so the effect is 0 if that arrow is right."
+            end = ": it says that the outcome causes the treatment, so the effect is 0 if that arrow is right."
         else:
-            yield f"{start}. A missing edge is no proof of no effect, so it is estimated all the same."
+            end = ". A missing edge is no proof of no effect, so it is estimated all the same."
+        yield Finding("no path", start + end, _names(question))
 
 
-def _doubtful_edges(question: Question, branches: list[Branch]) -> Iterator[str]:
+def _doubtful_edges(question: Question, branches: list[Branch]) -> Iterator[Finding]:
     edges = dict.fromkeys(edge for branch in branches for edge in question.doubts(branch))
     texts = [
         f"{edge[0]!r} {edge[2]} {edge[1]!r}{f' at lag {edge[3]}' * bool(edge[3])} ({question.model.doubts[edge]})"
         for edge in edges
     ]
     if texts:
-        yield (
+        yield Finding(
+            "doubtful edges",
             f"The adjustment for the effect of {_ends(question)} rests on doubtful edges: "
-            f"{listing(texts, quote=False)}. Pass the order that you know as tiers=."
+            f"{listing(texts, quote=False)}. Pass the order that you know as tiers=.",
+            (name for edge in edges for name in edge[:2]),
+            ["tiers"],
         )
 
 
-def _about_rows(question: Question, data: Observations, branches: list[Branch], found: list[Any]) -> Iterator[str]:
+def _about_rows(question: Question, data: Observations, branches: list[Branch], found: list[Any]) -> Iterator[Finding]:
     if any(each.has_poor_overlap for estimates, _ in found for each in estimates):
-        yield (
+        yield Finding(
+            "poor overlap",
             f"Overlap is poor for the effect of {_ends(question)}: the covariates leave the treatment little room to "
             "vary, so the estimate leans on a model of the outcome, and the interval may be too narrow. Keep to the "
-            "rows in which the treatment could have been otherwise."
+            "rows in which the treatment could have been otherwise.",
+            _names(question),
         )
     names = {question.places[node][0] for branch in branches for node in branch.adjusted or ()}
-    used = [(name, 0) for name in names | {question.places[node][0] for node in (question.x, question.y)}]
+    used = [(name, 0) for name in names | set(_names(question))]
     missing = float(np.mean(np.any([np.isnan(data.values(place)).any(0) for place in used], 0)))
     if missing > _MOST_LOST:
-        yield (
+        yield Finding(
+            "incomplete rows",
             f"Missing cells leave {missing:.0%} of the rows out of the effect of {_ends(question)}. It is the effect "
-            "in the complete rows, and is biased if whether a cell is missing depends on the outcome."
+            "in the complete rows, and is biased if whether a cell is missing depends on the outcome.",
+            (name for name in question.model.names if (name, 0) in used and np.isnan(data.values((name, 0))).any()),
         )
     if data.timeline and not are_long(data.timeline.level):
-        yield (
+        yield Finding(
+            "short runs",
             f"The context has many levels with few steps each, so the effect of {_ends(question)} is approximate, and "
-            "its interval may be too narrow. Compare it with an estimator for dynamic panels."
+            "its interval may be too narrow. Compare it with an estimator for dynamic panels.",
+            _names(question),
         )
     if wide := [name for name in question.model.names if name in names and data.has_many_levels(name)]:
-        yield (
+        yield Finding(
+            "rare levels",
             f"Only the {MOST_LEVELS + 1} commonest levels of {listing(wide)} are adjusted for. The others count as the "
-            "commonest, so confounding may remain. Merge the rare levels."
+            "commonest, so confounding may remain. Merge the rare levels.",
+            wide,
         )

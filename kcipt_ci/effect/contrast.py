@@ -13,6 +13,7 @@ from kcipt_ci.effect import estimator
 from kcipt_ci.effect.estimator import Estimate
 from kcipt_ci.effect.observations import Observations
 from kcipt_ci.effect.question import Place
+from kcipt_ci.exceptions import InputError
 
 _LEAST_ROWS, _LEAST_AT_LEVEL = 30, 5  # with fewer, cross-fitting has nothing to learn from
 _MOST_LEVELS = 30  # the most levels that a treatment may have, since each needs its own propensity model
@@ -45,9 +46,10 @@ class Contrast:
             named = f" = {self.levels[0]}" if len(self.levels) == 1 else ""
             cause = f"{treatment[0]}{named}, against {self._reference},"
         elif reference is not None:
-            raise ValueError(
+            raise InputError(
                 f"reference belongs to a treatment with levels, and {treatment[0]!r} is a number. Drop it, or search "
-                "with that column in categorical=."
+                "with that column in categorical=.",
+                "categorical",
             )
         if len(of_outcome) > 2:
             raise ValueError(

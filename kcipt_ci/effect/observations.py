@@ -28,8 +28,6 @@ class Observations:
         Columns of a time series that every estimate holds fixed.
     intervened
         For each target of an experiment, the rows in which it was acted on.
-    notes
-        Warnings about a table that the search did not see.
     """
 
     table: Table
@@ -39,7 +37,6 @@ class Observations:
     timeline: Timeline | None = None
     nuisance: Table | None = None
     intervened: Mapping[Hashable, Array] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
 
     def columns(self, name: Hashable) -> tuple[int, ...]:
         return self.nodes.members[self.nodes.names.index(name)]

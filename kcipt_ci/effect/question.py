@@ -15,6 +15,7 @@ import networkx as nx
 
 from kcipt_ci._utils.validation import as_list, check_integer, listing, position
 from kcipt_ci.effect.model import Model
+from kcipt_ci.exceptions import InputError
 from kcipt_ci.graph.adjustment import Adjustment, NoAdjustmentError, OpenEdgeError, ReversedError
 from kcipt_ci.graph.edges import Edge
 from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, End, Mark, MarkedGraph, marks_of
@@ -195,9 +196,11 @@ class Question:
         if lag is not None:
             check_integer("lag", lag, 0)
             if lag and not self.model.lags:
-                raise ValueError("lag belongs to a time series. Search with max_lag, or drop it.")
+                raise InputError("lag belongs to a time series. Search with max_lag, or drop it.", "max_lag")
             if not (lag or self.model.has_same_time_links):
-                raise ValueError("lag is 0, and links within the same step were not searched. Pass same_time=True.")
+                raise InputError(
+                    "lag is 0, and links within the same step were not searched. Pass same_time=True.", "same_time"
+                )
             return int(lag)
         if not self.model.lags:
             return 0

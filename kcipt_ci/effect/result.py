@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from kcipt_ci._utils.findings import Finding
 from kcipt_ci._utils.validation import listing
 
 
@@ -45,43 +46,39 @@ class Effect:
     high: Any
     table: pd.DataFrame
     open_edges: list[tuple[Hashable, Hashable]]
-    notes: list[str]
-    _title: str
+    notes: list[Finding]
+    title: str
 
     def __repr__(self) -> str:
         count = [f"{len(self.notes)} warning{'s' * (len(self.notes) > 1)}"] * bool(self.notes)
-        return "\n".join([*lines_of(self._record()), *count])
-
-    def _record(self) -> dict[str, Any]:
-        """Return the effect in words, as a report shows it and a saved result keeps it."""
-        return {"title": self._title, "size": self._size(), "details": self._details(), "notes": list(self.notes)}
-
-    def _size(self) -> str:
-        if self.table.empty:
-            return "no estimate"
-        if not isinstance(self.estimate, pd.Series):
-            return _with_interval(self.estimate, self.low, self.high)
-        each = zip(self.estimate.index, self.estimate, self.low, self.high, strict=True)
-        return "; ".join(f"{level} {_with_interval(*numbers)}" for level, *numbers in each)
-
-    def _details(self) -> list[str]:
-        lines = []
-        for row in self.table.to_dict("records"):
-            arrows = " and ".join(f"{a} --> {b}" for a, b in row["assuming"])
-            start = f"{row['level']}: " if "level" in row else ""
-            start += f"if {arrows}: " if arrows else ""
-            if (adjusted := row["adjusted_for"]) is None:
-                lines.append(f"{start}0, since the outcome causes the treatment")
-                continue
-            how = f"adjusted for {listing(adjusted, len(adjusted), False)}" if adjusted else "unadjusted"
-            text = f"{how}, on {row['n_samples']:,} rows"
-            numbers = _with_interval(row["estimate"], row["low"], row["high"])
-            lines.append(f"{start}{numbers}, {text}" if self.open_edges else text)
-        return list(dict.fromkeys(lines))
+        return "\n".join([f"{self.title}: {size(self)}", *(f"  {line}" for line in details(self)), *count])
 
 
-def lines_of(record: dict[str, Any]) -> list[str]:
-    return [f"{record['title']}: {record['size']}", *(f"  {line}" for line in record["details"])]
+def size(effect: Effect) -> str:
+    """Return the estimate and its interval in words."""
+    if effect.table.empty:
+        return "no estimate"
+    if not isinstance(effect.estimate, pd.Series):
+        return _with_interval(effect.estimate, effect.low, effect.high)
+    each = zip(effect.estimate.index, effect.estimate, effect.low, effect.high, strict=True)
+    return "; ".join(f"{level} {_with_interval(*numbers)}" for level, *numbers in each)
+
+
+def details(effect: Effect) -> list[str]:
+    """Return a line for each adjustment."""
+    lines = []
+    for row in effect.table.to_dict("records"):
+        arrows = " and ".join(f"{a} --> {b}" for a, b in row["assuming"])
+        start = f"{row['level']}: " if "level" in row else ""
+        start += f"if {arrows}: " if arrows else ""
+        if (adjusted := row["adjusted_for"]) is None:
+            lines.append(f"{start}0, since the outcome causes the treatment")
+            continue
+        how = f"adjusted for {listing(adjusted, len(adjusted), False)}" if adjusted else "unadjusted"
+        text = f"{how}, on {row['n_samples']:,} rows"
+        numbers = _with_interval(row["estimate"], row["low"], row["high"])
+        lines.append(f"{start}{numbers}, {text}" if effect.open_edges else text)
+    return list(dict.fromkeys(lines))
 
 
 def _with_interval(estimate: float, low: float, high: float) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 
 import networkx as nx
 
+from kcipt_ci._utils.findings import Finding, warn
 from kcipt_ci._utils.validation import as_list, listing, position
-from kcipt_ci._utils.warnings import warn
 from kcipt_ci.graph import given
 from kcipt_ci.graph.edges import Edge
 from kcipt_ci.graph.matrices import Reading
@@ -60,8 +60,11 @@ def read(graph: Any, names: Sequence[Hashable], lags: Sequence[int], latent: Any
     if undeclared and not _are_plainly_unmeasured(undeclared, reading, names):
         given.refuse_unknown(undeclared, names, "dag", " If a node is unmeasured, list it in latent=.")
     if undeclared:
-        named = listing(sorted(undeclared, key=name_order))
-        warn(f"dag's nodes {named} are not in the table, so they are taken as unmeasured. Say so with latent=.")
+        named = sorted(undeclared, key=name_order)
+        text = (
+            f"dag's nodes {listing(named)} are not in the table, so they are taken as unmeasured. Say so with latent=."
+        )
+        warn(Finding("unmeasured nodes", text, named, ["latent"]))
     if reading.edges and lags and reading.edges[0].lag is None:
         raise ValueError("dag needs a lag on each edge of a time series. Write them as (source, target, lag).")
     # A pair may have both an arrow and a hidden cause.

@@ -1,7 +1,8 @@
 """What the user knows beforehand, and the order of time."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import networkx as nx
@@ -9,6 +10,18 @@ import networkx as nx
 from kcipt_ci._utils.validation import as_list, listing
 from kcipt_ci.graph.experiments import Experiments
 from kcipt_ci.graph.nodes import Nodes, Pair, pair
+
+Link = tuple[Hashable, Hashable, int]  # a source, a target and a lag
+
+
+@dataclass(frozen=True)
+class Background:
+    """The user's knowledge by name, as a result keeps it. `exogenous` includes the context, if that is a node."""
+
+    tiers: tuple[tuple[Hashable, ...], ...] = ()
+    exogenous: tuple[Hashable, ...] = ()
+    required: tuple[Link, ...] = ()
+    forbidden: tuple[Link, ...] = ()
 
 
 class Knowledge:
@@ -44,6 +57,18 @@ class Knowledge:
         self._forbidden = set(self._links(forbidden, "forbidden", range(nodes.max_lag + 1)))
         self.required_pairs = {pair(nodes.at(source, lag), target) for source, target, lag in self._required}
         self._check()
+
+    def by_name(self) -> Background:
+        names, order = self.nodes.names, sorted(range(len(self.nodes.names)), key=lambda v: min(self.nodes.members[v]))
+        levels = sorted(set(self._tier.values()))
+        return Background(
+            tuple(tuple(names[v] for v in order if self._tier.get(v) == level) for level in levels),
+            tuple(names[v] for v in order if v in self._exogenous or v == self._context),
+            *(
+                tuple((names[a], names[b], lag) for a, b, lag in sorted(each))
+                for each in (self._required, self._forbidden)
+            ),
+        )
 
     def _links(self, links: Any, argument: str, usual_lags: range) -> Iterator[tuple[int, int, int]]:
         for link in as_list(links):

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 
 import networkx as nx
 
+from kcipt_ci._utils.findings import Finding
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.nodes import Nodes, Pair, pair
 
@@ -89,7 +90,7 @@ class MarkedGraph:
         self.colliders: set[tuple[int, int, int]] = set()
         self.chances: dict[Pair, float] = {}
         self.hidden_chances: dict[Pair, float] = {}
-        self.notes: list[str] = []
+        self.notes: list[Finding] = []
         self._marks: dict[End, Mark] = {}
         self._bases: dict[End, Basis] = {}
 

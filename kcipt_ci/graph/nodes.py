@@ -138,6 +138,10 @@ class Nodes:
     def in_table_order(self) -> tuple[Hashable, ...]:
         return tuple(self.names[v] for v in sorted(range(len(self.names)), key=lambda v: min(self.members[v])))
 
+    def names_in(self, links: Iterable[Iterable[int]]) -> list[Hashable]:
+        """Return the variables at the ends of the links, by name."""
+        return sorted({self.name(node) for link in links for node in link}, key=name_order)
+
     def describe(self, link: Pair) -> str:
         a, b = self.in_reading_order(link)
         return f"{self.name(a)!r}–{self.name(b)!r}" + (f" at lag {self.lag(a)}" if self.lag(a) else "")

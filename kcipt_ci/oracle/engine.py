@@ -20,6 +20,7 @@ from kcipt_ci.citest.options import ALGORITHM_VERSION, Options
 from kcipt_ci.citest.result import SMALLEST_PVALUE, Result
 from kcipt_ci.data import canonical
 from kcipt_ci.data.table import LEAST_CLUSTERS, LEAST_ROWS, Table, check_size
+from kcipt_ci.exceptions import InputError
 from kcipt_ci.oracle.cache import Cache
 from kcipt_ci.oracle.protocol import Query
 from kcipt_ci.oracle.store import Store
@@ -49,9 +50,10 @@ def by_set(query: Query) -> tuple[tuple[int, ...], Query]:
 def _check_rows(n: int, options: Options) -> None:
     check_size(n, 1)
     if options.method == "split" and n > split.MOST_ROWS:
-        raise ValueError(
+        raise InputError(
             f"method='split' is quadratic in memory and takes at most {split.MOST_ROWS:,} rows; the data have {n:,}. "
-            "Use the default, method='adjusted'."
+            "Use the default, method='adjusted'.",
+            "method",
         )
 
 
@@ -73,9 +75,15 @@ class Engine:
         _check_rows(len(self.times), options)
         self._clusters = None if table.clusters is None else Clusters(table.clusters[self.times])
         if self._clusters and options.method == "split":
-            raise ValueError("method='split' has no null for clustered rows. Use method='adjusted', or drop cluster=.")
+            raise InputError(
+                "method='split' has no null for clustered rows. Use method='adjusted', or drop cluster=.",
+                "method",
+                "cluster",
+            )
         if cache_path is not None and options.has_callable:
-            raise ValueError("cache_path cannot tell one callable kernel or distance from another. Drop one of them.")
+            raise InputError(
+                "cache_path cannot tell one callable kernel or distance from another. Drop one of them.", "cache_path"
+            )
         self.results = Cache(cache_bytes // _RESULTS_SHARE)
         self.work = Cache(cache_bytes - self.results.max_bytes)
         self.store = None if cache_path is None else Store(cache_path)

@@ -1,4 +1,4 @@
-"""Warn of edges that missing cells may have made.
+"""Find edges that missing cells may have made.
 
 A test keeps the rows where its columns are present, so it also conditions on their indicators of missingness. If one
 of those is a common effect of X and Y, or descends from one, X and Y are dependent in the rows kept. The indicator then
@@ -9,9 +9,11 @@ depend.
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
+from kcipt_ci._utils.findings import Finding
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.citest.options import Options
 from kcipt_ci.data.table import LEAST_ROWS, Table
@@ -26,8 +28,10 @@ _MOST_WARNINGS = 5  # columns that get a message each. The rest share one
 _RECIPE = ", as from scikit-learn's IterativeImputer(sample_posterior=True). The manual's real-rows.md has a recipe."
 
 
-def edges_at_risk(table: Table, tester_on: Callable[[Table], Tester], pairs: Iterable[tuple[int, int]]) -> list[str]:
-    """Return warnings that name the adjacent `pairs` of columns which may be an effect of deleting rows."""
+def edges_at_risk(
+    table: Table, tester_on: Callable[[Table], Tester], pairs: Iterable[tuple[int, int]]
+) -> list[Finding]:
+    """Return findings that name the adjacent `pairs` of columns which may be an effect of deleting rows."""
     edges = sorted({(min(pair), max(pair)) for pair in pairs})
     around: dict[int, set[int]] = defaultdict(set)
     for a, b in edges:
@@ -47,25 +51,27 @@ def edges_at_risk(table: Table, tester_on: Callable[[Table], Tester], pairs: Ite
             if risky:
                 found[j] = sorted((k for k in pvalues if pvalues[k] < bar), key=pvalues.__getitem__), risky
 
-    def advice(risky: Iterable[tuple[int, int]]) -> str:
+    def finding(start: str, columns: list[int]) -> Finding:
+        risky = sorted({edge for j in columns for edge in found[j][1]})
         named = listing((f"{table.names[a]} --- {table.names[b]}" for a, b in risky), 30, quote=False)
-        return (
-            f"Tests leave those rows out, which can make false edges. At risk: {named}. "
-            f"Compare with a search on imputed data{_RECIPE}"
+        return Finding(
+            "missingness",
+            f"{start} Tests leave those rows out, which can make false edges. At risk: {named}. "
+            f"Compare with a search on imputed data{_RECIPE}",
+            (table.names[j] for j in chain(columns, *risky)),
         )
 
     first, rest = list(found)[:_MOST_WARNINGS], list(found)[_MOST_WARNINGS:]
-    messages = [
-        f"Whether {table.names[j]!r} is missing depends on {listing(table.names[k] for k in found[j][0])}. "
-        + advice(found[j][1])
+    findings = [
+        finding(
+            f"Whether {table.names[j]!r} is missing depends on {listing(table.names[k] for k in found[j][0])}.", [j]
+        )
         for j in first
     ]
     if rest:
-        messages.append(
-            f"Whether {listing((table.names[j] for j in rest), 30)} are missing also depends on other columns. "
-            + advice(sorted({edge for j in rest for edge in found[j][1]}))
-        )
-    return messages
+        names = listing((table.names[j] for j in rest), 30)
+        findings.append(finding(f"Whether {names} are missing also depends on other columns.", rest))
+    return findings
 
 
 def _test_indicators(
@@ -89,10 +95,10 @@ def _test_indicators(
     return pvalues
 
 
-def check_one_test(table: Table, options: Options, query: Query, checks: int) -> list[str]:
-    """Return a warning if deleting rows may have made the dependence that one test found.
+def check_one_test(table: Table, options: Options, query: Query, checks: int) -> list[Finding]:
+    """Return a finding if deleting rows may have made the dependence that one test found.
 
-    The warning needs a column's indicator of missingness to depend on each of X and Y that does not hold that column,
+    The finding needs a column's indicator of missingness to depend on each of X and Y that does not hold that column,
     given the rest of Z. The level has Bonferroni's correction for the number of `checks`. These tests use the default
     method, whatever the `options`, since the others may not hold their level.
     """
@@ -114,9 +120,10 @@ def check_one_test(table: Table, options: Options, query: Query, checks: int) ->
         if all(not result.flag and result.pvalue < _FALSE_ALARMS / checks for _, result in answers):
             x, y = (listing(table.names[k] for k in side) for side in (query.x, query.y))
             causes = listing(table.names[k] for side in sides for k in side)
-            return [
+            text = (
                 f"Whether {table.names[j]!r} is missing depends on {causes}. "
                 f"The test leaves those rows out, so the dependence of {x} and {y} may be false. "
                 f"Compare with a test on imputed data{_RECIPE}"
-            ]
+            )
+            return [Finding("missingness", text, (table.names[k] for k in (j, *query.x, *query.y)))]
     return []

@@ -7,24 +7,28 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from kcipt_ci._utils.findings import Finding, WarnOnce, warn
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import as_list, listing, position
-from kcipt_ci._utils.warnings import WarnOnce, warn
 from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import Result
 from kcipt_ci.data import clusters
 from kcipt_ci.data.encoding import as_frame, as_table, encode
 from kcipt_ci.data.foreign import to_pandas
-from kcipt_ci.data.screening import screen, screen_rows
 from kcipt_ci.data.table import Table, check_size
+from kcipt_ci.detect import matrices, outcomes
+from kcipt_ci.detect.screening import screen, screen_rows
+from kcipt_ci.exceptions import InputError
 from kcipt_ci.oracle import missingness
 from kcipt_ci.oracle.engine import CACHE_BYTES, Engine, Path
 from kcipt_ci.oracle.protocol import Query
 
-RANDOM_CONTROL = (
+RANDOM_CONTROL = Finding(
+    "random control",
     "distance='random' permutes without regard to Z, so it is only a control. With method='adjusted' the regression "
     "alone then adjusts for Z. With method='split' nothing does, and it tests whether one variable is independent of "
-    "the other and Z together."
+    "the other and Z together.",
+    options=["distance", "method"],
 )
 # Below this p-value, a test that left out incomplete rows is checked for a dependence caused by that. A higher value
 # would cover tests at higher significance levels, and cost time.
@@ -147,11 +151,10 @@ def kcipt(
     if result.flag == "too few rows":
         few = "rows" if codes is None else "rows or clusters"
         raise ValueError(f"Too few {few}: only {result.n_samples} rows have no missing cell. Fill in or drop a column.")
-    messages = [] if settings.serial else screen_rows(table)
+    if not settings.serial:
+        warn(*screen_rows(table))
     if result.pvalue < _DEPENDENT and result.n_samples < lengths["x"]:
-        messages += missingness.check_one_test(table, settings, query, len(names) ** 2)
-    for message in messages:
-        warn(message)
+        warn(*missingness.check_one_test(table, settings, query, len(names) ** 2))
     return result
 
 
@@ -211,6 +214,7 @@ class Oracle:
             as_frame(data),
         )
         frame, codes = clusters.split_off(whole, cluster)
+        outcomes.admit(matrices.find(frame))
         self._names = tuple(whole.columns)
         self._cluster = None if cluster is None else position(self._names, cluster, "cluster")
         marked = {position(self._names, name, "categorical") for name in as_list(categorical)} - {self._cluster}
@@ -218,8 +222,7 @@ class Oracle:
         self._engine = Engine(table, settings, cache_bytes, cache_path)
         self._warn_once = WarnOnce()
         self._checked: set[Query] = set()
-        for message in screen(table, ordered=settings.serial)[1]:
-            warn(message)
+        warn(*screen(frame, table, ordered=settings.serial))
 
     def __call__(self, x: Any, y: Any, given: Any = ()) -> float:
         """Return the p-value of X ⟂ Y | given.
@@ -281,16 +284,16 @@ class Oracle:
                 f"Column {names[min(shared)]!r} is both tested and given. Remove it from the conditioning set."
             )
         if third and self._engine.options.distance == "random":
-            self._warn_once("random", RANDOM_CONTROL)
+            self._warn_once(RANDOM_CONTROL)
         query = Query.from_columns(first, second, third)
         result = self._engine.result(query)
         if result.flag == "too few rows":
-            used = listing(names[j] for j in first | second | third)
-            self._warn_once(
-                result.flag,
-                f"Too few rows: only {result.n_samples} are complete in {used}. "
-                "Such tests report dependence, so that a search keeps the edge.",
+            used = [names[j] for j in first | second | third]
+            text = (
+                f"Too few rows: only {result.n_samples} are complete in {listing(used)}. "
+                "Such tests report dependence, so that a search keeps the edge."
             )
+            self._warn_once(Finding("too few rows", text, used))
         elif result.pvalue < _DEPENDENT and result.n_samples < len(self._engine.times):
             self._check_deletion(query)
         return result
@@ -303,16 +306,16 @@ class Oracle:
         table, pair = self._engine.table, query._replace(z=())
         if pair not in self._checked:
             self._checked.add(pair)
-            for message in missingness.check_one_test(table, self._engine.options, query, len(table.names) ** 2):
-                warn(message)
+            warn(*missingness.check_one_test(table, self._engine.options, query, len(table.names) ** 2))
 
     def _position(self, name: Any, argument: str) -> int:
         """Find a column of the user's table in the engine's, which lacks the clusters' labels."""
         j = position(self._names, name, argument)
         if j == self._cluster:
-            raise ValueError(
+            raise InputError(
                 f"{argument}: column {self._names[j]!r} labels the clusters, so it is not a variable. "
-                "Leave it out of the test, or drop cluster=."
+                "Leave it out of the test, or drop cluster=.",
+                "cluster",
             )
         return j - (self._cluster is not None and j > self._cluster)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from kcipt_ci.citest.result import Result
+from kcipt_ci.exceptions import InputError
 
 MOST_IN_A_TEST = 100  # columns in each of X, Y and Z
 
@@ -20,9 +21,10 @@ class Query(NamedTuple):
         first, second, given = tuple(sorted(set(x))), tuple(sorted(set(y))), tuple(sorted(set(z)))
         if (width := max(len(first), len(second), len(given))) > MOST_IN_A_TEST:
             name = "X" if width == len(first) else "Y" if width == len(second) else "The conditioning set"
-            raise ValueError(
+            raise InputError(
                 f"{name} has {width} columns, and the limit is {MOST_IN_A_TEST}. "
-                "Use fewer (max_depth bounds a search's sets), or their leading principal components."
+                "Use fewer (max_depth bounds a search's sets), or their leading principal components.",
+                "max_depth",
             )
         return cls(min(first, second), max(first, second), given)
 

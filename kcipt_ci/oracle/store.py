@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from kcipt_ci.citest.result import Result
+from kcipt_ci.exceptions import InputError
 
 APPLICATION_ID = 0x4B434950  # "KCIP"
 FORMAT_VERSION = 1
@@ -104,9 +105,10 @@ class Store:
         except (sqlite3.DatabaseError, struct.error) as error:
             # Never advise deleting: the file may be the user's table, or a cache that another run is filling.
             remedy = _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "Choose another path.")
-            raise ValueError(
+            raise InputError(
                 f"cache_path {str(self.path)!r} cannot serve as a kcipt_ci cache: {error}. "
-                f"It was left as it is. {remedy}"
+                f"It was left as it is. {remedy}",
+                "cache_path",
             ) from None
 
 

@@ -1,1 +1,1 @@
-"""A search's outcome as tables, files and pictures."""
+"""A record as text, files and pictures, and a saved record opened again."""

@@ -4,20 +4,19 @@ import csv
 import io
 from collections.abc import Hashable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import networkx as nx
 import pandas as pd
 
+from kcipt_ci.graph import convert
 from kcipt_ci.graph.edges import PROBABILITIES, PROBABILITY, direction
 from kcipt_ci.graph.labels import cell_labels, labels
 from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, marks_of
-from kcipt_ci.graph.nodes import name_order
 from kcipt_ci.graph.text import DOT_STAMP, as_dagitty, quoted
+from kcipt_ci.record.reading import Data
+from kcipt_ci.record.record import Record
 from kcipt_ci.report import destination, document, style
-
-if TYPE_CHECKING:
-    from kcipt_ci.report.result import Discovery
 
 FORMAT_VERSION = 1  # of CSV, GraphML and DOT
 DRAWINGS = (".html", ".png", ".svg", ".pdf")
@@ -31,24 +30,33 @@ def check_path(path: Path) -> None:
     destination.check(path.expanduser())
 
 
-def save(found: "Discovery", path: Path, unrolled: bool = False) -> None:
+def save(record: Record, path: Path, data: Data | None = None, unrolled: bool = False) -> None:
+    """Write the format of the path's suffix. Only the web page shows the `data`."""
     check_path(path)
     suffix = path.suffix.lower()
     if suffix in DRAWINGS:
         from kcipt_ci.report import page, plot  # these load matplotlib
 
-        lags = found._about.lags if unrolled else ()
-        picture = plot.render(found._names, found._drawn, lags, "svg" if suffix == ".html" else suffix[1:])
-        content = page.render(found, picture.decode()) if suffix == ".html" else picture
+        picture = plot.render(record, unrolled, "svg" if suffix == ".html" else suffix[1:])
+        content = page.render(record, picture.decode(), data) if suffix == ".html" else picture
     else:
-        content = _WRITERS[suffix](found)
+        content = _WRITERS[suffix](record)
     destination.write(path.expanduser(), content)
 
 
-def _labels(found: "Discovery") -> dict[Hashable, str]:
-    """Return each name's text, sorted by name so that no file depends on the order of the table's columns."""
-    text = labels(found._about.names)
-    return {name: text[name] for name in sorted(text, key=name_order)}
+def as_networkx(record: Record) -> nx.DiGraph:
+    return convert.to_networkx(list(record.names), record.edges.assign(**_probabilities(record)), bool(record.lags))
+
+
+def _probabilities(record: Record) -> dict[str, Any]:
+    """Return the columns that other programs get beside the edges, if the search weighed the directions."""
+    weighed = PROBABILITIES if record.search.weighs_directions else ()
+    return {name: record.evidence[name].to_numpy() for name in weighed if name in record.evidence}
+
+
+def _labels(record: Record) -> dict[Hashable, str]:
+    text = labels(record.names)
+    return {name: text[name] for name in record.sorted_names}
 
 
 def csv_text(table: pd.DataFrame, names: Iterable[str], **options: Any) -> str:
@@ -59,17 +67,17 @@ def csv_text(table: pd.DataFrame, names: Iterable[str], **options: Any) -> str:
     return str(table.to_csv(quoting=csv.QUOTE_NONNUMERIC if "\r" in "".join(names) else csv.QUOTE_MINIMAL, **options))
 
 
-def _csv(found: "Discovery") -> bytes:
-    text = cell_labels(found._about.names)
-    named = {end: [text[name] for name in found.edges[end]] for end in ("source", "target")}
+def _csv(record: Record) -> bytes:
+    text = cell_labels(record.names)
+    named = {end: [text[name] for name in record.edges[end]] for end in ("source", "target")}
     # A column that earlier releases lacked goes last, so that the others keep their places.
-    later = {name: column.to_numpy() for name, column in found._exported.items() if name not in found.edges}
-    table = found.edges.assign(**named, format_version=FORMAT_VERSION, **cast(dict[str, Any], later))
+    later = {name: column for name, column in _probabilities(record).items() if name not in record.edges}
+    table = record.edges.assign(**named, format_version=FORMAT_VERSION, **later)
     return csv_text(table, text.values(), index=False).encode()
 
 
-def _graphml(found: "Discovery") -> bytes:
-    graph, text = found.graph, _labels(found)
+def _graphml(record: Record) -> bytes:
+    graph, text = as_networkx(record), _labels(record)
     copy = type(graph)(format_version=FORMAT_VERSION)
     copy.add_nodes_from(text.values())
     for number, (source, target, data) in enumerate(graph.edges(list(text), data=True)):
@@ -78,12 +86,12 @@ def _graphml(found: "Discovery") -> bytes:
     return file.getvalue().replace(b">nan</data>", b">NaN</data>")  # XML Schema's spelling, the only one Java reads
 
 
-def _dot(found: "Discovery") -> bytes:
-    text = _labels(found)
+def _dot(record: Record) -> bytes:
+    text = _labels(record)
     lines = [f'  comment="{DOT_STAMP} {FORMAT_VERSION}";']
     lines += [f"  {quoted(label)} [label={quoted(label.replace('&', '&amp;'))}];" for label in text.values()]
-    weighed = PROBABILITY in found._exported
-    for row in (found._drawn if weighed else found.edges).to_dict("records"):
+    weighed = PROBABILITY in _probabilities(record)
+    for row in (record.evidence if weighed else record.edges).to_dict("records"):
         source, target = quoted(text[row["source"]]), quoted(text[row["target"]])
         tail, head = (_DOT_MARKS[mark] for mark in marks_of(row["kind"]))
         more = f', label="{row["lag"]}"' if row["lag"] else ""
@@ -96,8 +104,8 @@ def _dot(found: "Discovery") -> bytes:
     return "\n".join(["digraph {", *lines, "}\n"]).encode()
 
 
-def _dagitty(found: "Discovery") -> bytes:
-    return as_dagitty(_labels(found), found.edges, found._about.is_pag).encode()
+def _dagitty(record: Record) -> bytes:
+    return as_dagitty(_labels(record), record.edges, record.search.gives_pag).encode()
 
 
 _WRITERS = {".csv": _csv, ".json": document.as_json, ".graphml": _graphml, ".dot": _dot, ".dagitty": _dagitty}

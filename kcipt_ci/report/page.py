@@ -6,19 +6,19 @@ from collections.abc import Hashable, Iterator, Mapping
 from importlib.resources import files
 from numbers import Integral, Real
 from string import Template
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from kcipt_ci.graph.edges import HIDDEN, PROBABILITIES, PROBABILITY
 from kcipt_ci.graph.labels import labels, printable, probability
 from kcipt_ci.graph.marks import ARROW, marks_of
-from kcipt_ci.report import layout, scatter
-from kcipt_ci.report.document import plain
-from kcipt_ci.report.evidence import DOUBT, LEVELS, PARTNERS, partner_texts
-
-if TYPE_CHECKING:
-    from kcipt_ci.report.result import Discovery
+from kcipt_ci.record.effects import KeptEffect
+from kcipt_ci.record.evidence import DOUBT, LEVELS, PARTNERS, partner_texts
+from kcipt_ci.record.plain import plain
+from kcipt_ci.record.reading import Data, Layout
+from kcipt_ci.record.record import Record
+from kcipt_ci.report import layout, scatter, summary
 
 _ABOUT_COLUMNS = {
     (*LEVELS,): " At a category of two levels, the sign refers to the level that is listed.",
@@ -30,22 +30,22 @@ _ABOUT_COLUMNS = {
 }
 
 
-def render(found: "Discovery", picture: str) -> bytes:
-    """`picture` is the graph as an SVG document."""
-    about, drawn = found._about, found._drawn
-    label = {name: _text(text) for name, text in labels(about.names).items()}
-    edges, columns = layout.records(about.names, drawn), _columns(drawn, bool(about.max_lag))
-    edges = [edge | {PARTNERS: ", ".join(partner_texts(edge, bool(about.max_lag)))} for edge in edges]
+def render(record: Record, picture: str, data: Data | None) -> bytes:
+    """`picture` is the graph as an SVG document. Without the `data` there are no scatter plots."""
+    lagged, effects = bool(record.lags), record.valid_effects
+    label = {name: _text(text) for name, text in labels(record.names).items()}
+    edges, columns = layout.records(record.names, record.evidence), _columns(record.evidence, lagged)
+    edges = [edge | {PARTNERS: ", ".join(partner_texts(edge, lagged))} for edge in edges]
     page = Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
-        summary=_text(repr(found).partition("\n")[0]),
-        warnings="".join(f"<li>{_text(note)}</li>" for note in found.notes) or '<li class="none">None.</li>',
-        effects="<h2>Effects</h2>" * bool(found._effects) + "".join(map(_effect, found._effects)),
+        summary=_text(summary.headline(record)),
+        warnings="".join(f"<li>{_text(note)}</li>" for note in record.notes) or '<li class="none">None.</li>',
+        effects="<h2>Effects</h2>" * bool(effects) + "".join(map(_effect, effects)),
         picture=picture[picture.index("<svg") :],
         columns="".join(text for names, text in _ABOUT_COLUMNS.items() if set(names) & set(columns)),
         header="".join(f'<th scope="col"><button>{_text(name)}</button></th>' for name in columns),
-        rows="\n".join(_row(i, edge, columns, label, found._values is not None) for i, edge in enumerate(edges)),
-        plots="\n".join(_plots(found, edges, label)),
-        methods="\n".join(f'<tr><th scope="row">{_text(k)}</th><td>{_text(v)}</td></tr>' for k, v in _methods(found)),
+        rows="\n".join(_row(i, edge, columns, label, data is not None) for i, edge in enumerate(edges)),
+        plots="\n".join(_plots(data, edges, label)),
+        methods="\n".join(f'<tr><th scope="row">{_text(k)}</th><td>{_text(v)}</td></tr>' for k, v in _methods(record)),
     )
     return page.encode()
 
@@ -54,9 +54,9 @@ def _text(value: object) -> str:
     return html.escape(printable(value))
 
 
-def _effect(record: Mapping[str, Any]) -> str:
-    details, notes = ("".join(f"<li>{_text(line)}</li>" for line in record[key]) for key in ("details", "notes"))
-    heading = f"<h3>{_text(record['title'])}: {_text(record['size'])}</h3>"
+def _effect(effect: KeptEffect) -> str:
+    details, notes = ("".join(f"<li>{_text(line)}</li>" for line in lines) for lines in (effect.details, effect.notes))
+    heading = f"<h3>{_text(effect.title)}: {_text(effect.size)}</h3>"
     return f'<section class="effect">{heading}<ul>{details}</ul><ul class="warnings">{notes}</ul></section>'
 
 
@@ -96,9 +96,8 @@ def _row(number: int, edge: dict[str, Any], columns: list[str], label: Mapping[H
     return f"<tr>{''.join(cells)}</tr>"
 
 
-def _plots(found: "Discovery", edges: list[dict[str, Any]], label: Mapping[Hashable, str]) -> Iterator[str]:
-    values = found._values
-    if values is None:
+def _plots(data: Data | None, edges: list[dict[str, Any]], label: Mapping[Hashable, str]) -> Iterator[str]:
+    if data is None:
         yield "<p>This result was opened from a file, which holds no data to plot.</p>"
         return
 
@@ -109,10 +108,10 @@ def _plots(found: "Discovery", edges: list[dict[str, Any]], label: Mapping[Hasha
         source, target = (edge["source"], edge["lag"]), (edge["target"], 0)
         into = [each for each in edges if each["target"] is edge["target"] and marks_of(each["kind"])[1] is ARROW]
         others = [(each["source"], each["lag"]) for each in into if each is not edge]
-        x, y = values(*source), values(*target)
-        x_levels, y_levels = (found._levels.get(name) for name, _ in (source, target))
+        x, y = data.values(*source), data.values(*target)
+        x_levels, y_levels = (data.levels(name) for name, _ in (source, target))
         panels = [(scatter.svg(x, y, x_levels, y_levels), "Unadjusted")]
-        if left := scatter.adjusted(x, y, [values(*other) for other in others]):
+        if left := scatter.adjusted(x, y, [data.values(*other) for other in others]):
             panels.append(
                 (
                     scatter.svg(*left, x_levels if x[1] else None),
@@ -126,13 +125,16 @@ def _plots(found: "Discovery", edges: list[dict[str, Any]], label: Mapping[Hasha
         )
 
 
-def _methods(found: "Discovery") -> Iterator[tuple[str, str]]:
-    yield from (("algorithm", found._about.algorithm), ("alpha", f"{found.alpha:g}"))
-    if not (made := plain(found._about.provenance)):
+def _methods(record: Record) -> Iterator[tuple[str, str]]:
+    yield from (("algorithm", record.algorithm), ("alpha", f"{record.alpha:g}"))
+    yield from (("corrected", correction) for correction in record.corrections)
+    if flags := {key: each for key, each in vars(record.reading.file).items() if each != getattr(Layout, key)}:
+        yield "file read with", json.dumps(flags, ensure_ascii=False)
+    if not (made := plain(record.provenance)):
         yield "options and versions", "The file that this result came from does not record them."
         return
     settings = made.pop("arguments", {}) | made.pop("options", {})
-    if settings.get("alpha") != found.alpha:  # `fdr` lowered it
+    if settings.get("alpha") != record.alpha:  # `fdr` lowered it
         settings["first alpha"] = settings.get("alpha")
     for name, value in settings.items():
         if name not in ("algorithm", "alpha") and value not in (None, [], {}):

@@ -2,18 +2,18 @@
 
 import io
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import matplotlib
 import numpy as np
-import pandas as pd
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, FancyBboxPatch, Polygon
 
 from kcipt_ci.graph.marks import ARROW, CIRCLE, marks_of
+from kcipt_ci.record.record import Record
 from kcipt_ci.report import layout, style
 from kcipt_ci.report.view import WHOLE, View
 
@@ -31,9 +31,9 @@ _SAVING: dict[Any, Any] = {"svg.fonttype": "none", "pdf.fonttype": 42, "svg.hash
 _NO_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
-def render(names: list[Any], edges: pd.DataFrame, lags: Sequence[int], kind: str) -> bytes:
+def render(record: Record, unrolled: bool, kind: str) -> bytes:
     """Return the picture as "png", "svg" or "pdf". In the last two, names stay text that can be searched and edited."""
-    figure, file = draw(names, edges, lags, None, Figure).figure, io.BytesIO()
+    figure, file = draw(record, unrolled, None, Figure).figure, io.BytesIO()
     dpi = min(_DPI, np.sqrt(_MOST_PIXELS / figure.get_size_inches().prod()))
     with matplotlib.rc_context(_SAVING), warnings.catch_warnings():
         if kind == "svg":
@@ -43,15 +43,14 @@ def render(names: list[Any], edges: pd.DataFrame, lags: Sequence[int], kind: str
 
 
 def draw(
-    names: list[Any],
-    edges: pd.DataFrame,
-    lags: Sequence[int],
+    record: Record,
+    unrolled: bool,
     ax: Any,
     new_figure: Callable[..., Any] = pyplot.figure,
     view: View = WHOLE,
 ) -> Any:
-    """Draw the summary graph, or with `lags` the graph unrolled in time."""
-    names, rows = view.part(names, edges)
+    """Draw the summary graph, or the graph `unrolled` in time."""
+    (names, rows), lags = view.part(record.sorted_names, record.evidence), record.lags if unrolled else ()
     scene = (
         layout.unrolled(names, rows, lags, view.labels)
         if lags

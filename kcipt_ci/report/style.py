@@ -4,10 +4,10 @@ from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from kcipt_ci.graph.edges import direction
 from kcipt_ci.graph.labels import probability
+from kcipt_ci.record.doubts import figure, in_figures
 
 INK = "#25313d"
 # Okabe and Ito's blue and vermilion, which every common kind of colour blindness tells apart.
@@ -19,10 +19,6 @@ ROLES = {  # the fill of a box, and the legend's words for it
     "outcome": ("#9fdcc8", "outcome"),
     "adjusted": ("#e3c5d7", "adjusted for"),
 }
-WARNED = "see the warnings"
-_MOST_Q = 0.05
-_LEAST_FREQUENCY = 0.5
-_NEEDS_NO_TEST = ("knowledge", "intervention")
 _FITTED = ("shape", "score", "pattern")  # the bases that assume more than independences do
 
 
@@ -41,24 +37,12 @@ class Entry(NamedTuple):
     hollow: bool = False
 
 
-def _number(edge: Mapping[str, Any], column: str) -> float:
-    """A result from an earlier release, or an edge that was never tested, lacks some evidence."""
-    return np.nan if pd.isna(edge.get(column)) else float(edge[column])
-
-
 def _width(strength: float) -> float:
     return 1.0 if np.isnan(strength) else 0.7 + 3.3 * strength
 
 
 def doubts(edge: Mapping[str, Any]) -> list[str]:
-    rare = any(_number(edge, column) < _LEAST_FREQUENCY for column in edge if column.endswith("frequency"))
-    reasons = {
-        f"q > {_MOST_Q}": _number(edge, "qvalue") > _MOST_Q,
-        "in under half of subsamples": rare,
-        "no test judged it": "pvalue" in edge and pd.isna(edge["pvalue"]) and edge["basis"] not in _NEEDS_NO_TEST,
-        WARNED: bool(edge.get("doubt")),
-    }
-    return [text for text, holds in reasons.items() if holds]
+    return in_figures(edge) + ["see the warnings"] * bool(edge.get("doubt"))
 
 
 def levels(edges: list[dict[str, Any]]) -> dict[Hashable, str]:
@@ -67,7 +51,7 @@ def levels(edges: list[dict[str, Any]]) -> dict[Hashable, str]:
         edge[end]: level
         for edge in edges
         for end in ("source", "target")
-        if abs(_number(edge, "sign")) == 1 and isinstance(level := edge.get(f"{end}_level"), str) and level
+        if abs(figure(edge, "sign")) == 1 and isinstance(level := edge.get(f"{end}_level"), str) and level
     }
 
 
@@ -79,9 +63,9 @@ def probability_text(edge: Mapping[Any, Any]) -> str:
 
 
 def stroke(edge: Mapping[str, Any]) -> Stroke:
-    sign = _number(edge, "sign")
+    sign = figure(edge, "sign")
     dashes = [["-", ":"], ["--", "-."]][edge["basis"] in _FITTED][bool(doubts(edge))]
-    return Stroke(INK if np.isnan(sign) else SIGNS[int(sign)][0], dashes, _width(_number(edge, "strength")))
+    return Stroke(INK if np.isnan(sign) else SIGNS[int(sign)][0], dashes, _width(figure(edge, "strength")))
 
 
 def legend(edges: list[dict[str, Any]]) -> list[Entry]:
@@ -99,7 +83,7 @@ def legend(edges: list[dict[str, Any]]) -> list[Entry]:
     entries += [Entry(text, Stroke(colour, "-", 2.0)) for colour, text in SIGNS.values() if colour in colours]
     if levels(edges):
         entries.append(Entry("signs refer to the level after ="))
-    if not np.isnan([_number(edge, "strength") for edge in edges]).all():
+    if not np.isnan([figure(edge, "strength") for edge in edges]).all():
         entries += [Entry(f"strength {level}", Stroke(INK, "-", _width(level))) for level in (0.1, 0.5, 0.9)]
     why = " or ".join(sorted({doubt for edge in edges for doubt in doubts(edge)}, reverse=True))
     fitted = " or ".join(basis for basis in _FITTED if any(edge["basis"] == basis for edge in edges))

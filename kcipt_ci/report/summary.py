@@ -1,18 +1,15 @@
 """A result as the text that `print` shows."""
 
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from kcipt_ci.effect.result import lines_of
 from kcipt_ci.graph.edges import HIDDEN, direction
 from kcipt_ci.graph.labels import probability
-from kcipt_ci.report.evidence import DOUBT, partner_texts, partners_of
+from kcipt_ci.record.evidence import DOUBT, partner_texts, partners_of
+from kcipt_ci.record.record import Record
 from kcipt_ci.report.style import probability_text
-
-if TYPE_CHECKING:
-    from kcipt_ci.report.result import Discovery
 
 _FOOTNOTES = {
     "shape": ("*", "Rests on the shape of the data, which assumes more than independences do."),
@@ -21,16 +18,20 @@ _FOOTNOTES = {
 }
 
 
-def text(found: "Discovery", shown: int) -> str:
+def headline(record: Record) -> str:
+    level = f"alpha {record.alpha:g}" if record.fdr is None else f"fdr {record.fdr:g} (alpha {record.alpha:.2g})"
+    scope = "" if record.target is None else f"at {record.target} "
+    return (
+        f"{record.algorithm.upper()} at {level}: {len(record.edges)} edges {scope}among {len(record.names)} variables, "
+        f"from {len(record.tests):,} tests on {record.reading.rows:,} rows"
+    )
+
+
+def text(record: Record, shown: int) -> str:
     """List the first `shown` edges. A collider's partners are named if no arrow from one of them is listed."""
-    about, count = found._about, len(found.edges)
-    level = f"alpha {found.alpha:g}" if about.fdr is None else f"fdr {about.fdr:g} (alpha {found.alpha:.2g})"
-    scope = "" if about.target is None else f"at {about.target} "
-    lines = [
-        f"{about.algorithm.upper()} at {level}: {count} edges {scope}among "
-        f"{len(about.names)} variables, from {len(found.tests):,} tests on {about.rows:,} rows"
-    ]
-    rows, lagged = found._drawn.head(shown).to_dict("records"), bool(about.max_lag)
+    count, lagged = len(record.edges), bool(record.lags)
+    rows = record.evidence.head(shown).to_dict("records")
+    lines = [headline(record)]
     arrows = {_label(row, lagged) for row in rows if row["kind"].endswith(">")}
     texts = [f"{r['source']} {r['kind']} {r['target']}" + (f" (lag {r['lag']})" if r["lag"] else "") for r in rows]
     width = max(map(len, texts), default=0)
@@ -44,9 +45,11 @@ def text(found: "Discovery", shown: int) -> str:
     if count > shown:
         lines.append(f"  and {count - shown} more in .edges")
     lines += [" ".join(note) for basis, note in _FOOTNOTES.items() if any(row["basis"] == basis for row in rows)]
-    lines += [line for record in found._effects for line in lines_of(record)]
-    if found.notes:
-        lines.append(f"{len(found.notes)} warning{'s' * (len(found.notes) > 1)}")
+    lines += [f"Corrected: {correction}" for correction in record.corrections]
+    for effect in record.valid_effects:
+        lines += [f"{effect.title}: {effect.size}", *(f"  {line}" for line in effect.details)]
+    if record.notes:
+        lines.append(f"{len(record.notes)} warning{'s' * (len(record.notes) > 1)}")
     return "\n".join(lines)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from kcipt_ci.graph.edges import NAME_COLUMNS
 from kcipt_ci.graph.labels import labels
-from kcipt_ci.report.evidence import PARTNERS
+from kcipt_ci.record.evidence import PARTNERS
 
 _WITH_NAMES = (*NAME_COLUMNS, "given", PARTNERS)
 
@@ -59,6 +59,22 @@ def from_text(document: dict[str, Any]) -> None:
     """Put the names back in a document that has been read."""
     if typed := document.get("typed_names"):
         _replace(document, {text: _read(entry) for text, entry in typed.items()})
+
+
+def encode(value: Any) -> Any:
+    """Return nested dicts and tuples, with a `type` and a `value` in the place of each name that JSON cannot hold."""
+    if isinstance(value, dict):
+        return {key: encode(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return list(map(encode, value))
+    return value if _is_native(value) else _describe(value)
+
+
+def decode(value: Any) -> Any:
+    """Undo `encode`. Lists become tuples, since no name or cell is really a list."""
+    if isinstance(value, dict):
+        return _read(value) if value.keys() == {"type", "value"} else {key: decode(item) for key, item in value.items()}
+    return tuple(map(decode, value)) if isinstance(value, list | tuple) else value
 
 
 def _is_native(name: Hashable) -> bool:

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from kcipt_ci._utils.validation import as_list, position
-from kcipt_ci.report import document, layout
-from kcipt_ci.report.about import About
+from kcipt_ci.record.record import Record
+from kcipt_ci.report import layout
 
 
 @dataclass(frozen=True)
@@ -24,21 +24,21 @@ class View:
     roles: Mapping[Hashable, str] = field(default_factory=dict)
 
     @classmethod
-    def checked(cls, about: About, labels: Any, tiers: Any, around: Any, roles: Mapping[str, Any]) -> "View":
+    def checked(cls, record: Record, labels: Any, tiers: Any, around: Any, roles: Mapping[str, Any]) -> "View":
         """Check the arguments of `plot`. `roles` maps each role to the variables that have it."""
 
         def find(names: Any, argument: str) -> list[Hashable]:
-            return [about.names[position(about.names, name, argument)] for name in as_list(names)]
+            return [record.names[position(record.names, name, argument)] for name in as_list(names)]
 
         if not isinstance(labels, Mapping | None):
             raise TypeError(f"labels must map variables to the texts of their boxes; got {labels!r}.")
-        if tiers is True and not (tiers := document.tiers(about)):
+        if tiers is True and not (tiers := record.knowledge.tiers):
             raise ValueError("tiers=True needs a search with tiers. Pass the tiers themselves, as a list of lists.")
         columns = [find(tier, "tiers") for tier in ([] if tiers is False else as_list(tiers))]
         listed = [name for tier in columns for name in dict.fromkeys(tier)]
         if twice := [name for name in listed if listed.count(name) > 1]:
             raise ValueError(f"tiers: {twice[0]!r} is in two tiers. Put it in one.")
-        texts = {name: str(text) for name, text in (labels or {}).items() if name in about.names}
+        texts = {name: str(text) for name, text in (labels or {}).items() if name in record.names}
         marked = {name: role for role, names in reversed(list(roles.items())) for name in find(names, role)}
         return cls(texts, columns, find(around, "around"), marked)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from kcipt_ci._utils.findings import Finding
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.graph.marks import Claim, MarkedGraph
 from kcipt_ci.search import factors, fdr, unfinished
@@ -153,7 +154,6 @@ def _orient(problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring, ru
     unseparated = separators.surveyed - skeleton.separators.keys()
     if refuted := [link for link in unseparated if problem.knowledge.excludes(*link)]:
         pairs = listing(sorted(map(log.nodes.describe, refuted)), quote=False)
-        graph.notes.append(
-            f"No set separates these pairs, though they are forbidden both ways: {pairs}. Check the knowledge."
-        )
+        text = f"No set separates these pairs, though they are forbidden both ways: {pairs}. Check the knowledge."
+        graph.notes.append(Finding("against knowledge", text, log.nodes.names_in(refuted), ["forbidden"]))
     return problem.outcome(log, graph, skeleton, candidates)

@@ -4,11 +4,11 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from kcipt_ci._utils import jit
-from kcipt_ci._utils.warnings import warn
+from kcipt_ci._utils.findings import Finding, warn
 
 # In seconds. The time that a stage still needs is estimated once it has run for `_PACED_AFTER`. The user is warned if
 # that estimate exceeds `_LONG_REST`, and the whole search would then take more than `_LONG`.
@@ -43,10 +43,13 @@ def stop_on_interrupt() -> Iterator[threading.Event]:
 
 
 class Clock:
-    """Starts when it is made. `remedy` tells the user how to shorten the work; without one there is no warning."""
+    """Starts when it is made. `remedy` tells the user how to shorten the work with the `options`.
 
-    def __init__(self, limit: float | None = None, remedy: str = "") -> None:
-        self._limit, self._remedy = limit, remedy
+    Without a remedy, it never warns that the work will be long.
+    """
+
+    def __init__(self, limit: float | None = None, remedy: str = "", options: Sequence[str] = ()) -> None:
+        self._limit, self._remedy, self._options = limit, remedy, options
         self._start = time.monotonic()
         self._deadline = math.inf if limit is None else self._start + limit
         self.stage = "the start"
@@ -67,7 +70,8 @@ class Clock:
             rest = seconds / done * left
             if rest > _LONG_REST and min(time.monotonic() + rest, self._deadline) > self._start + _LONG:
                 remedy, self._remedy = self._remedy, ""
-                warn(f"This will be long: it needs about {_duration(rest)} more for {stage} alone. {remedy}")
+                text = f"This will be long: it needs about {_duration(rest)} more for {stage} alone. {remedy}"
+                warn(Finding("long search", text, options=self._options))
 
 
 def _duration(seconds: float) -> str:

@@ -10,10 +10,11 @@ from itertools import combinations
 
 import numpy as np
 
+from kcipt_ci._utils.findings import Finding
 from kcipt_ci._utils.threads import one_thread
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import listing
-from kcipt_ci.graph.nodes import Nodes, name_order
+from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.search.score.sample import Sample
 from kcipt_ci.search.scoring import Scoring
 from kcipt_ci.search.skeleton.levels import Skeleton
@@ -42,13 +43,14 @@ def mark(skeleton: Skeleton, scoring: Scoring, nodes: Nodes, variables: list[int
         sets = (skeleton.separators.get(link, ()) for link in pairs)
         if 2 * sum(any(len(block.intersection(given)) <= 1 for given in each) for each in sets) < len(pairs):
             skeleton.one_factor.update(pairs)
-            names = listing(sorted(map(nodes.name, block), key=name_order))
-            skeleton.notes.append(
+            names = nodes.names_in([block])
+            text = (
                 f"These {len(block)} columns look like measures of one hidden variable, as the items of a "
-                f"questionnaire do: {names}. An edge between two of them may then not be causal, and a missing one may "
-                "show only a lack of power, so their edges are left open. Replace them by their mean, or make them one "
-                "node with groups=."
+                f"questionnaire do: {listing(names)}. An edge between two of them may then not be causal, and a "
+                "missing one may show only a lack of power, so their edges are left open. Replace them by their mean, "
+                "or make them one node with groups=."
             )
+            skeleton.notes.append(Finding("one factor", text, names, ["groups"]))
 
 
 def _candidates(sample: Sample, variables: list[int]) -> Iterator[set[int]]:

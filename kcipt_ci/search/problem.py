@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from kcipt_ci._utils.findings import Finding
 from kcipt_ci.citest.result import UNINFORMATIVE, Result
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import ARROW, MarkedGraph
@@ -26,7 +27,7 @@ class Outcome:
     graph: MarkedGraph
     skeleton: Skeleton
     results: dict[Test, Result]
-    notes: list[str]
+    notes: list[Finding]
     candidates: frozenset[Pair]
     others: dict[Pair, Given]
     is_finished: bool = True
@@ -107,11 +108,12 @@ class Problem:
         if self.target is not None:
             graph = graph.at(self.target)
             candidates = frozenset(link for link in candidates if self.target in map(nodes.variable, link))
-        if count := len(graph.links & skeleton.screened - skeleton.one_factor):
-            notes.append(
-                f"{count} of the edges had too many conditioning sets to try, so only the likeliest were tested, and "
-                "some may be extra. Knowledge, such as tiers=, leaves fewer sets."
+        if crowded := graph.links & skeleton.screened - skeleton.one_factor:
+            text = (
+                f"{len(crowded)} of the edges had too many conditioning sets to try, so only the likeliest were "
+                "tested, and some may be extra. Knowledge, such as tiers=, leaves fewer sets."
             )
+            notes.append(Finding("crowded", text, nodes.names_in(crowded), ["tiers"]))
         results = {as_run(test): result for test, result in log.results.items() if test[0][0] != test[0][1]}
         sets = {link: {as_run((link, given))[1] for given in each} for link, each in skeleton.separators.items()}
         skeleton = Skeleton(skeleton.links, sets, skeleton.exact)

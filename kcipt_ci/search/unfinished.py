@@ -2,6 +2,7 @@
 
 from itertools import combinations
 
+from kcipt_ci._utils.findings import Finding
 from kcipt_ci.graph.nodes import Pair
 from kcipt_ci.search.clock import Stopped
 from kcipt_ci.search.log import Log
@@ -24,11 +25,12 @@ def outcome(problem: Problem, log: Log, skeleton: Skeleton, stopped: Stopped) ->
     # If the search had already called `drop_links`, its note may now appear twice.
     skeleton.notes = list(dict.fromkeys(skeleton.notes))
     graph = prior.known_graph(knowledge, skeleton.links, follows_paths=False)
-    graph.notes.append(
+    text = (
         f"{stopped}, so this graph is unfinished. It keeps the edges that no test had removed, of which many may be "
         "extra, and only knowledge and time direct them. No strength was measured. Allow more time, or use fewer "
         "columns. With cache_path=, another run goes on from the tests that were done."
     )
+    graph.notes.append(Finding("unfinished", text, options=["time_limit", "cache_path"]))
     return problem.outcome(log, graph, skeleton, skeleton.pairs(), is_finished=False)
 
 

@@ -1,5 +1,4 @@
 import pickle
-from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 
 from benchmarks.problems import autoregressive, random_dag
 from kcipt_ci import Discovery, KCIPTWarning, Oracle, discover
-from tests.helpers import FORK, edges, skeleton
+from tests.helpers import FORK, edges, skeleton, with_edges
 from tests.workers import real_workers
 
 
@@ -112,7 +111,7 @@ def test_every_mark_has_its_basis(fork, chain):
 
 def test_the_result_is_a_value(fork):
     found = discover(fork)
-    copy = replace(found, edges=found.edges[:1], _search_at=None)
+    copy = with_edges(found, found.edges[:1])
     assert isinstance(copy, Discovery) and list(copy.graph.edges) == [("a", "c")]
     assert pickle.loads(pickle.dumps(found)).with_alpha(0.01).edges.equals(found.edges)
 

@@ -5,10 +5,10 @@ from scipy.signal import lfilter
 
 from benchmarks.problems import autoregressive
 from kcipt_ci import KCIPTWarning, datasets, discover
-from kcipt_ci.data import lagging, timeline
+from kcipt_ci.data import lagging
 from kcipt_ci.data.encoding import as_table
 from kcipt_ci.data.table import Table
-from tests.helpers import edges, lagged
+from tests.helpers import edges, lagged, read_series
 
 TRUTH = {("x", "x", 1), ("x", "y", 2)}
 
@@ -90,7 +90,7 @@ def test_a_sparse_column_spoils_no_other_link(driven, rng):
 def test_no_lag_crosses_a_gap_or_a_boundary():
     step = np.r_[0:30, 40:70, 0:30]
     frame = pd.DataFrame({"t": step, "run": np.repeat([1, 2], [60, 30]), "v": step + np.repeat([0, 1000], [60, 30])})
-    values, line, notes = timeline.read(frame, "t", "run")
+    values, line, notes = read_series(frame, "t", "run")
     now, last, before = lagging.lagged(as_table(values), line, [1, 2], (), Table((), np.empty((0, 90)), ())).values
     assert len(now) == 84 and (now - last == 1).all() and (now - before == 2).all() and "1 gap." in notes[0]
 

@@ -11,9 +11,10 @@ from benchmarks import series_worlds as worlds
 from benchmarks import soundness
 from benchmarks.problems import autoregressive
 from kcipt_ci import KCIPTWarning, discover
-from kcipt_ci.data import components, stationarity, timeline
+from kcipt_ci.data import components, timeline
 from kcipt_ci.data.autoregression import centred
 from kcipt_ci.data.encoding import as_table
+from kcipt_ci.detect import stationarity
 from tests.helpers import lagged
 
 T = np.arange(480)[:, None]
@@ -94,7 +95,7 @@ def test_stationary_series_are_seldom_warned_of(rng, runs):
     def warned():
         table = pd.DataFrame(autoregressive(rng, 480, [0, 0.5, 0.9, 0.97]))
         frame, line, _ = timeline.read(table.assign(unit=T // 20) if runs else table, None, runs)
-        return any(stationarity.notes(as_table(frame), line, False, False, False))
+        return any(stationarity.find(as_table(frame), line, False, False, False))
 
     assert sum(warned() for _ in range(30)) <= 3
 

@@ -6,8 +6,9 @@ import pytest
 from scipy.signal import lfilter
 
 from kcipt_ci import KCIPTWarning, discover
-from kcipt_ci.data import interleaving, stationarity, timeline
+from kcipt_ci.data import timeline
 from kcipt_ci.data.encoding import as_table
+from kcipt_ci.detect import interleaving, stationarity
 from tests.helpers import lagged
 
 ROWS = np.arange(600)
@@ -35,7 +36,7 @@ def panel(rng, site, draw=series):
 
 def looks_like_a_panel(table):
     frame, line, _ = timeline.read(table, None, None, "site")
-    return bool(interleaving.notes(as_table(frame), line, "site"))
+    return bool(interleaving.find(as_table(frame), line, "site"))
 
 
 @pytest.mark.parametrize("turns", TURNS)
@@ -112,5 +113,5 @@ def test_only_what_repeats_in_eight_waves_is_a_cycle(rng, shared, cycle, shock):
     values = lfilter([1], [1, -0.4], rng.normal(size=(300, 8))) + shared
     table = pd.DataFrame({"x": values.ravel(), "t": np.tile(WAVES, 300), "unit": np.arange(2400) // 8})
     frame, line, _ = timeline.read(table, "t", "unit")
-    text = " ".join(stationarity.notes(as_table(frame), line, False, False, True))
+    text = " ".join(stationarity.find(as_table(frame), line, False, False, True))
     assert ("A cycle" in text, "rise and fall" in text) == (cycle, shock)

@@ -10,6 +10,7 @@ import pytest
 
 from kcipt_ci import Oracle, check, discover, kcipt
 from kcipt_ci._utils.options import declared
+from kcipt_ci.api.discovery import record_of
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.search.algorithms import ALGORITHMS
 from tests.helpers import edges
@@ -19,7 +20,7 @@ DEFAULTS = {name: option.default for name, option in declared(Spec).items()}
 
 
 def provenance(table, **options):
-    return discover(table, max_depth=0, alpha=0.001, **options)._about.provenance
+    return record_of(discover(table, max_depth=0, alpha=0.001, **options)).provenance
 
 
 def test_the_signatures_follow_the_declarations():
@@ -75,8 +76,8 @@ def test_the_provenance_has_what_changes_a_result_and_no_more(fork, tmp_path):
     tiers = [["a"], ["c"]]
     found = discover(fork, tiers=tiers, forbidden=iter([("d", "c")]))
     tiers.clear()
-    assert discover(fork, progress=False, cache_path=tmp_path / "saved")._about == discover(fork)._about
-    made = found.with_alpha(0.01)._about.provenance["arguments"]
+    assert provenance(fork, progress=False, cache_path=tmp_path / "saved") == provenance(fork)
+    made = record_of(found.with_alpha(0.01)).provenance["arguments"]
     assert (made["alpha"], made["tiers"], made["forbidden"]) == (0.01, [["a"], ["c"]], [["d", "c"]])
 
 

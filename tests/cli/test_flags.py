@@ -12,6 +12,7 @@ from kcipt_ci import discover, load
 from kcipt_ci.cli import main, options
 from kcipt_ci.cli.flags import parse
 from kcipt_ci.cli.hints import with_hints
+from kcipt_ci.exceptions import InputError
 
 RELEASED = json.loads((Path(__file__).parents[1] / "released" / "9fcf29f" / "flags.json").read_text())
 POSITIONAL = {"demo": 0, "test": 3, "discover": 1, "check": 1, "show": 1, "compare": 2, "adjust": 3, "matrix": 1}
@@ -78,14 +79,13 @@ def test_a_mistyped_flag_gets_a_hint_and_the_version_is_the_library_s(capsys):
 @pytest.mark.parametrize(
     ("message", "hint"),
     [
-        ("Pass max_lag too, or name the column (runs=).", " (See --max-lag, --runs.)"),
-        ("Set same_time=False.", " (See --same-time.)"),
-        ("It is the table's 'time=' or \"it's as missing\". Leave it out.", " (See --drop.)"),
-        ("It was missing for a runtime=3.", ""),
+        (InputError("Mend it.", "max_lag", "required", "rng"), " (See --max-lag, --require, --seed.)"),
+        (InputError("Mend it.", "skip_footer", "latent"), " (See --skip-footer.)"),
+        (ValueError("Pass max_lag too, or name the column (runs=). Leave it out."), ""),
     ],
 )
-def test_hints_match_whole_words_outside_the_user_s_text(message, hint):
-    assert with_hints(message, parse(["discover", "t.csv"]).available) == message + hint
+def test_hints_come_from_the_listed_options_and_never_from_the_text(message, hint):
+    assert with_hints(message, parse(["discover", "t.csv"]).available) == f"{message}{hint}"
 
 
 def test_a_command_advises_only_its_own_flags(rng, tmp_path, monkeypatch, capsys):

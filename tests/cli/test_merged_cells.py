@@ -8,7 +8,7 @@ import xlwt
 
 from kcipt_ci import KCIPTWarning
 from kcipt_ci.cli import reading
-from kcipt_ci.cli.layout import Layout
+from kcipt_ci.record.reading import Layout
 
 
 @pytest.fixture(params=["t.xlsx", "t.xls"])

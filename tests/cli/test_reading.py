@@ -13,8 +13,9 @@ import xlwt
 
 from kcipt_ci import KCIPTWarning, Oracle
 from kcipt_ci.cli import commands, main, reading
-from kcipt_ci.cli.layout import Layout
 from kcipt_ci.data.encoding import as_table
+from kcipt_ci.detect import artefacts
+from kcipt_ci.record.reading import Layout
 from kcipt_ci.report import destination
 
 
@@ -67,7 +68,8 @@ def test_ordinary_columns_draw_none(rng):
             10 ** (-99 * z[3] ** 2),
             np.arange(70, 100),
         ]
-        assert not as_table(np.column_stack([*columns, z[0] * 1e160, z[1] * 1e-170, (z[2] * 9).round()])).notes
+        frame = pd.DataFrame(np.column_stack([*columns, z[0] * 1e160, z[1] * 1e-170, (z[2] * 9).round()]))
+        assert not list(artefacts.find(frame, as_table(frame)))
 
 
 def test_a_row_of_totals(table):

@@ -6,7 +6,7 @@ import pytest
 from pandas.tseries.holiday import USFederalHolidayCalendar
 
 from kcipt_ci import discover
-from kcipt_ci.data import timeline
+from tests.helpers import read_series
 
 N = 300
 DAYS = pd.date_range("2001", periods=N)
@@ -16,7 +16,7 @@ TRADING = pd.bdate_range("2001", periods=N, freq=pd.offsets.CustomBusinessDay(ca
 
 def read(stamps, **columns):
     frame = pd.DataFrame({"t": stamps, "v": np.arange(len(stamps)) % 7, **columns})
-    return timeline.read(frame, "t", "run" if columns else None)
+    return read_series(frame, "t", "run" if columns else None)
 
 
 def with_offsets(freq):
@@ -96,14 +96,14 @@ def test_newest_first_is_an_error(rng, labels, as_index):
 def test_labels_that_are_not_falling_times_count_the_rows(rng):
     table = pd.DataFrame({"stock": np.linspace(90, 3, N), "v": rng.normal(size=N)})
     for labels in (rng.permutation(N), [f"row {j}" for j in range(N)], DAYS.strftime("%d.%m.%Y")):
-        assert timeline.read(table.set_axis(labels), None, None)[1].steps.tolist() == list(range(N))
+        assert read_series(table.set_axis(labels), None, None)[1].steps.tolist() == list(range(N))
 
 
 def test_falling_row_numbers_are_only_a_doubt(rng):
-    assert "newest first" in timeline.read(pd.DataFrame(rng.normal(size=(N, 2)))[::-1], None, None)[2][0]
+    assert "newest first" in read_series(pd.DataFrame(rng.normal(size=(N, 2)))[::-1], None, None)[2][0]
 
 
 def test_an_index_of_units_and_dates_gives_the_runs(rng):
     table = pd.DataFrame(rng.normal(size=(2 * N, 2)), pd.MultiIndex.from_product([["p", "q"], DAYS]))
-    _, line, notes = timeline.read(table, None, None)
+    _, line, notes = read_series(table, None, None)
     assert np.flatnonzero(line.earlier(1) < 0).tolist() == [0, N] and not notes

@@ -13,6 +13,7 @@ from kcipt_ci import Oracle, check, discover, kcipt
 from kcipt_ci.adapters import dowhy, pgmpy
 from kcipt_ci.data import timeline
 from kcipt_ci.data.encoding import as_table
+from tests.helpers import read_series
 
 
 def in_dask(frame):
@@ -82,7 +83,7 @@ def test_dates_are_the_time_and_a_list_is_runs(chain, convert):
     table = chain.assign(day=pd.to_datetime(days) if convert is in_dask else days)
     with pytest.raises(ValueError, match="'day' holds dates"):
         discover(convert(table))
-    frame, line, notes = timeline.read([convert(table), convert(table[:50])], None, None)
+    frame, line, notes = read_series([convert(table), convert(table[:50])], None, None)
     assert list(frame) == ["a", "b", "c"] and np.bincount(line.run).tolist() == [300, 50] and "1 gap." in notes[0]
 
 

@@ -15,15 +15,14 @@ from kcipt_ci import KCIPTWarning, Oracle, discover, kcipt
 from kcipt_ci.citest import stratified
 from kcipt_ci.citest.options import Options
 from kcipt_ci.data.encoding import as_table
-from kcipt_ci.data.screening import screen
 from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.missingness import edges_at_risk
 from kcipt_ci.oracle.protocol import Query
-from tests.helpers import skeleton
+from tests.helpers import screened, skeleton
 
 
 def messages(data, **keywords):
-    return screen(as_table(data, **keywords))[1]
+    return screened(data, **keywords)
 
 
 def test_repeated_rows_are_counted(fork, rng):

@@ -1,6 +1,5 @@
 """Which adjustments a graph allows, without any data."""
 
-from dataclasses import replace
 from itertools import permutations
 
 import networkx as nx
@@ -14,12 +13,15 @@ from kcipt_ci.effect.model import Model
 from kcipt_ci.effect.question import Question
 from kcipt_ci.graph.adjustment import NoAdjustmentError
 from kcipt_ci.graph.diagram import Diagram
-from tests.helpers import perfect
+from kcipt_ci.graph.knowledge import Knowledge
+from kcipt_ci.graph.nodes import Nodes
+from tests.helpers import edited, perfect
 from tests.report.weighed import weighed
 
 
 def knowing(found, **arguments):
-    return replace(found, _about=found._about._replace(provenance={"arguments": arguments}))
+    nodes = Nodes(names := tuple(found.graph), tuple((j,) for j in range(len(names))), len(names), 0)
+    return edited(found, knowledge=Knowledge(nodes, **arguments).by_name())
 
 
 def sets(model, x, y, lag=None, include=None, exclude=None):

@@ -1,7 +1,6 @@
 """The scores of `compare`."""
 
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +8,7 @@ import pytest
 from benchmarks import soundness
 from benchmarks.adjustment import perfect_result
 from kcipt_ci import discover
-from tests.helpers import perfect
+from tests.helpers import perfect, with_edges
 
 
 def test_arrows_and_the_equivalence_class():
@@ -27,7 +26,7 @@ def test_a_perfect_search_is_at_distance_0_and_a_lost_mark_at_1(algorithm):
         assert found.compare(dag).class_shd == 0
         for row in found.edges.index[found.edges.kind.str.endswith(">")][:1]:
             opened = found.edges.kind.mask(found.edges.index == row, "---" if algorithm == "pc" else "o-o")
-            assert replace(found, edges=found.edges.assign(kind=opened)).compare(dag).class_shd == 1
+            assert with_edges(found, found.edges.assign(kind=opened)).compare(dag).class_shd == 1
 
 
 def test_arcs_both_ways_in_a_summary_of_a_series_are_feedback(rng):

@@ -1,6 +1,6 @@
 """Strength, sign, q-values, `fdr=` and `target=`."""
 
-from dataclasses import replace
+from copy import copy
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from scipy.stats import false_discovery_control
 from benchmarks.adjustment import target_faults
 from benchmarks.problems import random_dag
 from kcipt_ci import KCIPTWarning, discover
+from kcipt_ci.api.discovery import record_of
 from tests.helpers import FORK, edges, measure
 
 
@@ -96,9 +97,9 @@ def test_adjacency_and_direction_frequencies_differ(rng):
 
 def test_an_old_result_prints_without_the_new_columns(fork):
     found = discover(fork)
-    old = replace(found)
+    old = copy(found)
     old.evidence = found.evidence.assign(strength=np.nan, sign=np.nan, qvalue=np.nan)
-    assert "strength" in str(found) and "nan" not in str(old) and set(found._drawn) == set(found.evidence)
+    assert "strength" in str(found) and "nan" not in str(old) and set(record_of(found).evidence) == set(found.evidence)
 
 
 def test_chance_edges_are_noted_and_fdr_removes_them(fork, rng):

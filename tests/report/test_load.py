@@ -6,7 +6,6 @@ import datetime
 import errno
 import json
 import os
-from dataclasses import fields, replace
 from pathlib import Path
 
 import networkx as nx
@@ -16,8 +15,9 @@ import pydot
 import pytest
 
 from kcipt_ci import datasets, discover
-from kcipt_ci.api.observe import load
+from kcipt_ci.api.discovery import load, record_of
 from kcipt_ci.cli import show
+from tests.helpers import with_edges
 
 RELEASED = Path(__file__).parents[1] / "released"
 TABLE = pd.read_csv(RELEASED / "table.csv")
@@ -66,12 +66,13 @@ SEARCHES = {
 def test_a_result_comes_back_whole(search, tmp_path):
     found = search()
     again = reopened(found, tmp_path)
-    for name in ("evidence", *(field.name for field in fields(found) if not field.name.startswith("_"))):
-        if isinstance(getattr(found, name), pd.DataFrame):
+    for name, value in vars(record_of(found)).items():
+        if isinstance(value, pd.DataFrame):
             pd.testing.assert_frame_equal(getattr(again, name), getattr(found, name), check_exact=True)
         else:
-            assert getattr(again, name) == getattr(found, name)
-    assert again._about == found._about and str(again) == str(found) and again.compare(found.edges).shd == 0
+            assert getattr(record_of(again), name) == value, name
+    assert [(each.kind, each.columns) for each in again.notes] == [(each.kind, each.columns) for each in found.notes]
+    assert str(again) == str(found) and again.compare(found.edges).shd == 0
     found.save(tmp_path / "g.html")
     assert (tmp_path / "g.html").read_text("utf-8").count('<section id="edge') == len(found.edges)
     with pytest.raises(ValueError, match="holds no data"):
@@ -80,9 +81,9 @@ def test_a_result_comes_back_whole(search, tmp_path):
 
 def test_filtered_edges_keep_their_own_evidence(tmp_path):
     found = discover(TABLE)
-    again = reopened(replace(found, edges=found.edges[2:]), tmp_path)
-    assert again._drawn.basis.tolist() == ["rule"]
-    none = replace(found, edges=found.edges[:0])
+    again = reopened(with_edges(found, found.edges[2:]), tmp_path)
+    assert again.evidence.basis.tolist() == ["rule"]
+    none = with_edges(found, found.edges[:0])
     assert "0 edges" in str(none) and "nan" not in str(none)
     none.save(tmp_path / "none.html")
 
@@ -91,11 +92,11 @@ def test_a_file_records_how_it_was_made(tmp_path):
     tiers = [["a", "=b"], ["c"]]
     found = discover(TABLE, tiers=tiers, rng=7)
     tiers.clear()
-    made = reopened(found, tmp_path)._about.provenance
+    made = record_of(reopened(found, tmp_path)).provenance
     assert made["arguments"]["tiers"] == [["a", "=b"], ["c"]] and made["options"]["rng"] == 7
     assert made["versions"]["pandas"] == pd.__version__
     others = [TABLE.iloc[:, ::-1], TABLE.replace(0.19, 0.2), named("=b", "a", "c", "größe")]
-    hashes = [discover(table, max_depth=0)._about.provenance["table_hash"] for table in others]
+    hashes = [record_of(discover(table, max_depth=0)).provenance["table_hash"] for table in others]
     assert [each == made["table_hash"] for each in hashes] == [True, False, False]
 
 

@@ -15,7 +15,10 @@ import pandas as pd
 import pytest
 
 from kcipt_ci import discover
-from kcipt_ci.report import page, scatter
+from kcipt_ci._utils.findings import Finding
+from kcipt_ci.api.discovery import record_of
+from kcipt_ci.report import export, page, scatter
+from tests.helpers import made_up_record
 
 NAMES = ["<script>x()</script>", "</svg><img src=x>", "温度 & $rows", 7]
 BROWSER = shutil.which("chromium")
@@ -37,7 +40,8 @@ document.body.dataset.seen = JSON.stringify({
 def test_the_page_in_a_browser(fork, tmp_path):
     found = discover(fork.set_axis(NAMES, axis=1), rng=5, forbidden=[(7, NAMES[2])])
     edges = found.edges.assign(pvalue=[0.02, np.nan, 3e-7])
-    replace(found, edges=edges, notes=["<b>Look</b>"]).save(path := tmp_path / "report.html")
+    record = replace(record_of(found).with_edges(edges), notes=(Finding("unknown", "<b>Look</b>"),))
+    export.save(record, path := tmp_path / "report.html", found._study)
     path.write_text(path.read_text("utf-8").replace("</body>", VISIT + "</body>"), "utf-8")
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
     flags += " --disable-component-update --dump-dom" + " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
@@ -54,16 +58,9 @@ def test_the_page_in_a_browser(fork, tmp_path):
 def made_up(names, pairs, **columns):
     """Return the report of these arrows, and its table as a dict of columns."""
     data = np.random.default_rng(0).normal(size=(len(names), 100))
-    found = SimpleNamespace(
-        _about=SimpleNamespace(names=names, max_lag=0, algorithm="pc", provenance=None),
-        _drawn=pd.DataFrame(pairs, columns=["source", "target"]).assign(kind="-->", lag=0, **columns),
-        _values=lambda name, lag: (data[names.index(name)], False),
-        _levels={},
-        _effects=[],
-        alpha=0.05,
-        notes=[],
-    )
-    text = page.render(found, "<svg/>").decode()
+    edges = pd.DataFrame(pairs, columns=["source", "target"]).assign(kind="-->", lag=0, **columns)
+    rows = SimpleNamespace(values=lambda name, lag: (data[names.index(name)], False), levels=lambda name: None)
+    text = page.render(made_up_record(names, edges), "<svg/>", rows).decode()
     header = re.findall("<button>(.*?)</button>", text)
     cells = re.findall("<td.*?>(.*?)</td>", text.partition("</tbody>")[0])
     return text, {name: cells[j :: len(header)] for j, name in enumerate(header)}

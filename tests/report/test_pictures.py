@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch
 
 from kcipt_ci.report import layout, plot
+from tests.helpers import made_up_record
 
 # With no dtype, pandas infers one for the edges' ends, and may turn None into NaN or NaT.
 ODD_NAMES = [
@@ -25,6 +26,10 @@ ODD_NAMES = [
     ([None, float("nan"), "a"], object),
     ([pd.NA, pd.NaT, "a"], object),
 ]
+
+
+def draw(names, edges, lags, *more):
+    return plot.draw(made_up_record(names, edges, lags), bool(lags), *more)
 
 
 def made_up(nodes, edges, max_lag=0):
@@ -129,7 +134,7 @@ def test_evidence_shows_and_the_legend_explains_it():
             "direction_frequency": [1, 1, 1, 0.1, 1],
         }
     )
-    ax = plot.draw(list("abcdef"), edges, (), None, Figure)
+    ax = draw(list("abcdef"), edges, (), None, Figure)
     assert [line.get_linestyle() for line in ax.lines] == ["-", "--", ":", "-.", "-"]
     assert (np.diff([line.get_linewidth() for line in ax.lines[:4]]) < 0).all()
     legend = ax.get_legend()
@@ -146,7 +151,7 @@ def test_evidence_shows_and_the_legend_explains_it():
 def test_an_svg_is_valid_and_its_names_are_text():
     names = ["a\x01", "<b>&温度", 1, "1"]
     edges = pd.DataFrame([(1, "1", "-->", 0, "")], columns=["source", "target", "kind", "lag", "basis"])
-    texts = set(ElementTree.fromstring(plot.render(names, edges, (), "svg")).itertext())
+    texts = set(ElementTree.fromstring(plot.render(made_up_record(names, edges), False, "svg")).itertext())
     assert {"a\\x01", "<b>&温度", "1 (int)", "1"} < texts
 
 
@@ -171,8 +176,8 @@ def test_a_subfigure_is_drawn_in_like_a_figure_of_its_size(depth, engine):
     part = Figure(figsize=(3 * 2**depth, 2), dpi=150, layout=engine)
     for _ in range(depth):
         part = part.subfigures(1, 2)[1]
-    ax = plot.draw(names, edges, (), part.subplots())
-    alone = plot.draw(names, edges, (), Figure(figsize=(3, 2)).subplots())
+    ax = draw(names, edges, (), part.subplots())
+    alone = draw(names, edges, (), Figure(figsize=(3, 2)).subplots())
     assert ax.texts[0].get_size() == pytest.approx(alone.texts[0].get_size())
     assert_all_fits(ax)
 
@@ -182,7 +187,7 @@ def test_a_subfigure_is_drawn_in_like_a_figure_of_its_size(depth, engine):
 )
 def test_an_edge_that_no_test_judged_is_in_doubt(basis, dashes):
     edges = pd.DataFrame(arrows(["ab"], pvalue=np.nan, basis=basis) + arrows(["bc"], pvalue=0.001))
-    ax = plot.draw(list("abc"), edges, (), None, Figure)
+    ax = draw(list("abc"), edges, (), None, Figure)
     assert [line.get_linestyle() for line in ax.lines] == [dashes, "-"]
     assert any(text.endswith("in doubt: no test judged it") for text in words(ax)) == (dashes != "-")
     assert_all_fits(ax)
@@ -194,19 +199,19 @@ def test_a_box_names_the_level_that_signs_refer_to(level, lags):
     rows = arrows(["ab"], sign=1, source_level=level, target_level="")
     rows += arrows(["bc"], sign=-1, source_level="", target_level="dead")
     rows += arrows(["bd"], sign=0, source_level="", target_level="unsigned") + arrows(["ad"])
-    ax = plot.draw(list("abcd"), pd.DataFrame(rows), lags, None, Figure)
+    ax = draw(list("abcd"), pd.DataFrame(rows), lags, None, Figure)
     assert {f"a = {level}", "b", "c = dead", "d"} <= {" ".join(text.get_text().split()) for text in ax.texts}
     assert "signs refer to the level after =" in words(ax)
     assert_all_fits(ax)
     blank = pd.DataFrame(rows).assign(source_level="", target_level="")
-    assert "signs refer to the level after =" not in words(plot.draw(list("abcd"), blank, lags, None, Figure))
+    assert "signs refer to the level after =" not in words(draw(list("abcd"), blank, lags, None, Figure))
 
 
 @pytest.mark.parametrize("lags", [(), (1,)])
 @pytest.mark.parametrize(("names", "dtype"), ODD_NAMES, ids=str)
 def test_odd_names_keep_their_edges(names, lags, dtype):
     edges = pd.DataFrame(arrows(pairwise(pickle.loads(pickle.dumps(names)))), dtype=dtype)  # a NaN becomes another
-    ax = plot.draw(names, edges, lags, None, Figure)
+    ax = draw(names, edges, lags, None, Figure)
     boxes = sorted((text for text in ax.texts if text.get_text()[:1] != "t"), key=lambda text: text.get_position())
     assert {text.get_text() for text in boxes} == set(map(str, names)) and len(ax.lines) == 2 * (1 + len(lags))
     assert lags or [text.get_text() for text in boxes] == list(map(str, names))
@@ -214,13 +219,13 @@ def test_odd_names_keep_their_edges(names, lags, dtype):
 
 def test_a_missing_name_s_own_lag_is_no_edge_for_the_legend():
     edges = pd.DataFrame(arrows([(np.nan, np.nan)], lag=1, sign=1))
-    ax = plot.draw([np.nan], edges, (), None, Figure)
+    ax = draw([np.nan], edges, (), None, Figure)
     assert [text.get_text() for text in ax.texts] == ["nan\nown lag 1"] and ax.get_legend() is None
 
 
 def test_an_edge_added_by_hand_needs_no_evidence_and_no_lag():
     edges = pd.DataFrame([*arrows(["ab"], lag=2, pvalue=0.01, sign=1), {"source": "b", "target": "c", "kind": "-->"}])
-    ax = plot.draw(list("abc"), edges, (), None, Figure)
+    ax = draw(list("abc"), edges, (), None, Figure)
     assert [text.get_text() for text in ax.texts] == ["a", "b", "c", "2", "0"]
     assert [line.get_linestyle() for line in ax.lines] == ["-", ":"]
 

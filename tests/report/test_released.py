@@ -1,6 +1,7 @@
 """Files of format 1, as releases wrote them. Never edit or rewrite them.
 
-Commit e6dafef wrote those in `released`, and commit 9fcf29f those in its own folder. Each `graph` is of `table.csv`.
+Commit e6dafef wrote those in `released`, and the other commits those in their own folders. Each `graph` is of
+`table.csv`, and so is `hidden`. `knowledge` and `series` are of the `study.csv` beside them.
 """
 
 import json
@@ -15,10 +16,14 @@ import pydot
 import pytest
 
 from kcipt_ci import KCIPTWarning, Result, discover, load
+from kcipt_ci.api.discovery import record_of
+from kcipt_ci.cli import main
+from kcipt_ci.graph.knowledge import Background
 from kcipt_ci.oracle.store import Store
 
 RELEASED = Path(__file__).parents[1] / "released"
 LATER = RELEASED / "9fcf29f"
+WEIGHED = RELEASED / "a634269"
 TABLE = pd.read_csv(RELEASED / "table.csv")
 
 
@@ -75,15 +80,49 @@ def test_a_result_of_the_shortcut_survives_in_the_cache(tmp_path):
     )
 
 
-def test_evidence_and_provenance_open_whole_and_export_as_they_did(tmp_path):
-    found, document = load(LATER / "graph.json"), json.loads((LATER / "graph.json").read_bytes())
+@pytest.mark.parametrize("path", [LATER / "graph.json", *sorted(WEIGHED.glob("*.json"))], ids=lambda path: path.stem)
+def test_evidence_and_provenance_open_whole_and_export_as_they_did(path, tmp_path):
+    found, document = load(path), json.loads(path.read_bytes())
     for name in document["schema"]:
-        assert json.loads(json.dumps(getattr(found, name).to_dict("records"))) == document[name]
+        rows = json.dumps(getattr(found, name).to_dict("records"))
+        assert json.loads(rows, parse_constant=lambda _: None) == document[name]
     found.save(tmp_path / "graph.json")
-    assert json.loads((tmp_path / "graph.json").read_bytes()) == document
-    for name in ("graph.csv", "graph.dot", "graph.graphml"):
-        found.save(tmp_path / name)
-        assert READERS[name[6:]](tmp_path / name) == READERS[name[6:]](LATER / name)
+    saved = json.loads((tmp_path / "graph.json").read_bytes())
+    for old, new in zip(document.pop("effects", []), saved.get("effects", []), strict=True):
+        assert old.items() <= new.items() and f"{old['title']}: {old['size']}" in str(found)
+    assert {key: saved[key] for key in document} == document and str(load(tmp_path / "graph.json")) == str(found)
+    for other in (path.with_suffix(suffix) for suffix in (".csv", ".dot", ".graphml")):
+        if other.exists():
+            found.save(tmp_path / other.name)
+            assert READERS[other.suffix[1:]](tmp_path / other.name) == READERS[other.suffix[1:]](other)
+
+
+@pytest.mark.parametrize("suffix", ["json", "csv", "graphml", "dot", "dagitty"])
+def test_a_graph_with_probabilities_is_read_as_a_graph(suffix, capsys):
+    assert main(["compare", str(WEIGHED / "graph.json"), str(WEIGHED / f"graph.{suffix}")]) == 0
+    assert dict(map(str.split, capsys.readouterr().out.splitlines()))["shd"] == "0"
+
+
+def test_the_cache_of_a_hybrid_opens_whole(tmp_path):
+    path = shutil.copy(WEIGHED / "cache.sqlite", tmp_path)
+    with closing(sqlite3.connect(path)) as db:
+        keys = [key for (key,) in db.execute("SELECT key FROM results")]
+    assert set(load(WEIGHED / "graph.json").tests.pvalue) <= {Store(path).get(key).pvalue for key in keys}
+
+
+@pytest.mark.filterwarnings("ignore:Constant", "ignore:Time column")
+def test_the_knowledge_and_the_reading_of_an_earlier_file_come_from_its_provenance():
+    table = pd.read_csv(WEIGHED / "study.csv")
+    found, series = load(WEIGHED / "knowledge.json"), load(WEIGHED / "series.json")
+    assert record_of(found).knowledge == Background(
+        (("site",), ("t",), ("y",)), ("site",), (("t", "y", 0),), (("k", "y", 0),)
+    )
+    assert [(note.kind, note[:8]) for note in found.notes] == [("unknown", "Constant")] and record_of(series).same_time
+    options = {"tiers": ["site", "t", "y"], "categorical": "site", "cluster": "ward", "rng": 3}
+    again = discover(table[["ward", "site", "t", "y", "k"]], **options)
+    assert found.effect("t", "y", table).table.equals(again.effect("t", "y").table)
+    again = discover(table[["day", "t", "later"]], max_lag=1, time="day", trend=True, same_time=True, alpha=0.01)
+    assert series.effect("t", "later", table).table.equals(again.effect("t", "later").table)
 
 
 def test_edges_saved_under_a_new_index_get_their_own_evidence():

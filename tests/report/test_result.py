@@ -116,8 +116,6 @@ def test_what_a_user_adds_to_a_view_stays(found):
     found.graph.nodes["a"]["colour"] = "red"
     found.evidence["comment"] = "mine"
     assert found.graph.nodes["a"] == {"colour": "red"} and "comment" in found.evidence
-    found.graph = other = nx.DiGraph()
-    assert found.graph is other
 
 
 @pytest.mark.parametrize("options", [{"algorithm": "hybrid", "bootstrap": 1}, {"max_lag": 1}])

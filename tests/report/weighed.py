@@ -5,11 +5,13 @@ from dataclasses import replace
 import networkx as nx
 
 from benchmarks import soundness
+from kcipt_ci.api.discovery import Discovery
+from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import MarkedGraph, directed
 from kcipt_ci.graph.nodes import pair
-from kcipt_ci.report import evidence
-from kcipt_ci.report.about import About
-from kcipt_ci.report.result import Discovery
+from kcipt_ci.record import evidence
+from kcipt_ci.record.reading import Reading
+from kcipt_ci.record.record import Record
 
 
 def outcome(edges, colliders=(), names=None):
@@ -27,10 +29,13 @@ def outcome(edges, colliders=(), names=None):
     return replace(found, graph=graph)
 
 
-def weighed(edges, colliders=(), names=None, samples=(), **arguments):
-    """`samples` are the edges of subsamples, and `arguments` those that the provenance records."""
+def weighed(edges, colliders=(), names=None, samples=(), **knowledge):
+    """`samples` are the edges of subsamples, and `knowledge` is as for `discover`."""
     whole = outcome(edges, colliders, names)
     names, sizes = whole.graph.nodes.names, dict.fromkeys(whole.others.items(), evidence.Size(0.5, 1, {}, 100))
     tables = evidence.tables(whole, [outcome(each, names=list(names)) for each in samples], sizes)
-    about = About("hybrid", names, 0, 100, provenance={"arguments": arguments})
-    return Discovery(alpha=0.05, notes=[], **tables, _about=about, _search_at=None, _observe=None)
+    known, reading = Knowledge(whole.graph.nodes, **knowledge).by_name(), Reading(rows=100)
+    record = Record(
+        algorithm="hybrid", alpha=0.05, names=names, reading=reading, knowledge=known, provenance={}, **tables
+    )
+    return Discovery(record)

@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks import brute_force, soundness
 from kcipt_ci import KCIPTWarning, discover, load
+from kcipt_ci.api.discovery import record_of
 from kcipt_ci.cli import main
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import CIRCLE, TAIL, MarkedGraph, directed
@@ -219,4 +220,4 @@ def test_the_flag_and_its_record(tmp_path):
     flags = ["--algorithm", "fci", "--alpha", "0.01", "--exogenous", "age", "sex", "-o", str(tmp_path / "g.json")]
     assert main(["discover", path, *flags]) == 0
     found = load(tmp_path / "g.json")
-    assert helpers.edges(found) == PEOPLE and found._about.provenance["arguments"]["exogenous"] == ["age", "sex"]
+    assert helpers.edges(found) == PEOPLE and record_of(found).provenance["arguments"]["exogenous"] == ["age", "sex"]

@@ -10,7 +10,7 @@ from benchmarks import soundness
 from kcipt_ci.graph.marks import ARROW, CIRCLE, MarkedGraph, arrowheads, directed
 from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.oracle.separation import DSeparation
-from kcipt_ci.report import evidence
+from kcipt_ci.record import evidence
 
 
 def search(arcs, algorithm="pc", max_lag=0, **knowledge):

@@ -8,8 +8,9 @@ A knockout or a large shift *displaces* its target: T all but determines I, so n
 moves and no other target can account for that. If Y does not move, matching the rows on T stands in for adding T.
 """
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
+from kcipt_ci._utils.findings import Finding
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.graph.experiments import Experiments
 from kcipt_ci.graph.marks import Claim, MarkedGraph, arrowheads, directed
@@ -60,22 +61,29 @@ def claims(graph: MarkedGraph, log: Log, experiments: Experiments, variables: li
     found += [arrowheads(target, other) for (target, other, _), test in joining.items() if log.is_dependent(test)]
 
     if moved.screened:
-        graph.notes.append(
+        text = (
             "These variables had too many conditioning sets to try in these experiments, so only the likeliest were "
             f"tested: {_describe(log.nodes, moved.screened)}. Their arrows by intervention are therefore less sure."
         )
+        graph.notes.append(Finding("crowded", text, _moved(log.nodes, moved.screened)))
     if stray := [link for link in unexplained if not displaced[link]]:
-        graph.notes.append(
+        text = (
             f"The listed targets do not explain why these variables move: {_describe(log.nodes, stray)}. Those "
             "experiments direct no edge to them. If they are targets too, add them to interventions=."
         )
+        graph.notes.append(Finding("unlisted target", text, _moved(log.nodes, stray), ["interventions"]))
     if shared := [link for link in unexplained if len(displaced[link]) > 1]:
-        graph.notes.append(
+        text = (
             "These variables move, but each neighbours several targets that are set far from their usual values: "
             f"{_describe(log.nodes, shared)}. Those experiments cannot tell which target is the cause. One that acts "
             "on a single target would."
         )
+        graph.notes.append(Finding("several targets", text, _moved(log.nodes, shared)))
     return found
+
+
+def _moved(nodes: Nodes, links: Iterable[Pair]) -> list[Hashable]:
+    return nodes.names_in([node] for node, _ in links)
 
 
 def _describe(nodes: Nodes, links: Iterable[Pair]) -> str:

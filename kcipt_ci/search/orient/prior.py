@@ -1,5 +1,6 @@
 """Marks that are known before any test: from the order of time, and from the user."""
 
+from kcipt_ci._utils.findings import Finding
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.marks import MarkedGraph, arrowheads, directed
 from kcipt_ci.graph.nodes import Pair, pair
@@ -36,7 +37,10 @@ def orient(graph: MarkedGraph, knowledge: Knowledge, follows_paths: bool = True)
     while graph.settle([arrowheads(*end) for end in against_tiers(graph, lambda a, b, c: False)], "knowledge"):
         pass
     if path := knowledge.describe_paths_back(graph.arcs()):
-        graph.notes.append(
+        text = (
             f"These edges lead from a later tier to an earlier one, and time leaves them no other direction: {path}. "
             "Tiers hold at every lag. Check them, or use forbidden= to rule out only some lags."
         )
+        leads_back = knowledge.leads_back(graph.arcs())
+        backward = [arc for arc in graph.arcs() if leads_back(*arc)]
+        graph.notes.append(Finding("against knowledge", text, graph.nodes.names_in(backward), ["tiers", "forbidden"]))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import networkx as nx
 
+from kcipt_ci._utils.findings import Finding
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.nodes import Nodes, Pair, pair
 from kcipt_ci.search.log import Log
@@ -30,10 +31,11 @@ def prune_series(skeleton: Skeleton, log: Log, knowledge: Knowledge, sets: Mappi
     for depth in log.depths():
         left = {link: sets[link] for link in skeleton.links - knowledge.required_pairs}
         if log.max_depth is None and level_size(left, depth) > _MOST_UNASKED:
-            skeleton.notes.append(
+            text = (
                 f"FCI's second stage stopped before sets of {depth} columns, which need over {_MOST_UNASKED:,} tests, "
                 "so some edges may be extra. Set max_depth to go further, or to accept this."
             )
+            skeleton.notes.append(Finding("crowded", text, options=["max_depth"]))
             return
         if not skeleton.prune(log, left, depth, _STAGE):
             return

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from itertools import chain, combinations
 from typing import NamedTuple
 
+from kcipt_ci._utils.findings import Finding
+from kcipt_ci.exceptions import InputError
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.nodes import Pair
 from kcipt_ci.search.log import Log
@@ -75,7 +77,7 @@ class Skeleton:
     screened: set[Pair] = field(default_factory=set)
     dropped: set[Pair] = field(default_factory=set)
     one_factor: set[Pair] = field(default_factory=set)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)
 
     def pairs(self) -> frozenset[Pair]:
         """Return the pairs that have been kept or separated."""
@@ -109,9 +111,10 @@ class Skeleton:
 def level_tests(log: Log, sets: Mapping[Pair, Sets], depth: int) -> dict[Pair, list[Test]]:
     """Return the tests of each pair that has any."""
     if (count := level_size(sets, depth)) > _MOST_TESTS:
-        raise ValueError(
+        raise InputError(
             f"Depth {depth} of the search needs {count:,} tests, and the limit is {_MOST_TESTS:,}. "
-            f"Set max_depth={depth - 1}, lower alpha, or use fewer columns."
+            f"Set max_depth={depth - 1}, lower alpha, or use fewer columns.",
+            "max_depth",
         )
     listed = ((link, sorted(set(sets[link].tests(link, depth, log.max_depth)))) for link in sorted(sets))
     return {link: tests for link, tests in listed if tests}

@@ -1,4 +1,4 @@
-"""Warn of a panel whose units take turns in the rows, but which is searched as one series.
+"""Find a panel whose units take turns in the rows, but which is searched as one series.
 
 A context may label the units of a panel or the regimes of one series, and only the values tell which. In one series, a
 row is best predicted by the rows just before it. In a panel sorted by time, it is best predicted by the previous row
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from kcipt_ci._utils.findings import Correction, Finding
 from kcipt_ci._utils.types import Array
 from kcipt_ci.data.autoregression import centred, residuals
 from kcipt_ci.data.table import LEAST_ROWS, Table
@@ -26,8 +27,8 @@ _MANY = 1 / 3
 _ROWS_PER_SERIES = 24
 
 
-def notes(table: Table, timeline: Timeline, context: Hashable) -> list[str]:
-    """Return a warning if the levels of the context, within a run, look like separate series."""
+def find(table: Table, timeline: Timeline, context: Hashable) -> list[Finding]:
+    """Return a finding if the levels of the context, within a run, look like separate series."""
     rows = np.arange(len(timeline.run))
     own = pd.Series(rows).groupby([timeline.run, timeline.level]).shift(fill_value=-1).to_numpy()
     # A panel and a single series differ only in the rows where a level comes back after another level.
@@ -50,11 +51,13 @@ def notes(table: Table, timeline: Timeline, context: Hashable) -> list[str]:
     # The regressions can miss every link. In that case, warn if many lags would cross from one level to another.
     if not is_panel and (is_series or len(returns) < _MANY * len(rows)):
         return []
-    return [
+    text = (
         f"The levels of {context!r} take turns in the rows, as the units of a panel sorted by time do. The rows are "
         "searched as one series, so a lag reaches from one level into another, which hides links within units. If "
         f"{context!r} labels units rather than regimes of one series, name it as runs= too."
-    ]
+    )
+    correction = Correction(f"took each level of {context!r} for a run", options={"runs": context})
+    return [Finding("interleaved runs", text, [context], ["runs"], correction)]
 
 
 def _pvalues(targets: Array, added: Array, *given: Array) -> Array:

@@ -1,4 +1,4 @@
-"""A result's graph, with the knowledge and the doubts that bear on an effect."""
+"""A record's graph, with the knowledge and the doubts that bear on an effect."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
@@ -7,51 +7,40 @@ from typing import Any
 
 import pandas as pd
 
-from kcipt_ci._utils.validation import as_list
 from kcipt_ci.effect.model import Model
 from kcipt_ci.graph import edges as edge_table
 from kcipt_ci.graph.labels import probability
-from kcipt_ci.graph.nodes import ROW_NUMBER
-from kcipt_ci.report import document, style
-from kcipt_ci.report.about import About
-from kcipt_ci.search.algorithms import ALGORITHMS
+from kcipt_ci.record import doubts
+from kcipt_ci.record.record import Record
 from kcipt_ci.search.log import shows_independence
 from kcipt_ci.search.orient.colliders import majority
 
 _SURE = 0.9  # the probability below which an arrow is doubtful
 
 
-def build(about: About, drawn: pd.DataFrame, tests: pd.DataFrame, alpha: float) -> Model:
-    """Return the model from which effects are identified. `drawn` is the table of edges with their evidence."""
-    arguments, named = document.arguments(about), document.namer(about.names)
-    order = [(a, b) for first, later in combinations(document.tiers(about), 2) for a in first for b in later]
-    links = (link for link in arguments.get("required", ()) if link[2:] == [0] or not about.lags)
-    order += [(named(source), named(target)) for source, target, *_ in links]
-    context = [arguments[key] for key in arguments.keys() & {"context"} if not about.lags]
-    exogenous = [*map(named, as_list(arguments.get("exogenous")) + context), ROW_NUMBER]
+def build(record: Record) -> Model:
+    """Return the model from which effects are identified."""
+    known, drawn = record.knowledge, record.evidence
+    order = [(a, b) for first, later in combinations(known.tiers, 2) for a in first for b in later]
+    order += [(source, target) for source, target, lag in known.required if not lag]
     rows = dict(zip(edge_table.rows(drawn), drawn.to_dict("records"), strict=True))
     chances: dict[tuple[Hashable, Hashable], float] = {}
     for (source, target, _, lag), row in rows.items():
         if not lag and pd.notna(chance := row.get(edge_table.PROBABILITY)):
             chances |= {(source, target): chance, (target, source): edge_table.reverse_probability(row)}
     return Model(
-        about.names,
+        record.names,
         list(rows),
-        about.lags,
-        about.is_pag,
-        not about.withholds_marks,
-        _passes(tests, alpha),
-        has_same_time_links=not about.lags or _seeks_same_time_links(about) or not drawn["lag"].all(),
+        record.lags,
+        record.search.gives_pag,
+        not record.search.weighs_hidden_causes,
+        _passes(record.tests, record.alpha),
+        has_same_time_links=not record.lags or record.same_time or not drawn["lag"].all(),
         order=order,
-        exogenous=exogenous,
+        exogenous=known.exogenous,
         chances=chances,
         doubts={edge: doubt for edge, row in rows.items() if (doubt := _doubt(row))},
     )
-
-
-def _seeks_same_time_links(about: About) -> bool:
-    arguments = document.arguments(about)
-    return 0 in arguments.get("lags", ()) or bool(arguments.get("same_time", ALGORITHMS[about.algorithm].same_time))
 
 
 def _passes(tests: pd.DataFrame, alpha: float) -> Callable[[Hashable, Hashable, Hashable], bool]:
@@ -69,10 +58,10 @@ def _doubt(row: Mapping[Any, Any]) -> str:
     An arrow whose basis is knowledge or time gets none: if the direction is known, a false edge does not make an
     adjustment set invalid.
     """
-    way, chance, is_open = edge_table.direction(row)
+    (way, chance, is_open), warned = edge_table.direction(row), str(row.get("doubt") or "")
     if is_open:
-        return str(row.get("doubt") or "")
+        return warned
     if row["basis"] in ("knowledge", "time"):
         return ""
-    reasons = [row["doubt"] if text == style.WARNED else text for text in style.doubts(row)]
-    return ", ".join([f"probability {probability(chance)}"] * bool(way and chance < _SURE) + reasons)
+    unsure = f"probability {probability(chance)}" if way and chance < _SURE else ""
+    return ", ".join(filter(None, [unsure, *doubts.in_figures(row), warned]))

@@ -1,12 +1,17 @@
-"""Warn of numbers that are not measurements: codes for a missing value, such as -999, and a row of totals."""
+"""Find cells that are not measurements: a code for a missing value, a row of totals, and a level spelt in two ways."""
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+import unicodedata
+from collections.abc import Hashable, Iterator
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from kcipt_ci._utils.findings import Correction, Finding
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import listing
+from kcipt_ci.data.table import Table
 
 _CODE = re.compile(r"-9|-?(99+[78]?(\.9+)?|999+\.25|7777+|8888+|3276[78]|65535|214748364[78]|4294967295)")
 # A value that lies this many times the range of the other values away from them is taken for a fill value. No heavy
@@ -16,25 +21,54 @@ _ENDS = 3  # distinct values to examine at each end, since one column may use se
 _ROUNDING = 0.005  # how far a printed total may be from the sum of the printed cells
 
 
-def notes(columns: dict[Hashable, Array], rows: Sequence[Hashable]) -> Iterator[str]:
-    """Yield the warnings. `columns` holds the table's numeric columns, and `rows` holds its row labels."""
+def find(frame: pd.DataFrame, table: Table) -> Iterator[Finding]:
+    """`table` is the encoded `frame`."""
+    for j in np.flatnonzero(table.categorical):
+        yield from _spellings(frame.iloc[:, j], table.names[j])
+    numbers = {table.names[j]: values for j, values in enumerate(table.values) if not table.categorical[j]}
     coded: dict[float, list[Hashable]] = {}
-    for name, values in columns.items():
+    for name, values in numbers.items():
         for code in _codes(values):
             coded.setdefault(code, []).append(name)
     for code, names in coded.items():
-        yield (
+        yield Finding(
+            "missing code",
             f"The value {_spelled(code)} lies far outside the others in {listing(names)}, and can add or hide edges. "
-            "If it is a code for no value, mark it as missing (NaN)."
+            "If it is a code for no value, mark it as missing (NaN).",
+            names,
+            ["missing"],
+            Correction(f"took {_spelled(code)} as missing in {listing(names)}", cells={code: np.nan}),
         )
-    for row in (0, -1):
-        ratios = {name: ratio for name, values in columns.items() if (ratio := _total(values, row))}
+    for row in (0, len(frame) - 1):
+        ratios = {name: ratio for name, values in numbers.items() if (ratio := _total(values, row))}
         # One column can match by chance, but hardly with a value that dwarfs the rest.
         if len(ratios) > 1 or max(ratios.values(), default=0) > 3:
-            yield (
-                f"The {'last' if row else 'first'} row, {rows[row]}, looks like a row of totals: it holds the sum of "
-                f"the others in {listing(ratios)}, which can add edges. Remove that row."
+            yield Finding(
+                "totals",
+                f"The {'last' if row else 'first'} row, {frame.index[row]}, looks like a row of totals: it holds the "
+                f"sum of the others in {listing(ratios)}, which can add edges. Remove that row.",
+                ratios,
+                ["skip_footer"] * bool(row),
+                Correction(f"left out row {frame.index[row]}, which holds totals", rows=[row]),
             )
+
+
+def _spellings(column: pd.Series, name: Hashable) -> Iterator[Finding]:
+    """Find levels that are probably one level typed in two ways."""
+    seen: dict[str, Any] = {}
+    firsts = {}
+    for level in column.dropna().unique():
+        first = seen.setdefault(unicodedata.normalize("NFKC", str(level)).casefold().strip().rstrip("."), level)
+        if first != level:
+            firsts[level] = first
+    if firsts:
+        level, first = next(iter(firsts.items()))
+        yield Finding(
+            "spelling",
+            f"Column {name!r} has both {first!r} and {level!r}. If they are one level, spell it one way.",
+            [name],
+            correction=Correction(f"merged the spellings of the levels of {name!r}", cells=firsts),
+        )
 
 
 def _spelled(value: float) -> str:

@@ -1,16 +1,17 @@
-"""Warn of trends, seasons, level shifts and offsets between units, which make false links between series.
+"""Find trends, seasons, level shifts and offsets between units, which make false links between series.
 
 Each check is an F test of what some functions of time add to the series' own autoregression. Autocorrelation (the
 series' "memory") can mimic all of these components, so none is tested without allowing for it.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy
 
+from kcipt_ci._utils.findings import Correction, Finding
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.data.autoregression import autocorrelation, centred, correlation, residuals
@@ -49,42 +50,90 @@ class _Series(NamedTuple):
     rows: Array
 
 
-def notes(table: Table, timeline: Timeline, trend: bool, seasonal: bool, context: bool) -> Iterator[str]:
-    """Yield the warnings. The components that the user allowed for have already been removed from `table`."""
+def find(table: Table, timeline: Timeline, trend: bool, seasonal: bool, context: bool) -> Iterator[Finding]:
+    """The components that the user allowed for have already been removed from `table`."""
     series = {name: each for j, name in enumerate(table.names) if (each := _series(table, j, timeline))}
     level = _LEVEL / max(len(series), 1)
     offset = [] if context else [name for name, each in series.items() if _offset_pvalue(each, timeline) < level]
     if offset:
-        yield (
+        yield Finding(
+            "unit levels",
             f"The runs differ in level in {listing(offset, 30)}, which can link series that are unrelated. "
-            "Name the column that tells the units apart as context= too."
+            "Name the column that tells the units apart as context= too.",
+            offset,
+            ["context"],
         )
     # Offsets would pass for a drift between runs that lie at different times.
     drifting = [name for name, each in series.items() if name not in offset and _drifts(each, timeline, level)]
     if drifting and not trend:
-        yield (
+        yield Finding(
+            "trend",
             f"A trend or a level shift in {listing(drifting, 30)} can link series that are unrelated. Pass trend=True "
-            "for a smooth trend, or context= with a column of regimes for a shift. A random walk needs neither."
+            "for a smooth trend, or context= with a column of regimes for a shift. A random walk needs neither.",
+            drifting,
+            ["trend", "context"],
+            Correction("removed a smooth trend from each series", options={"trend": True}),
         )
     elif drifting:
-        yield (
+        yield Finding(
+            "level shift",
             f"A level shift remains in {listing(drifting, 30)} beside the smooth trend, and can link series that are "
-            "unrelated. Pass context= with a column of regimes."
+            "unrelated. Pass context= with a column of regimes.",
+            drifting,
+            ["context"],
         )
     shared: dict[Hashable, float] = {n: p for n, each in series.items() if (p := _period(each, timeline, level))}
     if shocked := [name for name, period in shared.items() if np.isinf(period)]:
-        yield (
+        yield Finding(
+            "common shocks",
             f"The runs rise and fall at the same steps in {listing(shocked, 30)}, which can link series that are "
-            "unrelated. Subtract each step's mean over the runs, or leave out columns that depend on the time alone."
+            "unrelated. Subtract each step's mean over the runs, or leave out columns that depend on the time alone.",
+            shocked,
         )
     if cycles := {name: period for name, period in shared.items() if name not in shocked}:
         found = np.sort(list(cycles.values()))
         alike = np.split(found, 1 + np.flatnonzero(found[1:] > _SAME_PERIOD * found[:-1]))
         periods = listing((f"{np.median(each):.{3 + (each[0] > 999)}g}" for each in alike), 4, quote=False)
-        yield (
+        # An estimated period drifts out of phase with the true one, so it is offered as no correction.
+        yield Finding(
+            "season",
             f"A cycle of about {periods} steps {'remains' if seasonal else 'shows'} in {listing(cycles, 30)}. A season "
-            "can link series that are unrelated: pass its exact period, or several, as season=."
+            "can link series that are unrelated: pass its exact period, or several, as season=.",
+            cycles,
+            ["season"],
         )
+
+
+def fixed_by_level(table: Table, timeline: Timeline, blank: Collection[int], context: Hashable) -> Iterator[Finding]:
+    """Find the columns, besides the `blank` ones, that have one value at each level of the context."""
+    if names := _fixed(table, timeline, blank):
+        yield Finding(
+            "fixed by level",
+            f"Constant within each level of {context!r}: {listing(names, 30)}. The effects of such a column cannot be "
+            "told from the levels that context= removes, so it gets no edges even if it is a cause. Leave it out, or "
+            "study it in a table with one row per level.",
+            names,
+            ["drop", "context"],
+            Correction(f"left {listing(names)} out of the search, as constant within each level", untested=True),
+        )
+
+
+def fixed_by_time(table: Table, timeline: Timeline, blank: Collection[int]) -> Iterator[Finding]:
+    """Find the columns, besides the `blank` ones, of which removing the trend and the season has left nothing."""
+    if names := _fixed(table, timeline, blank):
+        yield Finding(
+            "fixed by time",
+            f"Nothing but a trend or a season: {listing(names, 30)}. The effects of such a column cannot be told from "
+            "those of time, so it gets no edges even if it is a cause. Leave it out.",
+            names,
+            ["drop"],
+            Correction(f"left {listing(names)} out of the search, as nothing but a trend or a season", untested=True),
+        )
+
+
+def _fixed(table: Table, timeline: Timeline, blank: Collection[int]) -> list[Hashable]:
+    by_level = pd.DataFrame(table.values.T).groupby(timeline.level)
+    return [table.names[j] for j in np.flatnonzero(~(by_level.max() > by_level.min()).any()) if j not in blank]
 
 
 def _series(table: Table, j: int, timeline: Timeline) -> _Series | None:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from functools import cache, partial
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from kcipt_ci.graph import edges
 from kcipt_ci.graph.edges import HIDDEN, PROBABILITY
 from kcipt_ci.graph.marks import ARROW, MarkedGraph
 from kcipt_ci.graph.nodes import Nodes, Pair, name_order, pair
-from kcipt_ci.report import doubts
+from kcipt_ci.record import doubts
 from kcipt_ci.search import fdr
 from kcipt_ci.search.problem import Outcome
 from kcipt_ci.search.runner import Test
@@ -43,10 +43,17 @@ Sizes = Mapping[Test, Size]  # empty if the time ran out
 _UNMEASURED = Size(math.nan, 0, {}, 0)
 
 
-def tables(
-    outcome: Outcome, samples: list[Outcome], sizes: Sizes, weighs_hidden: bool = False
-) -> dict[str, pd.DataFrame]:
-    """Return the tables of a `Discovery`, from the search of the whole table and those of its subsamples.
+class Tables(TypedDict):
+    edges: pd.DataFrame
+    evidence: pd.DataFrame
+    tests: pd.DataFrame
+    separations: pd.DataFrame
+    scores: pd.DataFrame
+    frequencies: pd.DataFrame
+
+
+def tables(outcome: Outcome, samples: list[Outcome], sizes: Sizes, weighs_hidden: bool = False) -> Tables:
+    """Return the tables of a `Record`, from the search of the whole table and those of its subsamples.
 
     The evidence has a column for the probability of a hidden cause only if `weighs_hidden`.
     """
@@ -57,7 +64,7 @@ def tables(
     ]
     return {
         "edges": evidence[[*edges.COLUMNS, "pvalue", *["frequency"] * bool(samples)]].copy(),
-        "_evidence": evidence,
+        "evidence": evidence,
         "tests": _tests(outcome, outcome.results),
         "separations": _tests(outcome, separating).drop(columns="shortcut_rows"),  # a shortcut never separates
         "scores": _scores(outcome, separating),

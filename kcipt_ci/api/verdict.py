@@ -6,13 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from kcipt_ci._utils.findings import Finding
 from kcipt_ci._utils.validation import listing
+from kcipt_ci.api.effects import HasEffects
+from kcipt_ci.api.study import Study
 from kcipt_ci.citest.result import UNINFORMATIVE, Result
 from kcipt_ci.effect.model import Model
+from kcipt_ci.exceptions import Kind
 from kcipt_ci.graph import edges
 from kcipt_ci.graph.nodes import Nodes
-from kcipt_ci.report.effects import HasEffects, Observe
-from kcipt_ci.report.evidence import Sizes
+from kcipt_ci.record.evidence import Sizes
+from kcipt_ci.record.reading import Reading
 from kcipt_ci.search.runner import Test
 
 _SHOWN = 30  # contradicted pairs in the repr
@@ -51,15 +55,18 @@ class Verdict(HasEffects):
     holds: bool
     alpha: float
     tests: pd.DataFrame
-    notes: list[str]
+    notes: list[Finding]
     _graph: Model
-    _observe: Observe
+    _reading: Reading
+    _study: Study
 
     def _model(self, method: str) -> Model:
         return self._graph
 
-    def _caveats(self) -> list[str]:
-        return [] if self.holds else ["The data contradict the DAG, so an adjustment that it gives may be wrong."]
+    def _caveats(self) -> list[Finding]:
+        failed = self.tests[self.tests["contradicted"]]
+        text = "The data contradict the DAG, so an adjustment that it gives may be wrong."
+        return [] if self.holds else [Finding("rejected graph", text, [*failed["x"], *failed["y"]])]
 
     def __bool__(self) -> bool:
         return self.holds
@@ -83,17 +90,17 @@ class Verdict(HasEffects):
 
 
 def judge(
-    nodes: Nodes,
+    study: Study,
     results: Mapping[Test, Result],
     alpha: float,
     measure: Callable[[list[Test]], Sizes],
     model: Model,
-    observe: Observe,
 ) -> Verdict:
     """Return the verdict on the tests' results, with Holm's correction.
 
     The i-th smallest of m p-values is adjusted to the largest (m − j + 1) p₍ⱼ₎ over j ≤ i.
     """
+    nodes = study.nodes
     pvalues = {test: r.pvalue for test, r in results.items() if r.flag not in UNINFORMATIVE}
     order = sorted(pvalues, key=pvalues.__getitem__)
     products = np.array([pvalues[test] for test in order]) * np.arange(len(order), 0, -1)
@@ -107,16 +114,21 @@ def judge(
         numbers = pvalues.get(test, np.nan), adjusted.get(test, np.nan), test in sizes, *sizes.get(test, [np.nan] * 2)
         rows.append((nodes.name(x), nodes.name(y), nodes.lag(x), given, *numbers, result.n_samples, result.flag))
     tests = edges.frame(rows, list(_COLUMNS)).astype(_COLUMNS)
-    return Verdict(not failed, float(alpha), tests, list(_doubts(nodes, results, failed, untold)), model, observe)
+    notes = list(_doubts(nodes, results, failed, untold))
+    return Verdict(not failed, float(alpha), tests, notes, model, study.reading, study)
 
 
-def _doubts(nodes: Nodes, results: Mapping[Test, Result], failed: list[Test], untold: list[Test]) -> Iterator[str]:
-    def pairs(tests: list[Test]) -> str:
-        return listing(sorted(nodes.describe(link) for link, _ in tests), quote=False)
+def _doubts(nodes: Nodes, results: Mapping[Test, Result], failed: list[Test], untold: list[Test]) -> Iterator[Finding]:
+    def finding(kind: Kind, text: str, tests: list[Test]) -> Finding:
+        pairs = listing(sorted(nodes.describe(link) for link, _ in tests), quote=False)
+        return Finding(kind, f"{text}: {pairs}.", nodes.names_in(link for link, _ in tests))
 
     if not results:
-        yield "The DAG separates no two of the variables that vary, so no data could contradict it."
+        yield Finding(
+            "untested", "The DAG separates no two of the variables that vary, so no data could contradict it."
+        )
     if untold:
-        yield f"Exact functions or missing cells left these pairs without an edge untested: {pairs(untold)}."
+        yield finding("untested", "Exact functions or missing cells left these pairs without an edge untested", untold)
     if misfits := [test for test in failed if results[test].flag == "misfit"]:
-        yield f"Confounding too rough for these rows (a misfit) may be all that rejects these pairs: {pairs(misfits)}."
+        text = "Confounding too rough for these rows (a misfit) may be all that rejects these pairs"
+        yield finding("misfit", text, misfits)

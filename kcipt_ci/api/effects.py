@@ -1,34 +1,54 @@
 """The methods that a found graph and a checked one share: adjustment sets and effects."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
-from kcipt_ci._utils.warnings import warn
+from kcipt_ci._utils.findings import Finding, warn
+from kcipt_ci.api import observe
+from kcipt_ci.api.study import Study
 from kcipt_ci.effect import answer
 from kcipt_ci.effect.model import Model
 from kcipt_ci.effect.observations import Observations
 from kcipt_ci.effect.question import Question
 from kcipt_ci.effect.result import Effect
-
-# A function that reads a table as the search did. Given None, it returns the rows that the search used.
-Observe = Callable[[Any], Observations]
+from kcipt_ci.record.reading import Reading
 
 
 class HasEffects(ABC):
-    _observe: Observe
+    _reading: Reading
+    _study: Study | None  # a loaded result has none
 
     @abstractmethod
     def _model(self, method: str) -> Model:
         """Return the graph, or raise an error that names the `method` if it does not suit."""
 
-    def _caveats(self) -> list[str]:
+    def _caveats(self) -> list[Finding]:
         """Return the warnings that go with every set and every effect."""
         return []
 
-    def _remember(self, effect: Effect) -> None:  # noqa: B027
+    def _keep(self, question: Question, effect: Effect, table_hash: str | None) -> None:  # noqa: B027
         """Keep an effect for the report, if there is one."""
+
+    def _observe(self, table: Any) -> tuple[Observations, list[Finding], str | None]:
+        """Return the rows to estimate from, the warnings about them that the search did not give, and their hash."""
+        searched = self._reading
+        if table is None:
+            if self._study is None:
+                raise ValueError(
+                    "A loaded result holds no data. Pass the table too: effect(treatment, outcome, table)."
+                )
+            return self._study.observations, [], searched.table_hash
+        prepared = observe.read(table, searched)
+        own, notes = prepared.reading, prepared.notes
+        if own.table_hash == searched.table_hash:
+            notes = []
+        # With another number of rows the table is clearly a new one. With the same number, it may be the same file read
+        # differently, or have its rows in another order than the mask.
+        elif (self._study is None or searched.targets) and searched.table_hash and own.rows == searched.rows:
+            notes = [observe.DIFFERS, *notes]
+        return prepared.observations, notes, own.table_hash
 
     def adjustment_set(
         self, treatment: Hashable, outcome: Hashable, *, include: Any = None, exclude: Any = None
@@ -63,8 +83,7 @@ class HasEffects(ABC):
         if model.lags:
             raise ValueError("adjustment_set needs the whole graph of a table. With lags, effect lists the sets.")
         found, notes = answer.adjustment_set(Question(model, treatment, outcome, None, include, exclude))
-        for message in self._caveats() + notes:
-            warn(message)
+        warn(*self._caveats(), *notes)
         return found
 
     def effect(
@@ -89,7 +108,8 @@ class HasEffects(ABC):
             A numeric variable; or a categorical one with two levels, for the difference in the probability of the
             higher level.
         table : DataFrame, dict or array_like, optional
-            The rows to estimate from. The default is those of the search, which a loaded result lacks.
+            The rows to estimate from. The default is those of the search, which a loaded result lacks. Its
+            columns are read as the search read them.
         lag : int, optional
             In a time series, the steps from the treatment to the outcome. The default is the shortest path's.
         reference : level, optional
@@ -114,9 +134,9 @@ class HasEffects(ABC):
         True
         """
         question = Question(self._model("effect"), treatment, outcome, lag, include, exclude)
-        found = answer.effect(question, data := self._observe(table), reference)
-        found = replace(found, notes=[*self._caveats(), *data.notes, *found.notes])
-        self._remember(found)
-        for message in found.notes:
-            warn(message)
+        data, notes, table_hash = self._observe(table)
+        found = answer.effect(question, data, reference)
+        found = replace(found, notes=[*self._caveats(), *notes, *found.notes])
+        self._keep(question, found, table_hash)
+        warn(*found.notes)
         return found

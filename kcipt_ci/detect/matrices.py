@@ -1,16 +1,19 @@
 """Recognise a covariance or correlation matrix, whose rows are no observations."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
+from kcipt_ci._utils.findings import Finding
 from kcipt_ci._utils.types import Array
 
 _LEAST_SIZE = 3  # smaller tables are symmetric by chance too often
 _ROUNDING = 0.01  # how far a printed correlation may be from its mirror image, or above 1
 
 
-def refuse(frame: pd.DataFrame, label: str = "The table") -> None:
-    """Raise an error if the numeric columns form a covariance or correlation matrix.
+def find(frame: pd.DataFrame, label: str = "The table") -> Iterator[Finding]:
+    """Find whether the numeric columns form a covariance or correlation matrix.
 
     One extra numeric column, the first or the last, is allowed for, since it may label the rows.
     """
@@ -21,9 +24,10 @@ def refuse(frame: pd.DataFrame, label: str = "The table") -> None:
     if numbers.shape[1] - size in (0, 1):
         values = numbers.to_numpy(float, na_value=np.nan)
         if _is_covariance(values[:, :size]) or _is_covariance(values[:, -size:]):
-            raise ValueError(
+            yield Finding(
+                "covariance matrix",
                 f"{label} looks like a covariance or correlation matrix, since its numbers are square and symmetric. "
-                "A kernel test needs the observations themselves. Pass those, one to a row."
+                "A kernel test needs the observations themselves. Pass those, one to a row.",
             )
 
 

@@ -1,15 +1,23 @@
 """The ways in which a graph may be wrong though every test did its job."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
 
+import pandas as pd
+
+from kcipt_ci._utils.findings import Finding
 from kcipt_ci._utils.validation import listing
+from kcipt_ci.exceptions import Kind
 from kcipt_ci.graph.extension import Extension
 from kcipt_ci.graph.nodes import Pair, pair
 from kcipt_ci.search import fdr
 from kcipt_ci.search.problem import Outcome
 
 _USUAL_FDR = 0.05
-_WARNINGS = {
+_LEAST_FREQUENCY = 0.5
+_NEEDS_NO_TEST = ("knowledge", "intervention")
+_WARNINGS: dict[Kind, str] = {
     "misfit": "Confounding too rough for these rows (a misfit) may be all that keeps these edges: {}.",
     "too few rows": "Missing cells left too few rows for some tests of these edges, so they were kept: {}.",
     "determined": "Some columns are exact functions of others or nearly so, or constant where others are present, so "
@@ -19,13 +27,14 @@ _WARNINGS = {
     "hidden cause": "The tests see a collider at both ends of these edges, as a hidden common cause would make, so "
     "they are left open: {}. algorithm='hybrid-fci' allows for hidden causes.",
 }
+_REMEDIES = {"determined": ["drop"], "hidden cause": ["algorithm"]}
 # A warning is given if chance could explain at least this many edges, and at least this share of all edges. Any small
 # search may have fewer by chance.
 _LEAST_BY_CHANCE, _LARGE_SHARE = 3, 0.25
 
 
-def about_dag(extended: Extension) -> str:
-    """Name the directions that `to_dag` chose. The text is empty if the graph was a DAG that fits its tiers."""
+def about_dag(extended: Extension) -> Iterator[Finding]:
+    """Name the directions that `to_dag` chose, unless the graph was a DAG that fits its tiers."""
     choices = [
         (extended.followed, "These edges are open, so to_dag took their likelier direction: {}."),
         (extended.overruled, "To avoid a cycle or keep the tiers, to_dag took the less likely direction of: {}."),
@@ -39,10 +48,28 @@ def about_dag(extended: Extension) -> str:
     if extended.against_tiers:
         paths = listing([f"from {a!r} to {b!r}" for a, b in extended.against_tiers], quote=False)
         parts.append(f"The graph's arrows lead to an earlier tier, {paths}. Correct its edges, or search again.")
-    return " ".join(parts)
+    if parts:
+        arcs = [*extended.followed, *extended.overruled, *extended.picked, *extended.against_tiers]
+        yield Finding("chosen directions", " ".join(parts), (name for arc in arcs for name in arc))
 
 
-def by_chance(outcome: Outcome) -> Iterator[str]:
+def in_figures(edge: Mapping[str, Any]) -> list[str]:
+    """Return the reasons that the figures in a row of the evidence give to doubt its edge."""
+    rare = any(figure(edge, column) < _LEAST_FREQUENCY for column in edge if column.endswith("frequency"))
+    reasons = {
+        f"q > {_USUAL_FDR}": figure(edge, "qvalue") > _USUAL_FDR,
+        "in under half of subsamples": rare,
+        "no test judged it": "pvalue" in edge and pd.isna(edge["pvalue"]) and edge["basis"] not in _NEEDS_NO_TEST,
+    }
+    return [text for text, holds in reasons.items() if holds]
+
+
+def figure(edge: Mapping[str, Any], column: str) -> float:
+    """A result from an earlier release, or an edge that was never tested, lacks some evidence."""
+    return math.nan if pd.isna(edge.get(column)) else float(edge[column])
+
+
+def by_chance(outcome: Outcome) -> Iterator[Finding]:
     """Yield a warning if many of the edges could be false positives.
 
     Among m pairs, at most α m false edges are expected. PC's further tests remove most of those, so the estimate is
@@ -51,19 +78,23 @@ def by_chance(outcome: Outcome) -> Iterator[str]:
     pairs, edges = fdr.candidates(outcome), len(outcome.graph.links)
     count = min(int(outcome.alpha * pairs), sum(q > _USUAL_FDR for q in fdr.qvalues(outcome).values()))
     if count >= max(_LEAST_BY_CHANCE, _LARGE_SHARE * edges):
-        yield (
+        yield Finding(
+            "chance edges",
             f"Chance alone could give about {count} of the {edges} edges, since {pairs:,} pairs were tested at alpha "
-            f"{outcome.alpha:g}. Pass fdr={_USUAL_FDR} to control the share of false edges."
+            f"{outcome.alpha:g}. Pass fdr={_USUAL_FDR} to control the share of false edges.",
+            options=["fdr"],
         )
 
 
-def about_edges(outcome: Outcome) -> Iterator[str]:
+def about_edges(outcome: Outcome) -> Iterator[Finding]:
+    nodes = outcome.graph.nodes
     for doubt, links in by_kind(outcome).items():
         if links and doubt in _WARNINGS:  # the search gives its own warnings for the other kinds
-            yield _WARNINGS[doubt].format(listing(sorted(map(outcome.graph.nodes.describe, links)), quote=False))
+            text = _WARNINGS[doubt].format(listing(sorted(map(nodes.describe, links)), quote=False))
+            yield Finding(doubt, text, nodes.names_in(links), _REMEDIES.get(doubt, ()))
 
 
-def by_kind(outcome: Outcome) -> dict[str, set[Pair]]:
+def by_kind(outcome: Outcome) -> dict[Kind, set[Pair]]:
     """Return the links that each kind of doubt concerns."""
     graph, results = outcome.graph, outcome.results
 

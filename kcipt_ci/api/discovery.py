@@ -1,34 +1,38 @@
-"""What `discover` returns."""
+"""What `discover` and `load` return: the face of a record."""
 
 import os
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, cast
 
 import networkx as nx
 import pandas as pd
 
-from kcipt_ci._utils.types import Array, T
-from kcipt_ci._utils.warnings import warn
+from kcipt_ci._utils.findings import Finding, warn
+from kcipt_ci._utils.types import T
+from kcipt_ci.api.effects import HasEffects
+from kcipt_ci.api.run import Known, run, start_clock
+from kcipt_ci.api.study import Study
 from kcipt_ci.effect.model import Model
+from kcipt_ci.effect.question import Question
 from kcipt_ci.effect.result import Effect
 from kcipt_ci.graph import convert, metrics
 from kcipt_ci.graph import edges as edge_table
-from kcipt_ci.graph.edges import PROBABILITIES
 from kcipt_ci.graph.extension import extend
 from kcipt_ci.graph.given import as_edges
-from kcipt_ci.graph.nodes import name_order
-from kcipt_ci.report import document, doubts, evidence, export, model, summary
-from kcipt_ci.report.about import About
-from kcipt_ci.report.effects import HasEffects, Observe
+from kcipt_ci.record import doubts, evidence, model
+from kcipt_ci.record.effects import kept_effect
+from kcipt_ci.record.reading import Layout
+from kcipt_ci.record.record import Record
+from kcipt_ci.report import export, summary
+from kcipt_ci.report import load as saved
 from kcipt_ci.search import pattern
 
 _SHOWN = 60  # edges in the repr
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class Discovery(HasEffects):
     """A graph with its evidence, as `discover` returns it. Its constructor is not public.
 
@@ -65,7 +69,7 @@ class Discovery(HasEffects):
     frequencies : DataFrame
         With `bootstrap`: every edge that any subsample gave, by kind, with the share of subsamples that gave it.
     notes : list of str
-        Every warning that the search gave.
+        Every warning that the search gave. Each also has the `kind` and the `columns` of its `KCIPTWarning`.
 
     Examples
     --------
@@ -79,21 +83,24 @@ class Discovery(HasEffects):
     1      b  -->      c  collider
     """
 
-    alpha: float
-    edges: pd.DataFrame
-    tests: pd.DataFrame
-    separations: pd.DataFrame
-    scores: pd.DataFrame
-    frequencies: pd.DataFrame
-    notes: list[str]
-    _evidence: pd.DataFrame  # every edge that was found, with all that is known of it
-    _about: About
-    _search_at: Callable[[float], "Discovery"]
-    _observe: Observe
-    # Returns a variable's values at a lag, and whether they are categorical.
-    _values: Callable[[Hashable, int], tuple[Array, bool]] | None = None
-    _levels: Mapping[Hashable, Mapping[int, str]] = field(default_factory=dict)  # the names of each category's codes
-    _views: dict[str, tuple[pd.DataFrame, Any]] = field(default_factory=dict, init=False)
+    def __init__(self, record: Record, study: Study | None = None, known: Known | None = None) -> None:
+        """The `study` has the data, and `known` the results of its tests. A loaded result has neither."""
+        self._found, self._reading, self._study, self._known = record, record.reading, study, known or {}
+        self._views: dict[str, tuple[pd.DataFrame, Any]] = {}
+        self.alpha: float = record.alpha
+        self.edges: pd.DataFrame = record.edges.copy()
+        self.notes: list[Finding] = list(record.notes)
+
+    @property
+    def _record(self) -> Record:
+        """The record of the edges as the user has left them. `_found` keeps the evidence of those taken out."""
+        return self._found.with_edges(self.edges)
+
+    # A user gets copies of the record's tables, so that no change to one can alter an effect or a file.
+    tests = cached_property(lambda self: self._found.tests.copy())
+    separations = cached_property(lambda self: self._found.separations.copy())
+    scores = cached_property(lambda self: self._found.scores.copy())
+    frequencies = cached_property(lambda self: self._found.frequencies.copy())
 
     @property
     def evidence(self) -> pd.DataFrame:
@@ -113,13 +120,13 @@ class Discovery(HasEffects):
         >>> found.evidence["sign"].tolist()
         [1, 1]
         """
-        return self._view("evidence", lambda: self._drawn)
+        return self._view("evidence", lambda: self._record.evidence)
 
     @evidence.setter
     def evidence(self, table: pd.DataFrame) -> None:
         if set(edge_table.COLUMNS) <= set(table):  # without these columns, the other views cannot match its rows
             self.edges = table[[column for column in self.edges if column in table]].copy()
-            self._evidence = evidence.look_up(table, self._evidence)
+            self._found = replace(self._found, evidence=evidence.look_up(table, self._found.evidence))
         self._keep_view("evidence", table)
 
     @property
@@ -142,12 +149,7 @@ class Discovery(HasEffects):
         >>> sorted(found.graph.predecessors("c"))
         ['a', 'b']
         """
-        about = self._about
-        return self._view("graph", lambda: convert.to_networkx(list(about.names), self._exported, bool(about.max_lag)))
-
-    @graph.setter
-    def graph(self, graph: nx.DiGraph) -> None:
-        self._keep_view("graph", graph)
+        return self._view("graph", lambda: export.as_networkx(self._record))
 
     def _view(self, name: str, derive: Callable[[], T]) -> T:
         """Return a cached object that is derived from `edges`, such as `graph`. It is derived anew if `edges` changes.
@@ -160,22 +162,6 @@ class Discovery(HasEffects):
 
     def _keep_view(self, name: str, view: Any) -> None:
         self._views = self._views | {name: (self.edges.copy(), view)}
-
-    @property
-    def _names(self) -> list[Any]:
-        return sorted(self._about.names, key=name_order)
-
-    @property
-    def _drawn(self) -> pd.DataFrame:
-        return evidence.look_up(self.edges, self._evidence)
-
-    @property
-    def _exported(self) -> pd.DataFrame:
-        """The edges as other programs get them: with the probabilities of their directions, if those were weighed."""
-        if not self._about.weighs_directions:
-            return self.edges
-        drawn = self._drawn
-        return self.edges.assign(**{name: drawn[name].to_numpy() for name in PROBABILITIES if name in self._evidence})
 
     def with_alpha(self, alpha: float) -> "Discovery":
         """Search again at another level, reusing every test already done.
@@ -199,7 +185,13 @@ class Discovery(HasEffects):
         >>> len(found.with_alpha(0.001).edges)
         2
         """
-        return self._search_at(alpha)
+        if self._study is None:
+            raise ValueError(
+                f"A loaded result holds no data, so it cannot search again. Run discover on the table with "
+                f"alpha={alpha!r}; with the same cache_path, it reuses the tests."
+            )
+        study = replace(self._study, spec=replace(self._study.spec, alpha=alpha))
+        return Discovery(run(study, self._known, start_clock(study.spec)), study, self._known)
 
     def compare(self, truth: Any) -> metrics.Comparison:
         """Score the graph against a known one.
@@ -227,27 +219,19 @@ class Discovery(HasEffects):
         >>> found.compare([("a", "c"), ("b", "c")]).shd
         0
         """
-        about = self._about
+        record = self._found
         if isinstance(truth, Discovery):
-            truth = truth.edges if truth._about.max_lag else truth.edges.drop(columns="lag")
-        known = as_edges(truth, about.names, "truth", series=bool(about.max_lag))
-        shared = partial(pattern.shared_marks, hidden_causes=about.is_pag)
-        return metrics.compare(self.edges, known, bool(about.max_lag), shared, about.target)
+            truth = truth.edges if truth._found.lags else truth.edges.drop(columns="lag")
+        known = as_edges(truth, record.names, "truth", series=bool(record.max_lag))
+        shared = partial(pattern.shared_marks, hidden_causes=record.search.gives_pag)
+        return metrics.compare(self.edges, known, bool(record.max_lag), shared, record.target)
 
     def _model(self, method: str) -> Model:
-        if self._about.target is not None:
-            raise ValueError(f"{method} needs the whole graph, and this one has only a target's edges. Drop target=.")
-        self._require_sound_edges(method)
-        return model.build(self._about, self._drawn, self.tests, self.alpha)
+        return model.build(self._whole_graph(method))
 
-    @property
-    def _effects(self) -> list[dict[str, Any]]:
-        """The records of the effects that were estimated since `edges` last changed."""
-        return self._view("effects", list)
-
-    def _remember(self, effect: Effect) -> None:
-        record = effect._record()
-        self._keep_view("effects", [*(each for each in self._effects if each["title"] != record["title"]), record])
+    def _keep(self, question: Question, effect: Effect, table_hash: str | None) -> None:
+        kept = kept_effect(question, effect, self.edges, table_hash, self._reading.table_hash)
+        self._found = self._found.with_effect(kept)
 
     def plot(
         self,
@@ -297,16 +281,18 @@ class Discovery(HasEffects):
         """
         from kcipt_ci.report import plot, view  # these load matplotlib
 
-        about = self._about
-        if unrolled and not about.max_lag:
+        record = self._record
+        if unrolled and not record.max_lag:
             raise ValueError("unrolled=True needs a time series. Pass max_lag to discover.")
-        if adjusted is None and not (treatment is None or outcome is None or about.max_lag or about.target is not None):
+        if adjusted is None and not (
+            treatment is None or outcome is None or record.max_lag or record.target is not None
+        ):
             adjusted = self.adjustment_set(treatment, outcome)
         roles = {role: [name] for role, name in (("treatment", treatment), ("outcome", outcome)) if name is not None}
-        shown = view.View.checked(about, labels, tiers, around, roles | {"adjusted": adjusted})
+        shown = view.View.checked(record, labels, tiers, around, roles | {"adjusted": adjusted})
         if unrolled and shown.tiers:
             raise ValueError("An unrolled picture has a column for each lag, and none for a tier. Drop one of the two.")
-        return plot.draw(self._names, self._drawn, about.lags if unrolled else (), ax, view=shown)
+        return plot.draw(record, unrolled, ax, view=shown)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the graph in the format of the path's suffix.
@@ -329,7 +315,7 @@ class Discovery(HasEffects):
         >>> again.edges.equals(found.edges)
         True
         """
-        export.save(self, Path(path))
+        export.save(self._record, Path(path), self._study)
 
     def to_dag(self) -> nx.DiGraph:
         """Return the graph as one DAG, as DoWhy needs. A warning names the directions that it chooses.
@@ -352,18 +338,15 @@ class Discovery(HasEffects):
         >>> list(found.to_dag().edges)
         [('a', 'c'), ('b', 'c')]
         """
-        if self._about.max_lag or self._about.is_pag:
+        if self._found.lags or self._found.search.gives_pag:
             raise ValueError(
                 "to_dag needs the result of PC, the hybrid or CD-NOD on a table: a PAG or a lagged graph is not a DAG."
             )
-        if self._about.target is not None:
-            raise ValueError("to_dag needs the whole graph, and this one has only a target's edges. Drop target=.")
-        self._require_sound_edges("to_dag")
-        extended = extend(self._names, self._drawn, document.tiers(self._about))
-        if message := doubts.about_dag(extended):
-            warn(message)
+        record = self._whole_graph("to_dag")
+        extended = extend(record.sorted_names, record.evidence, record.knowledge.tiers)
+        warn(*doubts.about_dag(extended))
         ordered = nx.DiGraph()
-        ordered.add_nodes_from(self._about.names)
+        ordered.add_nodes_from(record.names)
         ordered.add_edges_from(extended.dag.edges)
         return ordered
 
@@ -390,8 +373,8 @@ class Discovery(HasEffects):
         b  0  0  1
         c  0  0  0
         """
-        about = self._about
-        return convert.to_matrix(about.names, self.edges, about.lags, about.is_pag)
+        record = self._found
+        return convert.to_matrix(record.names, self.edges, record.lags, record.search.gives_pag)
 
     def to_causal_learn(self) -> Any:
         """Return causal-learn's GeneralGraph, its nodes in the table's order. A lagged node is named like "x(t-1)".
@@ -410,16 +393,65 @@ class Discovery(HasEffects):
         >>> print(*found.to_causal_learn().get_graph_edges(), sep=", ")
         a --> c, b --> c
         """
-        about = self._about
-        return convert.to_causal_learn(about.names, self.edges, about.max_lag, about.is_pag)
+        record = self._found
+        return convert.to_causal_learn(record.names, self.edges, record.max_lag, record.search.gives_pag)
 
     def __repr__(self) -> str:
-        return summary.text(self, _SHOWN)
+        return summary.text(self._record, _SHOWN)
 
     def __str__(self) -> str:
-        return summary.text(self, len(self.edges))
+        return summary.text(self._record, len(self.edges))
 
-    def _require_sound_edges(self, method: str) -> None:
-        about = self._about
-        if fault := edge_table.fault(self.edges, about.names, about.lags) or edge_table.cycle(self.edges):
+    def _whole_graph(self, method: str) -> Record:
+        """Return the record, unless its edges are no whole graph for the `method` to use."""
+        record = self._record
+        if record.target is not None:
+            raise ValueError(f"{method} needs the whole graph, and this one has only a target's edges. Drop target=.")
+        if fault := edge_table.fault(record.edges, record.names, record.lags) or edge_table.cycle(record.edges):
             raise ValueError(f"{method} cannot use this graph: {fault}. Correct its edges, or search again.")
+        return record
+
+
+def record_of(found: Discovery) -> Record:
+    return found._record
+
+
+def from_file(found: Discovery, file: Layout) -> Discovery:
+    """Return the result with the record of how its table was read from a file."""
+    return Discovery(replace(found._found, reading=replace(found._reading, file=file)), found._study, found._known)
+
+
+def save(found: Discovery, path: Path, unrolled: bool) -> None:
+    export.save(found._record, path, found._study, unrolled)
+
+
+def load(path: str | os.PathLike[str]) -> Discovery:
+    """Open a result that `Discovery.save` wrote as JSON, in this release or an earlier one.
+
+    It prints, plots, compares and exports as the original did. It holds no data, so `effect` needs the table, it
+    cannot search again at another alpha, and its report has no scatter plots.
+
+    Parameters
+    ----------
+    path : str or path
+        The JSON file.
+
+    Returns
+    -------
+    Discovery
+        The graph, with its evidence, tests and warnings.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kcipt_ci import discover, load
+    >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 300))
+    >>> found = discover({"a": a, "b": b, "c": a + b + noise})
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     found.save(f"{folder}/graph.json")
+    ...     again = load(f"{folder}/graph.json")
+    >>> again.edges.equals(found.edges)
+    True
+    """
+    return Discovery(saved.read(path))

@@ -1,4 +1,4 @@
-"""Warn of rows that repeat more often than the columns' discreteness explains.
+"""Find rows that repeat more often than the columns' discreteness explains.
 
 Equal rows arise by chance when columns have few values, but then so do near misses: rows that differ in only one
 column. Copied rows come without such near misses, so the two cases can be told apart without a model of the joint
@@ -7,9 +7,10 @@ distribution.
 
 import numpy as np
 
+from kcipt_ci._utils.findings import Correction, Finding
 from kcipt_ci._utils.types import Array
-from kcipt_ci.data import copies
 from kcipt_ci.data.table import Table
+from kcipt_ci.detect import copies
 
 _HARMLESS = 0.02  # a smaller share of repeated rows is ignored. A share s inflates the statistic's variance by about 2s
 _LEAST_DISTINCT = 20  # a table of fewer different rows is discrete, whatever its numbers look like
@@ -21,8 +22,8 @@ _GLANCE = 8  # columns hashed at a time, so that the check ends early on a wide 
 _MOST_ROWS = 100_000  # compared in full, which bounds the time
 
 
-def notes(table: Table, positions: list[int]) -> list[str]:
-    """Return a warning if rows repeat in the columns at `positions`. Repeats inside one cluster do no harm."""
+def find(table: Table, positions: list[int]) -> list[Finding]:
+    """Return a finding if rows repeat in the columns at `positions`. Repeats inside one cluster do no harm."""
     n = table.values.shape[1]
     if all(table.categorical[j] for j in positions):
         return []
@@ -38,8 +39,8 @@ def notes(table: Table, positions: list[int]) -> list[str]:
     rows = np.arange(n)
     if table.clusters is not None:
         rows = np.unique(hashes + _hash(table.clusters.astype(float), -1), return_index=True)[1]
-    distinct = len(np.unique(hashes))
-    if (repeats := len(rows) - distinct) < _HARMLESS * n or distinct < _LEAST_DISTINCT:
+    firsts = np.unique(hashes, return_index=True)[1]
+    if (repeats := len(rows) - len(firsts)) < _HARMLESS * n or len(firsts) < _LEAST_DISTINCT:
         return []
     # A function of another column changes only together with that column, which would hide near misses. Leave it out.
     derived = {target for _, target, _ in copies.functions(table, positions)}
@@ -62,11 +63,15 @@ def notes(table: Table, positions: list[int]) -> list[str]:
         )
     ):
         return []
-    return [
+    text = (
         f"{repeats:,} of the {n:,} rows repeat an earlier row, more than the columns' discreteness explains. Each "
         "counts as new evidence, which makes false edges. Drop the repeats (drop_duplicates), or give the rows of "
         "one unit one label and pass cluster=."
-    ]
+    )
+    later = np.setdiff1d(np.arange(n), firsts).tolist()
+    correction = Correction(f"left out {len(later):,} rows that repeat an earlier row", rows=later)
+    # If equal rows lie in different clusters, it is not known which cluster should keep one.
+    return [Finding("repeated rows", text, (), ["cluster"], correction if table.clusters is None else None)]
 
 
 def _hash(values: Array, salt: int) -> Array:

@@ -1,12 +1,13 @@
-"""Warn of rows that look clustered.
+"""Find rows that look clustered.
 
-Clusters make false edges only between columns that both vary by cluster, so a warning needs two such columns. Clusters
+Clusters make false edges only between columns that both vary by cluster, so a finding needs two such columns. Clusters
 show in two ways: rows that share a value of some column are alike, or adjacent rows are alike. Both checks use ranks.
 """
 
 import numpy as np
 import scipy
 
+from kcipt_ci._utils.findings import Correction, Finding
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.data.table import LEAST_CLUSTERS, Table
@@ -24,8 +25,8 @@ _TRENDS = 3  # cosines of the row number that are removed, since rows may be sor
 _MOST_ROWS, _MOST_COLUMNS, _MOST_TRIED = 20_000, 100, 30
 
 
-def notes(table: Table, positions: list[int], counters: list[int], by_label: bool = True) -> list[str]:
-    """Return a warning if the columns at `positions` look clustered. Those in `counters` number the rows."""
+def find(table: Table, positions: list[int], counters: list[int], by_label: bool = True) -> list[Finding]:
+    """Return a finding if the columns at `positions` look clustered. Those in `counters` number the rows."""
     varying = [j for j in positions if j not in counters]
     # Codes of more than two categories have no order, so only the commonest level is compared with the rest.
     ranks = {j: _ranks(table.values[j, :_MOST_ROWS], table.categorical[j]) for j in varying[:_MOST_COLUMNS]}
@@ -35,21 +36,25 @@ def notes(table: Table, positions: list[int], counters: list[int], by_label: boo
         labels = _numbered(table.values[j, :_MOST_ROWS])
         alike = [k for k in views if k != j and any(_alike_by_label(v, labels, table.categorical[j]) for v in views[k])]
         if len(alike) >= 2:
-            return [
-                f"The rows look clustered: those with equal {table.names[j]!r} are alike in "
-                f"{listing(table.names[k] for k in alike)}. {harm}: pass the groups' labels as cluster=."
-            ]
+            label, *names = (table.names[k] for k in (j, *alike))
+            text = (
+                f"The rows look clustered: those with equal {label!r} are alike in {listing(names)}. {harm}: pass the "
+                "groups' labels as cluster=."
+            )
+            correction = Correction(f"took {label!r} for the labels of clusters", options={"cluster": label})
+            return [Finding("clustered rows", text, [label, *names], ["cluster"], correction)]
     runs = _runs(table, varying)
     # Clusters never make adjacent rows less alike than chance, as an oscillation does.
     steady = [k for k in views if np.nansum(ranks[k][1:] * ranks[k][:-1]) > 0]
     alike = [k for k in steady if any(_alike_in_turn(view, runs) for view in views[k])]
     if len(alike) < 2:
         return []
-    return [
-        "The rows look clustered or autocorrelated: adjacent ones are alike in "
-        f"{listing(table.names[k] for k in alike)}. {harm}: pass the groups' labels as cluster=. If rows follow each "
-        "other in time, pass serial=True, or max_lag= to a search."
-    ]
+    names = [table.names[k] for k in alike]
+    text = (
+        f"The rows look clustered or autocorrelated: adjacent ones are alike in {listing(names)}. {harm}: pass the "
+        "groups' labels as cluster=. If rows follow each other in time, pass serial=True, or max_lag= to a search."
+    )
+    return [Finding("clustered rows", text, names, ["cluster", "serial", "max_lag"])]
 
 
 def _ranks(values: Array, categorical: bool) -> Array:

@@ -1,4 +1,4 @@
-"""Warnings about columns that are copies or functions of others.
+"""Find columns that are copies or functions of others.
 
 Given what determines it, such a column is independent of everything, its own effects included. These checks are cheap
 and need no search. Functions that they miss are found by the test itself, from the residuals of its regression.
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kcipt_ci._utils.findings import Finding
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.data.table import LEAST_ROWS, Table, some_rows
@@ -22,30 +23,33 @@ _NEEDED = 0.1  # a warning names the columns whose standardised weight is at lea
 _MOST_MESSAGES = 10
 
 
-def notes(table: Table, positions: list[int]) -> list[str]:
-    """Return a message for each relation among the columns at `positions`."""
-    names, messages, told = table.names, [], set()
+def find(table: Table, positions: list[int]) -> list[Finding]:
+    """Return a finding for each relation among the columns at `positions`. Its first column is the derived one."""
+    names, found, told = table.names, [], set()
     for source, target, same in functions(table, positions):
         if target in told:
             continue
         told.add(target)
         a, b = names[source], names[target]
-        messages.append(
+        text = (
             f"Columns {a!r} and {b!r} are copies of each other, up to a monotone map or a renaming of levels. "
             "Given one, the other is independent of everything, which hides true edges. Keep one."
             if same
             else f"Column {b!r} is a function of {a!r}: a rounding, a threshold or a grouping of it. "
             f"Given {a!r} it is independent of everything, which hides true edges. Keep one."
         )
+        found.append(Finding("copy" if same else "function", text, [b, a], ["drop"]))
     for group in _collinear(table, [j for j in positions if j not in told and not table.categorical[j]]):
         relation = "nearly copies of each other" if len(group) == 2 else "tied by a linear relation, exactly or nearly"
-        messages.append(
+        text = (
             f"Columns {listing((names[j] for j in group), 30)} are {relation}. When a test conditions on the rest, "
             "one is all but a function of the set, which hides true edges. Leave out the derived one."
         )
-    if (more := len(messages) - _MOST_MESSAGES) > 0:
-        messages[_MOST_MESSAGES:] = [f"{more} more columns are copies or functions of others. Leave those out too."]
-    return messages
+        found.append(Finding("copy", text, [names[j] for j in reversed(group)], ["drop"]))
+    if more := [each.columns[0] for each in found[_MOST_MESSAGES:]]:
+        text = f"{len(more)} more columns are copies or functions of others. Leave those out too."
+        found[_MOST_MESSAGES:] = [Finding("copy", text, more, ["drop"])]
+    return found
 
 
 def functions(table: Table, positions: list[int]) -> Iterator[tuple[int, int, bool]]:

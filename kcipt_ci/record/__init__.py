@@ -1,0 +1,1 @@
+"""A result as one frozen value, from which every file, picture and effect follows. Start at `record.py`."""
