@@ -38,7 +38,7 @@ def find(frame: pd.DataFrame, timeline: Timeline, axis: Axis) -> Iterator[Findin
             columns,
             correction=Correction(f"left out {count} rows whose timestamps are off the grid"),
         )
-    if gaps := np.count_nonzero((np.diff(timeline.steps) > 1) & (np.diff(run) == 0)):
+    if gaps := int(np.count_nonzero((np.diff(timeline.steps) > 1) & (np.diff(run) == 0))):
         yield Finding(
             "gaps",
             f"{axis.label} has {gaps} gap{'s' * (gaps > 1)}. A row is explained by its past only if none of its lags "
