@@ -11,7 +11,7 @@ from kcipt_ci._utils.findings import Finding
 from kcipt_ci._utils.validation import position
 from kcipt_ci.api import columns, series, tables
 from kcipt_ci.api.spec import Spec
-from kcipt_ci.data import timeline
+from kcipt_ci.data import calendar, timeline
 from kcipt_ci.data.encoding import as_frame
 from kcipt_ci.data.markers import blank_out
 from kcipt_ci.graph.nodes import ROW_NUMBER
@@ -63,7 +63,13 @@ def _named(frame: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     frame = frame.set_axis(pd.Index(renamed, object, tupleize_cols=False), axis=1)
     if ROW_NUMBER in lost:
         frame.insert(frame.shape[1], ROW_NUMBER, np.arange(len(frame)))
-    return frame.set_index(list(reading.index)) if reading.index and set(reading.index) <= set(renamed) else frame
+    if reading.time is not None and reading.time not in renamed and timeline.holds_dates(frame.index):
+        frame.insert(frame.shape[1], reading.time, frame.index)
+    if reading.index and set(reading.index) <= set(renamed).difference(column.name for column in reading.columns):
+        *runs, times = (pd.Index(frame[name]) for name in reading.index)
+        frame = frame.set_index([*runs, times if (dates := calendar.parse(times)) is None else dates])
+        return frame.drop(columns=[name for name in reading.index if name not in reading.labels.values()])
+    return frame
 
 
 def _conformed(frame: pd.DataFrame, reading: Reading) -> pd.DataFrame:
@@ -75,10 +81,13 @@ def _conformed(frame: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     described = {place(column.name): column for column in reading.columns}
     kept = {*described, *map(place, reading.labels.values())}
     kept |= {j for j in range(frame.shape[1]) if reading.lags and timeline.holds_dates(frame.iloc[:, j])}
-    if reading.interventions is not None:  # the experiments are known by the context's own cells
-        described.pop(place(reading.context), None)
     part = frame.iloc[:, sorted(kept)].copy()
     for k, j in enumerate(sorted(kept)):
         cells = blank_out(frame.iloc[:, j], reading.file.missing, reading.file.decimal)
-        part.isetitem(k, (columns.conform(cells, described[j]) if j in described else cells).array)
-    return part
+        # The experiments are known by the context's own cells.
+        if j in described and (reading.interventions is None or j != place(reading.context)):
+            cells = columns.conform(cells, described[j])
+        part.isetitem(k, cells.array)
+    # An array's columns are numbered, and a DataFrame may stand in for it by position.
+    names = [described[j].name if j in described else frame.columns[j] for j in sorted(kept)]
+    return part.set_axis(pd.Index(names, object, tupleize_cols=False), axis=1)

@@ -78,7 +78,7 @@ def test_names_that_a_file_turned_into_text(table):
 
 
 def test_numbers_stay_numbers(table):
-    found = discover(table.assign(y=table.y + 0 * table.z), tiers=TIERS)
+    found = discover(table, tiers=TIERS)
     for z in (table.z.astype(str), pd.Categorical(table.z)):
         assert found.effect("t", "y", table.assign(z=z)).estimate == found.effect("t", "y").estimate
     with pytest.raises(ValueError, match="'z' held numbers in the search, but holds 'north' in row 0"):
@@ -99,6 +99,15 @@ def test_a_series_keeps_its_gaps_and_its_mask(series, form):
     loaded, again = through_files(found, series, index=True)
     assert loaded.effect("t", "y", again).table.equals(found.effect("t", "y").table)
     assert main(["effect", "t.csv", "g.json", "t", "y", "-o", "g.json"]) == 0 and str(load("g.json")) == str(found)
+
+
+@pytest.mark.filterwarnings("ignore::kcipt_ci.exceptions.SeriesWarning")
+def test_times_and_runs_may_move_between_the_index_and_the_columns(series):
+    found = discover(series.reset_index(), max_lag=1, alpha=0.001)
+    assert found.effect("t", "y", series).table.equals(found.effect("t", "y").table)
+    panel = series.set_index(pd.Index(np.arange(N) // 80, name="unit"), append=True).swaplevel()
+    loaded, again = through_files(found := discover(panel, max_lag=1, alpha=0.001), panel, index=True)
+    assert loaded.effect("t", "y", again).table.equals(found.effect("t", "y").table)
 
 
 @pytest.mark.filterwarnings("ignore::kcipt_ci.exceptions.SeriesWarning")
