@@ -1,6 +1,5 @@
 """`check`: test what a user's own DAG implies."""
 
-import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,7 +13,7 @@ from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.study import prepare
 from kcipt_ci.data import timeline
 from kcipt_ci.effect.model import Model
-from kcipt_ci.graph import diagram, text
+from kcipt_ci.graph import diagram, files
 from kcipt_ci.graph.given import longest_lag
 from kcipt_ci.graph.nodes import ROW_NUMBER
 from kcipt_ci.oracle.engine import CACHE_BYTES, Path
@@ -114,7 +113,7 @@ def check(
     (True, False)
     """
     keywords = {name: value for name, value in locals().items() if name not in _NOT_IN_THE_SPEC}
-    if isinstance(dag, str | os.PathLike) and not text.is_text(dag):
+    if files.is_result(dag):
         dag = observe.load(dag)
     elif isinstance(dag, Iterator):
         dag = list(dag)

@@ -8,7 +8,7 @@ from kcipt_ci.cli import effects, graph_files
 
 def run_compare(flags: argparse.Namespace) -> None:
     found = load(flags.result)
-    score = found.compare(graph_files.read(flags.truth, found.graph))
+    score = found.compare(graph_files.read(flags.truth))
     for name, value in (score._asdict() | vars(score)).items():
         print(f"{name:17}{value:.4g}")
 

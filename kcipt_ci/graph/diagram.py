@@ -25,6 +25,8 @@ class Diagram:
         Sets of variables that may cause each other in any way, and share hidden causes.
     is_ancestral
         Whether it is a MAG, in which an arrow may have a hidden cause beside it.
+    adjusted
+        The variables that it marks to be adjusted for.
     """
 
     names: tuple[Hashable, ...]
@@ -32,6 +34,7 @@ class Diagram:
     unmeasured: tuple[Hashable, ...] = ()
     related: tuple[tuple[Hashable, ...], ...] = ()
     is_ancestral: bool = False
+    adjusted: tuple[Hashable, ...] = ()
 
     def with_hidden_nodes(self) -> "Diagram":
         """Return it with an unmeasured parent in place of each `<->`."""
@@ -68,11 +71,28 @@ def read(graph: Any, names: Sequence[Hashable], lags: Sequence[int], latent: Any
     parts = ([edge for edge in reading.edges if (edge.kind == "<->") is both] for both in (False, True))
     edges = [_checked(*edge[:3], edge.lag or 0, lags) for part in parts for edge in given.merged(part, "dag")]
     arcs = nx.DiGraph((a, b) for a, b, kind, lag in edges if kind == "-->" and not lag)
+    for a, b, kind, lag in reading.edges if reading.has_feedback else ():  # before arcs both ways were merged
+        arcs.add_edges_from({"-->": [(a, b)], "<--": [(b, a)]}.get(kind, []) * (not lag))
     if not nx.is_directed_acyclic_graph(arcs):
         cycle = listing(name for name, _ in nx.find_cycle(arcs))
         raise ValueError(f"dag has a cycle through {cycle}. Remove or reverse one of its edges.")
-    unmeasured = tuple(sorted(unknown, key=name_order))
-    return Diagram(tuple(names), tuple(edges), unmeasured, _sets(related, names), reading.is_ancestral)
+    unmeasured, adjusted = tuple(sorted(unknown, key=name_order)), _adjusted(reading, names, lags)
+    return Diagram(tuple(names), tuple(edges), unmeasured, _sets(related, names), reading.is_ancestral, adjusted)
+
+
+def _adjusted(reading: Reading, names: Sequence[Hashable], lags: Sequence[int]) -> tuple[Hashable, ...]:
+    adjusted = tuple(sorted(reading.adjusted, key=name_order))
+    if lacking := [name for name in adjusted if name not in names]:
+        raise ValueError(
+            f"dag marks {lacking[0]!r} as adjusted, and it is not among the variables. Add its column, or remove the "
+            "mark. If the rows were selected by it, kcipt_ci cannot allow for that."
+        )
+    if adjusted and lags:
+        raise ValueError(
+            f"dag marks {adjusted[0]!r} as adjusted, and in a time series the lags to adjust at depend on the effect. "
+            "Remove the mark, and give (name, lag) to effect as include=."
+        )
+    return adjusted
 
 
 def _are_plainly_unmeasured(nodes: set[Hashable], reading: Reading, names: Sequence[Hashable]) -> bool:

@@ -1,5 +1,6 @@
-"""The forms in which users give a graph: lists, tables, matrices and other libraries' graphs."""
+"""The forms in which users give a graph: texts, files, lists, tables, matrices and other libraries' graphs."""
 
+import os
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -11,15 +12,15 @@ from scipy.sparse import issparse
 
 from kcipt_ci._utils.validation import as_list, listing
 from kcipt_ci.data.foreign import to_pandas
-from kcipt_ci.graph import text
+from kcipt_ci.graph import attributes, dagitty, delimited, dot, files, markup
 from kcipt_ci.graph.convert import NODE_ATTRIBUTE, name_and_lag
-from kcipt_ci.graph.edges import KINDS
+from kcipt_ci.graph.edges import KINDS, mirrored
 from kcipt_ci.graph.matrices import Edge, Reading, read_labelled, read_tigramite, read_unlabelled
 from kcipt_ci.graph.nodes import ROW_NUMBER
 
 _FORMS = (
     "(source, target) pairs, a table with those columns, an adjacency matrix, "
-    "dagitty's text, or a networkx, pgmpy, causal-learn or tigramite graph"
+    "a graph's text or file, or a networkx, pgmpy, causal-learn or tigramite graph"
 )
 _PGMPY_MARKS = ("-", ">", "o")
 
@@ -29,10 +30,10 @@ def read(graph: Any, names: Sequence[Hashable], argument: str) -> Reading:
 
     `names` only settle what the graph leaves ambiguous. They may be empty, or hold more than the variables.
     """
-    if text.is_text(graph):
-        return text.read(graph, names, argument)
+    if isinstance(graph, str | os.PathLike):
+        return _read_text(graph, names, argument)
     if isinstance(graph, nx.Graph) or hasattr(graph, "err_graph"):
-        return _read_networkx(graph, argument)
+        return _read_networkx(graph, names, argument)
     if isinstance(frame := to_pandas(graph), pd.DataFrame):
         return _read_frame(frame, names, argument)
     if hasattr(inner := getattr(graph, "G", graph), "get_node_names"):
@@ -45,6 +46,18 @@ def read(graph: Any, names: Sequence[Hashable], argument: str) -> Reading:
     if _is_matrix(rows, names):
         return read_unlabelled(rows, argument)
     return Reading([_link(as_list(row), names, argument) for row in rows])
+
+
+def _read_text(graph: str | os.PathLike[str], names: Sequence[Hashable], argument: str) -> Reading:
+    language, content = files.identify(graph, argument)
+    if language == "GraphML":
+        return _read_networkx(markup.graphml(content, argument), names, argument)
+    text = files.decoded(content, graph, argument)
+    if language == "GML":
+        return _read_networkx(markup.gml(text, argument), names, argument)
+    if language == "CSV":
+        return _read_frame(delimited.read(text, names, argument), names, argument)
+    return (dot.read if language == "DOT" else dagitty.read)(text, names, argument)
 
 
 def _link(parts: list[Any], names: Sequence[Hashable], argument: str) -> Edge:
@@ -83,7 +96,8 @@ def _read_frame(frame: pd.DataFrame, names: Sequence[Hashable], argument: str) -
     square, columns = frame.shape[0] == frame.shape[1], frame.columns
     labelled = square and set(frame.index) == set(columns)
     if not labelled and ({"source", "target"} <= set(columns) or not len(frame)):
-        return Reading([_edge(row["source"], row["target"], "-->", row) for row in frame.to_dict("records")])
+        rows = filter(attributes.is_edge, frame.to_dict("records"))
+        return Reading([attributes.edge(row["source"], row["target"], "-->", row, argument) for row in rows])
     if not (labelled or (square and isinstance(frame.index, pd.RangeIndex))):
         raise ValueError(f"{argument}: a table needs the columns source and target, or the same labels on both axes.")
     try:
@@ -97,38 +111,46 @@ def _read_frame(frame: pd.DataFrame, names: Sequence[Hashable], argument: str) -
     return read_labelled(matrix, [label if lagged else (label, 0) for label in columns], lagged, argument)
 
 
-def _edge(source: Any, target: Any, default: str, attributes: Mapping[Any, Any]) -> Edge:
-    kind = attributes.get("kind")
-    return Edge(source, target, default if pd.isna(kind) is True else str(kind), attributes.get("lag"))
-
-
-def _read_networkx(graph: Any, argument: str) -> Reading:
+def _read_networkx(graph: Any, names: Sequence[Hashable], argument: str) -> Reading:
     """Read a networkx or pgmpy graph. pgmpy's are networkx graphs, but its structural equation model holds two."""
     latents = frozenset(getattr(graph, "latents", ()))
     if hasattr(graph, "err_graph"):
         edges = [Edge(a, b) for a, b in graph.graph.edges] + [Edge(a, b, "<->") for a, b in graph.err_graph.edges]
-    elif hasattr(graph, "get_inter_edges"):  # a dynamic Bayesian network
+        return Reading(edges, latents=latents)
+    if hasattr(graph, "get_inter_edges"):  # a dynamic Bayesian network
         edges = [Edge(a.node, b.node, "-->", b.time_slice - a.time_slice) for a, b in graph.edges]
-        latents = frozenset(getattr(latent, "node", latent) for latent in latents)
-    else:
-        plain = "-->" if graph.is_directed() else "---"
-        edges = [_edge(a, b, _pgmpy_kind(a, b, data, argument) or plain, data) for a, b, data in graph.edges(data=True)]
-    is_ancestral = isinstance(graph, nx.Graph) and any("marks" in data for *_, data in graph.edges(data=True))
-    return Reading(edges, latents=latents, is_ancestral=is_ancestral)
+        return Reading(edges, latents=frozenset(getattr(latent, "node", latent) for latent in latents))
+    nodes = {node: _defaults(graph, "node") | data for node, data in graph.nodes(data=True)}
+    links = [(a, b, _defaults(graph, "edge") | data) for a, b, data in graph.edges(data=True)]
+    kinds = [(a, b, _plain_kind(a, b, data, graph.is_directed(), argument), data) for a, b, data in links]
+    reading = attributes.read(nodes, kinds, names, argument)
+    return reading._replace(latents=reading.latents | latents, is_ancestral=any("marks" in data for *_, data in links))
 
 
-def _pgmpy_kind(a: Hashable, b: Hashable, attributes: Mapping[Any, Any], argument: str) -> str | None:
-    """An ADMG gives each edge a `type`, and an ancestral graph gives it the mark at each of its ends."""
-    if attributes.get("type") == "bidirected":
-        return "<->"
-    if not isinstance(marks := attributes.get("marks"), Mapping):
-        return None
-    if marks.get(a) not in _PGMPY_MARKS or marks.get(b) not in _PGMPY_MARKS:
+def _defaults(graph: nx.Graph, part: str) -> dict[Any, Any]:
+    """Return the default attributes of nodes or edges, which networkx keeps apart when it reads GraphML or DOT."""
+    found = graph.graph.get(f"{part}_default", graph.graph.get(part))
+    return dict(found) if isinstance(found, Mapping) else {}
+
+
+def _plain_kind(a: Hashable, b: Hashable, data: Mapping[Any, Any], is_directed: bool, argument: str) -> str:
+    """Return the kind that the graph's own class gives an edge. pgmpy's ancestral graphs have a mark for each end."""
+    if isinstance(marks := data.get("marks"), Mapping):
+        if marks.get(a) not in _PGMPY_MARKS or marks.get(b) not in _PGMPY_MARKS:
+            raise ValueError(
+                f"{argument}: the marks {marks!r} do not fit the edge between {a!r} and {b!r}, as after renaming "
+                "nodes. Build the graph with the table's names."
+            )
+        return f"{marks[a].replace('>', '<')}-{marks[b]}"
+    if is_directed:
+        return "-->"
+    _, _, kind, lag = attributes.edge(a, b, "---", data, argument)
+    if a != b and (kind != mirrored(kind) or lag not in (None, 0, "0")):
         raise ValueError(
-            f"{argument}: the marks {marks!r} do not fit the edge between {a!r} and {b!r}, as after renaming nodes. "
-            "Build the graph with the table's names."
+            f"{argument} is an undirected graph, which does not keep the order of an edge's ends, and the edge between "
+            f"{a!r} and {b!r} has a direction or a lag. Use a DiGraph, or in GML write 'directed 1' for the graph."
         )
-    return f"{marks[a].replace('>', '<')}-{marks[b]}"
+    return "---"
 
 
 def _read_causal_learn(graph: Any, names: Sequence[Hashable], argument: str) -> Reading:

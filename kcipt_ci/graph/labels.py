@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Iterable
 from numbers import Real
+from typing import Any
 
 from kcipt_ci.graph.nodes import name_order
 
@@ -34,6 +35,12 @@ def labels(names: Iterable[Hashable]) -> dict[Hashable, str]:
         taken.add(text)
         found[name] = text
     return found
+
+
+def by_label(names: Iterable[Hashable]) -> dict[Any, Hashable]:
+    """Return the name that each text in a file stands for. The names may be numbers, or anything else."""
+    written = labels(names)
+    return {str(name): name for name in written} | {text: name for name, text in written.items()}
 
 
 def cell_labels(names: Iterable[Hashable]) -> dict[Hashable, str]:

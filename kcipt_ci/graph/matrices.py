@@ -21,8 +21,9 @@ class Reading(NamedTuple):
     """A graph's edges as they were given, unchecked and perhaps repeated.
 
     If the nodes have no names, `unnamed` counts them and the edges hold their positions. `max_lag` is the longest lag
-    that a matrix has rows for. `latents` are the nodes that the graph declares unobserved. In a graph that
-    `is_ancestral`, an arrow may have a hidden cause beside it.
+    that a matrix has rows for. `latents` are the nodes that the graph declares unobserved, and `adjusted` those that
+    it wants adjusted for. In a graph that `is_ancestral`, an arrow may have a hidden cause beside it. In one that
+    `has_feedback`, arcs both ways are a cycle, and not an undirected edge.
     """
 
     edges: list[Edge]
@@ -30,6 +31,8 @@ class Reading(NamedTuple):
     max_lag: int = 0
     latents: frozenset[Any] = frozenset()
     is_ancestral: bool = False
+    adjusted: frozenset[Any] = frozenset()
+    has_feedback: bool = False
 
 
 def read_unlabelled(cells: Any, argument: str, marked: bool = False) -> Reading:

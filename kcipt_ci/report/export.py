@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, cast
 import networkx as nx
 import pandas as pd
 
+from kcipt_ci.graph.dagitty import as_dagitty
+from kcipt_ci.graph.dot import STAMP, quoted
 from kcipt_ci.graph.edges import PROBABILITIES, PROBABILITY, direction
-from kcipt_ci.graph.labels import cell_labels, labels
+from kcipt_ci.graph.labels import cell_labels, labels, printable
 from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, marks_of
 from kcipt_ci.graph.nodes import name_order
-from kcipt_ci.graph.text import DOT_STAMP, as_dagitty, quoted
 from kcipt_ci.report import destination, document, style
 
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ def _graphml(found: "Discovery") -> bytes:
 
 def _dot(found: "Discovery") -> bytes:
     text = _labels(found)
-    lines = [f'  comment="{DOT_STAMP} {FORMAT_VERSION}";']
+    lines = [f'  comment="{STAMP} {FORMAT_VERSION}";']
     lines += [f"  {quoted(label)} [label={quoted(label.replace('&', '&amp;'))}];" for label in text.values()]
     weighed = PROBABILITY in found._exported
     for row in (found._drawn if weighed else found.edges).to_dict("records"):
@@ -97,7 +98,10 @@ def _dot(found: "Discovery") -> bytes:
 
 
 def _dagitty(found: "Discovery") -> bytes:
-    return as_dagitty(_labels(found), found.edges, found._about.is_pag).encode()
+    about, arguments = found._about, document.arguments(found._about)
+    fixed = [option for option in ("trend", "season") if arguments.get(option)]
+    fixed += [printable(arguments["context"])] if arguments.get("context") is not None else []
+    return as_dagitty(_labels(found), found.edges, about.is_pag, bool(about.lags), fixed if about.lags else ()).encode()
 
 
 _WRITERS = {".csv": _csv, ".json": document.as_json, ".graphml": _graphml, ".dot": _dot, ".dagitty": _dagitty}

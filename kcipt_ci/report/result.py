@@ -207,10 +207,11 @@ class Discovery(HasEffects):
         Parameters
         ----------
         truth : graph, list of tuples, DataFrame, array_like, str or path
-            A networkx, pgmpy, causal-learn or tigramite graph; dagitty's text or DOT, or a file of either; another
-            result; a list of (source, target) or (source, target, lag); a table with those columns and optionally
-            `kind`; or a matrix like that of `to_matrix`, labelled or in the table's order. If it has no lags, links
-            between different variables are compared at any lag. A DAG with latent nodes is compared as its MAG.
+            A networkx, pgmpy, causal-learn or tigramite graph; text or a file in dagitty, DOT, GML, GraphML or CSV;
+            another result; a list of (source, target) or (source, target, lag); a table with those columns and
+            optionally `kind`; or a matrix like that of `to_matrix`, labelled or in the table's order. If it has no
+            lags, links between different variables are compared at any lag. A DAG with latent nodes is compared as its
+            MAG.
 
         Returns
         -------

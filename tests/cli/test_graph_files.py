@@ -99,7 +99,7 @@ def test_files_of_other_programs(text):
 
 def test_one_edge_from_a_variable_named_target():
     Path("g.csv").write_text("source,target\ntarget,a\n")
-    assert graph_files.read("g.csv").to_dict("records") == [{"source": "target", "target": "a"}]
+    assert as_edges("g.csv", ["target", "a"], "truth").to_numpy().tolist() == [["target", "a", "-->"]]
 
 
 def test_the_default_lag_of_graphml():
