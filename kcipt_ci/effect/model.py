@@ -7,8 +7,7 @@ import networkx as nx
 
 from kcipt_ci.graph.diagram import Diagram
 from kcipt_ci.graph.edges import Edge
-
-Arc = tuple[Hashable, Hashable]
+from kcipt_ci.search.directions import Arc, Directions
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,13 @@ class Model:
         The probability of each direction of an edge at lag 0, if the search estimated it.
     doubts
         For each doubtful edge, the reason to doubt it, as a warning words it.
+    adjusted
+        The variables that the graph marks to be adjusted for.
+    is_selected
+        Whether the graph says that the rows were selected, as an undirected edge of a MAG does.
+    closed
+        `closed(arcs)` returns the edges with those directions and all that follow from them. A search's graph has no
+        such function, since an edge that it left open beside an arrow may run either way.
     """
 
     names: tuple[Hashable, ...]
@@ -46,24 +52,27 @@ class Model:
     exogenous: Sequence[Hashable] = ()
     chances: Mapping[Arc, float] = field(default_factory=dict)
     doubts: Mapping[Edge, str] = field(default_factory=dict)
+    adjusted: Sequence[Hashable] = ()
+    is_selected: bool = False
+    closed: Callable[[Sequence[Arc]], Sequence[Edge]] | None = None
 
     @classmethod
     def from_diagram(cls, diagram: Diagram, lags: tuple[int, ...]) -> "Model":
-        """Build the model of a graph that a user drew.
-
-        Each set of `related` variables becomes undirected edges among its members, and a hidden common cause of them.
-        The diagram's own undirected edges are taken to make no new collider.
-        """
+        """Build the model of a graph that a user drew, with its undirected edges closed under Meek's rules."""
         diagram = diagram if diagram.is_ancestral else diagram.with_hidden_nodes()
-        joined, causes = {frozenset(edge[:2]) for edge in diagram.edges if not edge[3]}, diagram.related_causes()
-        free = {frozenset(pair): pair for pair in diagram.related_pairs() if frozenset(pair) not in joined}
-        edges = [*diagram.edges, *((a, b, "---", 0) for a, b in free.values())]
-        edges += [(cause, name, "-->", 0) for cause, members in causes.items() for name in members]
-
-        def passes(a: Hashable, b: Hashable, c: Hashable) -> bool:
-            return joined >= {frozenset((a, b)), frozenset((b, c))}
-
-        return cls(diagram.names, edges, lags, diagram.is_ancestral, False, passes, (*diagram.unmeasured, *causes))
+        directions = Directions(diagram, bool(lags))
+        return cls(
+            diagram.names,
+            directions.edges if diagram.is_ancestral else directions.closed(),
+            lags,
+            diagram.is_ancestral,
+            not (diagram.is_ancestral or diagram.related),
+            directions.passes,
+            (*diagram.unmeasured, *diagram.related_causes()),
+            adjusted=diagram.adjusted,
+            is_selected=diagram.is_ancestral and any(edge[2] == "---" for edge in diagram.edges),
+            closed=None if diagram.is_ancestral else directions.closed,
+        )
 
     def known_after(self, name: Hashable) -> set[Hashable]:
         """Return the variables that knowledge puts after this one."""

@@ -7,6 +7,7 @@ directed, its parents are a valid adjustment set, unless a cause is hidden.
 
 import math
 from collections.abc import Collection, Hashable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -69,6 +70,8 @@ class Question:
         self._later -= self._unmeasured
         self._include, self._exclude = self._listed(include, "include", [lag]), self._listed(exclude, "exclude", None)
         self._check_choices()
+        self._marked = {self._node[name, 0] for name in model.adjusted} - self._exclude - {self.x, self.y}
+        self._include |= self._marked
 
     def label(self, node: int) -> Hashable:
         """Return the node as users see it: a name, or (name, lag) in a time series."""
@@ -134,6 +137,11 @@ class Question:
         )
 
     def _branch(self, assumed: tuple[Arc, ...], optional: set[int] | None) -> Branch:
+        if self.model.is_selected:
+            raise NoAdjustmentError(
+                "an undirected edge in a MAG means that the rows were selected, which no adjustment allows for. If "
+                "only its direction is unknown, write a pdag"
+            )
         rule, (x, y) = self._rule(assumed), (self.x, self.y)
         try:
             found = rule.find(x, y, self._include, self._exclude | self._later, optional)
@@ -144,6 +152,13 @@ class Question:
 
     def _explained(self, assumed: tuple[Arc, ...], error: NoAdjustmentError) -> NoAdjustmentError:
         """Return an error that names the barred nodes that would give a valid set, or `error` if there are none."""
+        if self._marked:
+            with suppress(NoAdjustmentError):
+                self._rule(assumed).find(self.x, self.y, self._include - self._marked, self._exclude | self._later)
+                return NoAdjustmentError(
+                    f"the graph marks {listing(map(self.label, sorted(self._marked)))} as adjusted, which no valid set "
+                    "allows. Remove the mark, or overrule it with exclude="
+                )
         barred = [
             (self._exclude, "it needs {}, which is excluded"),
             (self._later, "it needs {}, which comes after the treatment"),
@@ -161,6 +176,9 @@ class Question:
     def _rule(self, assumed: Sequence[Arc] = (), opened: Sequence[End] = (), measured: bool = False) -> Adjustment:
         """Return the criterion on the graph with the `assumed` arcs, and with circles at the `opened` ends."""
         model, directed = self.model, {end: m for a, b in assumed for end, m in (((a, b), TAIL), ((b, a), ARROW))}
+        if assumed and model.closed:
+            edges = model.closed([(self.places[a][0], self.places[b][0]) for a, b in assumed])
+            directed = {end: mark for edge in edges for end, mark in self._marks_of(edge)}
         nodes = Nodes(tuple(map(self.label, range(len(self.places)))), (), 0, 0)
         graph = MarkedGraph.from_marks(nodes, self._marks | directed | dict.fromkeys(opened, CIRCLE), model.is_pag)
         exogenous = {node for (name, _), node in self._node.items() if name in model.exogenous}

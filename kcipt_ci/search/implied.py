@@ -3,14 +3,11 @@
 from functools import cached_property
 
 import networkx as nx
-import pandas as pd
 
-from kcipt_ci.graph import convert
-from kcipt_ci.graph import edges as edge_table
 from kcipt_ci.graph.diagram import Diagram
-from kcipt_ci.graph.extension import extend
-from kcipt_ci.graph.nodes import Nodes, Pair
+from kcipt_ci.graph.nodes import Nodes
 from kcipt_ci.oracle.separation import DSeparation
+from kcipt_ci.search.directions import Arc, Directions
 from kcipt_ci.search.runner import Test, test_of
 
 _PAST = -1  # an unmeasured node that stands for all that lies beyond a series' window
@@ -37,14 +34,12 @@ class _Graph:
     def __init__(self, diagram: Diagram, nodes: Nodes) -> None:
         causes, self._nodes = diagram.related_causes(), nodes
         self._all = every = Nodes((*nodes.names, *diagram.unmeasured, *causes), (), 0, 2 * nodes.max_lag)
-        node, arcs, lines = every.names.index, nx.empty_graph(len(every), nx.DiGraph), []
-        for source, target, kind, lag in diagram.edges:
-            if kind == "---":
-                lines.append((node(source), node(target)))
-            else:
-                arcs.add_edge(every.at(node(source), lag), node(target))
-        drawn = _directed(arcs, lines, every)
-        self.open_ends = [n for n, block in _blocks(drawn).items() if len(block) > 1 and self._is_measured(n)]
+        node, arcs = every.names.index, nx.empty_graph(len(every), nx.DiGraph)
+        arcs.add_edges_from((every.at(node(a), lag), node(b)) for a, b, kind, lag in diagram.edges if kind != "---")
+        directions, drawn = Directions(diagram, bool(nodes.max_lag)), arcs.copy()
+        drawn.add_edges_from((node(a), node(b)) for a, b in _open_arcs(diagram, directions))
+        blocks = _blocks(drawn) if directions.example is None else {}
+        self.open_ends = [n for n, block in blocks.items() if len(block) > 1 and self._is_measured(n)]
         self._drawn, self._arcs = drawn, drawn.copy()
         self._arcs.add_edges_from((node(cause), node(name)) for cause in causes for name in causes[cause])
         for a, b in ((node(a), node(b)) for a, b in diagram.related_pairs()):
@@ -102,22 +97,16 @@ def _blocks(graph: nx.DiGraph) -> dict[int, set[int]]:
     return {node: members for members in nx.strongly_connected_components(graph) for node in members}
 
 
-def _directed(arcs: nx.DiGraph, lines: list[Pair], nodes: Nodes) -> nx.DiGraph:
-    """Direct the undirected edges, `lines`, without making a new collider, even one that has a lagged parent.
+def _open_arcs(diagram: Diagram, directions: Directions) -> list[Arc]:
+    """Return arcs for the undirected edges. One DAG stands for all, where they imply the same independences.
 
-    In a time series that is often impossible, as when both ends of an edge depend on their own past. Then each
-    undirected edge is kept as an arc in both directions.
+    They do not if no DAG avoids a new collider, or where open edges reach a related variable, whose hidden cause makes
+    a collider with one direction only. Such an edge has an arc each way, unless Meek's rules direct it.
     """
-    if not lines:
-        return arcs
-    rows = [(*arc, "-->", 0) for arc in arcs.edges] + [(*line, "---", 0) for line in lines]
-    both = pd.DataFrame(rows, columns=edge_table.COLUMNS)
-    extended = extend(list(arcs), both)
-    if not (colliders := extended.colliders):
-        return extended.dag
-    if not nodes.max_lag:
-        raise ValueError(
-            f"dag's undirected edges cannot be directed without a new collider, as at {nodes.name(colliders[0])!r}. "
-            "Direct them yourself, or take the result's to_dag()."
-        )
-    return convert.to_networkx(list(arcs), both, lagged=False)
+    drawn = {frozenset(edge[:2]) for edge in diagram.edges if edge[2] == "---"}
+    closed = [edge for edge in directions.closed() if frozenset(edge[:2]) in drawn and not edge[3]]
+    lines = nx.Graph(edge[:2] for edge in closed if edge[2] == "---")
+    related = {name for members in diagram.related for name in members}
+    parts = (part for part in nx.connected_components(lines) if directions.example is None or part & related)
+    either_way = lines.subgraph(set().union(*parts)).to_directed().edges
+    return [*(directions.example or (edge[:2] for edge in closed)), *either_way]
