@@ -165,3 +165,9 @@ def test_an_edge_that_the_rules_direct_leaves_one_estimate(rng):
     checked = check(table, "pdag { z -> w  w -- t  w -> y  t -> y }", alpha=0.001)
     effect = checked.effect("t", "y")
     assert checked.adjustment_set("t", "y") == ["w"] and len(effect.table) == 1 and abs(effect.estimate - 1) < 0.2
+
+
+def test_no_row_of_a_series_assumes_a_new_collider():
+    edges = [(name, "x", "---", 0) for name in "vw"] + [(name, "y", "-->", 1) for name in "vwx"]
+    found = rows(Question(Model.from_diagram(Diagram(tuple("vwxy"), tuple(edges)), (1,)), "x", "y", 1, None, None))
+    assert sorted(tuple(given) for _, given in found) == [(), (("v", 1),), (("w", 1),)]
