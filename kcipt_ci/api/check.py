@@ -1,6 +1,5 @@
 """`check`: test what a user's own DAG implies."""
 
-import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,13 +8,13 @@ from typing import Any
 from kcipt_ci._utils.findings import Finding, warn
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.api import strengths, verdict
-from kcipt_ci.api.discovery import Discovery, load, record_of
+from kcipt_ci.api.discovery import Discovery, opened, record_of
 from kcipt_ci.api.run import open_log
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.study import prepare
 from kcipt_ci.data import timeline
 from kcipt_ci.effect.model import Model
-from kcipt_ci.graph import diagram, text
+from kcipt_ci.graph import diagram
 from kcipt_ci.graph.given import longest_lag
 from kcipt_ci.graph.nodes import ROW_NUMBER
 from kcipt_ci.oracle.engine import CACHE_BYTES, Path
@@ -57,7 +56,7 @@ def check(
     table : DataFrame, dict or array_like
         As for `discover`. Every column is a node, so one that the DAG does not name is taken to have no edges.
     dag : list of tuples, graph, str or path
-        (source, target) pairs, anything else that `Discovery.compare` takes, or the path of a saved JSON result.
+        (source, target) pairs, or anything else that `Discovery.compare` takes.
         Undirected edges stand for any directions that make no new collider. A time series' edges are (source,
         target, lag). A hidden common cause is (a, "<->", b), or a node that dagitty's text or pgmpy calls latent.
     latent : list of names, optional
@@ -113,10 +112,7 @@ def check(
     (True, False)
     """
     keywords = {name: value for name, value in locals().items() if name not in _NOT_IN_THE_SPEC}
-    if isinstance(dag, str | os.PathLike) and not text.is_text(dag):
-        dag = load(dag)
-    elif isinstance(dag, Iterator):
-        dag = list(dag)
+    dag = list(dag) if isinstance(dag, Iterator) else opened(dag)
     if max_lag is None and lags is None:
         first, *others = timeline.as_frames(table)
         table = [first, *others] if others else first  # a lazy table is computed only once
@@ -155,6 +151,6 @@ def check(
 
 def lags_of(dag: Any, names: Sequence[Hashable] = ()) -> dict[str, Any]:
     """Return `lags` or `max_lag` as a keyword if the DAG has lagged edges, so that the table is read as a series."""
-    if isinstance(dag, Discovery):
+    if isinstance(dag := opened(dag), Discovery):
         return {"lags": lags} if (lags := record_of(dag).lags) else {}
     return {"max_lag": longest} if (longest := longest_lag(dag, names)) else {}

@@ -18,7 +18,7 @@ from kcipt_ci.api.study import Study
 from kcipt_ci.effect.model import Model
 from kcipt_ci.effect.question import Question
 from kcipt_ci.effect.result import Effect
-from kcipt_ci.graph import convert, metrics
+from kcipt_ci.graph import convert, files, metrics
 from kcipt_ci.graph import edges as edge_table
 from kcipt_ci.graph.extension import extend
 from kcipt_ci.graph.given import as_edges
@@ -199,10 +199,11 @@ class Discovery(HasEffects):
         Parameters
         ----------
         truth : graph, list of tuples, DataFrame, array_like, str or path
-            A networkx, pgmpy, causal-learn or tigramite graph; dagitty's text or DOT, or a file of either; another
-            result; a list of (source, target) or (source, target, lag); a table with those columns and optionally
-            `kind`; or a matrix like that of `to_matrix`, labelled or in the table's order. If it has no lags, links
-            between different variables are compared at any lag. A DAG with latent nodes is compared as its MAG.
+            A networkx, pgmpy, causal-learn or tigramite graph; text or a file in dagitty, DOT, GML, GraphML or CSV;
+            another result or its file; a list of (source, target) or (source, target, lag); a table with those columns
+            and optionally `kind`; or a matrix like that of `to_matrix`, labelled or in the table's order. If it has no
+            lags, links between different variables are compared at any lag. A DAG with latent nodes is compared as its
+            MAG.
 
         Returns
         -------
@@ -220,7 +221,7 @@ class Discovery(HasEffects):
         0
         """
         record = self._found
-        if isinstance(truth, Discovery):
+        if isinstance(truth := opened(truth), Discovery):
             truth = truth.edges if truth._found.lags else truth.edges.drop(columns="lag")
         known = as_edges(truth, record.names, "truth", series=bool(record.max_lag))
         shared = partial(pattern.shared_marks, hidden_causes=record.search.gives_pag)
@@ -410,6 +411,11 @@ class Discovery(HasEffects):
         if fault := edge_table.fault(record.edges, record.names, record.lags) or edge_table.cycle(record.edges):
             raise ValueError(f"{method} cannot use this graph: {fault}. Correct its edges, or search again.")
         return record
+
+
+def opened(graph: Any) -> Any:
+    """Open a user's graph if it is the path of a saved result. `graph.forms` reads every other form."""
+    return load(graph) if files.is_result(graph) else graph
 
 
 def record_of(found: Discovery) -> Record:

@@ -9,8 +9,11 @@ from typing import Any
 from kcipt_ci._utils.version import VERSION
 from kcipt_ci.api.check import check
 from kcipt_ci.api.discover import discover
-from kcipt_ci.cli import commands, demo, effects, graph_files, graphs, inputs, options, outputs, show
+from kcipt_ci.cli import commands, demo, effects, graphs, inputs, options, outputs, show
+from kcipt_ci.graph.files import FORMATS
 from kcipt_ci.oracle.oracle import Oracle
+
+_GRAPH_FILE = f"a file with a saved result, {FORMATS}"
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
@@ -52,7 +55,7 @@ def _build() -> argparse.ArgumentParser:
 
     checked = command("check", commands.run_check, "test whether a table contradicts a causal graph of your own")
     group = _add_table_flags(checked, check, "the check")
-    checked.add_argument("dag", nargs="?", help=graph_files.FORMS)
+    checked.add_argument("dag", nargs="?", help=_GRAPH_FILE)
     text = "a source, a target and any lag, or '<->' for a hidden cause; repeat"
     group.add_argument("--edge", nargs="+", action="append", default=[], metavar="NAME", help=text)
     inputs.add_list(group, "--latent", "nodes of the graph that are unmeasured")
@@ -70,7 +73,7 @@ def _build() -> argparse.ArgumentParser:
     matrix = command("matrix", graphs.run_matrix, "print a saved result's adjacency matrix, comma-separated")
     for each in (compared, adjusted, matrix):
         each.add_argument("result", help="a result saved as .json")
-    compared.add_argument("truth", help=graph_files.FORMS)
+    compared.add_argument("truth", help=_GRAPH_FILE)
     adjusted.add_argument("treatment", help="the cause")
     adjusted.add_argument("outcome", help="the effect")
     effects.add_sets(adjusted)

@@ -3,12 +3,14 @@
 import argparse
 
 from kcipt_ci.api.discovery import load
-from kcipt_ci.cli import effects, graph_files
+from kcipt_ci.cli import effects
+from kcipt_ci.graph.labels import cell_labels
+from kcipt_ci.report.export import csv_text
 
 
 def run_compare(flags: argparse.Namespace) -> None:
     found = load(flags.result)
-    score = found.compare(graph_files.read(flags.truth, found.graph))
+    score = found.compare(flags.truth)
     for name, value in (score._asdict() | vars(score)).items():
         print(f"{name:17}{value:.4g}")
 
@@ -24,4 +26,7 @@ def run_adjust(flags: argparse.Namespace) -> None:
 
 
 def run_matrix(flags: argparse.Namespace) -> None:
-    print(graph_files.matrix_text(load(flags.result)), end="")
+    matrix = load(flags.result).to_matrix()
+    level = "name" if matrix.index.nlevels > 1 else None
+    text = cell_labels(matrix.index.unique(level))
+    print(csv_text(matrix.rename(index=text, columns=text, level=level), text.values(), lineterminator="\n"), end="")

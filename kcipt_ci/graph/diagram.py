@@ -9,9 +9,10 @@ import networkx as nx
 
 from kcipt_ci._utils.findings import Finding, warn
 from kcipt_ci._utils.validation import as_list, listing, position
+from kcipt_ci.exceptions import InputError
 from kcipt_ci.graph import given
 from kcipt_ci.graph.edges import Edge
-from kcipt_ci.graph.matrices import Reading
+from kcipt_ci.graph.matrices import Drawing
 from kcipt_ci.graph.nodes import name_order
 
 
@@ -25,6 +26,8 @@ class Diagram:
         Sets of variables that may cause each other in any way, and share hidden causes.
     is_ancestral
         Whether it is a MAG, in which an arrow may have a hidden cause beside it.
+    adjusted
+        The variables that it marks to be adjusted for.
     """
 
     names: tuple[Hashable, ...]
@@ -32,6 +35,7 @@ class Diagram:
     unmeasured: tuple[Hashable, ...] = ()
     related: tuple[tuple[Hashable, ...], ...] = ()
     is_ancestral: bool = False
+    adjusted: tuple[Hashable, ...] = ()
 
     def with_hidden_nodes(self) -> "Diagram":
         """Return it with an unmeasured parent in place of each `<->`."""
@@ -52,44 +56,61 @@ class Diagram:
 
 def read(graph: Any, names: Sequence[Hashable], lags: Sequence[int], latent: Any, related: Any) -> Diagram:
     """Check the arguments of `check` against the table's variables and the `lags` that are searched."""
-    reading, latent = given.read(graph, names, "dag"), as_list(latent)
+    drawing, latent = given.read(graph, names, "dag"), as_list(latent)
     if measured := [name for name in latent if name in names]:
         raise ValueError(f"latent: {measured[0]!r} is a column of the table. Drop the column, or do not list it.")
-    unknown = {end for edge in reading.edges for end in edge[:2]} - set(names)
-    undeclared = unknown - reading.latents - set(latent)
-    if undeclared and not _are_plainly_unmeasured(undeclared, reading, names):
-        given.refuse_unknown(undeclared, names, "dag", " If a node is unmeasured, list it in latent=.")
+    unknown = {end for edge in drawing.edges for end in edge[:2]} - set(names)
+    undeclared = unknown - drawing.latents - set(latent)
+    if undeclared and not _are_plainly_unmeasured(undeclared, drawing, names):
+        given.refuse_unknown(undeclared, names, "dag", takes_latent=True)
     if undeclared:
         named = sorted(undeclared, key=name_order)
         text = (
             f"dag's nodes {listing(named)} are not in the table, so they are taken as unmeasured. Say so with latent=."
         )
         warn(Finding("unmeasured nodes", text, named, ["latent"]))
-    if reading.edges and lags and reading.edges[0].lag is None:
+    if drawing.edges and lags and drawing.edges[0].lag is None:
         raise ValueError("dag needs a lag on each edge of a time series. Write them as (source, target, lag).")
     # A pair may have both an arrow and a hidden cause.
-    parts = ([edge for edge in reading.edges if (edge.kind == "<->") is both] for both in (False, True))
+    parts = ([edge for edge in drawing.edges if (edge.kind == "<->") is both] for both in (False, True))
     edges = [_checked(*edge[:3], edge.lag or 0, lags) for part in parts for edge in given.merged(part, "dag")]
     arcs = nx.DiGraph((a, b) for a, b, kind, lag in edges if kind == "-->" and not lag)
+    for a, b, kind, lag in drawing.edges if drawing.has_feedback else ():  # before arcs both ways were merged
+        arcs.add_edges_from({"-->": [(a, b)], "<--": [(b, a)]}.get(kind, []) * (not lag))
     if not nx.is_directed_acyclic_graph(arcs):
         cycle = listing(name for name, _ in nx.find_cycle(arcs))
         raise ValueError(f"dag has a cycle through {cycle}. Remove or reverse one of its edges.")
-    unmeasured = tuple(sorted(unknown, key=name_order))
-    return Diagram(tuple(names), tuple(edges), unmeasured, _sets(related, names), reading.is_ancestral)
+    unmeasured, adjusted = tuple(sorted(unknown, key=name_order)), _adjusted(drawing, names, lags)
+    return Diagram(tuple(names), tuple(edges), unmeasured, _sets(related, names), drawing.is_ancestral, adjusted)
 
 
-def _are_plainly_unmeasured(nodes: set[Hashable], reading: Reading, names: Sequence[Hashable]) -> bool:
+def _adjusted(drawing: Drawing, names: Sequence[Hashable], lags: Sequence[int]) -> tuple[Hashable, ...]:
+    adjusted = tuple(sorted(drawing.adjusted, key=name_order))
+    if lacking := [name for name in adjusted if name not in names]:
+        raise ValueError(
+            f"dag marks {lacking[0]!r} as adjusted, and it is not among the variables. Add its column, or remove the "
+            "mark. If the rows were selected by it, kcipt_ci cannot allow for that."
+        )
+    if adjusted and lags:
+        raise ValueError(
+            f"dag marks {adjusted[0]!r} as adjusted, and in a time series the lags to adjust at depend on the effect. "
+            "Remove the mark, and give (name, lag) to effect as include=."
+        )
+    return adjusted
+
+
+def _are_plainly_unmeasured(nodes: set[Hashable], drawing: Drawing, names: Sequence[Hashable]) -> bool:
     """Return whether nodes that the table lacks can be taken as unmeasured, and not as misspelt columns.
 
     They can if each is a common cause, and the graph names every column as well.
     """
-    arcs = nx.DiGraph(edge[:2] for edge in reading.edges)
+    arcs = nx.DiGraph(edge[:2] for edge in drawing.edges)
     return all(arcs.out_degree(node) > 1 for node in nodes) and all(name in arcs for name in names)
 
 
 def _checked(source: Hashable, target: Hashable, kind: str, lag: int, lags: Sequence[int]) -> Edge:
     if lag not in (0, *lags):
-        raise ValueError(f"dag has an edge at lag {lag}, which is not among the lags. Pass max_lag={lag}.")
+        raise InputError(f"dag has an edge at lag {lag}, which is not among the lags. Pass max_lag={lag}.", "max_lag")
     if kind == "<--" and not lag:
         return target, source, "-->", lag
     if kind not in ("-->", "<->") and (kind != "---" or lag):

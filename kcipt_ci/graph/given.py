@@ -8,9 +8,10 @@ import networkx as nx
 import pandas as pd
 
 from kcipt_ci._utils.validation import listing
+from kcipt_ci.exceptions import InputError
 from kcipt_ci.graph import forms
 from kcipt_ci.graph.edges import KINDS, mirrored
-from kcipt_ci.graph.matrices import Edge, Reading
+from kcipt_ci.graph.matrices import Drawing, Edge
 from kcipt_ci.graph.nodes import ROW_NUMBER, name_order
 
 
@@ -20,9 +21,9 @@ def as_edges(graph: Any, names: Sequence[Hashable], argument: str, *, series: bo
     `names` are in the table's order. Arcs both ways within one step become one undirected edge. If the table is a
     `series`, a graph without lags is a summary over them, in which arcs both ways are feedback and stay apart.
     """
-    reading = read(graph, names, argument)
-    edges, unknown = reading.edges, {name for edge in reading.edges for name in edge[:2]} - set(names)
-    refuse_unknown(unknown - reading.latents, names, argument)
+    drawing = read(graph, names, argument)
+    edges, unknown = drawing.edges, {name for edge in drawing.edges for name in edge[:2]} - set(names)
+    refuse_unknown(unknown - drawing.latents, names, argument)
     lagged = any(edge.lag is not None for edge in edges)
     if unknown:
         edges = _among_measured(edges, names, unknown, argument)
@@ -31,16 +32,16 @@ def as_edges(graph: Any, names: Sequence[Hashable], argument: str, *, series: bo
     return table.astype({"lag": int}) if lagged else table.drop(columns="lag")
 
 
-def read(graph: Any, names: Sequence[Hashable], argument: str) -> Reading:
+def read(graph: Any, names: Sequence[Hashable], argument: str) -> Drawing:
     """Return the edges by name, with integer lags and valid kinds. They may be repeated, or name unknown nodes."""
-    reading = forms.read(graph, names, argument)
-    edges = _with_whole_lags(reading.edges, argument)
-    if reading.unnamed is not None:
-        listed = _by_position(reading.unnamed, names, argument)
+    drawing = forms.read(graph, names, argument)
+    edges = _with_whole_lags(drawing.edges, argument)
+    if drawing.unnamed is not None:
+        listed = _by_position(drawing.unnamed, names, argument)
         edges = [edge._replace(source=listed[edge.source], target=listed[edge.target]) for edge in edges]
     if strange := [edge.kind for edge in edges if edge.kind not in KINDS]:
         raise ValueError(f"{argument}: {strange[0]!r} is no kind of edge. Write it like '-->', '---' or 'o->'.")
-    return reading._replace(edges=edges, unnamed=None)
+    return drawing._replace(edges=edges, unnamed=None)
 
 
 def longest_lag(graph: Any, names: Iterable[Hashable] = ()) -> int:
@@ -49,8 +50,8 @@ def longest_lag(graph: Any, names: Iterable[Hashable] = ()) -> int:
     The answer decides how the table is read, so `names` need only be the table's columns. They tell three edges between
     numbered columns from a matrix, and a column named like "x(t-1)" or ("x", 1) from a lagged node.
     """
-    reading = forms.read(graph, tuple(names), "dag")
-    return max([reading.max_lag, *(edge.lag or 0 for edge in _with_whole_lags(reading.edges, "dag"))])
+    drawing = forms.read(graph, tuple(names), "dag")
+    return max([drawing.max_lag, *(edge.lag or 0 for edge in _with_whole_lags(drawing.edges, "dag"))])
 
 
 def _with_whole_lags(edges: list[Edge], argument: str) -> list[Edge]:
@@ -72,11 +73,12 @@ def _by_position(count: int, names: Sequence[Hashable], argument: str) -> list[H
     return listed
 
 
-def refuse_unknown(unknown: set[Any], names: Sequence[Hashable], argument: str, remedy: str = "") -> None:
+def refuse_unknown(unknown: set[Any], names: Sequence[Hashable], argument: str, takes_latent: bool = False) -> None:
     if unknown:
-        raise ValueError(
+        raise InputError(
             f"{argument} names columns that are not among the variables: {listing(sorted(unknown, key=name_order))}. "
-            f"The variables are {listing(names)}.{remedy}"
+            f"The variables are {listing(names)}." + " If a node is unmeasured, list it in latent=." * takes_latent,
+            *["latent"] * takes_latent,
         )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import networkx as nx
 
 from kcipt_ci._utils.validation import as_list, listing
+from kcipt_ci.exceptions import InputError
 from kcipt_ci.graph.experiments import Experiments
 from kcipt_ci.graph.nodes import Nodes, Pair, pair
 
@@ -74,9 +75,11 @@ class Knowledge:
         for link in as_list(links):
             parts = as_list(link)
             if len(parts) not in (2, 3) or parts[2:] not in ([], *([lag] for lag in (0, *self.nodes.lags))):
-                raise ValueError(
+                raise InputError(
                     f"{argument} must be a list of (source, target) pairs, or of (source, target, lag) with a lag "
-                    f"from 0 to max_lag, and among lags= if that is given; got {link!r}."
+                    f"from 0 to max_lag, and among lags= if that is given; got {link!r}.",
+                    "max_lag",
+                    "lags",
                 )
             source, target = (self.nodes.find(name, argument) for name in parts[:2])
             lags = [int(lag) for lag in parts[2:] or usual_lags]

@@ -17,12 +17,13 @@ class Edge(NamedTuple):
     lag: Any = None
 
 
-class Reading(NamedTuple):
+class Drawing(NamedTuple):
     """A graph's edges as they were given, unchecked and perhaps repeated.
 
     If the nodes have no names, `unnamed` counts them and the edges hold their positions. `max_lag` is the longest lag
-    that a matrix has rows for. `latents` are the nodes that the graph declares unobserved. In a graph that
-    `is_ancestral`, an arrow may have a hidden cause beside it.
+    that a matrix has rows for. `latents` are the nodes that the graph declares unobserved, and `adjusted` those that
+    it wants adjusted for. In a graph that `is_ancestral`, an arrow may have a hidden cause beside it. In one that
+    `has_feedback`, arcs both ways are a cycle, and not an undirected edge.
     """
 
     edges: list[Edge]
@@ -30,9 +31,11 @@ class Reading(NamedTuple):
     max_lag: int = 0
     latents: frozenset[Any] = frozenset()
     is_ancestral: bool = False
+    adjusted: frozenset[Any] = frozenset()
+    has_feedback: bool = False
 
 
-def read_unlabelled(cells: Any, argument: str, marked: bool = False) -> Reading:
+def read_unlabelled(cells: Any, argument: str, marked: bool = False) -> Drawing:
     """With three dimensions, [i, j, k] is the link from i to j at lag k."""
     try:
         matrix = np.asarray(cells, float)
@@ -50,7 +53,7 @@ def read_unlabelled(cells: Any, argument: str, marked: bool = False) -> Reading:
     return read_labelled(matrix, labels, lagged, argument, marked)._replace(unnamed=count)
 
 
-def read_tigramite(marks: Array, argument: str) -> Reading:
+def read_tigramite(marks: Array, argument: str) -> Drawing:
     """Entry [i, j, k] is the edge from i at lag k to j, written like "-->". At lag 0 it is there from both ends.
 
     An x is a mark on which the tests conflict. Without hidden causes, "o-o" is an undirected edge.
@@ -64,12 +67,12 @@ def read_tigramite(marks: Array, argument: str) -> Reading:
         edges += [Edge(i, j, each, lag) for each in both.get(kind, [kind])]
     if {edge.kind for edge in edges} <= {"-->", "<--", "o-o"}:
         edges = [edge._replace(kind=edge.kind.replace("o", "-")) for edge in edges]
-    return Reading(edges, unnamed=len(marks), max_lag=marks.shape[2] - 1)
+    return Drawing(edges, unnamed=len(marks), max_lag=marks.shape[2] - 1)
 
 
 def read_labelled(
     matrix: Array, labels: Sequence[tuple[Hashable, int]], lagged: bool, argument: str, marked: bool = False
-) -> Reading:
+) -> Drawing:
     """Read a matrix whose `labels` are (name, lag).
 
     A non-zero entry [i, j] is an arc from i to j. If the matrix is `marked`, or its values show that it is, the entry
@@ -90,4 +93,4 @@ def read_labelled(
             kind = f"{_ENDPOINTS[matrix[i, j]][0]}-{_ENDPOINTS[matrix[j, i]][1]}" if marked else "-->"
             edges.append(Edge(labels[i][0], labels[j][0], kind, lag if lagged else None))
     lags = [lag for _, lag in labels] or [0]
-    return Reading(edges, max_lag=int(max(lags) - min(lags)))
+    return Drawing(edges, max_lag=int(max(lags) - min(lags)))

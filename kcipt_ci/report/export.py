@@ -10,10 +10,11 @@ import networkx as nx
 import pandas as pd
 
 from kcipt_ci.graph import convert
+from kcipt_ci.graph.dagitty import as_dagitty
+from kcipt_ci.graph.dot import STAMP, quoted
 from kcipt_ci.graph.edges import PROBABILITIES, PROBABILITY, direction
-from kcipt_ci.graph.labels import cell_labels, labels
+from kcipt_ci.graph.labels import cell_labels, labels, printable
 from kcipt_ci.graph.marks import ARROW, CIRCLE, TAIL, marks_of
-from kcipt_ci.graph.text import DOT_STAMP, as_dagitty, quoted
 from kcipt_ci.record.reading import Data
 from kcipt_ci.record.record import Record
 from kcipt_ci.report import destination, document, style
@@ -88,7 +89,7 @@ def _graphml(record: Record) -> bytes:
 
 def _dot(record: Record) -> bytes:
     text = _labels(record)
-    lines = [f'  comment="{DOT_STAMP} {FORMAT_VERSION}";']
+    lines = [f'  comment="{STAMP} {FORMAT_VERSION}";']
     lines += [f"  {quoted(label)} [label={quoted(label.replace('&', '&amp;'))}];" for label in text.values()]
     weighed = PROBABILITY in _probabilities(record)
     for row in (record.evidence if weighed else record.edges).to_dict("records"):
@@ -105,7 +106,10 @@ def _dot(record: Record) -> bytes:
 
 
 def _dagitty(record: Record) -> bytes:
-    return as_dagitty(_labels(record), record.edges, record.search.gives_pag).encode()
+    reading = record.reading
+    fixed = ["trend"] * reading.trend + ["season"] * bool(reading.season)
+    fixed += [printable(reading.context)] if record.lags and reading.context is not None else []
+    return as_dagitty(_labels(record), record.edges, record.search.gives_pag, bool(record.lags), fixed).encode()
 
 
 _WRITERS = {".csv": _csv, ".json": document.as_json, ".graphml": _graphml, ".dot": _dot, ".dagitty": _dagitty}

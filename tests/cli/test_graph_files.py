@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from kcipt_ci import check, discover
-from kcipt_ci.cli import graph_files, main
+from kcipt_ci.cli import main
 from kcipt_ci.graph.given import as_edges
 
 NAMES = [
@@ -45,7 +45,7 @@ def linked(names, lag):
 
 def read(text, name="g.csv"):
     Path(name).write_bytes(text.encode())
-    return list(as_edges(graph_files.read(name), ["a", "b"], "truth").itertuples(index=False, name=None))
+    return list(as_edges(name, ["a", "b"], "truth").itertuples(index=False, name=None))
 
 
 @pytest.mark.parametrize("options", [{}, {"max_lag": 1}])
@@ -99,7 +99,7 @@ def test_files_of_other_programs(text):
 
 def test_one_edge_from_a_variable_named_target():
     Path("g.csv").write_text("source,target\ntarget,a\n")
-    assert graph_files.read("g.csv").to_dict("records") == [{"source": "target", "target": "a"}]
+    assert as_edges("g.csv", ["target", "a"], "truth").to_numpy().tolist() == [["target", "a", "-->"]]
 
 
 def test_the_default_lag_of_graphml():

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
 
 from kcipt_ci import discover, load
-from kcipt_ci.cli import graph_files
 from kcipt_ci.report import layout
 from tests.report.weighed import weighed
 
@@ -96,7 +95,7 @@ def test_files_hold_the_leaning_and_an_open_edge_stays_open_in_them(tmp_path):
     assert list(table) == [*found.edges, "format_version", "direction_probability"]
     assert table.direction_probability.equals(found.evidence.direction_probability)
     for suffix in ("csv", "graphml", "json"):
-        assert found.compare(graph_files.read(str(tmp_path / f"g.{suffix}"))).shd == 0
+        assert found.compare(tmp_path / f"g.{suffix}").shd == 0
     dot = [edge.get_attributes() for edge in pydot.graph_from_dot_file(tmp_path / "g.dot")[0].get_edges()]
     assert [float(edge["direction_probability"].strip('"')) for edge in dot] == table.direction_probability.tolist()
     assert [edge["arrowhead"] for edge in dot] == ["none"] * 3 + ["normal"] * 2
