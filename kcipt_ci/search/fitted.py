@@ -52,14 +52,15 @@ class FittedDag:
         required |= {(node, variable) for node in sample.nuisance for variable in variables}
         # The score may let the context act on any variable, so that an unlisted target makes no false edge.
         context = {experiments.context} if experiments else set()
-        causes = self.variables | context
+        effects, causes = self.variables, self.variables | context
         self._drawn = self.variables | {source for source, _ in past}
         self._knowledge = knowledge
 
+        # This must not refer to `self`, which keeps it: the cycle would keep the score's cache until a collection.
         def may_cause(a: int, b: int) -> bool:
             """Where hidden causes are allowed, an arc may stand in for one."""
             is_open = not knowledge.forbids(a, b) or knowledge.only_confounded(a, b)
-            return is_open and pair(a, b) not in problem.apart and a in causes and b in self.variables
+            return is_open and pair(a, b) not in problem.apart and a in causes and b in effects
 
         self.required, self.may_cause = required, may_cause
         score = scoring.flexible(self._drawn | context, skeleton.links)

@@ -8,7 +8,8 @@ Each noise is a function of earlier nodes alone, so the product of the families'
 compares with that of any DAG. In a linear Gaussian model this is the Cholesky factorisation of the errors' covariance.
 """
 
-from functools import lru_cache
+import weakref
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +42,9 @@ class NoiseScore:
         self.n, self._score = score.n, score
         self._scores: dict[Family, float] = {}
         fits, noises = (max(int(_KEPT_BYTES / (size * self.n)), _LEAST_KEPT) for size in _BYTES_PER_ROW)
-        self.fit, self.noise = lru_cache(fits)(self._new_fit), lru_cache(noises)(self._new_noise)
+        owner = weakref.proxy(self)  # bound methods would make a cycle, which keeps the caches until a collection
+        self.fit = lru_cache(fits)(partial(NoiseScore._new_fit, owner))
+        self.noise = lru_cache(noises)(partial(NoiseScore._new_noise, owner))
 
     def family(self, graph: MixedGraph, child: int) -> Family:
         """Return the child's family. A ↔ source with no sources of its own equals its noise, so counts as a parent."""
