@@ -82,7 +82,8 @@ class KCIPT(CIT_Base):
 def _refuse_missing_value_search() -> None:
     """Raise an error if the caller is causal-learn's missing-value PC (MVPC) or its CD-NOD counterpart.
 
-    MVPC asks about the wrong columns and then prunes with Fisher-z. Only the call stack shows that it is the caller.
+    MVPC asks about the wrong columns and then prunes with Fisher-z. It builds and calls a test exactly as PC does, and
+    replaces it without a word, so only the call stack shows that it is the caller.
     """
     frame = inspect.currentframe()
     while frame:

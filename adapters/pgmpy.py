@@ -50,10 +50,8 @@ class KCIPT:
         self._columns: dict[Hashable, Hashable] = {f"x{j}": j for j in range(width)}  # as pgmpy names an array's
         self._last: dict[int, tuple[float, float]] = {}
 
-    def __call__(
-        self, X: Hashable, Y: Hashable, Z: Iterable[Hashable] = (), significance_level: float = 0.01, **_: Any
-    ) -> bool:
-        """Return True for independence. The deprecated `estimators.PC` passes further keywords."""
+    def __call__(self, X: Hashable, Y: Hashable, Z: Iterable[Hashable] = (), significance_level: float = 0.01) -> bool:
+        """Return True for independence."""
         return bool(self.run_test(X, Y, Z)[1] >= significance_level)
 
     def is_independent(

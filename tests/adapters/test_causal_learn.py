@@ -115,6 +115,8 @@ def test_missing_cells_work_and_mvpc_is_refused(data):
     assert len(pc(gappy, 0.01, NAME, show_progress=False).find_fully_directed()) == 3
     with pytest.raises(ValueError, match="Fisher-z"):
         pc(gappy, 0.05, NAME, mvpc=True)
+    with pytest.raises(ValueError, match="Fisher-z"):
+        cdnod(gappy, np.arange(len(gappy))[:, None], 0.05, NAME, mvcdnod=True)
 
 
 def test_a_dataframe_gets_a_remedy(fork):
