@@ -10,7 +10,7 @@ compares with that of any DAG. In a linear Gaussian model this is the Cholesky f
 
 import weakref
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class NoiseScore:
         self.n, self._score = score.n, score
         self._scores: dict[Family, float] = {}
         fits, noises = (max(int(_KEPT_BYTES / (size * self.n)), _LEAST_KEPT) for size in _BYTES_PER_ROW)
-        owner = weakref.proxy(self)  # bound methods would make a cycle, which keeps the caches until a collection
+        owner: Any = weakref.proxy(self)  # bound methods would make a cycle, which keeps the caches until a collection
         self.fit = lru_cache(fits)(partial(NoiseScore._new_fit, owner))
         self.noise = lru_cache(noises)(partial(NoiseScore._new_noise, owner))
 
