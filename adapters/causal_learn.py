@@ -65,7 +65,7 @@ class KCIPT(CIT_Base):
                 "causal-learn makes a node of every column, so cluster must be the labels themselves, one for each "
                 "row. Take their column out of the data."
             )
-        table, cluster = clusters.attach(data, None if labels is None else np.asarray(labels))
+        table, cluster = clusters.attach(data, None if labels is None else clusters.codes(labels))
         self.oracle = Oracle(table, cluster=cluster, **_translate(keywords))
         self._doubts = Doubts()
 

@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api import types
 
 from kcipt_ci._utils.types import Array
+from kcipt_ci.data.foreign import to_text
 
 _JITTER = 0.05  # of a step: how far a timestamp may lie off the grid
 _MOST_STRAYS = 0.01  # share of the timestamps that may lie further off
@@ -43,6 +44,8 @@ def parse(index: pd.Index) -> pd.Index | None:
         index = pd.Index(index.astype(object)).infer_objects()
     if _is_parsed(index):
         return index
+    if types.infer_dtype(index) == "decimal":
+        return index.astype(float)
     if not all(isinstance(stamp, str | datetime.date) for stamp in index.dropna()):
         return None
     return to_dates(index, "ISO8601")
@@ -62,7 +65,7 @@ def to_dates(stamps: pd.Index, layout: str) -> pd.DatetimeIndex | None:
         dates = pd.DatetimeIndex(pd.to_datetime(stamps, format=layout, utc=True))
     except (ValueError, TypeError):
         return None
-    local = stamps.astype(str).str.replace(r"(?<=:\d\d)(\.\d+)?\s*(?:Z|[+-]\d\d(?::?\d\d)?)$", r"\1", regex=True)
+    local = to_text(stamps).str.replace(r"(?<=:\d\d)(\.\d+)?\s*(?:Z|[+-]\d\d(?::?\d\d)?)$", r"\1", regex=True)
     wall = pd.DatetimeIndex(pd.to_datetime(local, format=layout.removesuffix("%z").strip(), errors="coerce", utc=True))
     return (wall if not wall.hasnans and len(set(wall.time)) == 1 else dates).tz_localize(None)
 

@@ -9,7 +9,7 @@ import pandas as pd
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import position
 from kcipt_ci.data.encoding import as_frame
-from kcipt_ci.data.foreign import to_pandas
+from kcipt_ci.data.foreign import to_frame, to_pandas
 from kcipt_ci.data.table import LEAST_CLUSTERS
 
 _ATTACHED = "(cluster)"
@@ -36,10 +36,10 @@ def codes(labels: Any, label: str = "cluster") -> Array:
     """Number the clusters in order of appearance, so that their names play no part."""
     labels = to_pandas(labels)
     if np.ndim(labels) == 2 and np.shape(labels)[1] == 1:
-        labels = pd.DataFrame(labels).iloc[:, 0]
+        labels = to_frame(labels).iloc[:, 0]
     if np.ndim(labels) != 1:
         raise ValueError(f"{label} must hold one label for each row; got {np.ndim(labels)} dimensions.")
-    labels = pd.Series(labels)
+    labels = to_frame(pd.Series(labels)).iloc[:, 0]
     found, names = pd.factorize(labels)
     if (missing := found < 0).any():
         raise ValueError(

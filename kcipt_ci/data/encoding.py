@@ -1,6 +1,7 @@
 """Turn a user's columns into numbers: their types, their missing cells, and what is wrong with them."""
 
 import unicodedata
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from pandas.api import types
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import as_list, position
 from kcipt_ci.data import artefacts, matrices
-from kcipt_ci.data.foreign import to_cells, to_pandas
+from kcipt_ci.data.foreign import EXACT_BELOW, to_frame, to_pandas, to_text
 from kcipt_ci.data.table import LEAST_ROWS, Table, check_size
 
 _MOST_TEXT_CODES = 20  # whole numbers held as text are codes up to this many levels, and measurements beyond
@@ -21,10 +22,10 @@ _DATE_LIKE = r"\s*(?:\d{4}[-/]\d\d?(?:[-/]\d\d?)?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1
 def as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, str) or hasattr(data, "__fspath__"):
         raise TypeError("The table must be a DataFrame or an array, not a path. Read the file with pandas first.")
-    data = {name: to_cells(column) for name, column in data.items()} if isinstance(data, dict) else to_pandas(data)
+    data = to_pandas(data)
     if not isinstance(data, pd.DataFrame | dict) and np.ndim(data) != 2:
         raise ValueError(f"The table must have two dimensions, rows by columns; got {np.ndim(data)}.")
-    frame = pd.DataFrame(data)
+    frame = to_frame(data)
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"More than one column is named {repeated!r}. Give each column its own name.")
@@ -58,14 +59,14 @@ def _lookalikes(column: pd.Series) -> list[str]:
 
 def encode(column: pd.Series, label: str, categorical: bool = False) -> tuple[Array, bool]:
     """Return the column as floats, and whether they are category codes."""
-    column = column.infer_objects()
+    cells, column = column, column.infer_objects()
     _refuse_nested(column, label)
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered and not categorical:
         return column.cat.codes.where(column.notna()).to_numpy(float), False
     if categorical or types.is_bool_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
         return _codes(column, label), True
     if column.dtype.kind == "m":
-        column = column.astype(f"timedelta64[{column.dt.unit}]").dt.total_seconds()  # it may be backed by Arrow
+        cells = column = column.dt.total_seconds()
     if types.is_complex_dtype(column):
         raise ValueError(f"{label} holds complex numbers. Pass the real and imaginary parts as two columns.")
     if not types.is_numeric_dtype(column):
@@ -77,7 +78,25 @@ def encode(column: pd.Series, label: str, categorical: bool = False) -> tuple[Ar
     if np.isinf(values).any():
         row = column.index[np.isinf(values).argmax()]
         raise ValueError(f"{label} holds an infinite value, first in row {row}. Correct it, or mark it as missing.")
-    return values, False
+    return _kept_apart(cells, values, label), False
+
+
+def _kept_apart(cells: pd.Series, values: Array, label: str) -> Array:
+    """Return `values`, the cells as floats, or their distances from the least if different cells became one float."""
+    if not (np.abs(values) >= EXACT_BELOW).any() or cells.nunique() == pd.Series(values).nunique():
+        return values
+    codes, levels = pd.factorize(cells)
+    exact = [Decimal(str(level)) for level in levels]
+    count, least = len(set(exact)), min(exact)
+    if count == pd.Series(values).nunique():  # one number was spelled in two ways
+        return values
+    distances = np.array([number - least for number in exact], float)
+    if len(np.unique(distances)) < count:
+        raise ValueError(
+            f"{label} holds numbers with too many digits to tell apart, such as {max(exact, key=abs)}. If they are "
+            "ids, leave it out, or say that its values are categories (categorical=). Otherwise convert it to floats."
+        )
+    return np.where(codes < 0, np.nan, distances[codes])
 
 
 def _refuse_nested(column: pd.Series, label: str) -> None:
@@ -103,7 +122,7 @@ def _codes(column: pd.Series, label: str) -> Array:
 
 def _numbers_in_text(column: pd.Series, label: str) -> pd.Series | None:
     """Return the numbers that a column of text holds, or None if it holds categories. Refuse what is in between."""
-    text = column.astype("string")
+    text = to_text(column)
     levels = text.dropna().drop_duplicates()
     if not len(levels):
         return pd.Series(np.nan, column.index)
@@ -115,7 +134,7 @@ def _numbers_in_text(column: pd.Series, label: str) -> pd.Series | None:
     parsed = pd.to_numeric(levels, errors="coerce").astype(float)
     if parsed.notna().all():
         are_codes = len(levels) <= _MOST_TEXT_CODES and (parsed % 1 == 0).all()
-        return None if are_codes and column.map(type).eq(str).any() else pd.to_numeric(text).astype(float)
+        return None if are_codes and column.map(type).eq(str).any() else text.map(parsed.set_axis(levels))
     number_like = levels.str.fullmatch(_NUMBER_LIKE).to_numpy(bool) | parsed.notna().to_numpy()
     if number_like.mean() < 0.5:
         return None

@@ -14,7 +14,7 @@ from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import Result
 from kcipt_ci.data import clusters
 from kcipt_ci.data.encoding import as_frame, as_table, encode
-from kcipt_ci.data.foreign import to_pandas
+from kcipt_ci.data.foreign import to_frame, to_pandas
 from kcipt_ci.data.screening import screen, screen_rows
 from kcipt_ci.data.table import Table, check_size
 from kcipt_ci.oracle import missingness
@@ -159,7 +159,7 @@ def _as_columns(name: str, value: Any) -> list[pd.Series]:
     value = to_pandas(value)
     if np.ndim(value) not in (1, 2):
         raise ValueError(f"{name} must have one or two dimensions, with a row per observation; got {np.ndim(value)}.")
-    frame = pd.DataFrame(value, copy=False) if np.size(value) or np.ndim(value) == 2 or name != "z" else pd.DataFrame()
+    frame = to_frame(value) if np.size(value) or np.ndim(value) == 2 or name != "z" else pd.DataFrame()
     return [column for _, column in frame.items()]
 
 
