@@ -14,14 +14,17 @@ _LESS_MEMORY = "Use fewer rows, columns, lags (max_lag) or workers (n_jobs). Wit
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack the letters of a name
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it would take the system's code page
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     flags = parse(sys.argv[1:] if arguments is None else arguments)
 
     def say(kind: str, message: object) -> None:
         print(f"{kind}: {with_hints(message, flags.available)}", file=sys.stderr)
 
     with warnings.catch_warnings():
+        for category in (DeprecationWarning, PendingDeprecationWarning, FutureWarning):
+            warnings.simplefilter("ignore", category)  # these are other libraries' notes to programmers
         warnings.simplefilter("always", KCIPTWarning)
         warnings.showwarning = lambda message, *_, **__: say("warning", message)
         try:

@@ -3,7 +3,6 @@
 import csv
 import gzip
 import lzma
-import re
 import tarfile
 import warnings
 import zipfile
@@ -16,19 +15,20 @@ from statistics import median_low
 from typing import Any
 
 import pandas as pd
-from python_calamine import CalamineError
+from python_calamine import CalamineError, MergedCellsNotSupported
 
 from kcipt_ci._utils.validation import listing
 from kcipt_ci._utils.warnings import warn
+from kcipt_ci.adapters import needs
 from kcipt_ci.cli import merges
 from kcipt_ci.cli.layout import Layout
+from kcipt_ci.data.foreign import to_frame, to_text
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 UNNAMED = "Unnamed: "  # pandas calls a column without a name by this and its position
 LAYOUT_ADVICE = "Give the separator (--sep), or the number of lines above the header (--skip-rows)."
 _QUOTE_ADVICE = "Remove the quote, or pass --no-quotes if quotes in this file are ordinary characters."
-_SPANNED = re.compile(rb'table:number-(rows|columns)-spanned="(?!1")')  # a merged cell in OpenDocument
 _LINES_AT_ONCE = 10_000  # lines per chunk when a file is read again to count fields; larger chunks take more memory
 _SPACES = r"\s+"
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": _SPACES, " ": _SPACES}
@@ -40,10 +40,17 @@ def parquet(path: Path, wanted: Collection[str]) -> pd.DataFrame:
     An index without a name becomes columns too if `wanted` has the name that it would get in a CSV file, such as
     "Unnamed: 0".
     """
+    with needs("parquet"):
+        from pyarrow.parquet import read_table
     try:
-        frame = pd.read_parquet(path)
+        table = read_table(path)
     except ValueError as error:
         raise ValueError(f"{path.name} is not Parquet, or is cut short. Copy or export it again. ({error})") from None
+    frame = to_frame(table)
+    # Parquet stores categories that are numbers as plain numbers. Only pandas' metadata shows what they were.
+    described = (table.schema.pandas_metadata or {}).get("columns", [])
+    unordered = {each["name"] for each in described if (each["metadata"] or {}).get("ordered") is False}
+    frame = frame.astype({name: "category" for name in frame.columns if str(name) in unordered})
     labels = [name or f"{UNNAMED}{j}" for j, name in enumerate(frame.index.names)]
     if set(labels).intersection(wanted).difference(frame.columns):
         frame = frame.rename_axis(labels)
@@ -52,15 +59,22 @@ def parquet(path: Path, wanted: Collection[str]) -> pd.DataFrame:
 
 class Sheet:
     def __init__(self, path: Path, layout: Layout) -> None:
+        self._path = path
+        self._ranges: list[merges.Range] | None
         try:
             self._book = pd.ExcelFile(path, engine="calamine")
             names = self._book.sheet_names
             self._name = layout.sheet or names[0]
             if self._name not in names:
                 raise ValueError(f"--sheet: {path.name} has no sheet {self._name!r}. It has {listing(names)}.")
-            self._path, self._sheet = path, self._book.book.get_sheet_by_name(self._name)
+            sheet = self._book.book.get_sheet_by_name
+            try:
+                self._sheet = sheet(self._name, load_merged_cells=True)
+                self._ranges = self._sheet.merged_cell_ranges
+            except MergedCellsNotSupported:
+                self._sheet, self._ranges = sheet(self._name, load_merged_cells=False), merges.in_ods(path, self._name)
             others = [] if layout.sheet else names[1:]
-            if filled := [name for name in others if self._book.book.get_sheet_by_name(name).height]:
+            if filled := [name for name in others if sheet(name, load_merged_cells=False).height]:
                 warn(
                     f"Only the first sheet of {path.name}, {self._name!r}, was read, and not {listing(filled)}. "
                     "Name the one that you mean (--sheet), or put all the rows on one."
@@ -72,14 +86,14 @@ class Sheet:
             ) from None
 
     def read(self, **options: Any) -> pd.DataFrame:
-        frame = pd.read_excel(self._book, self._name, **options)
-        if frame.empty or not (ranges := self._sheet.merged_cell_ranges):
+        frame = self._parse(**options)
+        if frame.empty or not self._ranges:
             return frame
         headed, cells = options["header"] is not None, self._sheet.to_python(skip_empty_area=False)
         # The gaps made pandas read whole numbers and booleans as floats, so the cells' own types are read too.
         parsed, typed = (
-            merges.fill(each, cells, ranges, options["skiprows"] + headed, headed).infer_objects()
-            for each in (frame, pd.read_excel(self._book, self._name, **options | {"dtype": object}))
+            merges.fill(each, cells, self._ranges, options["skiprows"] + headed, headed).infer_objects()
+            for each in (frame, self._parse(**options | {"dtype": object}))
         )
         for j, (_, column) in enumerate(typed.items()):
             if column.dtype.kind in "bi":
@@ -87,18 +101,17 @@ class Sheet:
         return parsed
 
     def check(self, frame: pd.DataFrame, markers: list[str]) -> None:
-        """Warn if missing values may really be merged cells. Unlike text, a sheet cannot have misaligned cells."""
-        gappy = frame.columns[frame.isna().any()]
-        if len(gappy) and self._sheet.merged_cell_ranges is None and self._may_have_merges():
-            warn(
-                f"{self._path.name} may have merged cells, and in its format all but the first of those read as empty. "
-                f"If the gaps in {listing(gappy)} are such cells, save the workbook as .xlsx."
+        """Raise an error if gaps may really be merged cells. Unlike text, a sheet cannot have misaligned cells."""
+        if self._ranges is None and len(gappy := frame.columns[frame.isna().any()]):
+            raise ValueError(
+                f"{self._path.name} does not say rightly which cells are merged, so the gaps in {listing(gappy)} may "
+                "be such cells. Write it as .xlsx, or without merged cells (in pandas, merge_cells=False)."
             )
 
-    def _may_have_merges(self) -> bool:
-        """calamine gives no merged ranges for .xlsb and .ods. An .ods file's XML shows whether it has any."""
-        with zipfile.ZipFile(self._path) as archive:
-            return "content.xml" not in archive.namelist() or bool(_SPANNED.search(archive.read("content.xml")))
+    def _parse(self, **options: Any) -> pd.DataFrame:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*load_merged_cells", DeprecationWarning)  # pandas does not pass it
+            return pd.read_excel(self._book, self._name, **options)
 
     def close(self) -> None:
         self._book.close()
@@ -205,7 +218,7 @@ class Text:
         """
         separator = r"[ \t]+" if self._separator == _SPACES else f"[{self._separator}]"
         for name, column in frame.select_dtypes(exclude="number").items():
-            cells = column.dropna().astype(str)
+            cells = to_text(column.dropna())
             cells = cells[cells.str.contains("[\r\n]")]
             breaks = cells.str.count("[\r\n]+")
             if len(wrong := breaks[cells.str.count(separator) >= breaks * (frame.shape[1] - 1)]):

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from kcipt_ci.cli import formats, missing
 from kcipt_ci.cli.formats import LAYOUT_ADVICE, UNNAMED
 from kcipt_ci.cli.layout import Layout
 from kcipt_ci.data import calendar, matrices
+from kcipt_ci.data.foreign import EXACT_BELOW, integers, may_be_rounded, to_text
 
 _SEPARATOR_FLAGS = {";": "';'", "\t": "tab", ",": ",", "|": "'|'", " ": "space"}
 
@@ -54,7 +56,7 @@ def dates(column: pd.Series, layout: str) -> pd.DatetimeIndex:
     """Read timestamps in the given format. Those that are all digits were read as numbers, without leading zeros."""
     if pd.api.types.is_datetime64_any_dtype(column):
         return pd.DatetimeIndex(column)
-    text = column.convert_dtypes().astype("string")
+    text = to_text(column.convert_dtypes())
     if pd.api.types.is_numeric_dtype(column):
         text = text.str.zfill(len(pd.Timestamp("2000-01-01").strftime(layout)))
     if (found := calendar.to_dates(pd.Index(text), layout)) is None:
@@ -69,7 +71,7 @@ def dates(column: pd.Series, layout: str) -> pd.DatetimeIndex:
 def _refuse_points(frame: pd.DataFrame, decimal: str) -> None:
     """Raise an error for a number like 1.234 if the decimal mark is not a point: it may mean 1234."""
     for name, column in frame.select_dtypes(exclude="number").items():
-        if len(dotted := column[column.astype(str).str.fullmatch(r"[-+]?\d+\.\d+", na=False)]):
+        if len(dotted := column[to_text(column).str.fullmatch(r"[-+]?\d+\.\d+", na=False)]):
             raise ValueError(
                 f"Column {name!r} holds {dotted.iloc[0]!r} in row {dotted.index[0]}, though the decimal mark is "
                 f"{decimal!r}. Correct --decimal, or pass --thousands '.' if the point groups thousands."
@@ -98,16 +100,31 @@ def _read_grid(source: formats.Sheet | formats.Text, path: Path, layout: Layout,
         if layout.names and len(layout.names) != frame.shape[1]:
             raise ValueError(f"--names has {len(layout.names)} names, and {path.name} has {frame.shape[1]} columns.")
         frame.columns = layout.names or [f"X{j + 1}" for j in range(frame.shape[1])]
-    written = None
+    written = cache(lambda: source.read(**options, dtype=object, na_filter=False))
     for j, (_, column) in enumerate(list(frame.items())):
         if pd.api.types.is_string_dtype(column.dropna()):
             column = column.str.strip()
             column = column.mask(column.isin(markers))
             if "NA" not in layout.missing and column[filled].hasnans and missing.is_words(column):
-                written = source.read(**options, dtype=object, na_filter=False) if written is None else written
-                column = missing.settle_na(column, written[as_read[j]], layout)
-            frame.isetitem(j, column)
+                column = missing.settle_na(column, written()[as_read[j]], layout)
+            is_words = missing.is_words(column.dropna().head(1))
+            frame.isetitem(j, column if is_words else _long_integers(column, column, markers, layout))
+        elif may_be_rounded(column) or column.isna().all():  # rounded, all may have matched a long marker
+            frame.isetitem(j, _long_integers(column, written()[as_read[j]], markers, layout))
     return (frame if keep_blank_rows else frame[filled]).reset_index(drop=True)
+
+
+def _long_integers(column: pd.Series, written: pd.Series, markers: list[str], layout: Layout) -> pd.Series:
+    """Return the column as exact integers if the file has long ones, such as ids, and otherwise as it is.
+
+    If such a column has a gap, pandas reads it as floats, which round, or as text. `written` has the file's own cells.
+    """
+    text = to_text(written).str.strip()
+    text = text.mask(text.isin(markers)).str.replace(layout.thousands or "", "", regex=False)
+    digits = text.str.extract(rf"^([-+]?[0-9]+)(?:{re.escape(layout.decimal)}0*)?$", expand=False)
+    if digits[column.notna()].hasnans or not (digits.str.len() >= len(str(EXACT_BELOW))).any():
+        return column
+    return integers(digits)
 
 
 def _is_unnamed(name: object) -> bool:

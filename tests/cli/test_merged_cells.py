@@ -1,17 +1,44 @@
 """A merged cell holds its value in every row and column that it covers."""
 
+from itertools import groupby
+
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 import xlwt
+from odf import opendocument, table
 
-from kcipt_ci import KCIPTWarning
 from kcipt_ci.cli import reading
 from kcipt_ci.cli.layout import Layout
 
 
-@pytest.fixture(params=["t.xlsx", "t.xls"])
+def write_ods(path, rows, ranges):
+    """Write as LibreOffice does, with covered cells, and with each run of equal cells or rows as one element."""
+
+    def attributes(i, j):
+        value = rows[i][j] if j < len(rows[i]) else None
+        kind = {str: "string", bool: "boolean"}.get(type(value), "float")
+        found = {} if value is None else {"valuetype": kind, f"{kind}value".removeprefix("float"): value}
+        for top, bottom, left, right in ranges:
+            if (i, j) == (top, left):
+                return found | {"numberrowsspanned": bottom - top + 1, "numbercolumnsspanned": right - left + 1}
+            if top <= i <= bottom and left <= j <= right:
+                return None
+        return found
+
+    sheet, width = table.Table(name="data"), max(map(len, rows))
+    for cells, equal in groupby([attributes(i, j) for j in range(width)] for i in range(len(rows))):
+        sheet.addElement(row := table.TableRow(numberrowsrepeated=len(list(equal))))
+        for cell, same in groupby(cells):
+            element = table.CoveredTableCell if cell is None else table.TableCell
+            row.addElement(element(numbercolumnsrepeated=len(list(same)), **cell or {}))
+    book = opendocument.OpenDocumentSpreadsheet()
+    book.spreadsheet.addElement(sheet)
+    book.save(str(path))
+
+
+@pytest.fixture(params=["t.xlsx", "t.xls", "t.ods"])
 def read(request, tmp_path):
     """Write rows, merge ranges of (first row, last row, first column, last column), and read them back."""
     path = tmp_path / request.param
@@ -23,6 +50,9 @@ def read(request, tmp_path):
                 book.active.append(row)
             for top, bottom, left, right in ranges:
                 book.active.merge_cells(None, top + 1, left + 1, bottom + 1, right + 1)
+            book.save(path)
+        elif path.suffix == ".ods":
+            write_ods(path, rows, ranges)
         else:
             sheet = (book := xlwt.Workbook()).add_sheet("data", cell_overwrite_ok=True)
             for i, row in enumerate(rows):
@@ -30,7 +60,7 @@ def read(request, tmp_path):
                     sheet.write(i, j, cell)
             for each in ranges:
                 sheet.merge(*each)
-        book.save(path)
+            book.save(path)
         return reading.read(path, Layout(**layout))
 
     return read
@@ -76,10 +106,17 @@ def test_a_merged_marker_or_level_na(read):
     assert_holds(frame, region=["NA", "NA", "EU"], x=[np.nan, np.nan, 1.5], y=[1, 2, 3])
 
 
-def test_an_ods_warns_only_if_it_has_merged_cells(tmp_path):
-    table, path = pd.DataFrame({"site": list("AABB"), "t": [1, 2, 1, 2], "x": [1, None, 3, 4]}), tmp_path / "t.ods"
-    table.to_excel(str(path), index=False)
-    assert reading.read(path, Layout()).x.count() == 3
-    table.set_index(["site", "t"]).to_excel(str(path))
-    with pytest.warns(KCIPTWarning, match=r"merged cells.*'site'.*\.xlsx"):
-        reading.read(path, Layout())
+def test_ranges_after_repeated_rows_and_cells(read):
+    rows = [list("wxyz"), *[[1, 1, 2, None]] * 3, [3, 3, 4, 5], [6, 6, 7, None]]
+    frame = read(rows, [(1, 1, 2, 3), (2, 2, 2, 3), (3, 3, 2, 3), (4, 5, 3, 3)])
+    assert_holds(frame, w=[1, 1, 1, 3, 6], x=[1, 1, 1, 3, 6], y=[2, 2, 2, 4, 7], z=[2, 2, 2, 5, 5])
+
+
+def test_the_wrong_ranges_that_pandas_writes_in_an_ods_are_refused(tmp_path):
+    merged, path = pd.DataFrame({"site": list("AABB"), "t": [1, 2, 1, 2], "x": [1, None, 3, 4]}), tmp_path / "t.ods"
+    with pd.ExcelWriter(str(path)) as book:
+        merged.set_index(["site", "t"]).to_excel(book, sheet_name="merged")
+        merged.set_index(["site", "t"]).to_excel(book, sheet_name="plain", merge_cells=False)
+    assert_holds(reading.read(path, Layout(sheet="plain")), **merged)
+    with pytest.raises(ValueError, match=r"which cells are merged.*'site'.*merge_cells=False"):
+        reading.read(path, Layout(sheet="merged"))

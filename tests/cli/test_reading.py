@@ -3,16 +3,19 @@
 import gzip
 import io
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 import xlwt
+from pyarrow import parquet
 
 from kcipt_ci import KCIPTWarning, Oracle
-from kcipt_ci.cli import commands, main, reading
+from kcipt_ci.cli import commands, main, missing, reading
 from kcipt_ci.cli.layout import Layout
 from kcipt_ci.data.encoding import as_table
 from kcipt_ci.report import destination
@@ -167,11 +170,63 @@ def test_durations_backed_by_arrow():
     np.testing.assert_array_equal(as_table(column.to_frame()).values[0], [*np.arange(10) * 1.5, np.nan])
 
 
-def test_a_console_that_cannot_spell_a_name(table, monkeypatch):
-    table.rename(columns={"a": "größe"}).to_csv("t.csv", index=False)
-    monkeypatch.setattr(sys, "stdout", console := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+def test_redirected_output_is_utf_8(table, monkeypatch):
+    table.rename(columns={"a": "größe"}).assign(年龄=1).to_csv("t.csv", index=False)
+    for name in ("stdout", "stderr"):
+        monkeypatch.setattr(sys, name, io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
     assert main(["discover", "t.csv", "-o", "g.csv"]) == 0
-    assert rb"gr\xf6\xdfe" in console.buffer.getvalue() and "größe" in Path("g.csv").read_text("utf-8")
+    assert "größe".encode() in sys.stdout.buffer.getvalue() and "年龄".encode() in sys.stderr.buffer.getvalue()
+    assert "größe" in Path("g.csv").read_text("utf-8")
+
+
+@pytest.mark.filterwarnings("error")
+def test_another_librarys_deprecations_are_not_printed(table, monkeypatch, capsys):
+    table.to_excel("t.xlsx", index=False)
+    assert read("t.xlsx").equals(table)
+    for category in (DeprecationWarning, FutureWarning):
+        monkeypatch.setattr(commands.outputs, "deliver", lambda *_, kind=category: warnings.warn("old", kind, 1))
+        assert main(["discover", "t.xlsx"]) == 0 and not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("first", [2**60, -(2**60), 2**63 + 5, 2**70])
+@pytest.mark.parametrize("gap", [None, "*", -999, "neighbour"])
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx", "t.parquet"])
+def test_long_ids_with_gaps_stay_exact(name, gap, first):
+    ids, gap = [first + k for k in (1, 2, 3)], first if gap == "neighbour" else gap
+    cells = [*ids, None if gap == "*" and name == "t.parquet" else gap]
+    if name == "t.parquet":
+        kind = pa.int64() if abs(first) < 2**63 else pa.uint64() if first < 2**64 and gap != -999 else None
+        parquet.write_table(pa.table({"id": pa.array(cells, kind or pa.decimal128(38)), "x": range(4)}), name)
+    else:  # a workbook can hold so many digits only as text
+        frame = pd.DataFrame({"id": ["" if cell is None else str(cell) for cell in cells], "x": range(4)})
+        (frame.to_csv if name == "t.csv" else frame.to_excel)(name, index=False)
+    found = read(name, missing=[] if gap is None else [str(gap)]).id
+    assert found[:3].tolist() == ids and found.isna().tolist() == [False, False, False, True]
+
+
+def test_a_blank_row_does_not_round_times_in_nanoseconds():
+    times = [1_700_000_000_000_000_001 + 10 * k for k in range(3)]
+    Path("t.csv").write_text("t;x\n" + "".join(f"{time:_};0,5\n" for time in times).replace("_", ".") + ";\n")
+    assert read(sep=";", decimal=",", thousands=".").t.tolist() == times
+
+
+def test_parquet_keeps_the_kinds_of_pandas_and_polars(table):
+    table = table.assign(
+        site=pd.Categorical(np.resize([30, 7, 12], 120)), month=pd.period_range("2000-01", periods=120)
+    )
+    table.to_parquet("t.parquet", index=False)
+    pd.testing.assert_frame_equal(read("t.parquet"), table)
+    grades = pl.Series(["high", None, "low"], dtype=pl.Enum(["low", "high"]))
+    pl.DataFrame({"grade": grades, "site": pl.Series(["b", "a", "b"], dtype=pl.Categorical)}).write_parquet("t.parquet")
+    found = read("t.parquet")
+    assert found.grade.cat.ordered and found.grade.cat.codes.tolist() == [1, -1, 0] and not found.site.cat.ordered
+
+
+def test_digits_of_any_script_are_no_words():
+    Path("t.csv").write_text("a;b\n١.٥;1\n٢.٥;2\n", "utf-8")
+    assert not missing.is_words(read(sep=";").a)
+    with pytest.raises(ValueError, match="though the decimal mark is ','"):
+        read(sep=";", decimal=",")
 
 
 def test_one_failed_output_costs_no_other(table, monkeypatch, capsys):
