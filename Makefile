@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Installs into the environment $(1). CI names uv in UV, since it is much faster than pip.
+install = $(if $(UV),$(UV) pip install -q --python $(1),$(1)/bin/pip install -q)
 
 .PHONY: demo test lint docs test-hosts
 
@@ -26,18 +28,18 @@ test-hosts: $(VENV)/.hosts $(VENV)-dowhy/.dowhy
 
 $(VENV)/.base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q -e .
+	$(call install,$(VENV)) -e .
 	touch $@
 
 $(VENV)/.test $(VENV)/.lint $(VENV)/.docs: $(VENV)/.%: $(VENV)/.base
-	$(BIN)/pip install -q -e ".[$*]"
+	$(call install,$(VENV)) -e ".[$*]"
 	touch $@
 
 $(VENV)/.hosts: $(VENV)/.test
-	$(BIN)/pip install -q -e ".[dask,pgmpy,tigramite]" "dask[dataframe]"
+	$(call install,$(VENV)) -e ".[dask,pgmpy,tigramite]" "dask[dataframe]"
 	touch $@
 
 $(VENV)-dowhy/.dowhy: pyproject.toml
 	$(PYTHON) -m venv $(VENV)-dowhy
-	$(VENV)-dowhy/bin/pip install -q -e ".[dowhy,test]"
+	$(call install,$(VENV)-dowhy) -e ".[dowhy,test]"
 	touch $@

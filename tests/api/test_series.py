@@ -42,6 +42,7 @@ def test_rounding_error_is_no_signal():
 
 
 @pytest.mark.filterwarnings("ignore:A trend")  # one false alarm in ten is allowed
+@pytest.mark.simulation
 def test_independent_persistent_series(rng):
     found = [discover(autoregressive(rng, 300, [0.8, 0.9, 0.95, 0.95]), max_lag=2).edges for _ in range(6)]
     assert np.mean([(each.source != each.target).sum() / 24 for each in found]) <= 0.08
@@ -136,6 +137,7 @@ def test_too_short(driven):
 
 
 @pytest.mark.filterwarnings("ignore:.*contradict|.*disagree")
+@pytest.mark.simulation
 def test_fci_gives_a_proxy_of_a_hidden_driver_no_tail():
     for seed in range(5):
         hidden, a, b = np.random.default_rng(seed).normal(size=(3, 600))

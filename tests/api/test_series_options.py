@@ -38,6 +38,7 @@ def test_persistent_series_keep_their_parents(rng, memory, options):
 
 
 @pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
+@pytest.mark.simulation
 def test_random_walks_are_linked_at_alpha(rng):
     found = [cross(discover(rng.normal(size=(300, 4)).cumsum(0), max_lag=1)) for _ in range(15)]
     assert np.mean([len(each) / 12 for each in found]) <= 0.05
@@ -90,6 +91,7 @@ def test_a_shared_seasonal_spread_links_nothing(rng):
 
 
 @pytest.mark.parametrize("runs", [None, "unit"])
+@pytest.mark.simulation
 def test_stationary_series_are_seldom_warned_of(rng, runs):
     def warned():
         table = pd.DataFrame(autoregressive(rng, 480, [0, 0.5, 0.9, 0.97]))

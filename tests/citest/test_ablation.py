@@ -21,6 +21,7 @@ def test_an_ablation_equals_the_method_run_without_that_part(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ablation.NAMES)
+@pytest.mark.simulation
 def test_removing_a_part_moves_a_pvalue_on_the_problem_that_it_was_made_for(name):
     pairs = (ablation.without_one_part(name, dependent, seed) for seed in range(15) for dependent in (1, 0))
     assert any(whole != pytest.approx(without, rel=1e-3, abs=0) for whole, without in pairs)

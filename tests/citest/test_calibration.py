@@ -12,6 +12,8 @@ from kcipt_ci import KCIPTWarning, kcipt
 from kcipt_ci.citest import dispatch
 from kcipt_ci.citest.options import Options
 
+pytestmark = pytest.mark.simulation
+
 
 def rejected(problems, **options):
     return np.mean([kcipt(*problem, **options).pvalue < 0.05 for problem in problems])

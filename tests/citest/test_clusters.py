@@ -42,6 +42,7 @@ def table_of(pupils):
     ("design", "levels"),
     [("20 × 30", "no Z"), ("20 × 30", "Z of clusters"), ("150 × 4", "Z of both"), ("40 unequal", "no Z")],
 )
+@pytest.mark.simulation
 def test_level_holds_with_more_power_than_one_row_of_each(design, levels):
     null = [kcipt(*p[:3], cluster=p[3]).pvalue for p in (clustered(design, levels, 0, seed) for seed in range(120))]
     assert np.mean(np.less(null, 0.05)) <= 0.11  # three standard errors above 0.05

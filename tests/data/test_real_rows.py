@@ -118,6 +118,7 @@ def test_two_exact_functions_of_z_are_not_dependent(rng, d):
     assert (result.pvalue, result.flag) == (1, "determined")
 
 
+@pytest.mark.simulation
 def test_little_noise_is_not_taken_for_none(rng):
     assert all(kcipt(*draw("tight2", 400, 0, seed)).flag != "determined" for seed in range(10))
     z, noise, other = rng.normal(size=(3, 400))
@@ -164,11 +165,13 @@ def test_a_discrete_test_ignores_names_order_and_sign():
 
 
 @pytest.mark.parametrize("name", ["contrast4", "gap4", "ridge3"])
+@pytest.mark.simulation
 def test_level_holds_on_contrasts_and_ridges(name):
     assert sum(kcipt(*draw(name, 400, 0, seed)).pvalue < 0.05 for seed in range(30)) <= 5
 
 
 @pytest.mark.parametrize(("name", "n"), [("checker2", 400), ("least6", 100), ("xor4", 400)])
+@pytest.mark.simulation
 def test_false_rejections_are_flagged(name, n):
     results = [kcipt(*draw(name, n, 0, seed)) for seed in range(20)]
     flags = [result.flag == "misfit" for result in results if result.pvalue < 0.05]

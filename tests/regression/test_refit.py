@@ -40,11 +40,13 @@ def test_network_learns_a_maximum_beyond_the_rows_that_trained_it(rng):
     assert np.std(fitted - signal) < 0.05
 
 
+@pytest.mark.simulation
 def test_a_curved_jump_is_no_dependence_in_a_large_sample():
     assert np.median([kcipt(*draw("ball3", 8000, 0, seed)).pvalue for seed in range(7)]) > 0.03
 
 
 @pytest.mark.parametrize(("name", "n"), [("kink3", 1500), ("least6", 400), ("ball3", 1000), ("ridge3", 1000)])
+@pytest.mark.simulation
 def test_refit_restores_the_level_and_keeps_a_true_link(monkeypatch, name, n):
     def rejections(dependent, draws):
         return sum(kcipt(*draw(name, n, dependent, seed)).pvalue < 0.05 for seed in range(draws))
@@ -55,6 +57,7 @@ def test_refit_restores_the_level_and_keeps_a_true_link(monkeypatch, name, n):
 
 
 @pytest.mark.parametrize("name", ["inter3", "kink3", "xor2"])
+@pytest.mark.simulation
 def test_a_network_does_not_fit_a_true_link_away_in_a_small_sample(name):
     def pvalue(seed):
         x, y, z = draw(name, 100, 0, seed)
@@ -85,6 +88,7 @@ def test_refit_serves_other_kinds_of_test(rng, change):
     assert np.median([pvalue(seed) for seed in range(21)]) > 0.1
 
 
+@pytest.mark.simulation
 def test_smooth_confounding_trains_no_network(monkeypatch):
     monkeypatch.setattr(network, "fit", lambda *_: pytest.fail("trained"))
     assert sum(kcipt(*draw("linear5", 400, 1, seed)).pvalue < 0.05 for seed in range(10)) >= 5

@@ -78,6 +78,7 @@ def test_a_step_within_a_step_is_found(rng):
     assert with_steps < 0.22 < 0.3 < without
 
 
+@pytest.mark.simulation
 def test_noise_has_seldom_a_step_however_many_columns_are_searched(rng):
     z = rng.normal(size=(30, 300))
     assert sum(steps_of(rng.normal(size=300), z)[1] > 0 for _ in range(30)) <= 5

@@ -62,6 +62,7 @@ def test_a_knockout_directs_its_targets_edges(algorithm, kind):
 
 
 @pytest.mark.filterwarnings("ignore:.*a misfit")
+@pytest.mark.simulation
 def test_an_effect_too_weak_to_move_visibly_is_not_taken_for_a_cause():
     for seed in range(8):
         found = search(knocked_out("to its mean", 0.25, 600, seed), {"knockout": "b"})
@@ -69,6 +70,7 @@ def test_an_effect_too_weak_to_move_visibly_is_not_taken_for_a_cause():
 
 
 @pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
+@pytest.mark.simulation
 def test_the_score_never_makes_a_knockouts_target_the_cause_of_what_did_not_move():
     for seed in range(12):
         table = knocked_out("nearly its mean", 1.0, 600, seed).drop(columns="d")

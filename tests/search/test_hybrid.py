@@ -61,6 +61,7 @@ def test_a_line_with_non_gaussian_noise(rng, law):
 
 
 @quiet
+@pytest.mark.simulation
 def test_a_hidden_cause_seldom_gets_an_arrow():
     names = ["warped_gaussian", "skewed", "additive", "joint", "spread"]
     pairs = [worlds.confounded_pair(name, seed) for name in names for seed in range(20)]

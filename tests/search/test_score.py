@@ -145,6 +145,7 @@ def test_reversible_edges_match_brute_force(rng):
             assert other.has_edge(b, a) and brute_force.shared_marks(other, list(other), False) == shared
 
 
+@pytest.mark.simulation
 def test_the_shape_test_ignores_a_fitted_line_and_sees_a_change_of_skew(rng):
     def pvalue():
         x, noise = rng.exponential(size=(2, 500))

@@ -13,6 +13,7 @@ def test_logs_of_a_linear_chain_are_never_reversed():
 
 
 @pytest.mark.parametrize("options", [{}, {"n": 500}, {"base": 5, "d": 5}])
+@pytest.mark.simulation
 def test_strong_effects_that_nearly_cancel_are_directed_rightly(options):
     for table, truth in (worlds.powers(seed, **options) for seed in range(4, 8)):
         arrows, _ = search("hybrid", table)
@@ -20,6 +21,7 @@ def test_strong_effects_that_nearly_cancel_are_directed_rightly(options):
 
 
 @pytest.mark.parametrize("test", ["independence", "skew and tails"])
+@pytest.mark.simulation
 def test_each_test_of_the_noise_stops_false_arrows_that_the_other_passes(test):
     pairs = [worlds.confounded_pair("joint", seed, 3000) for seed in (0, 2, 5, 6, 19, 28, 38, 44, 47)]
     with without_test(test):

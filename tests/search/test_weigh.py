@@ -73,6 +73,7 @@ def test_units_and_signs_play_no_part_in_the_traits(rng):
         assert (first.repeats, first.unevenness) == pytest.approx((second.repeats, second.unevenness))
 
 
+@pytest.mark.simulation
 def test_arrows_are_the_likely_directions_and_are_nearly_as_often_right_as_stated():
     drawn = [worlds.messy(seed, 400, 8) for seed in range(20)]
     found = pd.concat(
