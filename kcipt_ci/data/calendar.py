@@ -1,6 +1,7 @@
 """Timestamps as whole steps of a calendar: equal durations, business days, months, or parts of a month or a year."""
 
 import datetime
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,13 +10,13 @@ import pandas as pd
 from pandas.api import types
 
 from kcipt_ci._utils.types import Array
-from kcipt_ci.data.foreign import to_text
 
 _JITTER = 0.05  # of a step: how far a timestamp may lie off the grid
 _MOST_STRAYS = 0.01  # share of the timestamps that may lie further off
 _MOST_HOLIDAYS = 0.1  # if more than this share of the weekdays are missing, they count as gaps and not as holidays
 _LONGEST_CLOSURE = 5  # the most consecutive weekdays that can be holidays
 _LEAST_WEEKDAYS = 10  # with fewer rows, the weekends could be absent by chance
+_OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)?\s*(?:Z|[+-]\d\d(?::?\d\d)?)$")  # from UTC, after a time of day
 
 
 class Grid(NamedTuple):
@@ -65,7 +66,7 @@ def to_dates(stamps: pd.Index, layout: str) -> pd.DatetimeIndex | None:
         dates = pd.DatetimeIndex(pd.to_datetime(stamps, format=layout, utc=True))
     except (ValueError, TypeError):
         return None
-    local = to_text(stamps).str.replace(r"(?<=:\d\d)(\.\d+)?\s*(?:Z|[+-]\d\d(?::?\d\d)?)$", r"\1", regex=True)
+    local = [_OFFSET.sub(r"\1", str(stamp)) for stamp in stamps]
     wall = pd.DatetimeIndex(pd.to_datetime(local, format=layout.removesuffix("%z").strip(), errors="coerce", utc=True))
     return (wall if not wall.hasnans and len(set(wall.time)) == 1 else dates).tz_localize(None)
 

@@ -1,5 +1,6 @@
 """Turn a user's columns into numbers: their types, their missing cells, and what is wrong with them."""
 
+import re
 import unicodedata
 from decimal import Decimal
 from typing import Any
@@ -66,7 +67,7 @@ def encode(column: pd.Series, label: str, categorical: bool = False) -> tuple[Ar
     if categorical or types.is_bool_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
         return _codes(column, label), True
     if column.dtype.kind == "m":
-        cells = column = column.dt.total_seconds()
+        cells = column = pd.Series(pd.TimedeltaIndex(column).total_seconds(), column.index)
     if types.is_complex_dtype(column):
         raise ValueError(f"{label} holds complex numbers. Pass the real and imaginary parts as two columns.")
     if not types.is_numeric_dtype(column):
@@ -120,13 +121,18 @@ def _codes(column: pd.Series, label: str) -> Array:
     return np.where(codes < 0, np.nan, codes)
 
 
+def _matches(pattern: str, levels: pd.Series) -> Array:
+    """In pandas 2, `.str` would tie the Series into a cycle, which keeps its cells until a collection."""
+    return np.fromiter(map(bool, map(re.compile(pattern).fullmatch, levels)), bool)
+
+
 def _numbers_in_text(column: pd.Series, label: str) -> pd.Series | None:
     """Return the numbers that a column of text holds, or None if it holds categories. Refuse what is in between."""
     text = to_text(column)
     levels = text.dropna().drop_duplicates()
     if not len(levels):
         return pd.Series(np.nan, column.index)
-    if levels.str.fullmatch(_DATE_LIKE).mean() > 0.5:
+    if _matches(_DATE_LIKE, levels).mean() > 0.5:
         raise ValueError(
             f"{label} holds dates, such as {levels.iloc[0]!r}. Leave it out, convert it to a number, or name it "
             "as the time column of a time series (time=)."
@@ -135,7 +141,7 @@ def _numbers_in_text(column: pd.Series, label: str) -> pd.Series | None:
     if parsed.notna().all():
         are_codes = len(levels) <= _MOST_TEXT_CODES and (parsed % 1 == 0).all()
         return None if are_codes and column.map(type).eq(str).any() else text.map(parsed.set_axis(levels))
-    number_like = levels.str.fullmatch(_NUMBER_LIKE).to_numpy(bool) | parsed.notna().to_numpy()
+    number_like = _matches(_NUMBER_LIKE, levels) | parsed.notna().to_numpy()
     if number_like.mean() < 0.5:
         return None
     strays = levels[~number_like]

@@ -138,7 +138,7 @@ def _from_polars(column: Any) -> pd.Series:
     if kind == nw.Categorical:
         return pd.Series(pd.Categorical(column.to_list()))
     if isinstance(kind, nw.Datetime) and kind.time_zone:
-        return pd.Series(column.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(kind.time_zone)
+        return pd.Series(pd.DatetimeIndex(column.to_numpy(), tz="UTC").tz_convert(kind.time_zone))
     fits = (kind.is_integer() or kind == nw.Boolean) and kind not in (nw.Int128, nw.UInt128) and not column.null_count()
     if fits or kind.is_float() or kind.is_temporal():
         return pd.Series(column.to_numpy())

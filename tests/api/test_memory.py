@@ -4,6 +4,7 @@ import gc
 from itertools import count
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from kcipt_ci import Oracle, check, discover, kcipt
@@ -16,6 +17,8 @@ CALLS = {
     "kcipt": lambda table: kcipt(table.a, table.d, table.c),
     "split": lambda table: kcipt(table.a, table.d, table.c, method="split", B=2),
     "oracle": lambda table: Oracle(table)("a", "d", "c"),
+    "durations": lambda table: kcipt(pd.to_timedelta(table.a, unit="s"), table.d.astype(str)),
+    "dates": lambda table: discover(table.set_axis(pd.date_range("2020", periods=400).astype(str)), max_lag=1),
     "effect": lambda table: check(table, DAG).effect("c", "d"),
     "no effect": lambda table: check(table, [*DAG, ("u", "c"), ("u", "d")], latent="u").effect("c", "d"),
     "target": lambda table: discover(table, algorithm="pc", target="d"),
