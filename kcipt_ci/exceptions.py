@@ -54,7 +54,7 @@ EffectKind = Literal[
     "other values",
 ]
 OptionKind = Literal["ignored option", "random control", "serial dependence"]
-FileKind = Literal["unread sheets", "merged cells", "NA as a level"]
+FileKind = Literal["unread sheets", "NA as a level"]
 DurationKind = Literal["long search"]
 # A note is of "unknown" kind if it comes from a file that holds only its text.
 Kind = (

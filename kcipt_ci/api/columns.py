@@ -23,7 +23,7 @@ def describe(frame: pd.DataFrame, table: Table, levels: Mapping[int, Mapping[int
         if table.categorical[j]:
             return Column(name, "category", tuple(levels[j].values()))
         if j in levels:  # a level that no row has still sets the distance between its neighbours
-            return Column(name, "ordered", tuple(map(str, frame.iloc[:, j].cat.categories)))
+            return Column(name, "ordered", tuple(map(str, frame.dtypes.iloc[j].categories)))
         return Column(name, "number")
 
     return tuple(column(j, name) for j, name in enumerate(table.names))

@@ -52,7 +52,7 @@ def _in_order(column: pd.Series, codes: Array) -> dict[int, str]:
         if are_numbers:
             return levels[code]
         if isinstance(column.dtype, pd.CategoricalDtype):
-            return column.cat.categories.get_loc(levels[code])
+            return column.dtype.categories.get_loc(levels[code])
         return str(levels[code]).casefold(), str(levels[code])
 
     return {code: str(levels[code]) for code in sorted(levels, key=rank)}

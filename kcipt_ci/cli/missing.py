@@ -4,6 +4,7 @@ import pandas as pd
 from pandas.api import types
 
 from kcipt_ci._utils.findings import Finding, warn
+from kcipt_ci.data.foreign import to_text
 from kcipt_ci.record.reading import Layout
 
 # pandas' own list has "None", which is an ordinary level of a category.
@@ -12,7 +13,7 @@ USUAL = ["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A"]
 
 def is_words(column: pd.Series) -> bool:
     cells = column.dropna()
-    return bool(len(cells)) and types.is_string_dtype(cells) and not cells.str.fullmatch(r"[-+.,\d ]+").all()
+    return bool(len(cells)) and types.is_string_dtype(cells) and not to_text(cells).str.fullmatch(r"[-+.,\d ]+").all()
 
 
 def settle_na(column: pd.Series, written: pd.Series, layout: Layout) -> pd.Series:
@@ -23,7 +24,7 @@ def settle_na(column: pd.Series, written: pd.Series, layout: Layout) -> pd.Serie
     name, na = str(column.name).strip(), written.astype(str).str.strip().eq("NA")
     if not na.any():
         return column
-    among_codes = column.dropna().str.fullmatch("[A-Z]{2,5}").all()
+    among_codes = to_text(column.dropna()).str.fullmatch("[A-Z]{2,5}").all()
     if name in layout.categorical:
         if not among_codes:
             text = f"'NA' in column {name!r} was read as a level. If it means no value, pass --missing NA."
