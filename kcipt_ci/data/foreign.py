@@ -93,9 +93,11 @@ def integers(column: pd.Series) -> pd.Series:
 
 
 def _plain(column: pd.Series) -> pd.Series:
-    """Return the column without Arrow's types, and without objects that are whole numbers."""
+    """Return the column without Arrow's or sparse types, and without objects that are whole numbers."""
     if isinstance(column.dtype, pd.ArrowDtype):
         return _plain(to_pandas(sys.modules["pyarrow"].array(column.array)).set_axis(column.index))
+    if isinstance(column.dtype, pd.SparseDtype):
+        return _plain(pd.Series(np.asarray(column), column.index))
     kind = types.infer_dtype(column) if column.dtype == object else None
     if kind == "decimal":  # databases export their ids as decimals
         is_whole = all(cell.is_finite() and cell == cell.to_integral_value() for cell in column.dropna())

@@ -229,3 +229,8 @@ sys.exit(main(["discover", "t.parquet"]))
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 2 and 'pip install ".[parquet]"' in done.stderr, done.stderr
+
+
+def test_sparse_columns(chain):
+    table = chain.assign(b=chain.b > 0, c=pd.to_timedelta(chain.c, unit="s"))
+    assert_same(as_table({name: pd.arrays.SparseArray(column) for name, column in table.items()}), as_table(table))
