@@ -10,6 +10,7 @@ import pandas as pd
 from kcipt_ci.api.discovery import load, record_of
 from kcipt_ci.api.effects import HasEffects
 from kcipt_ci.cli import inputs, outputs
+from kcipt_ci.graph.labels import by_label
 from kcipt_ci.graph.nodes import ROW_NUMBER
 from kcipt_ci.record.reading import Layout, Reading
 
@@ -40,13 +41,9 @@ def add_choices(group: Any) -> None:
 
 def sets(flags: argparse.Namespace, names: Iterable[Hashable]) -> tuple[list[Hashable], dict[str, Any]]:
     """Return the treatment and the outcome, and the variables to include and exclude. A name may be a number."""
-    known = {str(name): name for name in names} | {name: name for name in names if isinstance(name, str)}
-
-    def named(text: str) -> Hashable:
-        return known.get(text, text)
-
-    chosen = {key: list(map(named, getattr(flags, key))) for key in ("include", "exclude")}
-    return [named(flags.treatment), named(flags.outcome)], chosen
+    known = by_label(names)
+    chosen = {key: [known.get(text, text) for text in getattr(flags, key)] for key in ("include", "exclude")}
+    return [known.get(text, text) for text in (flags.treatment, flags.outcome)], chosen
 
 
 def print_effect(
