@@ -101,7 +101,7 @@ def is_invisible(attributes: Attributes) -> bool:
 def _stated(attributes: Attributes) -> dict[str, Any]:
     """Return the attributes that have a value, under lower-case keys. networkx leaves DOT's quotes on a value."""
     bare = (
-        (str(key).lower(), value[1:-1] if isinstance(value, str) and re.fullmatch('"[^"]*"', value) else value)
+        (str(key).strip().lower(), value[1:-1] if isinstance(value, str) and re.fullmatch('"[^"]*"', value) else value)
         for key, value in attributes.items()
     )
     return {key: value for key, value in bare if (value if isinstance(value, str) else pd.isna(value) is not True)}

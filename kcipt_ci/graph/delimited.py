@@ -24,10 +24,11 @@ def read(text: str, names: Sequence[Hashable], argument: str) -> pd.DataFrame:
     if header[:2] == ["name", ""] and rows and rows[0][:2] == ["lag", ""]:
         return _lagged_matrix(argument, [header, *rows], name)
     labelled = header[0] not in ("source", "target") and sorted(row[0] for row in rows) == sorted(header[1:])
-    if not labelled and {"source", "target"} <= set(header):
-        table = pd.DataFrame([[cell or None for cell in row] for row in rows], columns=header, dtype=object)
-        end = name if "format_version" in header else lambda text: typed.get(text, text)
-        ends = {column: [end(row[header.index(column)]) for row in rows] for column in ("source", "target")}
+    words = [cell.strip().lower() for cell in header]
+    if not labelled and {"source", "target"} <= set(words):
+        table = pd.DataFrame([[cell.strip() or None for cell in row] for row in rows], columns=words, dtype=object)
+        end = name if "format_version" in words else lambda text: typed.get(text, typed.get(text.strip(), text))
+        ends = {column: [end(row[words.index(column)]) for row in rows] for column in ("source", "target")}
         return table.assign(**{column: pd.Series(cells, dtype=object) for column, cells in ends.items()})
     if not rows:
         raise ValueError(f"{argument} has no rows below its header. It must {_CONTENT}.")

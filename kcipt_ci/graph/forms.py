@@ -99,7 +99,10 @@ def _read_frame(frame: pd.DataFrame, names: Sequence[Hashable], argument: str) -
         rows = filter(attributes.is_edge, frame.to_dict("records"))
         return Drawing([attributes.edge(row["source"], row["target"], "-->", row, argument) for row in rows])
     if not (labelled or (square and isinstance(frame.index, pd.RangeIndex))):
-        raise ValueError(f"{argument}: a table needs the columns source and target, or the same labels on both axes.")
+        raise ValueError(
+            f"{argument}: a table needs the columns source and target, or the same labels on both axes. This one has "
+            f"the columns {listing(columns)}. In a file, commas must separate them."
+        )
     try:
         matrix = (frame.reindex(columns) if labelled else frame).to_numpy(float)
     except (TypeError, ValueError):

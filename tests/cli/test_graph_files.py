@@ -125,3 +125,12 @@ def test_the_default_lag_of_graphml():
 def test_bad_files(text, message):
     with pytest.raises(ValueError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize("header", ["Source,Target,Kind,Lag", "source, target, kind, lag", "source,target, kind, lag "])
+def test_a_table_of_edges_as_people_type_it(header, tmp_path):
+    (path := tmp_path / "g.csv").write_text(f"{header}\na , b, <->, 2\n")
+    assert list(as_edges(path, ["a", "b"], "truth").itertuples(index=False, name=None)) == [("a", "b", "<->", 2)]
+    path.write_text("source;target\na;b\nb;a\n")
+    with pytest.raises(ValueError, match=r"the columns 'source;target'.*commas"):
+        as_edges(path, ["a", "b"], "truth")
