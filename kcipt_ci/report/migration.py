@@ -59,7 +59,10 @@ def from_provenance(about: Mapping[str, Any], names: Sequence[Hashable]) -> dict
         return tuple(map(named, as_list(forms)))
 
     def links(key: str, usual: Sequence[int]) -> tuple[tuple[Hashable, Hashable, int], ...]:
-        return tuple((named(a), named(b), lag) for a, b, *rest in given.get(key, ()) for lag in rest or usual)
+        """Links that were given as a mapping, such as a networkx graph's edges, were recorded only as text."""
+        forms = (link for link in as_list(given.get(key)) if isinstance(link, list))
+        found = ((named(a), named(b), lag) for a, b, *rest in forms for lag in rest or usual)
+        return tuple(link for link in found if set(link[:2]) <= set(names))
 
     groups = {named(key): listed(members) for key, members in given.get("groups", {}).items()}
     categories = {*listed(given.get("categorical")), *listed(made.get("categories"))}

@@ -145,3 +145,11 @@ def test_a_cycle_that_the_first_release_drew_opens_with_a_warning(tmp_path):
         assert load(tmp_path / "g.json").edges.equals(found.edges) and len(found.edges) == 8
     with pytest.raises(ValueError, match="to_dag cannot use this graph: its arrows form a cycle"):
         found.to_dag()
+
+
+@pytest.mark.parametrize("required", [{"('t', 'y')": {}}, [["1:00:00", "y"]]], ids=["networkx's edges", "a timedelta"])
+def test_knowledge_that_the_provenance_garbled_does_not_keep_a_file_from_opening(tmp_path, required):
+    document = json.loads((WEIGHED / "knowledge.json").read_bytes())
+    document["about"]["provenance"]["arguments"]["required"] = required
+    (tmp_path / "g.json").write_text(json.dumps(document))
+    assert str(load(tmp_path / "g.json")) == str(load(WEIGHED / "knowledge.json"))
