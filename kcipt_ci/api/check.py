@@ -151,6 +151,6 @@ def check(
 
 def lags_of(dag: Any, names: Sequence[Hashable] = ()) -> dict[str, Any]:
     """Return `lags` or `max_lag` as a keyword if the DAG has lagged edges, so that the table is read as a series."""
-    if isinstance(dag := opened(dag), Discovery):
+    if isinstance(dag, Discovery):
         return {"lags": lags} if (lags := record_of(dag).lags) else {}
     return {"max_lag": longest} if (longest := longest_lag(dag, names)) else {}

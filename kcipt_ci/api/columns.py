@@ -57,7 +57,7 @@ def _value(text: str) -> Hashable:
 
 def _as_numbers(cells: pd.Series, column: Column) -> pd.Series:
     label = f"Column {column.name!r}"
-    if not isinstance(cells.dtype, pd.CategoricalDtype) and not encode(cells, label)[1]:
+    if cells.dtype.kind in "iuf" or not (isinstance(cells.dtype, pd.CategoricalDtype) or encode(cells, label)[1]):
         return cells
     numbers = pd.to_numeric(cells.astype(object), errors="coerce").astype("Float64")
     if len(strays := cells[numbers.isna() & cells.notna()]):

@@ -44,7 +44,7 @@ def read(table: Any, reading: Reading) -> tables.Prepared:
         options["interventions"] = {key if own is None else own: targets for key, own, targets in found}
     if reading.lags:
         options |= {"lags": reading.lags, "trend": reading.trend, "season": reading.season}
-        options |= {"mask": np.array(list(reading.targets)) == "1"} if reading.targets else {}
+        options |= {"mask": reading.wanted} if reading.targets else {}
     spec = Spec.from_keywords(options, {"rng": reading.seed, "serial": reading.serial})
     prepared = series.prepare(frames, spec) if reading.lags else tables.prepare(frames[0], spec)
     if reading.breaks and not prepared.reading.breaks and prepared.reading.length == reading.length:

@@ -4,8 +4,6 @@ import platform
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
-
 from kcipt_ci._utils.hashing import digest
 from kcipt_ci._utils.options import declared
 from kcipt_ci._utils.version import VERSION
@@ -18,8 +16,7 @@ def describe(study: Study) -> dict[str, Any]:
     """Return a copy of the options that can change a result, fit for JSON, with the versions and the table's hash."""
     spec, table = study.spec, study.table
     given = {name: value for name, value in _recorded(spec).items() if value is not None}
-    if study.reading.targets:
-        wanted = np.array(list(study.reading.targets)) == "1"
+    if (wanted := study.reading.wanted) is not None:
         given["mask"] = {"rows": len(wanted), "chosen": wanted.sum(), "hash": digest(wanted).hex()}
     return {
         "versions": {"kcipt_ci": VERSION}

@@ -13,7 +13,7 @@ from kcipt_ci.adapters import needs
 from kcipt_ci.api.check import check, lags_of
 from kcipt_ci.api.columns import matcher
 from kcipt_ci.api.discover import discover
-from kcipt_ci.api.discovery import from_file
+from kcipt_ci.api.discovery import from_file, opened
 from kcipt_ci.cli import effects, inputs, options, outputs
 from kcipt_ci.oracle.oracle import Oracle
 from kcipt_ci.record.reading import Layout
@@ -57,7 +57,7 @@ def run_check(flags: argparse.Namespace) -> None:
         raise ValueError("Give the DAG either as a file after the table, or with --edge SOURCE TARGET for each edge.")
     if flags.effect is None and (flags.include or flags.exclude or flags.reference or flags.lag is not None):
         raise ValueError("--include, --exclude, --reference and --lag belong to --effect TREATMENT OUTCOME.")
-    dag = flags.dag or list(map(_edge, flags.edge))
+    dag = opened(flags.dag) if flags.dag else list(map(_edge, flags.edge))
     table, _ = _read_table(flags, _is_lagged(flags) or bool(lags_of(dag)))
     print(checked := check(table, dag, latent=flags.latent, related=flags.related, **options.keywords(flags, check)))
     if flags.effect:

@@ -4,6 +4,8 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+import numpy as np
+
 from kcipt_ci._utils.types import Array
 
 Names = tuple[Hashable, ...]
@@ -99,6 +101,11 @@ class Reading:
 
     rows: int = 0
     table_hash: str | None = None
+
+    @property
+    def wanted(self) -> Array | None:
+        """The `targets` as booleans, if there are any."""
+        return np.array(list(self.targets)) == "1" if self.targets else None
 
     @property
     def labels(self) -> dict[str, Hashable]:

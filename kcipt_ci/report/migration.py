@@ -90,8 +90,9 @@ def from_provenance(about: Mapping[str, Any], names: Sequence[Hashable]) -> dict
         **labels,
     )
     uncaused = [*listed(given.get("exogenous")), ROW_NUMBER, *[reading.context] * ("context" in given and not lags)]
+    tiers = map(listed, as_list(given.get("tiers")))
     knowledge = Background(
-        tiers=tuple(tuple(name for name in names if name in listed(tier)) for tier in as_list(given.get("tiers"))),
+        tiers=tuple(tuple(name for name in names if name in tier) for tier in tiers),
         exogenous=tuple(name for name in names if name in uncaused),
         required=links("required", lags[:1] or [0]),
         forbidden=links("forbidden", [0, *lags]),
