@@ -67,7 +67,8 @@ def from_provenance(about: Mapping[str, Any], names: Sequence[Hashable]) -> dict
     groups = {named(key): listed(members) for key, members in given.get("groups", {}).items()}
     categories = {*listed(given.get("categorical")), *listed(made.get("categories"))}
     has_array = isinstance(given.get("mask"), dict)
-    labels: dict[str, Any] = {key: named(given.get(key)) for key in ("cluster", "context", "time", "runs")}
+    keys = ["cluster", "context", "time", "runs", *["mask"] * (not has_array)]
+    labels: dict[str, Any] = {key: named(given[key]) for key in keys if key in given}
     experiments = given.get("interventions")
     reading = Reading(
         columns=tuple(
@@ -86,7 +87,6 @@ def from_provenance(about: Mapping[str, Any], names: Sequence[Hashable]) -> dict
         season=tuple(as_list(given.get("season"))),
         rows=about["rows"],
         table_hash=made.get("table_hash"),
-        mask=None if has_array else named(given.get("mask")),
         **labels,
     )
     uncaused = [*listed(given.get("exogenous")), ROW_NUMBER, *[reading.context] * ("context" in given and not lags)]

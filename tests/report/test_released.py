@@ -20,6 +20,7 @@ from kcipt_ci.api.discovery import record_of
 from kcipt_ci.cli import main
 from kcipt_ci.graph.knowledge import Background
 from kcipt_ci.oracle.store import Store
+from kcipt_ci.report import migration
 
 RELEASED = Path(__file__).parents[1] / "released"
 LATER = RELEASED / "9fcf29f"
@@ -153,3 +154,8 @@ def test_knowledge_that_the_provenance_garbled_does_not_keep_a_file_from_opening
     document["about"]["provenance"]["arguments"]["required"] = required
     (tmp_path / "g.json").write_text(json.dumps(document))
     assert str(load(tmp_path / "g.json")) == str(load(WEIGHED / "knowledge.json"))
+
+
+def test_a_column_named_nan_in_an_earlier_file_is_no_option_that_was_left_out():
+    about = json.loads((WEIGHED / "knowledge.json").read_bytes())["about"]
+    assert migration.from_provenance(about, [*about["names"], float("nan")])["reading"].labels == {"cluster": "ward"}
