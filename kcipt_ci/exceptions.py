@@ -49,6 +49,7 @@ EffectKind = Literal[
     "doubtful edges",
     "rejected graph",
     "poor overlap",
+    "no overlap",
     "incomplete rows",
     "rare levels",
     "other values",

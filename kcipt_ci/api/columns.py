@@ -1,19 +1,16 @@
 """Describe the columns that a search read, and give another table's columns the same kinds and levels."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from decimal import Decimal, InvalidOperation
+from collections.abc import Hashable, Mapping
 
 import pandas as pd
 
-from kcipt_ci._utils.types import T
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.data.encoding import encode
+from kcipt_ci.data.matching import matcher
 from kcipt_ci.data.table import Table
 from kcipt_ci.exceptions import InputError
 from kcipt_ci.graph.labels import labels
 from kcipt_ci.record.reading import Column
-
-_BOOLEANS = {"false": "0", "true": "1"}
 
 
 def describe(frame: pd.DataFrame, table: Table, levels: Mapping[int, Mapping[int, str]]) -> tuple[Column, ...]:
@@ -34,25 +31,6 @@ def conform(cells: pd.Series, column: Column) -> pd.Series:
     if column.kind == "number":
         return _as_numbers(cells, column)
     return _as_levels(cells, column) if column.levels else cells
-
-
-def matcher(known: Iterable[T]) -> Callable[[object], T | None]:
-    """Return a function that finds the one of the `known` levels that a cell stands for, or None.
-
-    A file can turn 1 into 1.0, "01" into 1 and True into "TRUE", so a cell that has no level's text is matched by its
-    value.
-    """
-    by_text = {str(level): level for level in known}
-    by_value = {_value(text): level for text, level in by_text.items()}
-    return lambda cell: by_text.get(str(cell), by_value.get(_value(str(cell))))
-
-
-def _value(text: str) -> Hashable:
-    try:
-        number = Decimal(_BOOLEANS.get(text.lower(), text))
-    except InvalidOperation:
-        return text.strip()
-    return number if number.is_finite() else text
 
 
 def _as_numbers(cells: pd.Series, column: Column) -> pd.Series:

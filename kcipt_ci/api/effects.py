@@ -9,6 +9,9 @@ from kcipt_ci._utils.findings import Finding, warn
 from kcipt_ci.api import observe
 from kcipt_ci.api.study import Study
 from kcipt_ci.effect import answer
+from kcipt_ci.effect.estimand import Estimand
+from kcipt_ci.effect.estimator import Among
+from kcipt_ci.effect.interval import Scale
 from kcipt_ci.effect.model import Model
 from kcipt_ci.effect.observations import Observations
 from kcipt_ci.effect.question import Question
@@ -66,8 +69,9 @@ class HasEffects(ABC):
         -------
         list of names or None
             A set that is valid in every graph that the result allows. It may be empty. It has no variable that
-            knowledge puts after the treatment. It is minimal: apart from those of `include`, no variable can be
-            dropped. If there is no such set, a warning gives the reason and None is returned.
+            knowledge puts after the treatment. For a graph of your own it is minimal. For a search's, which may lack a
+            weak edge, it also has all that is known to come before the treatment, and the neighbours of both ends that
+            the treatment cannot cause. If there is no such set, a warning gives the reason and None is returned.
 
         Examples
         --------
@@ -82,7 +86,8 @@ class HasEffects(ABC):
         model = self._model("adjustment_set")
         if model.lags:
             raise ValueError("adjustment_set needs the whole graph of a table. With lags, effect lists the sets.")
-        found, notes = answer.adjustment_set(Question(model, treatment, outcome, None, include, exclude))
+        question = Question(model, treatment, outcome, None, include, exclude)
+        found, notes = answer.adjustment_set(question, self._study.observations if self._study else None)
         warn(*self._caveats(), *notes)
         return found
 
@@ -96,8 +101,13 @@ class HasEffects(ABC):
         reference: Any = None,
         include: Any = None,
         exclude: Any = None,
+        among: Among = "all",
+        by: Hashable | None = None,
+        weights: Any = None,
+        scale: Scale = "difference",
+        at: Any = None,
     ) -> Effect:
-        """Estimate the total effect of `treatment` on `outcome`, with a 95% interval that allows for open edges.
+        """Estimate the total effect of `treatment` on `outcome`, with a 95% interval that allows for unsure directions.
 
         Parameters
         ----------
@@ -112,15 +122,28 @@ class HasEffects(ABC):
             columns are read as the search read them.
         lag : int, optional
             In a time series, the steps from the treatment to the outcome. The default is the shortest path's.
-        reference : level, optional
-            The level to compare with. The default is the lowest.
+        reference : level or float, optional
+            The level or the dose to compare with. The default is the lowest level, or the median dose.
         include, exclude : list of names, optional
             Variables that must, and that must not, be adjusted for. In a time series one may be (name, lag).
+        among : {"all", "treated", "untreated", "overlap"}
+            The rows to average over: all, those at the level, those at the reference, or each by how far its treatment
+            could have been otherwise.
+        by : name, optional
+            A variable that is set before the treatment, for the effect at each of its levels and a test of their
+            difference.
+        weights : array_like or name, optional
+            Survey weights: one number for each row, or the name of a column.
+        scale : {"difference", "ratio"}
+            How to compare the mean outcomes. For a yes/no outcome, the ratio is the risk ratio.
+        at : float or list, optional
+            The doses, or the levels, to compare with the `reference`.
 
         Returns
         -------
         Effect
-            It has `estimate`, `low`, `high`, a `table` of the adjustments, `open_edges` and `notes`.
+            It has `estimate`, `low`, `high`, `robustness`, a `table` of the adjustments, `open_edges`, `notes` and
+            `plot()`.
 
         Examples
         --------
@@ -133,9 +156,13 @@ class HasEffects(ABC):
         >>> bool(effect.low < 2 < effect.high)
         True
         """
-        question = Question(self._model("effect"), treatment, outcome, lag, include, exclude)
+        question = Question(self._model("effect"), treatment, outcome, lag, include, exclude, by, doubting=True)
         data, notes, table_hash = self._observe(table)
-        found = answer.effect(question, data, reference)
+        ends = question.places[question.x], question.places[question.y]
+        subgroups = None if question.by is None else question.places[question.by]
+        numbers = None if weights is None else observe.weights(weights, table, data)
+        estimand = Estimand(data, ends, subgroups, numbers, reference, at, among, scale)
+        found = answer.effect(question, data, estimand, [weights] if isinstance(weights, Hashable) else [])
         found = replace(found, notes=[*self._caveats(), *notes, *found.notes])
         self._keep(question, found, table_hash)
         warn(*found.notes)

@@ -8,12 +8,16 @@ import numpy as np
 import pandas as pd
 
 from kcipt_ci._utils.findings import Finding
+from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import position
 from kcipt_ci.api import columns, series, tables
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.data import calendar, timeline
 from kcipt_ci.data.encoding import as_frame
 from kcipt_ci.data.markers import blank_out
+from kcipt_ci.data.matching import matcher
+from kcipt_ci.effect.observations import Observations
+from kcipt_ci.exceptions import InputError
 from kcipt_ci.graph.nodes import ROW_NUMBER
 from kcipt_ci.record.reading import Reading
 
@@ -39,7 +43,7 @@ def read(table: Any, reading: Reading) -> tables.Prepared:
         "groups": dict(reading.groups),
     }
     if reading.interventions is not None:
-        level = columns.matcher(frames[0][labels["context"]].dropna().unique().tolist())
+        level = matcher(frames[0][labels["context"]].dropna().unique().tolist())
         found = ((key, level(key), targets) for key, targets in reading.interventions)
         options["interventions"] = {key if own is None else own: targets for key, own, targets in found}
     if reading.lags:
@@ -91,3 +95,36 @@ def _conformed(frame: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     # An array's columns are numbered, and a DataFrame may stand in for it by position.
     names = [described[j].name if j in described else frame.columns[j] for j in sorted(kept)]
     return part.set_axis(pd.Index(names, object, tupleize_cols=False), axis=1)
+
+
+def weights(given: Any, table: Any, data: Observations) -> Array:
+    """Return a weight for each observation, from a column's name or from one number for each row of the table."""
+    if data.origin is None:
+        raise InputError("weights belong to the rows of a table, and this is a time series. Drop them.", "weights")
+    rows = data.origin.to_numpy()
+    if pd.api.types.is_list_like(given) and not (isinstance(given, tuple) and given in data.table.names):
+        cells = given if isinstance(given, pd.Series) else pd.Series(list(given))
+        if len(cells) != len(rows):
+            raise ValueError(
+                f"weights has {len(cells):,} numbers, and the table has {len(rows):,} rows. Give one for each."
+            )
+        # A Series with the table's own labels is matched by them, as pandas does.
+        is_labelled = cells is given and cells.index.is_unique and set(cells.index) == set(data.origin.index)
+        cells = cells.reindex(data.origin.index) if is_labelled else cells.iloc[rows]
+    elif table is not None:
+        frame = as_frame(table)
+        cells = frame.iloc[rows, position(tuple(frame.columns), given, "weights")]
+    elif given in data.table.names and (j := data.table.names.index(given)) not in data.levels:
+        cells = pd.Series(data.table.values[j])
+    else:
+        raise ValueError(
+            f"weights: the search had no column of numbers named {given!r}. Pass the numbers themselves, or the table "
+            "that has that column as the third argument."
+        )
+    numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
+    if (wrong := ~np.isfinite(numbers) | (numbers < 0)).any() or not numbers.any():
+        found = f"{wrong.sum():,} are not, such as {cells[wrong].tolist()[0]!r}" if wrong.any() else "all are 0"
+        raise ValueError(
+            f"weights must be numbers of at least 0, and {found}. Give 0 only to a row that is to be left out."
+        )
+    return np.asarray(numbers)

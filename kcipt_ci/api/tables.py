@@ -75,6 +75,7 @@ def prepare(data: Any, spec: Spec) -> Prepared:
     marked = [name for name in categorical if name in frame.columns] + [context] * (interventions is not None)
     table = replace(as_table(frame, marked), clusters=codes)
     notes = screen(frame, table, exempt, ordered=spec.test.serial)
+    rows = np.arange(len(frame))
     if not spec.test.serial:  # sort after screening, since some of its checks need the rows in their original order
         table, rows = canonical.sort(table)
         frame = frame.iloc[rows]
@@ -82,7 +83,7 @@ def prepare(data: Any, spec: Spec) -> Prepared:
     signs, levels = higher_levels(frame, table), level_names(frame, table)
     nodes = Nodes.from_table(table, spec.groups, 0)
     variables = nodes.testable(outcomes.untested(notes, table))
-    observations = Observations(table, nodes, levels, spec.test.rng)
+    observations = Observations(table, nodes, levels, spec.test.rng, origin=pd.Series(rows, frame.index))
     cluster = None if spec.cluster is None else every[position(every, spec.cluster, "cluster")]
     read = partial(reading_of, spec, frame, observations, cluster=cluster, context=context)
     if context is None or spec.search.context_is_variable:

@@ -11,10 +11,10 @@ from joblib import parallel_config
 from kcipt_ci._utils.validation import position
 from kcipt_ci.adapters import needs
 from kcipt_ci.api.check import check, lags_of
-from kcipt_ci.api.columns import matcher
 from kcipt_ci.api.discover import discover
 from kcipt_ci.api.discovery import from_file, opened
 from kcipt_ci.cli import effects, inputs, options, outputs
+from kcipt_ci.data.matching import matcher
 from kcipt_ci.oracle.oracle import Oracle
 from kcipt_ci.record.reading import Layout
 from kcipt_ci.search.clock import stop_on_interrupt
@@ -55,14 +55,15 @@ def run_discover(flags: argparse.Namespace) -> None:
 def run_check(flags: argparse.Namespace) -> None:
     if (flags.dag is None) == (not flags.edge):
         raise ValueError("Give the DAG either as a file after the table, or with --edge SOURCE TARGET for each edge.")
-    if flags.effect is None and (flags.include or flags.exclude or flags.reference or flags.lag is not None):
-        raise ValueError("--include, --exclude, --reference and --lag belong to --effect TREATMENT OUTCOME.")
+    if flags.effect is None and (stray := effects.chosen(flags)):
+        raise ValueError(f"--{next(iter(stray))} belongs to --effect TREATMENT OUTCOME.")
+    effects.check_plot(flags, {"the input": flags.file, "the graph": flags.dag})
     dag = opened(flags.dag) if flags.dag else list(map(_edge, flags.edge))
-    table, _ = _read_table(flags, _is_lagged(flags) or bool(lags_of(dag)))
+    table, layout = _read_table(flags, _is_lagged(flags) or bool(lags_of(dag)))
     print(checked := check(table, dag, latent=flags.latent, related=flags.related, **options.keywords(flags, check)))
     if flags.effect:
         flags.treatment, flags.outcome = flags.effect
-        effects.print_effect(checked, flags)
+        effects.save_plot(effects.estimate(checked, flags, table, layout), flags)
 
 
 def _edge(words: list[str]) -> list[Any]:

@@ -1,20 +1,26 @@
 """The `effect` command, and the flags that choose an adjustment."""
 
 import argparse
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, get_args
 
 import pandas as pd
 
 from kcipt_ci.api.discovery import load, record_of
 from kcipt_ci.api.effects import HasEffects
 from kcipt_ci.cli import inputs, outputs
+from kcipt_ci.effect.estimator import Among
+from kcipt_ci.effect.interval import Scale
+from kcipt_ci.effect.result import Effect
 from kcipt_ci.graph.labels import by_label
 from kcipt_ci.graph.nodes import ROW_NUMBER
 from kcipt_ci.record.reading import Layout, Reading
+from kcipt_ci.report import destination
 
 _NO_LAYOUT = {"missing", "categorical", "columns", "drop"}
+_PICTURES = (".png", ".svg", ".pdf")
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -35,22 +41,57 @@ def add_sets(group: Any) -> None:
 
 def add_choices(group: Any) -> None:
     add_sets(group)
-    group.add_argument("--reference", metavar="LEVEL", help="the treatment's level to compare with (default: lowest)")
-    group.add_argument("--lag", type=int, metavar="L", help="steps from treatment to outcome (default: the shortest)")
+    add = group.add_argument
+    add("--reference", metavar="LEVEL", help="the level or dose to compare with (default: lowest level, median dose)")
+    inputs.add_list(group, "--at", "doses or levels to compare with the reference", "DOSE")
+    add("--among", choices=get_args(Among), help="the rows to average over (default: all)")
+    add("--by", metavar="NAME", help="give the effect at each level of this variable, and test their difference")
+    add("--weights", metavar="NAME", help="the column of survey weights, which the search may have dropped")
+    add("--scale", choices=get_args(Scale), help="how to compare the mean outcomes (default: difference)")
+    add("--lag", type=int, metavar="L", help="steps from treatment to outcome (default: the shortest)")
+    add("--plot", metavar="FILE", help="draw the overlap and the balance, or the curve, as png, svg or pdf")
+
+
+def chosen(flags: argparse.Namespace) -> dict[str, Any]:
+    """Return the flags of `add_choices` that were given."""
+    keys = "include", "exclude", "reference", "at", "among", "by", "weights", "scale", "lag", "plot"
+    return {key: getattr(flags, key) for key in keys if getattr(flags, key) not in (None, [])}
+
+
+def check_plot(flags: argparse.Namespace, kept: Mapping[str, str | None]) -> None:
+    if flags.plot:
+        if Path(flags.plot).suffix.lower() not in _PICTURES:
+            raise ValueError(f"--plot {flags.plot}: the name must end in one of {', '.join(_PICTURES)}.")
+        outputs.check_file("--plot", Path(flags.plot), kept)
 
 
 def sets(flags: argparse.Namespace, names: Iterable[Hashable]) -> tuple[list[Hashable], dict[str, Any]]:
     """Return the treatment and the outcome, and the variables to include and exclude. A name may be a number."""
     known = by_label(names)
-    chosen = {key: [known.get(text, text) for text in getattr(flags, key)] for key in ("include", "exclude")}
-    return [known.get(text, text) for text in (flags.treatment, flags.outcome)], chosen
+    listed = {key: [known.get(text, text) for text in getattr(flags, key)] for key in ("include", "exclude")}
+    return [known.get(text, text) for text in (flags.treatment, flags.outcome)], listed
 
 
-def print_effect(
-    graph: HasEffects, flags: argparse.Namespace, names: Iterable[Hashable] = (), table: Any = None
-) -> None:
-    (treatment, outcome), chosen = sets(flags, names)
-    print(graph.effect(treatment, outcome, table, lag=flags.lag, reference=flags.reference, **chosen))
+def estimate(
+    graph: HasEffects, flags: argparse.Namespace, table: pd.DataFrame, layout: Layout, names: Iterable[Hashable] = ()
+) -> Effect:
+    """Print the effect. The `table` was read with the `layout`. It goes only to a loaded result, which has `names`."""
+    (treatment, outcome), choices = sets(flags, names)
+    choices = {key: each for key, each in chosen(flags).items() if key != "plot"} | choices
+    choices |= {key: by_label(names).get(choices[key], choices[key]) for key in ("by", "weights") if key in choices}
+    if flags.weights is not None and not layout.takes(flags.weights):
+        wider = replace(layout, drop=(), columns=(*map(str, table.columns), flags.weights))
+        choices["weights"] = inputs.read(flags.file, wider)[flags.weights].to_numpy()
+    print(effect := graph.effect(treatment, outcome, table if names else None, **choices))
+    return effect
+
+
+def save_plot(effect: Effect, flags: argparse.Namespace) -> None:
+    if flags.plot:
+        from kcipt_ci.report import plot  # loads matplotlib
+
+        path = Path(flags.plot).expanduser()
+        destination.write(path, plot.render_effect(effect.overlaps, effect.curves, path.suffix.lower()[1:]))
 
 
 def run(flags: argparse.Namespace) -> None:
@@ -59,11 +100,13 @@ def run(flags: argparse.Namespace) -> None:
     found = load(flags.result)
     record = record_of(found)
     outputs.check(flags, bool(record.lags), {"the input": flags.file})
-    print_effect(found, flags, record.names, _read(flags, record.reading))
+    check_plot(flags, {"the input": flags.file} | {f"--output {path}": path for path in flags.output})
+    effect = estimate(found, flags, *_read(flags, record.reading), record.names)
     outputs.save(found, flags)
+    save_plot(effect, flags)
 
 
-def _read(flags: argparse.Namespace, reading: Reading) -> pd.DataFrame:
+def _read(flags: argparse.Namespace, reading: Reading) -> tuple[pd.DataFrame, Layout]:
     """Read the file as the search did, unless its suffix or a flag says that it is laid out in another way."""
     given, searched = inputs.given(flags), reading.file
     # What a cell means does not depend on the layout.
@@ -78,7 +121,7 @@ def _read(flags: argparse.Namespace, reading: Reading) -> pd.DataFrame:
         layout = replace(layout, **given)
     time, runs = (None if name is None else str(name) for name in (reading.time, reading.runs))
     try:
-        return inputs.read_series(flags.file, layout, time, runs) if reading.lags else inputs.read(flags.file, layout)
+        table = inputs.read_series(flags.file, layout, time, runs) if reading.lags else inputs.read(flags.file, layout)
     except ValueError as error:
         if layout == plain:
             raise
@@ -86,3 +129,4 @@ def _read(flags: argparse.Namespace, reading: Reading) -> pd.DataFrame:
             f"{error} The file was read with the search's flags. If it is laid out in another way, give a flag that "
             "says so, such as --sep , or --skip-rows 0."
         ) from None
+    return table, layout

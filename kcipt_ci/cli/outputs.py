@@ -8,7 +8,7 @@ from typing import Any
 
 from kcipt_ci.api import discovery
 from kcipt_ci.api.discovery import Discovery
-from kcipt_ci.report import export
+from kcipt_ci.report import destination, export
 
 
 def add_flags(group: Any) -> None:
@@ -20,12 +20,17 @@ def add_flags(group: Any) -> None:
 def check(flags: argparse.Namespace, lagged: bool, kept: Mapping[str, str | None]) -> None:
     """Raise an error before the search if an output could not be saved, or would overwrite a `kept` file."""
     for path in map(Path, flags.output):
-        for role, other in kept.items():
-            if other and _same(path.expanduser(), Path(other).expanduser()):
-                raise ValueError(f"--output {path} would overwrite {role}. Choose another name.")
+        check_file("--output", path, kept)
         export.check_path(path)
     if flags.unrolled and not lagged:
         raise ValueError("--unrolled needs a time series, searched with --max-lag or --lags.")
+
+
+def check_file(flag: str, path: Path, kept: Mapping[str, str | None]) -> None:
+    for role, other in kept.items():
+        if other and _same(path.expanduser(), Path(other).expanduser()):
+            raise ValueError(f"{flag} {path} would overwrite {role}. Choose another name.")
+    destination.check(path.expanduser())
 
 
 def _same(a: Path, b: Path) -> bool:

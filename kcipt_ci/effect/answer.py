@@ -1,103 +1,146 @@
-"""Estimate an effect under each adjustment that the graph allows, and warn of what makes the estimate unreliable."""
+"""Estimate an effect under each adjustment that the graph allows, and join the estimates in one result."""
 
-from collections.abc import Hashable, Iterable, Iterator
-from functools import cache, partial
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kcipt_ci._utils.findings import Finding
-from kcipt_ci._utils.validation import listing
-from kcipt_ci.data.components import are_long
-from kcipt_ci.effect.contrast import Contrast, TooLittleDataError
-from kcipt_ci.effect.observations import MOST_LEVELS, Observations
-from kcipt_ci.effect.question import Branch, Question
+from kcipt_ci.effect import notes, sampling
+from kcipt_ci.effect.analysis import Analysis, analyse
+from kcipt_ci.effect.estimand import Estimand
+from kcipt_ci.effect.interval import Estimate
+from kcipt_ci.effect.missing import LEAST_RECORDED
+from kcipt_ci.effect.observations import Observations
+from kcipt_ci.effect.question import Branch, Place, Question
 from kcipt_ci.effect.result import Effect
-from kcipt_ci.graph.adjustment import NoAdjustmentError, OpenEdgeError
+from kcipt_ci.graph.adjustment import NoAdjustmentError
 from kcipt_ci.graph.nodes import Arc
 
-_COLUMNS = ["level", "adjusted_for", "assuming", "estimate", "low", "high", "n_samples"]
-# If missing cells cost more than this share of the rows, a warning is given. A covariate that alone costs so many is
-# adjusted for only when validity needs it, and never just for precision.
-_MOST_LOST = 0.1
+_COLUMNS = ["adjusted_for", "assuming", "estimate", "low", "high", "n_samples"]
 
 
-def adjustment_set(question: Question) -> tuple[list[Hashable] | None, list[Finding]]:
+def adjustment_set(question: Question, data: Observations | None) -> tuple[list[Hashable] | None, list[Finding]]:
     """Return a set that is valid in every graph allowed, or None, and the warnings."""
     try:
-        branch = question.minimal_set()
+        branch = question.one_set()
     except NoAdjustmentError as reason:
-        text = f"No adjustment set is sure to give the effect of {_ends(question)}: {reason}."
-        return None, [
-            Finding("no adjustment", text, _names(question), ["required"] * isinstance(reason, OpenEdgeError))
-        ]
-    return [question.label(node) for node in branch.adjusted or ()], list(_doubtful_edges(question, [branch]))
+        return None, [notes.no_set(question, reason)]
+    kept = branch if data is None else _affordable(question, data, branch)
+    return [question.label(node) for node in kept.adjusted or ()], list(notes.doubtful_edges(question, branch))
 
 
-def effect(question: Question, data: Observations, reference: Any) -> Effect:
-    ends = question.places[question.x], question.places[question.y]
-    contrast, whole = Contrast(data, *ends, reference), data.usable(ends).sum()
-    gappy = [name for name in question.model.names if data.usable([*ends, (name, 0)]).sum() < (1 - _MOST_LOST) * whole]
+def effect(question: Question, data: Observations, estimand: Estimand, optional: Iterable[Hashable]) -> Effect:
+    """An `optional` variable is adjusted for only if validity needs it. So is one that is mostly missing."""
+    index = estimand.index
+    columns = [*([] if index is None else index.names), *_COLUMNS]
+    has_ends = data.wanted() & data.has(estimand.ends[0]) & data.has(estimand.ends[1])
+    sparse = [
+        name
+        for name in question.model.names
+        if np.sum(has_ends & data.has((name, 0))) < LEAST_RECORDED * has_ends.sum()
+    ]
+
+    def labelled(numbers: Any) -> Any:
+        return float(numbers[0]) if index is None else pd.Series(numbers, index)
+
+    def refused(note: Finding) -> Effect:
+        none = np.full(len(estimand.groups) * len(estimand.pairs), np.nan)
+        estimate, low, high, robustness = (labelled(none.copy()) for _ in range(4))
+        return Effect(estimate, low, high, robustness, None, pd.DataFrame(columns=columns), [], [note], estimand.title)
+
     try:
-        branches = question.branches(gappy)
-        mediators = {question.places[node][0] for branch in branches for node in branch.mediators} | {ends[1][0]}
-        estimate = cache(partial(contrast.estimate, untouched=mediators))
-        found = [estimate(_places(question, branch)) for branch in branches]
-    except (NoAdjustmentError, TooLittleDataError) as reason:
-        text, names = f"There is no estimate of the effect of {_ends(question)}: {reason}.", _names(question)
-        if isinstance(reason, NoAdjustmentError):
-            note = Finding("no adjustment", text, names, ["tiers"])
-        else:
-            note = Finding("too little data", text, names)
-        empty = pd.DataFrame(columns=_COLUMNS[len(contrast.levels) < 2 :])
-        unknown = contrast.by_level([np.nan] * len(contrast.levels))
-        return Effect(unknown, unknown, unknown, empty, [], [note], contrast.title)
+        offered = question.branches([*optional, *sparse])
+        branches = [_affordable(question, data, branch, len(estimand.groups)) for branch in offered]
+        analyses = _analyses(question, data, estimand, branches)
+    except NoAdjustmentError as reason:
+        return refused(notes.no_adjustment(question, reason))
+    except sampling.TooLittleDataError as reason:
+        return refused(notes.too_little_data(question, reason))
 
-    # These arrays are indexed by branch and level. If the outcome may cause the treatment, the interval must cover 0.
-    points, lows, highs = (np.array([[each[k] for each in row] for row, _ in found]) for k in range(3))
-    for j, branch in enumerate(branches):
-        if branch.may_be_reversed:
-            lows[j], highs[j] = np.minimum(lows[j], 0), np.maximum(highs[j], 0)
-    rows = _rows(question, branches, found, contrast.levels)
-    deciding = _deciding(question, branches, lows, highs) if len(rows) > len(contrast.levels) else []
-    notes = [*_open_edges(question, branches, deciding), *_no_path(question, branches)]
-    notes += _doubtful_edges(question, branches)
-    notes += _about_rows(question, data, branches, found)
+    # These arrays are indexed by branch and estimate. If the outcome may be the cause, the interval holds no effect.
+    found = [analyses[branch.adjusted] for branch in branches]
+    points, lows, highs, robustness = np.array([[each[:4] for each in one.estimates] for one in found]).transpose(
+        2, 0, 1
+    )
+    is_unknown, reversible = np.isnan(lows).any(0), [branch.may_be_reversed for branch in branches]
+    is_widened = (lows.min(0) > estimand.null).any() or (highs.max(0) < estimand.null).any()
+    lows[reversible], highs[reversible] = (
+        np.minimum(lows[reversible], estimand.null),
+        np.maximum(highs[reversible], estimand.null),
+    )
+    deciding = _deciding(question, branches, lows, highs) if len(analyses) > 1 else []
+    findings = list(notes.open_edges(question, deciding, any(reversible) and bool(deciding or is_widened)))
+    if (
+        not any(branch.mediators for branch in branches)
+        and ((lows.min(0) <= estimand.null) & (estimand.null <= highs.max(0))).all()
+    ):
+        findings.append(notes.no_path(question, list(analyses) == [None]))
+    adjusted = {node for each in analyses for node in each or ()}
+    findings += notes.about_rows(question, data, estimand, adjusted, list(analyses.values()))
     return Effect(
-        contrast.by_level(points[0]),
-        contrast.by_level(lows.min(0)),
-        contrast.by_level(highs.max(0)),
-        pd.DataFrame(rows, columns=_COLUMNS).iloc[:, int(len(contrast.levels) < 2) :],
+        labelled(np.where(is_unknown, np.nan, points[0])),
+        labelled(lows.min(0)),
+        labelled(highs.max(0)),
+        labelled(np.where(is_unknown, np.nan, robustness[0])),
+        float(np.max([each.pvalue for key, each in analyses.items() if key is not None] or [np.nan]))
+        if estimand.by
+        else None,
+        pd.DataFrame(list(_rows(question, branches, analyses, index)), columns=columns),
         [(question.label(a), question.label(b)) for a, b in deciding],
-        notes,
-        contrast.title,
+        findings,
+        estimand.title,
+        len(offered[0].adjusted or ()) - len(branches[0].adjusted or ()),
+        found[0].incomplete,
+        tuple(found[0].overlaps),
+        tuple(found[0].curves),
     )
 
 
-def _ends(question: Question) -> str:
-    (treatment, lag), (outcome, _) = question.places[question.x], question.places[question.y]
-    return f"{treatment!r} on {outcome!r}" + f" at lag {lag}" * bool(question.model.lags)
+def _places(question: Question, nodes: Iterable[int]) -> list[Place]:
+    return [question.places[node] for node in nodes]
 
 
-def _names(question: Question, nodes: Iterable[int] = ()) -> list[Hashable]:
-    """Return the names of the treatment, the outcome and any further `nodes`."""
-    return [question.places[node][0] for node in (question.x, question.y, *nodes)]
+def _affordable(question: Question, data: Observations, branch: Branch, groups: int = 1) -> Branch:
+    """Return the branch without the spare covariates that the rows cannot bear."""
+    if branch.adjusted is None:
+        return branch
+    fixed = set(branch.adjusted) - branch.spare
+    ends, held, spare = (_places(question, each) for each in ((question.x, question.y), fixed, branch.spare))
+    kept = sampling.affordable(data, ends, held, spare, groups)
+    return branch._replace(adjusted=tuple(n for n in branch.adjusted if n in fixed or question.places[n] in kept))
 
 
-def _places(question: Question, branch: Branch) -> tuple[tuple[Hashable, int], ...] | None:
-    return None if branch.adjusted is None else tuple(question.places[node] for node in branch.adjusted)
+def _analyses(
+    question: Question, data: Observations, estimand: Estimand, branches: Sequence[Branch]
+) -> dict[tuple[int, ...] | None, Analysis]:
+    """Return the analysis under each distinct adjustment set, the likeliest first."""
+    mediators = {question.places[node][0] for branch in branches for node in (*branch.mediators, question.y)}
+    found: dict[tuple[int, ...] | None, Analysis] = {}
+    for adjusted, confounders, *_ in branches:
+        if adjusted is None:
+            rows = data.wanted(mediators) & data.has(estimand.ends[0]) & data.has(estimand.ends[1])
+            counts = [int(np.sum(rows & each)) for each in estimand.groups.values() for _ in estimand.pairs]
+            found[adjusted] = Analysis([Estimate(estimand.null, estimand.null, estimand.null)] * len(counts), counts)
+        elif adjusted not in found:
+            used, needed, others = (_places(question, each) for each in (adjusted, confounders, question.measured))
+            samples = sampling.samples(data, estimand, used, needed, others, mediators)
+            found[adjusted] = analyse(data, estimand, samples, with_curve=not found)
+    return found
 
 
-def _rows(question: Question, branches: list[Branch], found: list[Any], levels: list[str]) -> list[tuple[Any, ...]]:
-    """Return the rows of `Effect.table`. Branches with one adjustment set are merged, keeping the arcs all assume."""
-    rows = []
-    for adjusted, (estimates, count) in dict(zip((b.adjusted for b in branches), found, strict=True)).items():
+def _rows(
+    question: Question, branches: list[Branch], analyses: dict[Any, Analysis], index: pd.Index | None
+) -> Iterator[tuple[Any, ...]]:
+    """Yield the rows of `Effect.table`. Branches with one adjustment set are merged, keeping the arcs all assume."""
+    labels = [()] if index is None else list(index.to_frame().itertuples(index=False))
+    for adjusted, analysis in analyses.items():
         first, *others = (branch.assumed for branch in branches if branch.adjusted == adjusted)
         assuming = tuple(tuple(map(question.label, arc)) for arc in first if all(arc in other for other in others))
         names = None if adjusted is None else tuple(map(question.label, adjusted))
-        rows += [(level, names, assuming, *each[:3], count) for level, each in zip(levels, estimates, strict=True)]
-    return rows
+        for label, each, count in zip(labels, analysis.estimates, analysis.counts, strict=True):
+            yield *label, names, assuming, *each[:3], count
 
 
 def _deciding(question: Question, branches: list[Branch], lows: Any, highs: Any) -> list[Arc]:
@@ -105,85 +148,12 @@ def _deciding(question: Question, branches: list[Branch], lows: Any, highs: Any)
 
     def width_without(arc: Arc) -> float:
         kept = [arc not in branch.assumed for branch in branches]
-        return float(np.sum(highs[kept].max(0) - lows[kept].min(0))) if any(kept) else np.inf
+        return (
+            float(np.sum(np.nan_to_num(highs[kept].max(0) - lows[kept].min(0), nan=1e300, posinf=1e300)))
+            if any(kept)
+            else np.inf
+        )
 
     others = sorted({node for branch in branches for arc in branch.assumed for node in arc} - {question.x})
     edges = [(question.x, other) for other in others]
     return sorted(edges, key=lambda edge: width_without(edge) + width_without(edge[::-1]))
-
-
-def _open_edges(question: Question, branches: list[Branch], deciding: list[Arc]) -> Iterator[Finding]:
-    if deciding:
-        first, *others = (question.describe(edge, "–") for edge in deciding)
-        zero = ", and zero, since the outcome may be the cause" * any(branch.may_be_reversed for branch in branches)
-        remedy = f"The direction of {first} would settle it"
-        if others:
-            remedy = f"The direction of {first} matters most, and with {listing(others, quote=False)} would settle it"
-        yield Finding(
-            "open edges",
-            f"Open edges allow several adjustments for the effect of {_ends(question)}, and the interval covers them "
-            f"all{zero}. {remedy}. If you know a direction, require it.",
-            _names(question, (other for _, other in deciding)),
-            ["required"],
-        )
-
-
-def _no_path(question: Question, branches: list[Branch]) -> Iterator[Finding]:
-    if not any(branch.mediators for branch in branches):
-        start = f"The graph has no path that could carry an effect of {_ends(question)}"
-        if all(branch.adjusted is None for branch in branches):
-            end = ": it says that the outcome causes the treatment, so the effect is 0 if that arrow is right."
-        else:
-            end = ". A missing edge is no proof of no effect, so it is estimated all the same."
-        yield Finding("no path", start + end, _names(question))
-
-
-def _doubtful_edges(question: Question, branches: list[Branch]) -> Iterator[Finding]:
-    edges = dict.fromkeys(edge for branch in branches for edge in question.doubts(branch))
-    texts = [
-        f"{edge[0]!r} {edge[2]} {edge[1]!r}{f' at lag {edge[3]}' * bool(edge[3])} ({question.model.doubts[edge]})"
-        for edge in edges
-    ]
-    if texts:
-        yield Finding(
-            "doubtful edges",
-            f"The adjustment for the effect of {_ends(question)} rests on doubtful edges: "
-            f"{listing(texts, quote=False)}. Pass the order that you know as tiers=.",
-            (name for edge in edges for name in edge[:2]),
-            ["tiers"],
-        )
-
-
-def _about_rows(question: Question, data: Observations, branches: list[Branch], found: list[Any]) -> Iterator[Finding]:
-    if any(each.has_poor_overlap for estimates, _ in found for each in estimates):
-        yield Finding(
-            "poor overlap",
-            f"Overlap is poor for the effect of {_ends(question)}: the covariates leave the treatment little room to "
-            "vary, so the estimate leans on a model of the outcome, and the interval may be too narrow. Keep to the "
-            "rows in which the treatment could have been otherwise.",
-            _names(question),
-        )
-    names = {question.places[node][0] for branch in branches for node in branch.adjusted or ()}
-    used = [(name, 0) for name in names | set(_names(question))]
-    missing = float(np.mean(np.any([np.isnan(data.values(place)).any(0) for place in used], 0)))
-    if missing > _MOST_LOST:
-        yield Finding(
-            "incomplete rows",
-            f"Missing cells leave {missing:.0%} of the rows out of the effect of {_ends(question)}. It is the effect "
-            "in the complete rows, and is biased if whether a cell is missing depends on the outcome.",
-            (name for name in question.model.names if (name, 0) in used and np.isnan(data.values((name, 0))).any()),
-        )
-    if data.timeline and not are_long(data.timeline.level):
-        yield Finding(
-            "short runs",
-            f"The context has many levels with few steps each, so the effect of {_ends(question)} is approximate, and "
-            "its interval may be too narrow. Compare it with an estimator for dynamic panels.",
-            _names(question),
-        )
-    if wide := [name for name in question.model.names if name in names and data.has_many_levels(name)]:
-        yield Finding(
-            "rare levels",
-            f"Only the {MOST_LEVELS + 1} commonest levels of {listing(wide)} are adjusted for. The others count as the "
-            "commonest, so confounding may remain. Merge the rare levels.",
-            wide,
-        )

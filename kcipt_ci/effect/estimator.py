@@ -1,101 +1,210 @@
 """The doubly robust estimate of an effect, given covariates Z that suffice for adjustment.
 
-Each row's treatment A is set to a higher value A⁺ and to a lower one A⁻. With m(a, z) = E[Y | A = a, Z = z], the
-effect is
+Every effect compares two arms, in which each row's treatment A is set to A⁺ and to A⁻. With m(a, z) = E[Y | A = a,
+Z = z], a row's weight w, and its share h in the population of interest, an arm's mean outcome is
 
-    θ = E[m(A⁺, Z) − m(A⁻, Z)] / E[d],
+    μ = Σ w [h m(A±, Z) + α±(A, Z) (Y − m(A, Z))] / Σ w h,
 
-where d is A⁺ − A⁻ for a number, and 1 for two levels of a category. The estimate solves Σᵢ ψᵢ = 0 for
-
-    ψ = m(A⁺, Z) − m(A⁻, Z) + α(A, Z) (Y − m(A, Z)) − θ d,
-
-where the weight α satisfies E[α f(A, Z)] = E[f(A⁺, Z) − f(A⁻, Z)] for every f. The estimate's bias is the product of
-the errors in m and in α, and both are cross-fitted. The estimate's variance is Σ (Σᵢ ψᵢ)² / (Σᵢ dᵢ)², with the inner
-sum over the rows of a cluster.
+where α± satisfies E[α± f(A, Z)] = E[h f(A±, Z)] for every f. Its bias is the product of the errors in m and in α, and
+both are cross-fitted. This module gives m, α and h for each kind of effect, and `interval` does the rest.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
-from scipy.special import stdtrit
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci.effect import learners, nudge
+from kcipt_ci.effect.selection import standardised
 
-_LEVEL, _FOLDS = 0.95, 5
-# Propensities are clipped from below at this share of the level's frequency. A lower floor leaves less bias, but lets a
-# few rows dominate the estimate.
-_LEAST_PROPENSITY = 0.05
-# Overlap is poor if the share of rows with a clipped propensity is above _MOST_RAISED or, for a numeric treatment, if
-# the covariates leave less than the share _LEAST_LEFT of the variance of its normal scores unexplained.
-_MOST_RAISED, _LEAST_LEFT = 0.05, 0.1
+Among = Literal["all", "treated", "untreated", "overlap"]
+
+# Overlap is poor if an arm has nothing like this share of the population, and there is no estimate above the second.
+POOR_OVERLAP, NO_OVERLAP = 0.05, 0.2
+_LEAST_EXPECTED = 10  # a stretch of rows is empty only if it would hold this many members at the usual frequency
+# For a slope, overlap is poor if Z leaves less than _LITTLE_LEFT of the variance of the treatment's normal scores.
+# There is none if a line in Z leaves no more than rounding would, or if curves leave so little of what a line does that
+# the rest may be their own error.
+_LITTLE_LEFT, _LEFT_BY_ROUNDING, _LEFT_BY_CURVES = 0.1, 1e-4, 0.05
 
 
 class Sample(NamedTuple):
-    """The complete observations. `covariates` has one row for each, and `clusters` numbers independent units from 0."""
+    """Rows with a treatment and covariates. `clusters` numbers the independent units from 0.
+
+    Attributes
+    ----------
+    outcome
+        It is NaN where it is missing.
+    recorded, guess
+        1 / P(the outcome is recorded | V) where it is, and otherwise 0; and E[Y | V]. V is all that is known of a row.
+    unreached
+        The share of the rows that missing cells leave with no complete row like them.
+    """
 
     treatment: Array
     outcome: Array
     covariates: Array
     clusters: Array
+    weights: Array
+    recorded: Array
+    guess: Array
+    unreached: float = 0.0
+
+    def part(self, rows: Array) -> "Sample":
+        return self._replace(**{key: each[rows] for key, each in self._asdict().items() if np.ndim(each)})
 
 
-class Estimate(NamedTuple):
-    estimate: float
-    low: float
-    high: float
-    has_poor_overlap: bool = False
+class Comparison(NamedTuple):
+    """The parts of one effect. `means`, `alphas` and `unseen` have the arm A⁺ first, and then A⁻.
 
-
-def estimate_levels(sample: Sample, levels: list[float], reference: float, seed: int) -> list[Estimate]:
-    """Return each level's effect against the reference, by augmented inverse probability weighting.
-
-    With πₗ(z) the propensity of level l, α = 1[A = l] / πₗ − 1[A = reference] / π_reference. Each of its two parts is
-    scaled to a mean of 1.
+    Attributes
+    ----------
+    fitted, means
+        m(A, Z), and m(A±, Z).
+    share, step
+        h, and A⁺ − A⁻ if the effect is per unit, or else 1.
+    unseen
+        The share of the population that has next to no chance of being in the arm.
+    is_thin
+        Whether overlap is poor, though it may suffice.
+    is_slope
+        Whether both arms rest on the same rows.
+    propensity
+        For levels, the chance of the one compared, given that a row has it or the reference.
+    possible
+        The populations in which these two levels overlap.
     """
-    treatment, outcome, covariates, clusters = sample
-    every, folds = np.array([reference, *levels]), _folds(clusters, seed)
-    has_level = treatment == every[:, None]
-    settings = [np.c_[np.tile(level == every[1:], (len(outcome), 1)), covariates] for level in every]
-    fitted, *means = learners.predict(np.c_[has_level[1:].T, covariates], outcome, folds, settings)
-    chances = [learners.predict(covariates, has.astype(float), folds)[0] for has in has_level[len(every) == 2 :]]
-    chances = [1 - chances[0], *chances] if len(every) == 2 else chances
-    scores, is_rare = [], []
-    for has, chance, mean in zip(has_level, chances, means, strict=True):
-        floor = _LEAST_PROPENSITY * has.mean()
-        weights = has / np.maximum(chance, floor)
-        scores.append(mean + weights / weights.mean() * (outcome - fitted))
-        is_rare.append(chance < floor)
-    return [
-        _solve(score - scores[0], np.ones(len(outcome)), clusters, np.mean(rare | is_rare[0]) > _MOST_RAISED)
-        for score, rare in zip(scores[1:], is_rare[1:], strict=True)
-    ]
+
+    fitted: Array
+    means: Array
+    alphas: Array
+    share: Array
+    step: Array | float
+    unseen: Array
+    is_thin: bool
+    is_slope: bool = False
+    propensity: Array | None = None
+    possible: tuple[Among, ...] = ()
 
 
-def estimate_slope(sample: Sample, seed: int) -> Estimate:
-    """Return the average effect per unit of a numeric treatment. The module `nudge` defines A⁺, A⁻ and α for it."""
-    treatment, outcome, covariates, clusters = sample
-    values = np.unique(treatment)
-    if len(values) == 2:
-        (found,), gap = estimate_levels(sample, [values[1]], values[0], seed), float(values[1] - values[0])
-        return Estimate(found.estimate / gap, found.low / gap, found.high / gap, found.has_poor_overlap)
-    (higher, lower), folds = nudge.nudged(treatment), _folds(clusters, seed)
-    settings = [np.c_[higher, covariates], np.c_[lower, covariates]]
-    fitted, above, below = learners.predict(np.c_[treatment, covariates], outcome, folds, settings)
+def floor(is_member: Array) -> float:
+    """Return the least chance of membership that is taken at face value: the frequency over max(20, √members).
+
+    A lower floor leaves less bias, but lets a few rows dominate the estimate.
+    """
+    return float(is_member.mean() / max(20, np.sqrt(is_member.sum())))
+
+
+def is_unseen(is_member: Array, chances: Array, features: Array) -> Array:
+    """Return the rows whose chance of membership is under the floor, or that lie in a wide stretch beyond all members.
+
+    The stretches are at either end of each feature. They show a sharp edge, such as a contraindication, which the
+    models smooth over.
+    """
+    members = features[is_member > 0]
+    beyond = np.c_[features < members.min(0), features > members.max(0)]
+    is_wide = beyond.sum(0) * is_member.mean() >= _LEAST_EXPECTED
+    return np.asarray((chances < floor(is_member)) | beyond[:, is_wide].any(1))
+
+
+def compare_levels(sample: Sample, pairs: Sequence[tuple[float, float]], among: Among, seed: int) -> list[Comparison]:
+    """Compare each pair of levels by augmented inverse probability weighting.
+
+    With π₁ and π₀ their propensities and D₁ and D₀ their indicators, α± = D E[h | Z] / π, then calibrated. In
+    the overlap, E[h | Z] = π₁ π₀ / (π₁ + π₀) (Li, Morgan and Zaslavsky 2018), and h adds its influence function.
+    """
+    treatment, outcome, covariates, clusters, weights, recorded, *_ = sample
+    levels, folds = np.unique(treatment), learners.deal(clusters, treatment, seed)
+    has = 1.0 * (treatment == levels[:, None])
+    settings = [np.tile(level == levels[1:], (len(outcome), 1)) for level in levels]
+    fitted, *means = learners.predict(np.c_[has[1:].T, covariates], outcome, folds, weights * recorded, settings)
+    chances = np.array([learners.predict(covariates, each, folds, weights)[0] for each in has[len(levels) == 2 :]])
+    chances = np.r_[1 - chances, chances] if len(levels) == 2 else chances / chances.sum(0)
+
+    def compare(arms: Array) -> Comparison:
+        inside, chance = has[arms], chances[arms].clip(1e-12)
+        floors, propensity = np.array([[floor(each)] for each in inside]), chance[0] / chance.sum(0)
+        populations = {
+            "all": (np.ones(len(outcome)), 1),
+            "treated": (inside[0], chance[0]),
+            "untreated": (inside[1], chance[1]),
+            "overlap": (inside.sum(0) * (inside[0] - propensity) ** 2, propensity * chance[1]),
+        }
+        is_beyond = [is_unseen(*arm, covariates) for arm in zip(inside, chance, strict=True)]
+        unseen = {name: np.average(is_beyond, 1, weights * h) for name, (h, _) in populations.items()}
+        share, expected = populations[among]
+        alphas = (
+            inside * expected / np.where(expected > chance, np.maximum(chance, np.minimum(floors, expected)), chance)
+        )
+        alphas = np.array([_calibrated(each, share, sample) for each in alphas])
+        possible = tuple(name for name in get_args(Among) if unseen[name].max() <= NO_OVERLAP)
+        is_thin = unseen[among].max() > POOR_OVERLAP
+        return Comparison(
+            fitted, np.take(means, arms, 0), alphas, share, 1.0, unseen[among], is_thin, False, propensity, possible
+        )
+
+    return [compare(levels.searchsorted(pair)) for pair in pairs]
+
+
+def _calibrated(alpha: Array, share: Array, sample: Sample) -> Array:
+    """Return α (1 + λᵀx), with the λ for which the arm has the population's size and its means of the covariates x.
+
+    No straight error in the outcome's model can then bias the estimate. An arm with too few rows only gets the size.
+    """
+    weights, terms = sample.weights, standardised(sample.covariates)
+    alpha = alpha * (weights @ share) / (weights @ alpha)
+    counts = weights * alpha / (weights @ alpha)
+    if (rows := 1 / (counts @ counts)) < nudge.ROWS_PER_LINE * terms.shape[1]:
+        return alpha
+    terms = terms - counts @ terms
+    spread = terms.T * counts @ terms + np.eye(terms.shape[1]) / rows  # as if one more row varied in every term
+    return np.asarray(alpha * (1 + terms @ np.linalg.solve(spread, np.average(terms, 0, weights * share))))
+
+
+def compare_doses(
+    sample: Sample, pairs: Sequence[tuple[float, float] | None], among: Among, seed: int
+) -> list[Comparison]:
+    """Compare each pair of doses. None stands for one unit more, whose A⁺ and A⁻ the module `nudge` defines.
+
+    In the overlap, a row counts by the square of e = A − E[A | Z], and the slope is Σ e (Y − m(E[A | Z], Z)) / Σ e².
+    """
+    treatment, outcome, covariates, clusters, weights, recorded, *_ = sample
+    folds, ones = learners.deal(clusters, treatment, seed), np.ones(len(outcome))
+    doses = sorted({dose for pair in pairs for dose in pair or ()})
     score = nudge.score(treatment, treatment)
-    expected = learners.predict(covariates, score, folds)[0]
-    scores = above - below + nudge.weights(treatment, higher, lower, expected, clusters) * (outcome - fitted)
-    return _solve(scores, higher - lower, clusters, np.var(score - expected) < _LEAST_LEFT * score.var())
+    expected = learners.predict(covariates, score, folds, weights)[0]
+    is_thin = np.var(left := score - expected) < _LITTLE_LEFT * score.var()
+    usual = learners.predict(covariates, treatment, folds, weights)[0] if is_thin or among == "overlap" else treatment
+    settings = np.array([*nudge.nudged(treatment), *(dose * ones for dose in doses)])
+    fitted, at_usual, *means = learners.predict(
+        np.c_[treatment, covariates], outcome, folds, weights * recorded, [each[:, None] for each in (usual, *settings)]
+    )
+    alphas = nudge.weights(treatment, list(settings), expected, covariates, clusters, weights)
+
+    def slope() -> Comparison:
+        step = settings[0] - settings[1]
+        found = Comparison(fitted, np.array(means[:2]), alphas[:2], ones, step, np.zeros(2), bool(is_thin), True)
+        if among == "overlap":
+            away, halves = treatment - usual, np.array([[0.5], [-0.5]]) * step.mean()
+            rise = np.divide(fitted - at_usual, away, out=0 * away, where=away != 0)
+            found = found._replace(means=fitted + halves * rise, alphas=halves * away, share=away**2, step=step.mean())
+        return found._replace(unseen=np.ones(2)) if is_thin and _is_fixed(sample, usual) else found
+
+    def compare(pair: tuple[float, float]) -> Comparison:
+        arms = [2 + doses.index(dose) for dose in pair]
+        # A row has no chance of a dose that lies further from its expected one than any row's treatment does.
+        gaps = nudge.score(treatment, np.array(pair))[:, None] - expected
+        is_outside = (np.array(pair) < treatment.min()) | (np.array(pair) > treatment.max())
+        unseen = np.average((gaps < left.min() - 1e-9) | (gaps > left.max() + 1e-9) | is_outside[:, None], 1, weights)
+        return Comparison(fitted, np.take(means, arms, 0), alphas[arms], ones, 1.0, unseen, unseen.max() > POOR_OVERLAP)
+
+    return [slope() if pair is None else compare(pair) for pair in pairs]
 
 
-def _folds(clusters: Array, seed: int) -> Array:
-    """Keep each cluster in one fold."""
-    return np.asarray(np.random.default_rng(seed).permutation(clusters.max() + 1)[clusters] % _FOLDS)
-
-
-def _solve(scores: Array, steps: Array, clusters: Array, has_poor_overlap: bool | np.bool_) -> Estimate:
-    estimate = float(scores.sum() / steps.sum())
-    sums = np.bincount(clusters, scores - estimate * steps)
-    error = float(np.sqrt(sums @ sums * len(sums) / (len(sums) - 1)) / steps.sum())
-    margin = float(stdtrit(len(sums) - 1, (1 + _LEVEL) / 2)) * error
-    return Estimate(estimate, estimate - margin, estimate + margin, bool(has_poor_overlap))
+def _is_fixed(sample: Sample, usual: Array) -> bool:
+    """Return whether the covariates all but fix the treatment, of which `usual` is the fitted mean."""
+    terms = np.c_[np.ones(len(usual)), standardised(sample.covariates)]
+    by_line = np.var(sample.treatment - terms @ np.linalg.lstsq(terms, sample.treatment, rcond=None)[0])
+    by_curves = np.var(sample.treatment - usual)
+    return bool(by_line < _LEFT_BY_ROUNDING * sample.treatment.var() or by_curves < _LEFT_BY_CURVES * by_line)

@@ -1,7 +1,7 @@
 """The graph and the background knowledge from which effects are identified, whether found by a search or drawn."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import networkx as nx
 
@@ -31,6 +31,13 @@ class Model:
         The probability of each direction of an edge at lag 0, if the search estimated it.
     doubts
         For each doubtful edge, the reason to doubt it, as a warning words it.
+    likely
+        The edges whose directions an effect does not rely on: those in doubt, and any that states no probability.
+    found
+        The edges whose marks a search set, and not knowledge, time or the user. It is None if the user drew the graph,
+        which is then taken at its word.
+    instruments
+        Pairs (a, b) in which the user says that a acts on b alone, as an experiment does.
     adjusted
         The variables that the graph marks to be adjusted for.
     is_selected
@@ -52,6 +59,9 @@ class Model:
     exogenous: Sequence[Hashable] = ()
     chances: Mapping[Arc, float] = field(default_factory=dict)
     doubts: Mapping[Edge, str] = field(default_factory=dict)
+    likely: Collection[Edge] = ()
+    found: Collection[Edge] | None = None
+    instruments: Collection[Arc] = ()
     adjusted: Sequence[Hashable] = ()
     is_selected: bool = False
     closed: Callable[[Sequence[Arc]], Sequence[Edge]] | None = None
@@ -78,3 +88,36 @@ class Model:
         """Return the variables that knowledge puts after this one."""
         order = nx.DiGraph(list(self.order))
         return set(nx.descendants(order, name)) if name in order else set()
+
+    def known_before(self, name: Hashable) -> set[Hashable]:
+        order = nx.DiGraph(list(self.order))
+        return set(nx.ancestors(order, name)) if name in order else set()
+
+    def opened(self, asked: Arc | None, chosen: Collection[Hashable]) -> "Model":
+        """Return the model in which the `likely` edges are open, but for those at a variable that was `chosen`.
+
+        If found arrows lead from the outcome to the treatment of the effect that is `asked` for, they are opened
+        however sure they are, and lean neither way.
+        """
+        arcs = nx.DiGraph(arc for edge in self.edges if (arc := _arc(edge)))
+        back: set[Hashable] = set()
+        if asked and set(asked) <= set(arcs) and asked[1] not in self.known_before(asked[0]):
+            back = (nx.ancestors(arcs, asked[0]) | {asked[0]}) & (nx.descendants(arcs, asked[1]) | {asked[1]})
+        against = {edge for edge in self.found or () if _arc(edge) and back.issuperset(edge[:2])}
+        doubted = against.union(edge for edge in self.likely if not (edge[0] in chosen or edge[1] in chosen))
+        if not doubted:
+            return self
+        even = {frozenset(edge[:2]) for edge in against}
+        return replace(
+            self,
+            edges=[(*edge[:2], "o-o" if self.is_pag else "---", 0) if edge in doubted else edge for edge in self.edges],
+            is_complete=False,
+            passes=lambda a, b, c: self.passes(a, b, c) and not (arcs.has_edge(a, b) and arcs.has_edge(c, b)),
+            chances={arc: chance for arc, chance in self.chances.items() if frozenset(arc) not in even},
+        )
+
+
+def _arc(edge: Edge) -> Arc | None:
+    """Return the cause and the effect of an arrow within one time step."""
+    source, target, kind, lag = edge
+    return None if lag else {"-->": (source, target), "<--": (target, source)}.get(kind)

@@ -1,9 +1,12 @@
 """What "one unit more" of a numeric treatment means, and the weights that correct its estimate."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from kcipt_ci._utils.types import Array
+from kcipt_ci.effect.selection import standardised
 from kcipt_ci.regression.columns import FEW_LEVELS
 from kcipt_ci.regression.transforms import bulk
 
@@ -16,6 +19,7 @@ _LONGEST_STEP = 0.5
 # normal, but widens the interval.
 _WAVES, _VARYING, _SHAPES = 12, 3, 4
 _ROWS_PER_WAVE, _ROWS_PER_SHAPE = 60, 200  # the rows needed for each cosine of the treatment, and of the residual
+ROWS_PER_LINE = 3  # the rows needed for each covariate that the weights balance
 _RANGE = 0.01, 0.99  # the quantiles between which the cosines follow the treatment's own scale
 
 
@@ -49,14 +53,17 @@ def score(treatment: Array, at: Array, ties: float = 0.5) -> Array:
     return np.asarray(ndtri(np.interp(at, values, counts.cumsum() - 0.5 - (1 - ties) * (counts - 1)) / len(treatment)))
 
 
-def weights(treatment: Array, higher: Array, lower: Array, expected: Array, clusters: Array) -> Array:
-    """Return the weights α for which E[α f(A, Z)] = E[f(A⁺, Z) − f(A⁻, Z)] holds for each function f in a basis b:
+def weights(
+    treatment: Array, settings: Sequence[Array], expected: Array, covariates: Array, clusters: Array, counts: Array
+) -> Array:
+    """For each setting A′ of the treatment, return the α for which E[α f(A, Z)] = E[f(A′, Z)] for each f in a basis b:
 
-        α = bᵀ E[bbᵀ]⁻¹ E[b(A⁺, Z) − b(A⁻, Z)].
+        α = bᵀ E[bbᵀ]⁻¹ E[b(A′, Z)].
 
-    `expected` is E[t(A) | Z]. For a normal treatment, α is the residual e = t(A) − E[t(A) | Z] over its variance, as in
-    a partially linear model. So the basis includes e. For other distributions of the treatment it also includes cosines
-    of A, e times the first few of those, and cosines of e.
+    The means weigh the rows by their `counts`, and `expected` is E[t(A) | Z]. For a normal treatment, α⁺ − α⁻ is the
+    residual e = t(A) − E[t(A) | Z] over its variance, as in a partially linear model. So the basis includes e. For
+    other distributions of the treatment it also includes cosines of A, e times the first few, and cosines of e.
+    It has the covariates too if there are enough rows, so that no straight error in the outcome's model can bias it.
     """
     n = len(np.unique(np.c_[clusters, treatment], axis=0))  # a value that a cluster repeats counts once
     ends, spread = np.quantile(treatment, _RANGE), np.std(score(treatment, treatment) - expected)
@@ -70,5 +77,7 @@ def weights(treatment: Array, higher: Array, lower: Array, expected: Array, clus
         waves = np.cos(of_treatment * (ndtr(own) + np.interp(at, ends, (0, 1))) / 2)
         return np.vstack([waves, residual * waves[:_VARYING], np.cos(of_residual * ndtr(residual))])
 
-    functions, changes = basis(treatment), (basis(higher) - basis(lower)).sum(1)
-    return np.asarray(np.linalg.lstsq(functions @ functions.T, changes, rcond=1e-8)[0] @ functions)
+    lines = standardised(covariates).T[: covariates.shape[1] * (n >= ROWS_PER_LINE * covariates.shape[1])]
+    functions = np.r_[basis(treatment), lines]
+    aims = np.transpose([np.r_[basis(each) @ counts, lines @ counts] for each in settings])
+    return np.asarray(np.linalg.lstsq(functions * counts @ functions.T, aims, rcond=1e-8)[0].T @ functions)

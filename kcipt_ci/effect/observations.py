@@ -1,10 +1,11 @@
 """The rows from which an effect is estimated."""
 
 import math
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci.data.table import Table
@@ -28,6 +29,8 @@ class Observations:
         Columns of a time series that every estimate holds fixed.
     intervened
         For each target of an experiment, the rows in which it was acted on.
+    origin
+        For a table, each row's position in the user's, with its label there as the index.
     """
 
     table: Table
@@ -37,6 +40,7 @@ class Observations:
     timeline: Timeline | None = None
     nuisance: Table | None = None
     intervened: Mapping[Hashable, Array] = field(default_factory=dict)
+    origin: "pd.Series | None" = None
 
     def columns(self, name: Hashable) -> tuple[int, ...]:
         return self.nodes.members[self.nodes.names.index(name)]
@@ -49,30 +53,39 @@ class Observations:
         source = self.timeline.earlier(place[1])
         return np.where(source >= 0, values[:, source], np.nan)
 
-    def usable(self, places: Sequence[Place], untouched: Collection[Hashable] = ()) -> Array:
-        """Return which rows can be used.
+    def has(self, place: Place) -> Array:
+        return np.asarray(~np.isnan(self.values(place)).any(0))
 
-        A row must have a value at all the `places`, be allowed by the mask, and not come from an experiment on a
-        variable in `untouched`.
-        """
-        conditions = [~np.isnan(self.values(place)).any(0) for place in places]
+    def wanted(self, untouched: Collection[Hashable] = (), lag: int = 0) -> Array:
+        """Return the rows that the mask allows, but for experiments on the `untouched` and a run's first `lag`."""
+        conditions = [np.ones(self.table.values.shape[1], bool)]
         conditions += [~self.intervened[name] for name in untouched if name in self.intervened]
-        conditions += [self.timeline.wanted] if self.timeline else []
+        if line := self.timeline:
+            conditions += [line.wanted, line.steps - line.steps[line.run.searchsorted(line.run)] >= lag]
         return np.asarray(np.all(conditions, 0))
 
-    def covariates(self, places: Sequence[Place], rows: Array) -> Array:
-        """Return a matrix with the numbers as they are, and an indicator for each level of a category.
+    def reaches(self, lags: Iterable[int]) -> Array:
+        """Return the rows for which the series has a row, complete or not, at each of the `lags`."""
+        found = [self.timeline.earlier(lag) >= 0 for lag in set(lags)] if self.timeline else []
+        return np.asarray(np.all([self.wanted(), *found], 0))
 
-        The order of its columns depends neither on the variables' names nor on their order in the table.
-        """
-        columns: list[tuple[Array, bool]] = []
-        for name, lag in sorted(places, key=lambda place: (place[1], self.nodes.names.index(place[0]))):
-            kinds = [self.table.categorical[j] for j in self.columns(name)]
-            columns += zip(self.values((name, lag)), kinds, strict=True)
-        if self.nuisance:
-            columns += zip(self.nuisance.values, self.nuisance.categorical, strict=True)
-        parts = [_indicators(values[rows]) if is_category else values[rows, None] for values, is_category in columns]
-        return np.hstack([np.empty((rows.sum(), 0)), *parts])
+    def in_order(self, places: Iterable[Place]) -> list[Place]:
+        """Sort the places in a way that depends neither on the variables' names nor on their order in the table."""
+        return sorted(places, key=lambda place: (place[1], self.nodes.names.index(place[0])))
+
+    def terms(self, place: Place, rows: Array) -> pd.DataFrame:
+        """Return the numbers as they are, and an indicator for each level of a category but the commonest."""
+        parts = []
+        for j, values in zip(self.columns(place[0]), self.values(place)[:, rows], strict=True):
+            name = f"{self.table.names[j]}" + f" (lag {place[1]})" * bool(self.timeline)
+            parts += _terms(name, values, self.levels[j] if self.table.categorical[j] else None)
+        return pd.DataFrame(np.reshape([each for _, each in parts], (-1, rows.sum())).T, columns=[n for n, _ in parts])
+
+    def held(self, rows: Array) -> Array:
+        """Return the terms of the `nuisance`."""
+        columns = zip(self.nuisance.values, self.nuisance.categorical, strict=True) if self.nuisance else ()
+        parts = [each for values, kind in columns for _, each in _terms("", values[rows], {} if kind else None)]
+        return np.reshape(parts, (-1, rows.sum())).T
 
     def units(self, rows: Array) -> Array:
         """Return the number of the independent unit to which each of the `rows` belongs.
@@ -90,6 +103,11 @@ class Observations:
         return any(self.table.categorical[j] and len(self.levels[j]) > MOST_LEVELS + 1 for j in self.columns(name))
 
 
-def _indicators(codes: Array) -> Array:
-    levels, counts = np.unique(codes, return_counts=True)
-    return np.asarray(codes[:, None] == levels[np.argsort(-counts, kind="stable")[1 : 1 + MOST_LEVELS]], float)
+def _terms(name: str, values: Array, levels: Mapping[int, str] | None) -> list[tuple[str, Array]]:
+    if levels is None:
+        return [(name, values)]
+    codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    return [
+        (f"{name} = {levels.get(code)}", (values == code) + 0 * values)
+        for code in codes[np.argsort(-counts, kind="stable")[1 : 1 + MOST_LEVELS]]
+    ]

@@ -3,6 +3,10 @@
 An open edge is one whose direction is not known. Where an open edge of the treatment decides what to adjust for, both
 of its directions are followed, as in IDA (Maathuis, Kalisch and Bühlmann 2009). Once all the treatment's edges are
 directed, its parents are a valid adjustment set, unless a cause is hidden.
+
+A search keeps an edge only on strong evidence, so a graph that it found may lack a confounder's weaker edge. Such a
+graph only says what must not be adjusted for: the set also takes all that is known to come before the treatment, and
+the neighbours of both ends that it cannot cause.
 """
 
 import math
@@ -33,26 +37,44 @@ class Branch(NamedTuple):
 
     Attributes
     ----------
-    assumed
-        The directions that this branch gives to open edges.
     adjusted
         The adjustment set, or None if the outcome causes the treatment in this branch.
+    confounders, spare
+        Those in the set that confound the effect or are causes of the treatment, and those that are in it only because
+        they come before the treatment.
+    assumed
+        The directions that this branch gives to open edges.
     mediators
         The nodes that may lie on a causal path, the outcome included. It is empty if there is no such path.
     may_be_reversed
         Whether the outcome may be a cause of the treatment.
     """
 
-    assumed: tuple[Arc, ...]
     adjusted: tuple[int, ...] | None
+    confounders: set[int]
+    spare: set[int]
+    assumed: tuple[Arc, ...]
     mediators: set[int]
     may_be_reversed: bool
 
 
 class Question:
-    """The effect of node `x` on node `y`. A series is unrolled as far back as the parents of the treatment."""
+    """The effect of node `x` on node `y`. A series is unrolled as far back as the parents of the treatment.
 
-    def __init__(self, model: Model, treatment: Any, outcome: Any, lag: int | None, include: Any, exclude: Any) -> None:
+    `by` is the variable whose levels are subgroups. With `doubting`, arrows that are only likely count as open edges.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        treatment: Any,
+        outcome: Any,
+        lag: int | None = None,
+        include: Any = None,
+        exclude: Any = None,
+        by: Any = None,
+        doubting: bool = False,
+    ) -> None:
         self.model = model
         treatment, outcome = self._find(treatment, "treatment"), self._find(outcome, "outcome")
         self.lag = lag = self._checked_lag(treatment, outcome, lag)
@@ -64,13 +86,21 @@ class Question:
         self._node = {place: node for node, place in enumerate(self.places[:-1])}
         self._unmeasured = {n for place, n in self._node.items() if place[0] in model.unmeasured} | {len(self._node)}
         self.x, self.y = self._node[treatment, lag], self._node[outcome, 0]
+        self.by = None if by is None else self._node[self._find(by, "by"), lag]
+        self._include, self._exclude = self._listed(include, "include", [lag]), self._listed(exclude, "exclude", None)
+        self._include |= set() if self.by is None else {self.by}
+        self.measured = set(self._node.values()) - self._unmeasured - self._exclude
+        if doubting:
+            chosen = {self.places[node][0] for node in self._include | self._exclude}
+            self.model = model = model.opened(None if lag else (treatment, outcome), chosen)
         self._marks = {end: mark for edge in model.edges for end, mark in self._marks_of(edge)}
+        self._earlier = {self._node[name, lag] for name in model.known_before(treatment)}
+        self._earlier.update(range((lag + 1) * len(names), len(self._node)))
         later = [self._node[name, back] for name in model.known_after(treatment) for back in range(lag + 1)]
         arcs = self._rule().arcs
         self._later = set(later).union(range(lag * len(names)), *(nx.descendants(arcs, node) for node in later))
         self._later -= self._unmeasured
-        self._include, self._exclude = self._listed(include, "include", [lag]), self._listed(exclude, "exclude", None)
-        self._check_choices()
+        self._check_choices(nx.descendants(arcs, self.x))
         self._marked = {self._node[name, 0] for name in model.adjusted} - self._exclude - {self.x, self.y}
         self._include |= self._marked
 
@@ -81,13 +111,14 @@ class Question:
     def describe(self, arc: Arc, link: str = " → ") -> str:
         return link.join(repr(self.label(node)) for node in arc)
 
-    def minimal_set(self) -> Branch:
+    def one_set(self) -> Branch:
         """Return a set that is valid whichever way the open edges run, or raise `NoAdjustmentError`."""
         return self._branch((), None)
 
     def branches(self, optional: Collection[Hashable] = ()) -> list[Branch]:
         """Return the most precise set for each way that the open edges may run, the likeliest first.
 
+        A way in which the outcome causes the treatment comes last, since the question is about the other direction.
         An `optional` variable is adjusted for only if validity needs it, and not for precision. If any of the ways has
         no valid set, raise `NoAdjustmentError`.
         """
@@ -98,34 +129,43 @@ class Question:
                 f"the open edges of {self.label(self.x)!r} allow over {_MOST_BRANCHES} adjustments. Pass the order "
                 "that you know as tiers="
             )
-        return sorted(found, key=lambda branch: (-self._chance(branch), not branch.mediators))
+        return sorted(found, key=lambda each: (each.adjusted is None, -self._chance(each), not each.mediators))
 
     def doubts(self, branch: Branch) -> list[Edge]:
         """Return the doubtful edges that a branch relies on: its set might be invalid if one had no known direction."""
-        near, found = {self.x, self.y, *branch.mediators, *(branch.adjusted or ())}, []
+        adjusted = branch.adjusted or ()
+        near, found = {self.x, self.y, *branch.mediators, *adjusted}, []
         for edge in self.model.doubts:
             ends = [end for end, _ in self._marks_of(edge) if near.intersection(end)]
-            if branch.adjusted is None:
-                rests = (self.x, self.y) in ends
-            else:
-                rests = bool(ends) and not self._rule(branch.assumed, ends).is_valid(self.x, self.y, branch.adjusted)
-            found += [edge] * rests
+            found += [edge] * (bool(ends) and not self._rule(branch.assumed, ends).is_valid(self.x, self.y, adjusted))
         return found
 
+    def instruments(self) -> dict[int, list[int]]:
+        """Return the instruments that the graph shows, each with what must be held fixed for it to be one."""
+        return self._rule().instruments(self.x, self.y)
+
     def _branches(self, assumed: tuple[Arc, ...], optional: set[int]) -> Iterator[Branch]:
+        rule = self._rule(assumed)
+        undirected = [] if self.model.is_pag else rule.open_neighbours(self.x)
         try:
-            yield self._branch(assumed, optional)
+            branch = self._branch(assumed, optional)
+            # In a found graph, any cause of the treatment may be a confounder, so every open edge of it matters.
+            undirected = [node for node in undirected if self.model.found is not None and node not in self._exclude]
+            if not undirected:
+                yield branch
+                return
         except ReversedError:
-            yield Branch(assumed, None, set(), True)
+            yield Branch(None, set(), set(), assumed, set(), bool(assumed))
+            return
         except NoAdjustmentError as error:
-            rule = self._rule(assumed)
-            if self.model.is_pag or not (undirected := rule.open_neighbours(self.x)):
+            if not undirected:
                 condition = f"if {' and '.join(map(self.describe, assumed))}, then " if assumed else ""
                 raise NoAdjustmentError(f"{condition}{error}") from None
-            other = error.neighbour if isinstance(error, OpenEdgeError) else undirected[0]
-            arcs = [arc for arc in ((self.x, other), (other, self.x)) if not nx.has_path(rule.arcs, *arc[::-1])]
-            for arc in [arc for arc in arcs if not self._makes_collider(arc, assumed)] or arcs:
-                yield from self._branches((*assumed, arc), optional)
+            undirected = [error.neighbour] if isinstance(error, OpenEdgeError) else undirected
+        ways = (self.x, undirected[0]), (undirected[0], self.x)
+        arcs = [arc for arc in ways if not nx.has_path(rule.arcs, *arc[::-1])]
+        for arc in [arc for arc in arcs if not self._makes_collider(arc, assumed)] or arcs:
+            yield from self._branches((*assumed, arc), optional)
 
     def _makes_collider(self, arc: Arc, assumed: tuple[Arc, ...]) -> bool:
         """Return whether `arc` and an arc in `assumed` make a collider at the treatment that the graph rules out.
@@ -145,11 +185,36 @@ class Question:
             )
         rule, (x, y) = self._rule(assumed), (self.x, self.y)
         try:
-            found = rule.find(x, y, self._include, self._exclude | self._later, optional)
+            confounders = set(rule.find(x, y, self._include, self._exclude | self._later))
+            found = (
+                confounders
+                if optional is None
+                else set(rule.find(x, y, self._include, self._exclude | self._later, optional))
+            )
         except NoAdjustmentError as error:
             raise self._explained(assumed, error) from None
-        found.sort(key=lambda node: (self.places[node][1], self.model.names.index(self.places[node][0])))
-        return Branch(assumed, tuple(found), rule.mediators(x, y), x in rule.may_cause(y))
+        spare: set[int] = set()
+        if self.model.found is not None:
+            causes = set(rule.arcs.pred[x])
+            near, spare = self._suspects(rule)
+            wanted = (near | spare) - ((optional or set()) - causes) - found - self._exclude - self._later
+            found, spare = rule.widened(x, y, found, wanted), spare - near - found
+            confounders |= causes
+        adjusted = sorted(found, key=lambda node: (self.places[node][1], self.model.names.index(self.places[node][0])))
+        may_be_reversed = x in rule.may_cause(y) and y not in self._later
+        return Branch(
+            tuple(adjusted), confounders & found, spare & found, assumed, rule.mediators(x, y), may_be_reversed
+        )
+
+    def _suspects(self, rule: Adjustment) -> tuple[set[int], set[int]]:
+        """Return the neighbours of both ends that the treatment cannot cause, and all that is known to precede it."""
+        x, y, treatment = self.x, self.y, self.places[self.x][0]
+        # The graph may lack the path from x to y, so what y may cause is not safe either.
+        after = (rule.may_cause(x) | rule.may_cause(y)) - self._earlier - nx.ancestors(rule.arcs, x) | {x, y}
+        exogenous = {node for (name, _), node in self._node.items() if name in self.model.exogenous}
+        instruments = {self._node[a, 0] for a, b in self.model.instruments if b == treatment}
+        barred = after | instruments | self._unmeasured
+        return {b for a, b in self._marks if a in (x, y)} - barred, (self._earlier | exogenous) - barred
 
     def _explained(self, assumed: tuple[Arc, ...], error: NoAdjustmentError) -> NoAdjustmentError:
         """Return an error that names the barred nodes that would give a valid set, or `error` if there are none."""
@@ -184,7 +249,8 @@ class Question:
         graph = MarkedGraph.from_marks(nodes, self._marks | directed | dict.fromkeys(opened, CIRCLE), model.is_pag)
         exogenous = {node for (name, _), node in self._node.items() if name in model.exogenous}
         unmeasured = set() if measured and not model.is_pag else self._unmeasured
-        return Adjustment(graph, self._passes, model.is_complete and not (assumed or model.lags), unmeasured, exogenous)
+        is_complete = model.is_complete and not (assumed or model.lags)
+        return Adjustment(graph, self._passes, is_complete, unmeasured, exogenous, {self.x: self._earlier})
 
     def _passes(self, a: int, b: int, c: int) -> bool:
         return not self.model.lags and self.model.passes(self.label(a), self.label(b), self.label(c))
@@ -250,12 +316,17 @@ class Question:
         is_pair = isinstance(item, tuple) and len(item) == 2 and isinstance(item[1], Integral)
         return bool(self.model.lags) and is_pair and item[0] in self.model.names
 
-    def _check_choices(self) -> None:
+    def _check_choices(self, effects: set[int]) -> None:
         refused = {
             "is the treatment or the outcome": {self.x, self.y},
             "is excluded too": self._exclude,
             "comes after the treatment, by knowledge or in time, so it may be an effect of it": self._later,
+            "is an effect of the treatment, by the graph": effects & {self.by},
         }
         for reason, nodes in refused.items():
+            if self.by is not None and self.by in nodes:
+                raise ValueError(
+                    f"by: {self.label(self.by)!r} {reason}. Name a variable that is set before the treatment."
+                )
             if wrong := self._include & nodes:
                 raise ValueError(f"include: {self.label(min(wrong))!r} {reason}. Take it out of include.")

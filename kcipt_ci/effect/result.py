@@ -4,10 +4,14 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from kcipt_ci._utils.findings import Finding
 from kcipt_ci._utils.validation import listing
+from kcipt_ci.effect import picture
+from kcipt_ci.effect.diagnostics import Curve, Overlap
+from kcipt_ci.effect.estimand import text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,14 +22,21 @@ class Effect:
     ----------
     estimate, low, high : float or Series
         The estimate under the likeliest adjustment, and a 95% interval that covers those of every adjustment. They are
-        NaN if no adjustment is valid. For a treatment of three or more levels, each is a Series by level.
+        NaN if the graph or the data cannot give them. Each is a Series by level for a treatment of three or more
+        levels, for a list of doses, and with `by`. With both kinds of level, the subgroup is the first of two.
+    robustness : float or Series
+        The share of the remaining variance of both the treatment and the outcome that a hidden confounder must explain
+        to bring `estimate` to no effect.
+    difference_pvalue : float or None
+        With `by`, the p-value of the test that the effect is the same in every subgroup. Under several adjustments it
+        is the largest.
     table : DataFrame
-        A row for each adjustment that the graph allows, and for each level if there are several, the likeliest first:
-        `adjusted_for`, the arrows that it is `assuming` of open edges, `estimate`, `low`, `high` and `n_samples`. Where
-        the outcome causes the treatment, the effect is 0 and `adjusted_for` is None.
+        A row for each adjustment that the graph allows, and for each `group` and `level` if there are several, the
+        likeliest first: `adjusted_for`, the arrows that it is `assuming` of open edges, `estimate`, `low`, `high` and
+        `n_samples`. Where the outcome causes the treatment, there is no effect and `adjusted_for` is None.
     open_edges : list of tuples
-        The undirected edges whose directions decide which row of `table` applies. The first is the one whose direction
-        would narrow the interval most.
+        The edges, open or only likely in their direction, that decide which row of `table` applies. The first is the
+        one whose direction would narrow the interval most.
     notes : list of str
         Every warning that the estimate gave.
 
@@ -44,44 +55,92 @@ class Effect:
     estimate: Any
     low: Any
     high: Any
+    robustness: Any
+    difference_pvalue: float | None
     table: pd.DataFrame
     open_edges: list[tuple[Hashable, Hashable]]
     notes: list[Finding]
     title: str
+    # Under the likeliest adjustment: the covariates that the rows could not bear, and the share of incomplete rows.
+    left_out: int = 0
+    incomplete: float = 0.0
+    overlaps: tuple[Overlap, ...] = ()
+    curves: tuple[Curve, ...] = ()
 
     def __repr__(self) -> str:
         count = [f"{len(self.notes)} warning{'s' * (len(self.notes) > 1)}"] * bool(self.notes)
         return "\n".join([f"{self.title}: {size(self)}", *(f"  {line}" for line in details(self)), *count])
 
+    def plot(self) -> Any:
+        """Draw the overlap and the balance of each two levels, or the mean outcome by dose, in a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The first of the figure, which is its `figure`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kcipt_ci import check
+        >>> age, u, v = np.random.default_rng(0).normal(size=(3, 500))
+        >>> table = {"age": age, "drug": age + 2 * u > 0, "pulse": age + v, "noise": np.roll(v, 1)}
+        >>> checked = check(table, [("age", "drug"), ("age", "pulse"), ("drug", "pulse")])
+        >>> [ax.get_title() for ax in checked.effect("drug", "pulse").plot().figure.axes]
+        ['Overlap', 'Balance']
+        """
+        from matplotlib import pyplot  # slow to load
+
+        return picture.draw(self.overlaps, self.curves, pyplot.figure)
+
 
 def size(effect: Effect) -> str:
     """Return the estimate and its interval in words."""
-    if effect.table.empty:
+    if np.isnan(effect.low).all():
         return "no estimate"
+    if effect.table["adjusted_for"].isna().all():
+        return "none"
     if not isinstance(effect.estimate, pd.Series):
         return _with_interval(effect.estimate, effect.low, effect.high)
     each = zip(effect.estimate.index, effect.estimate, effect.low, effect.high, strict=True)
-    return "; ".join(f"{level} {_with_interval(*numbers)}" for level, *numbers in each)
+    return "; ".join(f"{text(level)}: {_with_interval(*numbers)}" for level, *numbers in each)
 
 
 def details(effect: Effect) -> list[str]:
-    """Return a line for each adjustment."""
+    """Return a line for each adjustment, and for each further thing that a paper should state."""
     lines = []
     for row in effect.table.to_dict("records"):
         arrows = " and ".join(f"{a} --> {b}" for a, b in row["assuming"])
-        start = f"{row['level']}: " if "level" in row else ""
-        start += f"if {arrows}: " if arrows else ""
+        label = tuple(row[key] for key in ("group", "level")[: 2 if effect.open_edges else 1] if key in row)
+        start = f"{text(label)}: " * bool(label) + f"if {arrows}: " * bool(arrows and effect.open_edges)
         if (adjusted := row["adjusted_for"]) is None:
-            lines.append(f"{start}0, since the outcome causes the treatment")
+            lines.append(f"{start}no effect, since the outcome causes the treatment")
             continue
         how = f"adjusted for {listing(adjusted, len(adjusted), False)}" if adjusted else "unadjusted"
-        text = f"{how}, on {row['n_samples']:,} rows"
-        numbers = _with_interval(row["estimate"], row["low"], row["high"])
-        lines.append(f"{start}{numbers}, {text}" if effect.open_edges else text)
+        numbers = f"{_with_interval(row['estimate'], row['low'], row['high'])}, " * bool(effect.open_edges)
+        lines.append(f"{start}{numbers}{how}, on {row['n_samples']:,} rows")
+    if effect.left_out:
+        lines.append(f"{effect.left_out:,} more covariates were left out, as uninformative or too many for the rows")
+    if effect.incomplete:
+        lines.append(
+            f"{_percent(effect.incomplete)} of the rows are incomplete, and allowed for by weights or imputation"
+        )
+    if effect.difference_pvalue is not None and not np.isnan(effect.difference_pvalue):
+        lines.append(f"test that the effect is the same in every subgroup: p = {effect.difference_pvalue:.2g}")
+    if not np.isnan(effect.robustness).all():
+        shares = ", ".join(map(_percent, np.atleast_1d(effect.robustness)))
+        lines.append(f"to explain it away, a hidden confounder must explain {shares} of both ends' remaining variance")
     return list(dict.fromkeys(lines))
+
+
+def _percent(share: float) -> str:
+    return "–" if np.isnan(share) else "under 1%" if share < 0.01 else f"{share:.0%}"
 
 
 def _with_interval(estimate: float, low: float, high: float) -> str:
     """Round each number at the second significant digit of the interval's width, but keep at least its whole part."""
-    places = max(1 - int(f"{high - low:e}".partition("e")[2]), 0)
+    if np.isnan(low):
+        return "no estimate"
+    width = min(high - low, 1 if np.isinf(high) else np.inf)
+    places = max(1 - int(f"{width:e}".partition("e")[2]), 0) if width > 0 else 0
     return "{} (95% interval {} to {})".format(*(f"{number:z,.{places}f}" for number in (estimate, low, high)))

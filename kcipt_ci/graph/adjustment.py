@@ -14,7 +14,7 @@ The valid set with the least variance is that of the parents of y and of its med
 Perković and Maathuis 2022).
 """
 
-from collections.abc import Collection, Iterable, Set
+from collections.abc import Collection, Iterable, Mapping, Set
 
 import networkx as nx
 
@@ -43,6 +43,7 @@ class Adjustment:
 
     A graph is `complete` if it has every mark that the orientation rules derive from its colliders. No adjustment set
     holds an `unmeasured` node. An arrow out of an `exogenous` node is taken as visible, that is, as unconfounded.
+    `earlier` gives, for some nodes, those that they are known not to cause.
     """
 
     def __init__(
@@ -52,7 +53,9 @@ class Adjustment:
         complete: bool = True,
         unmeasured: Set[int] = frozenset(),
         exogenous: Set[int] = frozenset(),
+        earlier: Mapping[int, Set[int]] | None = None,
     ) -> None:
+        self._earlier = earlier or {}
         self._graph, self._passes, self._unmeasured, self._exogenous = graph, passes, unmeasured, exogenous
         self.arcs = nx.DiGraph(end for end in graph.ends() if self._is_arc(*end))
         self.arcs.add_nodes_from(graph.around)
@@ -106,6 +109,24 @@ class Adjustment:
         cause = "through a hidden cause" if self._graph.hidden_causes else "that is not causal"
         raise NoAdjustmentError(f"a path {cause} stays open, whatever is adjusted for")
 
+    def widened(self, x: int, y: int, valid: set[int], wanted: set[int]) -> set[int]:
+        """Return the `valid` set with all of the `wanted` nodes, or else with each in turn that keeps it valid."""
+        if self.is_valid(x, y, valid | wanted):
+            return valid | wanted
+        for node in sorted(wanted):
+            valid = valid | {node} if self.is_valid(x, y, valid | {node}) else valid
+        return valid
+
+    def instruments(self, x: int, y: int) -> dict[int, list[int]]:
+        """Return the parents of x that reach y only through it, each with a set that blocks its other paths."""
+        found, allowed = {}, set(self._around) - self.may_cause(x) - self._unmeasured - {y}
+        for z in sorted(allowed.intersection(self.arcs.pred[x])):
+            if self._cuts(given := self._reach([y, z], {x}, False) & allowed - {z}, z, y, [x], {x}):
+                for node in sorted(given):
+                    given -= {node} if self._cuts(given - {node}, z, y, [x], {x}) else set()
+                found[z] = sorted(given)
+        return found
+
     def is_valid(self, x: int, y: int, given: Collection[int]) -> bool:
         try:
             first, forbidden = self._causal_paths(x, y)
@@ -115,7 +136,10 @@ class Adjustment:
 
     def may_cause(self, x: int) -> set[int]:
         """Return x and its possible descendants."""
-        return self._reach([x], nx.ancestors(self.arcs, x), True)
+        return self._reach([x], self._before(x), True)
+
+    def _before(self, x: int) -> set[int]:
+        return {*nx.ancestors(self.arcs, x), *self._earlier.get(x, ())}
 
     def mediators(self, x: int, y: int) -> set[int]:
         """Return the nodes that may lie on a causal path from x to y. They hold y, unless there is no such path."""
@@ -139,7 +163,7 @@ class Adjustment:
 
     def _causal_paths(self, x: int, y: int) -> tuple[list[int], set[int]]:
         """Check condition 1. Return the second nodes of the paths that may be causal, and the nodes that 2 forbids."""
-        name, before = self._graph.nodes.name, nx.ancestors(self.arcs, x) | {x}
+        name, before = self._graph.nodes.name, self._before(x) | {x}
         reach = {c: self._reach([c], before, True) for c in self._around[x] - before if not self._has_head(x, c)}
         first = sorted(c for c in reach if y in reach[c])
         for c in sorted(first, key=lambda c: c != y):
@@ -211,8 +235,10 @@ class Adjustment:
 
     def _blocks(self, given: set[int], x: int, y: int, first: list[int]) -> bool:
         """Check condition 3: that the set blocks every walk from x to y that does not start through `first`."""
-        if self._holds_parents(given, x):
-            return True
+        return self._holds_parents(given, x) or self._cuts(given, x, y, first, set())
+
+    def _cuts(self, given: set[int], x: int, y: int, first: list[int], avoid: set[int]) -> bool:
+        """Return whether the set blocks every such walk that has no node in `avoid`."""
         opening = self._reach(given, set(), False)
         frontier = [(x, b) for b in self._around[x].difference(first)]
         seen = set(frontier)
@@ -220,7 +246,7 @@ class Adjustment:
             a, b = frontier.pop()
             if b == y:
                 return False
-            for c in self._around[b] - {a, x}:
+            for c in self._around[b] - {a, x} - avoid:
                 if not self._is_open(a, b, c):
                     goes_on = b in opening if self._collides(a, b, c) else b not in given
                 elif self._is_undecided(a, b, c) or (c in self._around[a] and b in self._unsure):

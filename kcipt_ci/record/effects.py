@@ -9,9 +9,13 @@ import pandas as pd
 from kcipt_ci._utils.findings import Finding
 from kcipt_ci._utils.hashing import digest
 from kcipt_ci.effect import result
+from kcipt_ci.effect.diagnostics import Curve, Overlap
+from kcipt_ci.effect.estimand import text
 from kcipt_ci.effect.question import Question
 from kcipt_ci.graph import edges as edge_table
 from kcipt_ci.record.reading import Names
+
+Figures = tuple[float | None, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,11 +29,13 @@ class KeptEffect:
     graph_hash, table_hash
         The graph and the table that it was estimated on.
     levels
-        The treatment's levels, if several are compared with the reference.
-    estimate, low, high
-        One number for each level, or just one. They are empty if there is no estimate.
+        The labels of the estimates, if there are several: of the subgroup, and of the treatment's level or dose.
+    estimate, low, high, robustness
+        One number for each level, or just one. None stands for no estimate, and they are empty if there is none at all.
     adjusted_for
         The adjustment set behind `estimate`.
+    overlaps, curves
+        What its picture shows.
     """
 
     title: str
@@ -42,20 +48,24 @@ class KeptEffect:
     outcome: Hashable | None = None
     lag: int | None = None
     levels: tuple[str, ...] = ()
-    estimate: tuple[float, ...] = ()
-    low: tuple[float, ...] = ()
-    high: tuple[float, ...] = ()
+    estimate: Figures = ()
+    low: Figures = ()
+    high: Figures = ()
+    robustness: Figures = ()
+    difference_pvalue: float | None = None
     adjusted_for: Names | None = None
+    overlaps: tuple[Overlap, ...] = ()
+    curves: tuple[Curve, ...] = ()
 
 
 def kept_effect(
     question: Question, effect: result.Effect, edges: pd.DataFrame, table_hash: str | None, searched: str | None
 ) -> KeptEffect:
     """`table_hash` is that of the effect's table, and `searched` that of the search's."""
-    is_other, has_estimate = searched not in (None, table_hash), not effect.table.empty
+    is_other, has_estimate = searched not in (None, table_hash), not np.isnan(effect.low).all()
 
-    def numbers(figure: float | pd.Series) -> tuple[float, ...]:
-        return tuple(np.atleast_1d(figure).tolist()) if has_estimate else ()
+    def numbers(figure: float | pd.Series) -> Figures:
+        return tuple(None if np.isnan(each) else each for each in np.atleast_1d(figure).tolist() if has_estimate)
 
     return KeptEffect(
         title=effect.title,
@@ -67,11 +77,15 @@ def kept_effect(
         treatment=question.places[question.x][0],
         outcome=question.places[question.y][0],
         lag=question.lag,
-        levels=tuple(effect.estimate.index) if isinstance(effect.estimate, pd.Series) else (),
+        levels=tuple(map(text, effect.estimate.index)) if isinstance(effect.estimate, pd.Series) else (),
         estimate=numbers(effect.estimate),
         low=numbers(effect.low),
         high=numbers(effect.high),
+        robustness=numbers(effect.robustness),
+        difference_pvalue=None if pd.isna(effect.difference_pvalue) else effect.difference_pvalue,
         adjusted_for=effect.table["adjusted_for"].iloc[0] if has_estimate else None,
+        overlaps=effect.overlaps,
+        curves=effect.curves,
     )
 
 

@@ -9,13 +9,16 @@ import pandas as pd
 
 from kcipt_ci.effect.model import Model
 from kcipt_ci.graph import edges as edge_table
+from kcipt_ci.graph.edges import direction
 from kcipt_ci.graph.labels import probability
 from kcipt_ci.record import doubts
+from kcipt_ci.record.reading import Reading
 from kcipt_ci.record.record import Record
 from kcipt_ci.search.log import shows_independence
 from kcipt_ci.search.orient.colliders import majority
 
 _SURE = 0.9  # the probability below which an arrow is doubtful
+_UNRATED = 0.6  # about the share of PC's arrows, which state no probability, that are right on measured tables
 
 
 def build(record: Record) -> Model:
@@ -28,6 +31,19 @@ def build(record: Record) -> Model:
     for (source, target, _, lag), row in rows.items():
         if not lag and pd.notna(chance := row.get(edge_table.PROBABILITY)):
             chances |= {(source, target): chance, (target, source): edge_table.reverse_probability(row)}
+    # An edge that the user has directed has no basis. Nor has any in the first files, which hold no evidence.
+    found = [
+        edge
+        for edge, row in rows.items()
+        if not (edge[3] or direction(row).is_open or row["basis"] in ("knowledge", "time"))
+        and (row["basis"] or record.provenance is None)
+    ]
+    likely = [edge for edge in found if _doubt(rows[edge])]
+    for edge in found:
+        if edge[:2] not in chances and not record.search.gives_pag and rows[edge]["basis"] != "intervention":
+            cause, effect = edge[:2][:: direction(rows[edge]).way]
+            chances |= {(cause, effect): _UNRATED, (effect, cause): 1 - _UNRATED}
+            likely.append(edge)
     return Model(
         record.names,
         list(rows),
@@ -39,8 +55,18 @@ def build(record: Record) -> Model:
         order=order,
         exogenous=known.exogenous,
         chances=chances,
+        likely=likely,
+        found=found,
+        instruments=_instruments(record.reading),
         doubts={edge: doubt for edge, row in rows.items() if (doubt := _doubt(row))},
     )
+
+
+def _instruments(reading: Reading) -> list[tuple[Hashable, Hashable]]:
+    """Pair the context with each target of an experiment, unless two of its levels may be batches that differ."""
+    acted = [targets for _, targets in reading.interventions or () if targets]
+    levels = sum(len(column.levels) for column in reading.columns if column.name == reading.context)
+    return [(reading.context, target) for targets in acted for target in targets] * (levels <= len(acted) + 1)
 
 
 def _passes(tests: pd.DataFrame, alpha: float) -> Callable[[Hashable, Hashable, Hashable], bool]:
@@ -58,7 +84,7 @@ def _doubt(row: Mapping[Any, Any]) -> str:
     An arrow whose basis is knowledge or time gets none: if the direction is known, a false edge does not make an
     adjustment set invalid.
     """
-    (way, chance, is_open), warned = edge_table.direction(row), str(row.get("doubt") or "")
+    (way, chance, is_open), warned = direction(row), str(row.get("doubt") or "")
     if is_open:
         return warned
     if row["basis"] in ("knowledge", "time"):

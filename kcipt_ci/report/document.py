@@ -62,7 +62,8 @@ def _finding(finding: Finding) -> dict[str, Any]:
 
 
 def _effect(effect: KeptEffect) -> dict[str, Any]:
-    return {**typed_names.encode(vars(effect)), **_notes(effect.notes)}
+    pictures = {key: tuple(map(vars, getattr(effect, key))) for key in ("overlaps", "curves")}
+    return {**typed_names.encode(vars(effect) | pictures), **_notes(effect.notes)}
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:

@@ -15,6 +15,7 @@ import pandas as pd
 
 from kcipt_ci._utils.findings import Finding, warn
 from kcipt_ci._utils.validation import listing
+from kcipt_ci.effect.diagnostics import Curve, Overlap
 from kcipt_ci.graph import edges
 from kcipt_ci.graph.knowledge import Background
 from kcipt_ci.record.effects import KeptEffect, graph_hash
@@ -88,7 +89,7 @@ def _record(document: dict[str, Any]) -> Record:
         target=decode(about.get("target")),
         corrections=tuple(map(_finding, document.get("corrections", ()))),
         notes=_notes(document),
-        effects=tuple(_built(KeptEffect, each, notes=_notes(each)) for each in effects),
+        effects=tuple(map(_effect, effects)),
         provenance=about.get("provenance"),
         **(_settings(document) if "reading" in document else migration.from_provenance(about, names)),
         **tables,
@@ -112,6 +113,12 @@ def _settings(document: Mapping[str, Any]) -> dict[str, Any]:
 def _built(kind: Any, saved: Mapping[str, Any], **parts: Any) -> Any:
     """Return a dataclass from the keys that it knows, and from the `parts` that have been built already."""
     return kind(**{field.name: decode(saved[field.name]) for field in fields(kind) if field.name in saved} | parts)
+
+
+def _effect(saved: Mapping[str, Any]) -> Any:
+    kinds = {"overlaps": Overlap, "curves": Curve}
+    pictures = {key: tuple(_built(kind, each) for each in saved.get(key, ())) for key, kind in kinds.items()}
+    return _built(KeptEffect, saved, notes=_notes(saved), **pictures)
 
 
 def _notes(owner: Mapping[str, Any]) -> tuple[Finding, ...]:

@@ -18,7 +18,7 @@ from kcipt_ci.record.evidence import DOUBT, LEVELS, PARTNERS, partner_texts
 from kcipt_ci.record.plain import plain
 from kcipt_ci.record.reading import Data, Layout
 from kcipt_ci.record.record import Record
-from kcipt_ci.report import layout, scatter, summary
+from kcipt_ci.report import layout, plot, scatter, summary
 
 _ABOUT_COLUMNS = {
     (*LEVELS,): " At a category of two levels, the sign refers to the level that is listed.",
@@ -57,7 +57,9 @@ def _text(value: object) -> str:
 def _effect(effect: KeptEffect) -> str:
     details, notes = ("".join(f"<li>{_text(line)}</li>" for line in lines) for lines in (effect.details, effect.notes))
     heading = f"<h3>{_text(effect.title)}: {_text(effect.size)}</h3>"
-    return f'<section class="effect">{heading}<ul>{details}</ul><ul class="warnings">{notes}</ul></section>'
+    svg = plot.render_effect(effect.overlaps, effect.curves, "svg") if effect.overlaps or effect.curves else b""
+    picture = "".join(svg.decode().partition("<svg")[1:])
+    return f'<section class="effect">{heading}<ul>{details}</ul><ul class="warnings">{notes}</ul>{picture}</section>'
 
 
 def _columns(edges: pd.DataFrame, lagged: bool) -> list[str]:

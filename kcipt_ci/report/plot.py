@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import matplotlib
@@ -12,6 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, FancyBboxPatch, Polygon
 
+from kcipt_ci.effect import picture
+from kcipt_ci.effect.diagnostics import Curve, Overlap
 from kcipt_ci.graph.marks import ARROW, CIRCLE, marks_of
 from kcipt_ci.record.record import Record
 from kcipt_ci.report import layout, style
@@ -32,8 +34,16 @@ _NO_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
 def render(record: Record, unrolled: bool, kind: str) -> bytes:
-    """Return the picture as "png", "svg" or "pdf". In the last two, names stay text that can be searched and edited."""
-    figure, file = draw(record, unrolled, None, Figure).figure, io.BytesIO()
+    return _saved(draw(record, unrolled, None, Figure).figure, kind)
+
+
+def render_effect(overlaps: Sequence[Overlap], curves: Sequence[Curve], kind: str) -> bytes:
+    return _saved(picture.draw(overlaps, curves, Figure).figure, kind)
+
+
+def _saved(figure: Any, kind: str) -> bytes:
+    """Return a picture as "png", "svg" or "pdf". In the last two, names stay text that can be searched and edited."""
+    file = io.BytesIO()
     dpi = min(_DPI, np.sqrt(_MOST_PIXELS / figure.get_size_inches().prod()))
     with matplotlib.rc_context(_SAVING), warnings.catch_warnings():
         if kind == "svg":
