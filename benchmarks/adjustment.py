@@ -116,7 +116,7 @@ def branch_faults(kind, seed):
     """Return the pairs of an effect and a DAG, those in which the DAG has no valid row, and the effects refused."""
     (found, dags), counts = result_and_dags(kind, seed), np.zeros(3, int)
     for x, y in permutations(list(found.graph), 2) if dags else ():
-        question = Question(found._model("effect"), x, y, None, None, None)
+        question = Question(found._model("effect"), x, y)
         try:
             branches = question.branches()
         except NoAdjustmentError:

@@ -8,9 +8,25 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import worlds
+from kcipt_ci.effect import estimator, interval
 from kcipt_ci.effect.nudge import nudged
 
 POPULATION = 20_000  # rows behind a true effect
+
+
+def sample(treatment, outcome, covariates, clusters=None):
+    """Return complete rows of equal weight, as the estimator takes them."""
+    ones = np.ones(len(outcome))
+    clusters = np.arange(len(outcome)) if clusters is None else clusters
+    return estimator.Sample(treatment, outcome, covariates, clusters, ones, ones, 0 * ones)
+
+
+def slope(*columns):
+    """Return our estimate of the effect of one unit more, given the arguments of `sample` and no graph."""
+    rows = sample(*columns)
+    return interval.estimate(
+        [(rows, *estimator.compare_doses(rows, [None], "all", 0))], "difference", len(rows.outcome)
+    )
 
 
 class World:

@@ -8,10 +8,9 @@ import numpy as np
 import statsmodels.api as sm
 
 from benchmarks import worlds
-from benchmarks.effect_worlds import World
+from benchmarks.effect_worlds import World, slope
 from benchmarks.trials import command_line, print_table, trials
 from kcipt_ci import discover
-from kcipt_ci.effect import estimator
 
 GRAPHS = 4  # of each world
 KINDS = {"Direct cause": 2, "Indirect cause": 2, "Effect": 1, "Neither": 1}  # what the treatment is to the outcome
@@ -30,9 +29,9 @@ def pairs(world, rng):
 def with_true_set(world, treatment, outcome):
     if nx.has_path(world.dag, outcome, treatment):
         return 0.0, 0.0
-    table = world.table
-    columns = (table[each].to_numpy() for each in (treatment, outcome, world.optimal_set(treatment, outcome)))
-    return estimator.estimate_slope(estimator.Sample(*columns, np.arange(len(table))), 0)[1:3]
+    return slope(
+        *(world.table[each].to_numpy() for each in (treatment, outcome, world.optimal_set(treatment, outcome)))
+    )[1:3]
 
 
 def by_regression(table, treatment, outcome):

@@ -150,15 +150,14 @@ def compare_levels(sample: Sample, pairs: Sequence[tuple[float, float]], among: 
 def _calibrated(alpha: Array, share: Array, sample: Sample) -> Array:
     """Return α (1 + λᵀx), with the λ for which the arm has the population's size and its means of the covariates x.
 
-    No straight error in the outcome's model can then bias the estimate. An arm with too few rows only gets the size.
+    No straight error in the outcome's model can then bias the estimate. λ is shrunk by a ridge of the number of
+    covariates over the arm's effective number of rows, so that a small arm is not balanced at any price.
     """
     weights, terms = sample.weights, standardised(sample.covariates)
     alpha = alpha * (weights @ share) / (weights @ alpha)
     counts = weights * alpha / (weights @ alpha)
-    if (rows := 1 / (counts @ counts)) < nudge.ROWS_PER_LINE * terms.shape[1]:
-        return alpha
     terms = terms - counts @ terms
-    spread = terms.T * counts @ terms + np.eye(terms.shape[1]) / rows  # as if one more row varied in every term
+    spread = terms.T * counts @ terms + np.eye(terms.shape[1]) * terms.shape[1] * (counts @ counts)
     return np.asarray(alpha * (1 + terms @ np.linalg.solve(spread, np.average(terms, 0, weights * share))))
 
 

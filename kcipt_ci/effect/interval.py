@@ -19,6 +19,8 @@ Scale = Literal["difference", "ratio"]
 
 _QUANTILE = 0.975
 _Z = float(ndtri(_QUANTILE))
+# For the rows that an arm has none like, the outcome's model is taken to err by this many residual standard deviations.
+_EXTRAPOLATION = 2
 
 
 class Estimate(NamedTuple):
@@ -105,9 +107,8 @@ def _moments(sample: Sample, comparison: Comparison, units: int) -> _Moments:
     pulls = weights * alphas * sample.recorded
     loads = np.bincount(sample.clusters, (pulls[0] - pulls[1]) ** 2)
     freedom = max(loads.sum() ** 2 / (loads @ loads or 1) - 1, 1)
-    # The rows with none like them in an arm count as one observation of the outcome model's error.
     noise = np.average((outcome - fitted) ** 2, weights=weights * sample.recorded)
-    doubt = noise * (unseen + sample.unreached) ** 2
+    doubt = noise * (_EXTRAPOLATION * (unseen + sample.unreached)) ** 2
     reach = np.sqrt(noise * weights.sum() * (weights @ (alphas[0] - alphas[1]) ** 2))
     return _Moments(arms, sums, step, freedom, np.sum(pulls**2, 1), doubt, reach)
 

@@ -1,8 +1,9 @@
 """Cross-fitted predictions from a blend of scikit-learn's models.
 
-No row is predicted by a model that saw its target. The models are a constant, a line, additive splines, a Gaussian
-kernel and boosted trees. Their weights are the non-negative least squares fit of the target on their cross-fitted
-predictions, which is known as short-stacking. So a straight relation is fitted nearly as well as by a line alone.
+No row is predicted by a model that saw its target. The models are a constant, a line, a line whose slopes vary with
+the treatment, additive splines, a Gaussian kernel and boosted trees. Their weights are the non-negative least squares
+fit of the target on their cross-fitted predictions, which is known as short-stacking. So a straight relation is fitted
+nearly as well as by a line alone.
 """
 
 import warnings
@@ -23,6 +24,7 @@ _MOST_TRAINING_ROWS, _CHUNK = 30_000, 5_000
 _PENALTIES = np.logspace(-3, 3, 13)
 _KNOTS, _LANDMARKS = 8, 120  # larger values let the models fit rougher functions, but take longer
 _BOOSTING = {"max_iter": 50, "learning_rate": 0.16, "max_depth": 3, "early_stopping": False, "random_state": 0}
+_MOST_PRODUCTS = 400  # this bounds the time
 _ROWS_PER_BIN = 16  # the trees see a column in bins of this many rows, and in at most 255 of them
 _KERNEL_SHARPNESS = 0.4  # the Gaussian kernel's γ is this divided by the number of columns
 
@@ -45,7 +47,7 @@ def predict(features: Array, target: Array, folds: Array, weights: Array, others
     centre, scale = (0.0, 1.0) if is_binary else (target[known].mean(), target[known].std() or 1.0)
     target, starts = (target - centre) / scale, [features[:, :0], *others]
     with one_thread(), threadpool_limits(1, "openmp"), warnings.catch_warnings(action="ignore", category=UserWarning):
-        models = _models(features[some_rows(len(features), _MOST_TRAINING_ROWS)], is_binary)
+        models = _models(features[some_rows(len(features), _MOST_TRAINING_ROWS)], is_binary, starts[-1].shape[1])
         fits = np.empty((1 + len(models), len(starts), len(target)))
         for fold in np.unique(folds):
             training, held = np.flatnonzero((folds != fold) & known), np.flatnonzero(folds == fold)
@@ -69,8 +71,11 @@ def _blend(errors: Array) -> Array:
     return np.asarray(weights / weights.sum())
 
 
-def _models(features: Array, is_binary: bool) -> list[tuple[Callable[[Array], Array], Any]]:
-    """Return unfitted models, each after the function that makes its terms. The curved ones have the line's too."""
+def _models(features: Array, is_binary: bool, crossed: int) -> list[tuple[Callable[[Array], Array], Any]]:
+    """Return unfitted models, each after the function that makes its terms. The curved ones have the line's too.
+
+    In one line, the slopes vary with the first `crossed` columns, which are the treatment's.
+    """
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor  # slow to load
     from sklearn.kernel_approximation import Nystroem
     from sklearn.linear_model import LogisticRegression
@@ -85,6 +90,10 @@ def _models(features: Array, is_binary: bool) -> list[tuple[Callable[[Array], Ar
     def ranks(table: Array) -> Array:
         return np.array([np.interp(x, at, np.linspace(0, 1, len(at))) for x, at in zip(table.T, knots, strict=True)]).T
 
+    def products(table: Array) -> Array:
+        terms = line(table)
+        return np.hstack([terms, *(terms[:, [j]] * terms[:, crossed:] / 2 for j in range(crossed))])
+
     line, even = _standardiser(features), _standardiser(ranks(features))
     splines = SplineTransformer(n_knots=_KNOTS).fit(ranks(features)[:, numbers])
     kernel = Nystroem(gamma=_KERNEL_SHARPNESS / columns, n_components=min(_LANDMARKS, rows), random_state=0)
@@ -94,6 +103,8 @@ def _models(features: Array, is_binary: bool) -> list[tuple[Callable[[Array], Ar
         lambda table: np.c_[line(table), splines.transform(ranks(table)[:, numbers])],
         lambda table: np.c_[line(table), kernel.transform(even(ranks(table)))],
     ]
+    if 0 < crossed * (columns - crossed) <= _MOST_PRODUCTS:
+        expansions.append(products)
     boosting = HistGradientBoostingClassifier if is_binary else HistGradientBoostingRegressor
     return [
         *((each, LogisticRegression(max_iter=300) if is_binary else _Ridge()) for each in expansions),

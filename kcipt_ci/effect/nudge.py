@@ -19,7 +19,7 @@ _LONGEST_STEP = 0.5
 # normal, but widens the interval.
 _WAVES, _VARYING, _SHAPES = 12, 3, 4
 _ROWS_PER_WAVE, _ROWS_PER_SHAPE = 60, 200  # the rows needed for each cosine of the treatment, and of the residual
-ROWS_PER_LINE = 3  # the rows needed for each covariate that the weights balance
+_ROWS_PER_LINE = 3  # the rows needed for each covariate that the weights balance
 _RANGE = 0.01, 0.99  # the quantiles between which the cosines follow the treatment's own scale
 
 
@@ -77,7 +77,7 @@ def weights(
         waves = np.cos(of_treatment * (ndtr(own) + np.interp(at, ends, (0, 1))) / 2)
         return np.vstack([waves, residual * waves[:_VARYING], np.cos(of_residual * ndtr(residual))])
 
-    lines = standardised(covariates).T[: covariates.shape[1] * (n >= ROWS_PER_LINE * covariates.shape[1])]
+    lines = standardised(covariates).T[: covariates.shape[1] * (n >= _ROWS_PER_LINE * covariates.shape[1])]
     functions = np.r_[basis(treatment), lines]
     aims = np.transpose([np.r_[basis(each) @ counts, lines @ counts] for each in settings])
     return np.asarray(np.linalg.lstsq(functions * counts @ functions.T, aims, rcond=1e-8)[0].T @ functions)
