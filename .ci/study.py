@@ -14,7 +14,7 @@ report.unlink(missing_ok=True)
 with redirect_stdout(StringIO()):
     exec("\n".join(re.findall(r"```python\n(.*?)```", tutorial, re.S)), names := {})
 effect, table = names["effect"], names["table"]
-assert 2 < effect.low < 3.4 < effect.high < 4.5, effect
+assert abs(effect.low - 2.4) < 0.2 and abs(effect.high - 4.5) < 0.2, effect  # the textbook's interval
 assert "quit" in report.read_text("utf-8")
 assert kcipt_ci.load("quitting_smoking.json").edges.equals(names["found"].edges)
 

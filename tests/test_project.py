@@ -122,7 +122,8 @@ def test_the_tutorial_prints_what_it_shows_and_agrees_with_the_textbook(tmp_path
     exec("\n".join(re.findall(r"```python\n(.*?)```", tutorial, re.S)), names := {})
     printed = capsys.readouterr().out
     assert all(edge in printed for edge in re.findall(r"^\w+ -[->]+ \w+", tutorial, re.M))
-    assert 2 < names["effect"].low < 3.4 < names["effect"].high < 4.5
+    effect = names["effect"]
+    assert (effect.estimate, effect.low, effect.high) == pytest.approx((3.4, 2.4, 4.5), abs=0.2)
     assert names["by_the_book"].estimate == pytest.approx(3.4, abs=0.2) and Path("quitting_smoking.png").exists()
 
 

@@ -156,7 +156,7 @@ class HasEffects(ABC):
         >>> bool(effect.low < 2 < effect.high)
         True
         """
-        question = Question(self._model("effect"), treatment, outcome, lag, include, exclude, by, doubting=True)
+        question = Question(self._model("effect"), treatment, outcome, lag, include, exclude, by)
         data, notes, table_hash = self._observe(table)
         ends = question.places[question.x], question.places[question.y]
         subgroups = None if question.by is None else question.places[question.by]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kcipt_ci._utils.findings import Finding
+from kcipt_ci._utils.types import Array
 from kcipt_ci.effect import notes, sampling
 from kcipt_ci.effect.analysis import Analysis, analyse
 from kcipt_ci.effect.estimand import Estimand
@@ -33,69 +34,65 @@ def adjustment_set(question: Question, data: Observations | None) -> tuple[list[
 
 def effect(question: Question, data: Observations, estimand: Estimand, optional: Iterable[Hashable]) -> Effect:
     """An `optional` variable is adjusted for only if validity needs it. So is one that is mostly missing."""
-    index = estimand.index
-    columns = [*([] if index is None else index.names), *_COLUMNS]
     has_ends = data.wanted() & data.has(estimand.ends[0]) & data.has(estimand.ends[1])
-    sparse = [
-        name
-        for name in question.model.names
-        if np.sum(has_ends & data.has((name, 0))) < LEAST_RECORDED * has_ends.sum()
-    ]
-
-    def labelled(numbers: Any) -> Any:
-        return float(numbers[0]) if index is None else pd.Series(numbers, index)
-
-    def refused(note: Finding) -> Effect:
-        none = np.full(len(estimand.groups) * len(estimand.pairs), np.nan)
-        estimate, low, high, robustness = (labelled(none.copy()) for _ in range(4))
-        return Effect(estimate, low, high, robustness, None, pd.DataFrame(columns=columns), [], [note], estimand.title)
-
+    least = LEAST_RECORDED * has_ends.sum()
+    sparse = [name for name in question.model.names if np.sum(has_ends & data.has((name, 0))) < least]
     try:
-        offered = question.branches([*optional, *sparse])
+        offered = question.allowing_for_doubt([*optional, *sparse])
         branches = [_affordable(question, data, branch, len(estimand.groups)) for branch in offered]
         analyses = _analyses(question, data, estimand, branches)
     except NoAdjustmentError as reason:
-        return refused(notes.no_adjustment(question, reason))
+        return _refused(estimand, notes.no_adjustment(question, reason))
     except sampling.TooLittleDataError as reason:
-        return refused(notes.too_little_data(question, reason))
+        return _refused(estimand, notes.too_little_data(question, reason))
 
     # These arrays are indexed by branch and estimate. If the outcome may be the cause, the interval holds no effect.
-    found = [analyses[branch.adjusted] for branch in branches]
-    points, lows, highs, robustness = np.array([[each[:4] for each in one.estimates] for one in found]).transpose(
-        2, 0, 1
-    )
-    is_unknown, reversible = np.isnan(lows).any(0), [branch.may_be_reversed for branch in branches]
-    is_widened = (lows.min(0) > estimand.null).any() or (highs.max(0) < estimand.null).any()
-    lows[reversible], highs[reversible] = (
-        np.minimum(lows[reversible], estimand.null),
-        np.maximum(highs[reversible], estimand.null),
-    )
+    found, null = [analyses[branch.adjusted] for branch in branches], estimand.null
+    figures = np.array([[each[:4] for each in one.estimates] for one in found])
+    points, lows, highs, robustness = figures.transpose(2, 0, 1)
+    is_clear = bool(np.any((lows.min(0) > null) | (highs.max(0) < null)))
+    reversible, has_path = [branch.may_be_reversed for branch in branches], any(each.mediators for each in branches)
+    lows[reversible], highs[reversible] = np.minimum(lows[reversible], null), np.maximum(highs[reversible], null)
+    low, high = lows.min(0), highs.max(0)
+
     deciding = _deciding(question, branches, lows, highs) if len(analyses) > 1 else []
-    findings = list(notes.open_edges(question, deciding, any(reversible) and bool(deciding or is_widened)))
-    if (
-        not any(branch.mediators for branch in branches)
-        and ((lows.min(0) <= estimand.null) & (estimand.null <= highs.max(0))).all()
-    ):
+    findings = [notes.open_edges(question, deciding, any(reversible))] if deciding else []
+    if not deciding and has_path and is_clear and any(reversible):
+        findings.append(notes.open_order(question))
+    if not has_path and np.all((low <= null) & (null <= high)):
         findings.append(notes.no_path(question, list(analyses) == [None]))
     adjusted = {node for each in analyses for node in each or ()}
     findings += notes.about_rows(question, data, estimand, adjusted, list(analyses.values()))
+    pvalues = [each.pvalue for key, each in analyses.items() if key is not None]
     return Effect(
-        labelled(np.where(is_unknown, np.nan, points[0])),
-        labelled(lows.min(0)),
-        labelled(highs.max(0)),
-        labelled(np.where(is_unknown, np.nan, robustness[0])),
-        float(np.max([each.pvalue for key, each in analyses.items() if key is not None] or [np.nan]))
-        if estimand.by
-        else None,
-        pd.DataFrame(list(_rows(question, branches, analyses, index)), columns=columns),
-        [(question.label(a), question.label(b)) for a, b in deciding],
-        findings,
-        estimand.title,
-        len(offered[0].adjusted or ()) - len(branches[0].adjusted or ()),
-        found[0].incomplete,
-        tuple(found[0].overlaps),
-        tuple(found[0].curves),
+        estimate=_labelled(estimand, np.where(np.isnan(low), np.nan, points[0])),
+        low=_labelled(estimand, low),
+        high=_labelled(estimand, high),
+        robustness=_labelled(estimand, np.where(np.isnan(low), np.nan, robustness[0])),
+        difference_pvalue=float(np.max(pvalues or np.nan)) if estimand.by else None,
+        table=_table(estimand, _rows(question, branches, analyses, estimand.index)),
+        open_edges=[(question.label(a), question.label(b)) for a, b in deciding],
+        notes=findings,
+        title=estimand.title,
+        left_out=len(offered[0].adjusted or ()) - len(branches[0].adjusted or ()),
+        incomplete=found[0].incomplete,
+        overlaps=tuple(found[0].overlaps),
+        curves=tuple(found[0].curves),
     )
+
+
+def _refused(estimand: Estimand, note: Finding) -> Effect:
+    count, pvalue = len(estimand.groups) * len(estimand.pairs), np.nan if estimand.by else None
+    estimate, low, high, robustness = (_labelled(estimand, np.full(count, np.nan)) for _ in range(4))
+    return Effect(estimate, low, high, robustness, pvalue, _table(estimand, []), [], [note], estimand.title)
+
+
+def _labelled(estimand: Estimand, numbers: Array) -> Any:
+    return float(numbers[0]) if estimand.index is None else pd.Series(numbers, estimand.index)
+
+
+def _table(estimand: Estimand, rows: Iterable[tuple[Any, ...]]) -> pd.DataFrame:
+    return pd.DataFrame(list(rows), columns=[*([] if estimand.index is None else estimand.index.names), *_COLUMNS])
 
 
 def _places(question: Question, nodes: Iterable[int]) -> list[Place]:
@@ -144,16 +141,12 @@ def _rows(
 
 
 def _deciding(question: Question, branches: list[Branch], lows: Any, highs: Any) -> list[Arc]:
-    """Return the treatment's open edges, first the one whose direction would on average narrow the interval most."""
+    """Return the open edges, first the one whose direction would on average narrow the interval most."""
 
     def width_without(arc: Arc) -> float:
         kept = [arc not in branch.assumed for branch in branches]
-        return (
-            float(np.sum(np.nan_to_num(highs[kept].max(0) - lows[kept].min(0), nan=1e300, posinf=1e300)))
-            if any(kept)
-            else np.inf
-        )
+        # An adjustment without an estimate is the widest of all.
+        return float(np.nan_to_num(np.sum(highs[kept].max(0) - lows[kept].min(0)), nan=1e300)) if any(kept) else np.inf
 
-    others = sorted({node for branch in branches for arc in branch.assumed for node in arc} - {question.x})
-    edges = [(question.x, other) for other in others]
+    edges = sorted({arc[::-1] if arc[1] == question.x else arc for branch in branches for arc in branch.assumed})
     return sorted(edges, key=lambda edge: width_without(edge) + width_without(edge[::-1]))

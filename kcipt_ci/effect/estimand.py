@@ -103,7 +103,7 @@ class Estimand:
 
     def _compare_doses(self, reference: Any, at: Any) -> str:
         name, values = self.ends[0][0], np.unique(self.treatment[~np.isnan(self.treatment)]).tolist()
-        self.levels = {value: f"{value:g}" for value in values} if len(values) == 2 else {}
+        self.levels = {value: text(value) for value in values} if len(values) == 2 else {}
         if self.levels and not (at is None and reference is None):
             return self._compare_levels(reference, at)
         if self.levels:
@@ -125,9 +125,7 @@ class Estimand:
             return f"one unit more of {name}"
         usual = np.nanquantile(self.treatment, 0.5, method="lower") if values else 0.0
         base = float(usual) if reference is None else _dose(reference, "reference")
-        return self._compare(
-            {dose: dose for dose in (_dose(each, "at") for each in as_list(at))}, base, f"{base:g}", at
-        )
+        return self._compare({dose: dose for dose in (_dose(each, "at") for each in as_list(at))}, base, text(base), at)
 
     def _compare(self, values: dict[Any, float], base: float, base_label: str, at: Any) -> str:
         """Set the pairs, and return the words for them."""
@@ -164,7 +162,7 @@ def text(label: Any) -> str:
     """Return the label of a level, a dose or a group as text."""
     if isinstance(label, tuple):
         return ", ".join(map(text, label))
-    return f"{label:g}" if isinstance(label, float) else str(label)
+    return f"{label:.15g}" if isinstance(label, float) else str(label)
 
 
 def _read(data: Observations, place: Place, argument: str) -> tuple[Array, dict[Any, str]]:

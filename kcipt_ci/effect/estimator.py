@@ -88,15 +88,15 @@ class Comparison(NamedTuple):
     possible: tuple[Among, ...] = ()
 
 
-def floor(is_member: Array) -> float:
+def floor(is_member: Array, weights: Array) -> float:
     """Return the least chance of membership that is taken at face value: the frequency over max(20, √members).
 
     A lower floor leaves less bias, but lets a few rows dominate the estimate.
     """
-    return float(is_member.mean() / max(20, np.sqrt(is_member.sum())))
+    return float(np.average(is_member, weights=weights) / max(20, np.sqrt(is_member.sum())))
 
 
-def is_unseen(is_member: Array, chances: Array, features: Array) -> Array:
+def is_unseen(is_member: Array, chances: Array, features: Array, weights: Array) -> Array:
     """Return the rows whose chance of membership is under the floor, or that lie in a wide stretch beyond all members.
 
     The stretches are at either end of each feature. They show a sharp edge, such as a contraindication, which the
@@ -105,7 +105,7 @@ def is_unseen(is_member: Array, chances: Array, features: Array) -> Array:
     members = features[is_member > 0]
     beyond = np.c_[features < members.min(0), features > members.max(0)]
     is_wide = beyond.sum(0) * is_member.mean() >= _LEAST_EXPECTED
-    return np.asarray((chances < floor(is_member)) | beyond[:, is_wide].any(1))
+    return np.asarray((chances < floor(is_member, weights)) | beyond[:, is_wide].any(1))
 
 
 def compare_levels(sample: Sample, pairs: Sequence[tuple[float, float]], among: Among, seed: int) -> list[Comparison]:
@@ -124,14 +124,14 @@ def compare_levels(sample: Sample, pairs: Sequence[tuple[float, float]], among: 
 
     def compare(arms: Array) -> Comparison:
         inside, chance = has[arms], chances[arms].clip(1e-12)
-        floors, propensity = np.array([[floor(each)] for each in inside]), chance[0] / chance.sum(0)
+        floors, propensity = np.array([[floor(each, weights)] for each in inside]), chance[0] / chance.sum(0)
         populations = {
             "all": (np.ones(len(outcome)), 1),
             "treated": (inside[0], chance[0]),
             "untreated": (inside[1], chance[1]),
             "overlap": (inside.sum(0) * (inside[0] - propensity) ** 2, propensity * chance[1]),
         }
-        is_beyond = [is_unseen(*arm, covariates) for arm in zip(inside, chance, strict=True)]
+        is_beyond = [is_unseen(each, own, covariates, weights) for each, own in zip(inside, chance, strict=True)]
         unseen = {name: np.average(is_beyond, 1, weights * h) for name, (h, _) in populations.items()}
         share, expected = populations[among]
         alphas = (

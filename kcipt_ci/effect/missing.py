@@ -76,8 +76,9 @@ def complete(terms: Terms, weighed: list[Any], outcome: Any, weights: Array, fol
             causes = [known[each] for each in terms if each not in weighed[k:] and absent[each][lost].mean() <= 0.5]
             features = np.hstack([np.empty((len(rows), 0)), *causes])[rows]
             chance = learners.predict(features, inverse[rows], folds[rows], weights[rows])[0]
-            unreached[key] = np.average(estimator.is_unseen(has[rows], chance, features), weights=weights[rows])
-            inverse[rows] /= np.maximum(chance, estimator.floor(has[rows]))
+            is_unseen = estimator.is_unseen(has[rows], chance, features, weights[rows])
+            unreached[key] = float(np.average(is_unseen, weights=weights[rows]))
+            inverse[rows] /= np.maximum(chance, estimator.floor(has[rows], weights[rows]))
             inverse /= np.average(inverse[rows], weights=weights[rows])
         if key != outcome:
             rows, weights = rows & has, weights * inverse
@@ -98,8 +99,8 @@ def complete(terms: Terms, weighed: list[Any], outcome: Any, weights: Array, fol
 def _imputed(terms: Terms, rng: np.random.Generator) -> Terms:
     """Draw the missing cells by chained equations, each a line in all the other variables on a Bayesian bootstrap.
 
-    If the first term is a level of the treatment, and the rows suffice, the line differs by it. A draw is moved to the nearest value that was seen.
-    For a term of two values, the line is its probability.
+    If the first term is a level of the treatment, and the rows suffice, the line differs by it. A draw is moved to the
+    nearest value that was seen. For a term of two values, the line is its probability.
     """
     table = np.hstack(list(terms.values()))
     owner = np.repeat(np.arange(len(terms)), [each.shape[1] for each in terms.values()])

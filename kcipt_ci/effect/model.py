@@ -1,6 +1,6 @@
 """The graph and the background knowledge from which effects are identified, whether found by a search or drawn."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import networkx as nx
@@ -93,31 +93,28 @@ class Model:
         order = nx.DiGraph(list(self.order))
         return set(nx.ancestors(order, name)) if name in order else set()
 
-    def opened(self, asked: Arc | None, chosen: Collection[Hashable]) -> "Model":
-        """Return the model in which the `likely` edges are open, but for those at a variable that was `chosen`.
+    def arcs(self, edges: Iterable[Edge]) -> nx.DiGraph:
+        """Return those of the edges that are arrows within one time step."""
+        ways = {"-->": 1, "<--": -1}
+        return nx.DiGraph(edge[:2][:: ways[edge[2]]] for edge in edges if edge[2] in ways and not edge[3])
 
-        If found arrows lead from the outcome to the treatment of the effect that is `asked` for, they are opened
-        however sure they are, and lean neither way.
-        """
-        arcs = nx.DiGraph(arc for edge in self.edges if (arc := _arc(edge)))
-        back: set[Hashable] = set()
-        if asked and set(asked) <= set(arcs) and asked[1] not in self.known_before(asked[0]):
-            back = (nx.ancestors(arcs, asked[0]) | {asked[0]}) & (nx.descendants(arcs, asked[1]) | {asked[1]})
-        against = {edge for edge in self.found or () if _arc(edge) and back.issuperset(edge[:2])}
-        doubted = against.union(edge for edge in self.likely if not (edge[0] in chosen or edge[1] in chosen))
-        if not doubted:
+    def leading(self, source: Hashable, target: Hashable) -> set[Edge]:
+        """Return the found arrows that lie on a directed path between two variables."""
+        arcs = self.arcs(self.edges)
+        arcs.add_nodes_from((source, target))
+        path = (nx.descendants(arcs, source) | {source}) & (nx.ancestors(arcs, target) | {target})
+        return {edge for edge in self.found or () if path.issuperset(edge[:2])}
+
+    def opened(self, edges: Collection[Edge], even: Collection[Edge]) -> "Model":
+        """Return the model in which these `edges` are open, and those that are `even` lean neither way."""
+        if not edges:
             return self
-        even = {frozenset(edge[:2]) for edge in against}
+        arcs, pairs = self.arcs(self.edges), {frozenset(edge[:2]) for edge in even}
         return replace(
             self,
-            edges=[(*edge[:2], "o-o" if self.is_pag else "---", 0) if edge in doubted else edge for edge in self.edges],
+            edges=[(*edge[:2], "o-o" if self.is_pag else "---", 0) if edge in edges else edge for edge in self.edges],
             is_complete=False,
+            # A collider that is drawn stays possible, whatever the tests said of it.
             passes=lambda a, b, c: self.passes(a, b, c) and not (arcs.has_edge(a, b) and arcs.has_edge(c, b)),
-            chances={arc: chance for arc, chance in self.chances.items() if frozenset(arc) not in even},
+            chances={arc: chance for arc, chance in self.chances.items() if frozenset(arc) not in pairs},
         )
-
-
-def _arc(edge: Edge) -> Arc | None:
-    """Return the cause and the effect of an arrow within one time step."""
-    source, target, kind, lag = edge
-    return None if lag else {"-->": (source, target), "<--": (target, source)}.get(kind)

@@ -13,6 +13,8 @@ from kcipt_ci.graph.adjustment import NoAdjustmentError, OpenEdgeError
 from kcipt_ci.graph.nodes import Arc
 
 _MOST_INCOMPLETE = 0.1  # the share of the rows above which missing cells draw a warning
+_PASS_ORDER = "Pass the order that you know as tiers= or required=."
+_USE_INSTRUMENT = "an estimator for instrumental variables, such as two-stage least squares, can give the effect"
 
 
 def _ends(question: Question) -> str:
@@ -36,9 +38,6 @@ def _instruments(question: Question, remedy: str) -> str:
     ]
     start = f" In the graph, {listing(found, quote=False)} {'move' if len(found) > 1 else 'moves'} the treatment"
     return f"{start} and can reach the outcome only through it. If you know that to be so, {remedy}." * bool(found)
-
-
-_USE_INSTRUMENT = "an estimator for instrumental variables, such as two-stage least squares, can give the effect"
 
 
 def no_set(question: Question, reason: NoAdjustmentError) -> Finding:
@@ -73,33 +72,30 @@ def no_overlap(question: Question, estimand: Estimand, gap: Gap) -> Finding:
     )
 
 
-def open_edges(question: Question, deciding: Sequence[Arc], may_be_reversed: bool) -> Iterator[Finding]:
-    if not (deciding or may_be_reversed):
-        return
-    first, *others = (question.describe(edge, "–") for edge in deciding or [(question.x, question.y)])
-    remedy = f"The {'direction' if deciding else 'order'} of {first} would settle it"
+def open_edges(question: Question, deciding: Sequence[Arc], may_be_reversed: bool) -> Finding:
+    first, *others = (question.describe(edge, "–") for edge in deciding)
+    remedy = f"The direction of {first} would settle it"
     if others:
         remedy = f"The direction of {first} matters most, and with {listing(others, quote=False)} would settle it"
-    start = f"The interval for the effect of {_ends(question)} reaches no effect, since the outcome may be the cause"
-    if deciding:
-        start = (
-            f"Edges that are open, or only likely in their direction, allow several adjustments for the effect of "
-            f"{_ends(question)}, and the interval covers them all"
-            + ", and no effect, since the outcome may be the cause"
-            * may_be_reversed
-        )
-    yield Finding(
+    return Finding(
         "open edges",
-        f"{start}. {remedy}. Pass the order that you know as tiers= or required=.",
-        _names(question, (other for _, other in deciding)),
+        f"Edges that are open, or only likely in their direction, allow several adjustments for the effect of "
+        f"{_ends(question)}, and the interval covers them all"
+        f"{', and no effect, since the outcome may be the cause' * may_be_reversed}. {remedy}. {_PASS_ORDER}",
+        _names(question, (node for edge in deciding for node in edge)),
         ["tiers", "required"],
     )
+
+
+def open_order(question: Question) -> Finding:
+    text = f"The interval for the effect of {_ends(question)} reaches no effect, since the outcome may be the cause."
+    return Finding("open edges", f"{text} {_PASS_ORDER}", _names(question), ["tiers", "required"])
 
 
 def no_path(question: Question, is_reversed: bool) -> Finding:
     end = ". A missing edge is no proof of no effect, so it is estimated all the same."
     if is_reversed:
-        end = ": by what you gave, the outcome causes the treatment."
+        end = ": by what you gave, the outcome comes first."
     return Finding(
         "no path", f"The graph has no path that could carry an effect of {_ends(question)}{end}", _names(question)
     )
@@ -140,8 +136,8 @@ def about_rows(
         yield Finding(
             "incomplete rows",
             f"For the effect of {_ends(question)}, {share:.0%} of the rows lack a cell"
-            f"{' or a step at some lag' * bool(data.timeline)}. Weights and imputations allow for that, if the "
-            "recorded columns explain which are missing. If the missing values themselves do, it is biased.",
+            f"{', or a step at some lag' * bool(data.timeline)}. The estimate allows for that if the recorded columns "
+            "explain what is missing. If the missing values themselves do, it is biased.",
             (name for name in names if not data.has((name, 0)).all()),
         )
     if data.timeline and not are_long(data.timeline.level):

@@ -12,6 +12,7 @@ the neighbours of both ends that it cannot cause.
 import math
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from itertools import islice
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -38,7 +39,7 @@ class Branch(NamedTuple):
     Attributes
     ----------
     adjusted
-        The adjustment set, or None if the outcome causes the treatment in this branch.
+        The adjustment set, or None if the outcome comes first in this branch.
     confounders, spare
         Those in the set that confound the effect or are causes of the treatment, and those that are in it only because
         they come before the treatment.
@@ -61,7 +62,7 @@ class Branch(NamedTuple):
 class Question:
     """The effect of node `x` on node `y`. A series is unrolled as far back as the parents of the treatment.
 
-    `by` is the variable whose levels are subgroups. With `doubting`, arrows that are only likely count as open edges.
+    `by` is the variable whose levels are subgroups.
     """
 
     def __init__(
@@ -73,7 +74,6 @@ class Question:
         include: Any = None,
         exclude: Any = None,
         by: Any = None,
-        doubting: bool = False,
     ) -> None:
         self.model = model
         treatment, outcome = self._find(treatment, "treatment"), self._find(outcome, "outcome")
@@ -90,19 +90,22 @@ class Question:
         self._include, self._exclude = self._listed(include, "include", [lag]), self._listed(exclude, "exclude", None)
         self._include |= set() if self.by is None else {self.by}
         self.measured = set(self._node.values()) - self._unmeasured - self._exclude
-        if doubting:
-            chosen = {self.places[node][0] for node in self._include | self._exclude}
-            self.model = model = model.opened(None if lag else (treatment, outcome), chosen)
-        self._marks = {end: mark for edge in model.edges for end, mark in self._marks_of(edge)}
         self._earlier = {self._node[name, lag] for name in model.known_before(treatment)}
-        self._earlier.update(range((lag + 1) * len(names), len(self._node)))
-        later = [self._node[name, back] for name in model.known_after(treatment) for back in range(lag + 1)]
-        arcs = self._rule().arcs
-        self._later = set(later).union(range(lag * len(names)), *(nx.descendants(arcs, node) for node in later))
-        self._later -= self._unmeasured
-        self._check_choices(nx.descendants(arcs, self.x))
+        self._earlier.update(node for (_, back), node in self._node.items() if back > lag)
+        self._take(model)
+        self._check_choices()
         self._marked = {self._node[name, 0] for name in model.adjusted} - self._exclude - {self.x, self.y}
         self._include |= self._marked
+
+    def _take(self, model: Model) -> "Question":
+        """Put the question to this model's edges."""
+        self.model = model
+        self._marks = {end: mark for edge in model.edges for end, mark in self._marks_of(edge)}
+        after, arcs = model.known_after(self.places[self.x][0]), self._rule().arcs
+        later = [node for (name, back), node in self._node.items() if name in after and back <= self.lag]
+        self._later = {node for (_, back), node in self._node.items() if back < self.lag}
+        self._later = self._later.union(later, *(nx.descendants(arcs, node) for node in later)) - self._unmeasured
+        return self
 
     def label(self, node: int) -> Hashable:
         """Return the node as users see it: a name, or (name, lag) in a time series."""
@@ -118,10 +121,12 @@ class Question:
     def branches(self, optional: Collection[Hashable] = ()) -> list[Branch]:
         """Return the most precise set for each way that the open edges may run, the likeliest first.
 
-        A way in which the outcome causes the treatment comes last, since the question is about the other direction.
         An `optional` variable is adjusted for only if validity needs it, and not for precision. If any of the ways has
         no valid set, raise `NoAdjustmentError`.
         """
+        is_exogenous = self.places[self.y][0] in self.model.exogenous and not self._rule().mediators(self.x, self.y)
+        if self.y in self._earlier or is_exogenous:
+            return [Branch(None, set(), set(), (), set(), False)]
         nodes = {node for (name, _), node in self._node.items() if name in optional}
         found = list(islice(self._branches((), nodes), _MOST_BRANCHES + 1))
         if len(found) > _MOST_BRANCHES:
@@ -129,7 +134,35 @@ class Question:
                 f"the open edges of {self.label(self.x)!r} allow over {_MOST_BRANCHES} adjustments. Pass the order "
                 "that you know as tiers="
             )
-        return sorted(found, key=lambda each: (each.adjusted is None, -self._chance(each), not each.mediators))
+        return sorted(found, key=lambda each: (-self._chance(each), not each.mediators))
+
+    def allowing_for_doubt(self, optional: Collection[Hashable] = ()) -> list[Branch]:
+        """Return the `branches` of the graph as it is drawn, and then those in which its likely arrows are open too.
+
+        Found arrows that lead from the outcome to the treatment are open in both, and a branch in which the outcome
+        comes first is last, since the question is about the other direction. Arrows at a variable that the user has
+        included or excluded are relied on.
+        """
+        model, (treatment, _), (outcome, _) = self.model, self.places[self.x], self.places[self.y]
+        against = set() if self.lag or self.y in self._earlier else model.leading(outcome, treatment)
+        found = copy(self)._take(model.opened(against, against)).branches(optional)
+        chosen = {self.places[node][0] for node in self._include | self._exclude}
+        if likely := {edge for edge in model.likely if chosen.isdisjoint(edge[:2])} - against:
+            try:
+                others = copy(self)._take(model.opened(likely | against, against)).branches(optional)
+            except NoAdjustmentError as error:
+                raise NoAdjustmentError(f"some arrows are only likely, and without them {error}") from None
+            arcs = [(self._node[a, self.lag], self._node[b, self.lag]) for a, b in model.arcs(likely).edges]
+
+            def relying(branch: Branch) -> Branch:
+                """Add the likely arrows at the treatment, and those from the set to the outcome, to what is assumed."""
+                near = (
+                    arc for arc in arcs if self.x in arc or (arc[1] == self.y and arc[0] in (branch.adjusted or ()))
+                )
+                return branch._replace(assumed=(*sorted(near), *branch.assumed))
+
+            found = [*map(relying, found), *others]
+        return sorted(found, key=lambda branch: branch.adjusted is None)
 
     def doubts(self, branch: Branch) -> list[Edge]:
         """Return the doubtful edges that a branch relies on: its set might be invalid if one had no known direction."""
@@ -316,12 +349,12 @@ class Question:
         is_pair = isinstance(item, tuple) and len(item) == 2 and isinstance(item[1], Integral)
         return bool(self.model.lags) and is_pair and item[0] in self.model.names
 
-    def _check_choices(self, effects: set[int]) -> None:
+    def _check_choices(self) -> None:
         refused = {
             "is the treatment or the outcome": {self.x, self.y},
             "is excluded too": self._exclude,
             "comes after the treatment, by knowledge or in time, so it may be an effect of it": self._later,
-            "is an effect of the treatment, by the graph": effects & {self.by},
+            "is an effect of the treatment, by the graph": nx.descendants(self._rule().arcs, self.x) & {self.by},
         }
         for reason, nodes in refused.items():
             if self.by is not None and self.by in nodes:

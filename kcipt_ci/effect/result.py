@@ -33,7 +33,7 @@ class Effect:
     table : DataFrame
         A row for each adjustment that the graph allows, and for each `group` and `level` if there are several, the
         likeliest first: `adjusted_for`, the arrows that it is `assuming` of open edges, `estimate`, `low`, `high` and
-        `n_samples`. Where the outcome causes the treatment, there is no effect and `adjusted_for` is None.
+        `n_samples`. Where the outcome comes first, there is no effect and `adjusted_for` is None.
     open_edges : list of tuples
         The edges, open or only likely in their direction, that decide which row of `table` applies. The first is the
         one whose direction would narrow the interval most.
@@ -114,7 +114,7 @@ def details(effect: Effect) -> list[str]:
         label = tuple(row[key] for key in ("group", "level")[: 2 if effect.open_edges else 1] if key in row)
         start = f"{text(label)}: " * bool(label) + f"if {arrows}: " * bool(arrows and effect.open_edges)
         if (adjusted := row["adjusted_for"]) is None:
-            lines.append(f"{start}no effect, since the outcome causes the treatment")
+            lines.append(f"{start}no effect, since the outcome comes first")
             continue
         how = f"adjusted for {listing(adjusted, len(adjusted), False)}" if adjusted else "unadjusted"
         numbers = f"{_with_interval(row['estimate'], row['low'], row['high'])}, " * bool(effect.open_edges)
@@ -123,13 +123,16 @@ def details(effect: Effect) -> list[str]:
         lines.append(f"{effect.left_out:,} more covariates were left out, as uninformative or too many for the rows")
     if effect.incomplete:
         lines.append(
-            f"{_percent(effect.incomplete)} of the rows are incomplete, and allowed for by weights or imputation"
+            f"{_percent(effect.incomplete)} of the rows are incomplete; missing cells were weighted for or imputed"
         )
     if effect.difference_pvalue is not None and not np.isnan(effect.difference_pvalue):
         lines.append(f"test that the effect is the same in every subgroup: p = {effect.difference_pvalue:.2g}")
     if not np.isnan(effect.robustness).all():
         shares = ", ".join(map(_percent, np.atleast_1d(effect.robustness)))
-        lines.append(f"to explain it away, a hidden confounder must explain {shares} of both ends' remaining variance")
+        which = "the first of these" if effect.open_edges else "it"
+        lines.append(
+            f"to explain {which} away, a hidden confounder must explain {shares} of both ends' remaining variance"
+        )
     return list(dict.fromkeys(lines))
 
 

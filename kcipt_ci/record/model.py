@@ -18,7 +18,6 @@ from kcipt_ci.search.log import shows_independence
 from kcipt_ci.search.orient.colliders import majority
 
 _SURE = 0.9  # the probability below which an arrow is doubtful
-_UNRATED = 0.6  # about the share of PC's arrows, which state no probability, that are right on measured tables
 
 
 def build(record: Record) -> Model:
@@ -38,12 +37,9 @@ def build(record: Record) -> Model:
         if not (edge[3] or direction(row).is_open or row["basis"] in ("knowledge", "time"))
         and (row["basis"] or record.provenance is None)
     ]
-    likely = [edge for edge in found if _doubt(rows[edge])]
-    for edge in found:
-        if edge[:2] not in chances and not record.search.gives_pag and rows[edge]["basis"] != "intervention":
-            cause, effect = edge[:2][:: direction(rows[edge]).way]
-            chances |= {(cause, effect): _UNRATED, (effect, cause): 1 - _UNRATED}
-            likely.append(edge)
+    # PC states no probability, and on measured tables it reverses too many arrows for an effect to rely on any.
+    unrated = [edge for edge in found if edge[:2] not in chances and rows[edge]["basis"] != "intervention"]
+    likely = [edge for edge in found if _doubt(rows[edge])] + unrated * (not record.search.gives_pag)
     return Model(
         record.names,
         list(rows),

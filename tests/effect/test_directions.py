@@ -86,9 +86,9 @@ def test_every_dag_has_one_valid_row_and_every_row_has_a_dag(hidden):
             continue
         model = Model.from_diagram(Diagram(names, edges, hidden), ())
         for x, y in permutations(names, 2):
-            question, criteria = Question(model, x, y, None, None, None), [validity(dag, x, y) for dag in dags]
+            question, criteria = Question(model, x, y), [validity(dag, x, y) for dag in dags]
             try:
-                given = list(map(question.label, question.minimal_set().adjusted))
+                given = list(map(question.label, question.one_set().adjusted))
                 assert all(holds(given) for holds in criteria)
             except NoAdjustmentError:
                 subsets = (z for k in range(4) for z in combinations(set(names) - {x, y}, k))
@@ -130,7 +130,7 @@ def test_beside_related_variables_the_tests_and_the_sets_hold_in_every_dag():
         model = Model.from_diagram(drawn, ())
         for x, y in permutations(names, 2):
             try:
-                found = rows(Question(model, x, y, None, None, None))
+                found = rows(Question(model, x, y))
             except NoAdjustmentError:
                 continue
             for dag in dags:
@@ -169,5 +169,5 @@ def test_an_edge_that_the_rules_direct_leaves_one_estimate(rng):
 
 def test_no_row_of_a_series_assumes_a_new_collider():
     edges = [(name, "x", "---", 0) for name in "vw"] + [(name, "y", "-->", 1) for name in "vwx"]
-    found = rows(Question(Model.from_diagram(Diagram(tuple("vwxy"), tuple(edges)), (1,)), "x", "y", 1, None, None))
+    found = rows(Question(Model.from_diagram(Diagram(tuple("vwxy"), tuple(edges)), (1,)), "x", "y", 1))
     assert sorted(tuple(given) for _, given in found) == [(), (("v", 1),), (("w", 1),)]

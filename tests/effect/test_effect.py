@@ -1,7 +1,6 @@
 """`effect`, from a table to its words and files."""
 
 import pickle
-import warnings
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,9 +12,7 @@ from scipy.special import expit
 
 from kcipt_ci import KCIPTWarning, check, discover, load
 from kcipt_ci.cli import main
-
-ORDER = [["z"], ["x"], ["y"]]
-TRIANGLE = [("z", "x"), ("z", "y"), ("x", "y")]
+from tests.effect.helpers import ORDER, TRIANGLE, is_near, quietly
 
 
 @pytest.fixture
@@ -33,16 +30,6 @@ def series(rng):
         x[t] += 0.6 * x[t - 1] + w[t - 1]
         y[t] += 0.4 * y[t - 1] + 0.5 * x[t - 1] + w[t - 2]
     return pd.DataFrame({"w": w, "x": x, "y": y})
-
-
-def quietly(function, *arguments, **keywords):
-    with warnings.catch_warnings(action="ignore"):
-        return function(*arguments, **keywords)
-
-
-def is_near(effect, truth):
-    """Three standard errors are 0.77 of an interval's width."""
-    return np.all(abs(effect.estimate - truth) < 0.77 * (effect.high - effect.low))
 
 
 def test_a_settled_adjustment(table):
@@ -68,9 +55,10 @@ def test_open_edges_widen_the_interval_and_are_named(table):
     assert dict(effect.table[["assuming", "adjusted_for"]].to_numpy()) == {(("x", "z"),): (), (("z", "x"),): ("z",)}
     assert (effect.low, effect.high) == (effect.table.low.min(), effect.table.high.max())
     assert effect.low < 0.55 and effect.high > 1.2 and effect.open_edges == [("x", "z")]
-    with pytest.warns(KCIPTWarning, match="and zero, since the outcome may be the cause.*'x'–'y' matters most"):
+    with pytest.warns(KCIPTWarning, match="and no effect, since the outcome may be the cause.*'x'–'y' matters most"):
         effect = discover(table).effect("x", "y")
-    assert effect.low == 0 and len(effect.table) == 3 and "if y --> x: 0, since the outcome" in str(effect)
+    assert effect.low == 0 and len(effect.table) == 3 and "if y --> x: no effect, since" in str(effect)
+    assert effect.estimate > 0.4
 
 
 def test_a_hidden_cause_gives_no_number(table):
@@ -83,10 +71,65 @@ def test_a_hidden_cause_gives_no_number(table):
 def test_a_missing_edge_is_no_proof_of_no_effect(table):
     found = discover(table, tiers=ORDER)
     found.edges = found.edges.query("source != 'x'")
+    assert is_near(found.effect("x", "y"), 0.5)  # and no warning says that there is no path
     with pytest.warns(KCIPTWarning, match="no path.*estimated all the same"):
-        assert is_near(found.effect("x", "y"), 0.5)
-    with pytest.warns(KCIPTWarning, match="says that the outcome causes the treatment"):
-        assert found.effect("x", "z").high == 0
+        assert is_near(found.effect("x", "y", table.assign(y=table.y - table.x / 2)), 0)
+    with pytest.warns(KCIPTWarning, match="by what you gave, the outcome comes first"):
+        effect = found.effect("x", "z")
+    assert effect.high == 0 and str(effect).startswith("Effect of one unit more of x on z: none\n")
+
+
+def test_a_confounder_whose_edge_to_the_outcome_is_missed(table):
+    found = discover(table, tiers=ORDER, forbidden=[("z", "y")])
+    assert is_near(quietly(found.effect, "x", "y"), 0.5) and found.adjustment_set("x", "y") == ["z"]
+
+
+def test_a_wrong_arrow_from_the_outcome_leaves_the_estimate(rng):
+    x, u = rng.uniform(-1, 1, (2, 600))
+    found = discover({"x": x + u, "y": x}, algorithm="hybrid")
+    assert found.edges[["source", "kind"]].to_numpy().tolist() == [["y", "-->"]]
+    with pytest.warns(KCIPTWarning, match="The direction of 'x'–'y' would settle it"):
+        effect = found.effect("x", "y")
+    assert effect.low == 0 and effect.estimate == pytest.approx(0.5, abs=0.07)
+
+
+def test_the_batches_of_an_experiment_are_adjusted_for_but_not_its_arms(rng):
+    batch, (u, v, w) = rng.choice(["A", "B", "drug"], 600), rng.normal(size=(3, 600))
+    table = {"batch": batch, "x": (batch == "B") + u, "y": 2.5 * (batch == "B") + u / 2 + v, "w": w + (batch == "drug")}
+    found = quietly(discover, table, context="batch", interventions={"drug": ["w"]}, tiers=["x", "y"])
+    assert is_near(found.effect("x", "y"), 0.5)
+    table = {"batch": batch == "drug", "x": 10.0 * (batch == "drug"), "y": 5 * (batch == "drug") + v}
+    found = quietly(discover, table, context="batch", interventions={True: ["x"]}, tiers=["x", "y"])
+    assert is_near(found.effect("x", "y"), 0.5)
+
+
+def test_too_many_covariates_are_chosen_by_either_end(rng):
+    """z0 shows only in the treatment, and z1 only in the outcome. The search is told to find no edge."""
+    z, (u, v) = rng.normal(size=(100, 40)), rng.normal(size=(2, 100))
+    table = pd.DataFrame(z).add_prefix("z").assign(x=z[:, 0] + u, y=z[:, 1] + u + v)
+    names = list(table.columns[:-2])
+    found = quietly(discover, table, tiers=[names, "x", "y"], max_depth=0)
+    found.edges = found.edges[:0]
+    effect, chosen = found.effect("x", "y"), found.adjustment_set("x", "y")
+    assert len(chosen) == 20 and {"z0", "z1"} <= set(chosen) and list(effect.table.adjusted_for[0]) == chosen
+    assert "20 more covariates were left out" in str(effect) and is_near(effect, 1)
+
+
+def test_constant_and_empty_columns_in_an_early_tier_are_left_out(table):
+    table = table.assign(same=1, blank=np.nan)
+    found = quietly(discover, table, tiers=[["z", "same", "blank"], "x", "y"])
+    assert found.effect("x", "y").table.adjusted_for[0] == ("z",)
+
+
+def test_a_refusal_names_the_instrument(table):
+    checked = quietly(check, table, "dag { z -> x -> y  x <-> y }")
+    for ask in (checked.effect, checked.adjustment_set):
+        with pytest.warns(KCIPTWarning, match="'z' moves the treatment.*instrumental variables"):
+            ask("x", "y")
+    assert (
+        "instrument"
+        not in quietly(quietly(check, table, "dag { z -> x -> y  z -> y  x <-> y }").effect, "x", "y").notes[0]
+    )
 
 
 def test_levels_and_risks(rng):
@@ -127,15 +170,10 @@ def test_missing_cells_cost_rows_only_where_the_variable_is_needed(table, rng):
     assert checked(table).effect("x", "y").table.adjusted_for[0] == ("z", "p")
     effect = checked(table.assign(p=table.p[:200])).effect("x", "y")
     assert effect.table[["adjusted_for", "n_samples"]].to_numpy().tolist() == [[("z",), 500]]
-    with pytest.warns(KCIPTWarning, match="leave 60% of the rows out"):
+    with pytest.warns(KCIPTWarning, match="60% of the rows lack a cell"):
         assert checked(table.assign(z=table.z[:200])).effect("x", "y").table.n_samples[0] == 200
     with pytest.warns(KCIPTWarning, match="only 20 rows are complete"):
         assert np.isnan(checked(table.assign(z=table.z[:20])).effect("x", "y").estimate)
-
-
-def test_poor_overlap_draws_a_warning(table):
-    with pytest.warns(KCIPTWarning, match="Overlap is poor"):
-        quietly(check, table.assign(x=table.z + table.x / 8 > 0), TRIANGLE).effect("x", "y")
 
 
 def test_the_effect_at_a_lag(series, tmp_path):
@@ -202,7 +240,7 @@ def test_the_results_of_every_release_give_an_effect():
     for path in released.rglob("graph.json"):
         found = load(path)
         edge = found.edges.query("kind == '-->'").iloc[0]
-        expected = quietly(discover, table).effect(edge.source, edge.target).estimate
+        expected = quietly(quietly(discover, table).effect, edge.source, edge.target).estimate
         assert quietly(found.effect, edge.source, edge.target, table).estimate == pytest.approx(expected)
 
 

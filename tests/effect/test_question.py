@@ -1,13 +1,13 @@
 """Which adjustments a graph allows, without any data."""
 
-from itertools import permutations
+from itertools import combinations, islice, permutations, product
 
 import networkx as nx
 import numpy as np
 import pytest
 
 from benchmarks import soundness
-from benchmarks.adjustment import KINDS, branch_faults, validity
+from benchmarks.adjustment import KINDS, branch_faults, perfect_result, validity
 from kcipt_ci import KCIPTWarning
 from kcipt_ci.effect.model import Model
 from kcipt_ci.effect.question import Question
@@ -24,9 +24,15 @@ def knowing(found, **arguments):
     return edited(found, knowledge=Knowledge(nodes, **arguments).by_name())
 
 
-def sets(model, x, y, lag=None, include=None, exclude=None):
-    question = Question(model, x, y, lag, include, exclude)
+def sets(model, x, y, lag=None, **choices):
+    question = Question(model, x, y, lag, **choices)
     return [None if b.adjusted is None else set(map(question.label, b.adjusted)) for b in question.branches()]
+
+
+def rows(found, x, y, **choices):
+    question = Question(found._model(""), x, y, **choices)
+    adjusted = dict.fromkeys(branch.adjusted for branch in question.allowing_for_doubt())
+    return [None if each is None else set(map(question.label, each)) for each in adjusted]
 
 
 def model_of(dag, measured):
@@ -103,18 +109,18 @@ def test_the_set_of_a_series_is_valid_in_its_whole_past():
 def test_no_variable_that_knowledge_puts_after_the_treatment_is_adjusted_for():
     """Here d blocks the back door as well as its cause z does, and lies nearer to the outcome."""
     found = perfect("zx zd dy xy ix jd")
-    assert found.adjustment_set("x", "y") == ["d"]
+    assert found.adjustment_set("x", "y") == ["d", "i", "z"]
     for knowledge in ({"tiers": [["z"], ["x"], ["d", "y"]]}, {"required": [["x", "j"]]}):
         informed = knowing(found, **knowledge)
-        assert informed.adjustment_set("x", "y") == ["z"] and "d" not in sets(informed._model(""), "x", "y")[0]
+        assert informed.adjustment_set("x", "y") == ["i", "z"] and "d" not in sets(informed._model(""), "x", "y")[0]
         with pytest.raises(ValueError, match="include: 'd' comes after the treatment"):
             informed.adjustment_set("x", "y", include="d")
 
 
 def test_variables_can_be_included_and_excluded():
     found = perfect("ix zx zd dy xm my jd")
-    assert found.adjustment_set("x", "y", exclude="d") == ["z"]
-    assert found.adjustment_set("x", "y", include=["i", "z"]) == ["i", "z"]
+    assert found.adjustment_set("x", "y", exclude=["d", "i"]) == ["z"]
+    assert found.adjustment_set("x", "y", include="j") == ["d", "i", "j", "z"]
     for choice, reason in [({"exclude": ["d", "z"]}, "needs 'd', which is excluded"), ({"include": "m"}, "an effect")]:
         with pytest.warns(KCIPTWarning, match=reason):
             assert found.adjustment_set("x", "y", **choice) is None
@@ -125,8 +131,10 @@ def test_variables_can_be_included_and_excluded():
 
 
 def test_including_a_collider_brings_in_what_closes_its_path():
-    found = perfect("ax ac bc by xy ix")
-    assert found.adjustment_set("x", "y") == [] and found.adjustment_set("x", "y", include="c") == ["b", "c"]
+    model = model_of(nx.DiGraph(map(tuple, ["ax", "ac", "bc", "by", "xy"])), "abcxy")
+    for include, expected in [(None, []), ("c", ["b", "c"])]:
+        question = Question(model, "x", "y", include=include)
+        assert list(map(question.label, question.one_set().adjusted)) == expected
 
 
 def test_an_exogenous_treatment_has_no_hidden_cause():
@@ -152,3 +160,93 @@ def test_too_many_open_edges_are_refused_with_the_remedy():
     edges |= {(a, b): 0.5 for a in "xabcdefg" for b in "abcdefg" if a < b or a == "x"}
     with pytest.raises(NoAdjustmentError, match=r"over 64 adjustments.*tiers="):
         sets(weighed(edges)._model(""), "x", "y")
+
+
+def test_a_found_graph_adjusts_for_all_that_comes_before_and_for_no_effect_of_either_end():
+    """The tiers put e first, though it has no edge. m is a mediator, c an effect of y, and p a further cause of y."""
+    arcs = "zx ix xm my py yc"
+    found = knowing(perfect(f"{arcs} ef"), tiers=[["e"], ["x"]])
+    assert found.adjustment_set("x", "y") == ["e", "i", "p", "z"]
+    assert sets(found._model(""), "x", "y") == [{"e", "i", "p", "z"}]
+    assert knowing(perfect(f"{arcs} ef"), exogenous=["f"]).adjustment_set("x", "y") == ["f", "i", "p", "z"]
+    assert "c" not in perfect("zx ix py qy yc").adjustment_set("x", "y")
+    assert sets(model_of(nx.DiGraph(map(tuple, arcs.split())), "zixmpyc"), "x", "y") == [{"p"}]
+
+
+def test_an_earlier_collider_of_hidden_causes_is_not_adjusted_for():
+    found = knowing(perfect("Ax Ac Bc By xy ix", "fci"), tiers=[["c", "i"], ["x"], ["y"]])
+    assert found.adjustment_set("x", "y") == ["i"]
+
+
+def test_every_open_edge_of_the_treatment_is_followed_in_a_found_graph():
+    found = weighed({"xy": (0.99, "shape"), "zx": 0.65})
+    assert sets(found._model(""), "x", "y") == [{"z"}, set()]
+
+
+def test_an_arrow_that_is_only_likely_counts_as_an_open_edge():
+    sure = {"xy": (0.99, "shape"), "zy": (0.99, "shape"), "zx": (0.99, "shape")}
+    for changed, choices, expected in [
+        ({}, {}, [{"z"}]),
+        ({"zx": (0.8, "score")}, {}, [{"z"}, set()]),
+        ({"zx": (0.8, "score")}, {"include": "z"}, [{"z"}]),
+        ({"xy": (0.8, "score")}, {}, [{"z"}, None]),
+    ]:
+        assert rows(weighed(sure | changed), "x", "y", **choices) == expected
+
+
+def test_an_arrow_without_a_probability_is_only_likely_unless_the_user_drew_it():
+    found = edited(perfect("xy zy"), provenance={})
+    assert rows(found, "x", "y") == [{"z"}, set(), None]
+    found = edited(perfect("xy"), provenance={})
+    found.edges = found.edges.assign(source="x", target="y", kind="-->")
+    assert rows(found, "x", "y") == [set()]
+
+
+def test_found_arrows_from_the_outcome_are_tried_in_the_direction_that_was_asked():
+    direct, chain = weighed({"yx": (0.99, "shape")}), weighed({"ym": (0.99, "shape"), "mx": (0.99, "shape")})
+    assert rows(direct, "x", "y") == [set(), None]
+    assert rows(chain, "x", "y") == [set(), {"m"}]
+    assert rows(knowing(chain, tiers=[["y"], ["x"]]), "x", "y") == [None]
+    assert rows(knowing(perfect("xa yb"), exogenous=["x", "y"]), "x", "y") == [None]
+
+
+def test_instruments_against_brute_force():
+    """A parent is one if some set of non-effects separates it from the outcome once the treatment's arrows are cut."""
+    count = 0
+    for seed in range(40):
+        dag, names, _ = soundness.random_table(np.random.default_rng(seed), True)
+        for x, y in permutations(names, 2):
+            question = Question(model_of(dag, names), x, y)
+            found = {question.label(z): set(map(question.label, given)) for z, given in question.instruments().items()}
+            cut = nx.restricted_view(dag, [], list(dag.out_edges(x)))
+            for z in set(dag.pred[x]) & set(names) - {y}:
+                others = set(names) - nx.descendants(dag, x) - {x, y, z}
+                subsets = (set(each) for k in range(len(others) + 1) for each in combinations(others, k))
+                assert (z in found) == any(nx.is_d_separator(cut, z, y, given) for given in subsets)
+            assert all(nx.is_d_separator(cut, z, y, given) for z, given in found.items())
+            count += len(found)
+    assert count > 30
+
+
+def test_every_dag_with_the_found_skeleton_has_a_valid_row_when_all_arrows_are_only_likely():
+    """Only the colliders that the tests rule out are barred."""
+    count = 0
+    for seed in range(8):
+        dag, names, _ = soundness.random_table(np.random.default_rng(seed), False)
+        found, links = perfect_result(dag, names, "pc"), list(dag.edges)
+        model = found._model("")
+        others = (
+            nx.DiGraph(map(lambda link, way: link[::way], links, ways)) for ways in product((1, -1), repeat=len(links))
+        )
+        others = [
+            each
+            for each in islice(others, 300)
+            if nx.is_directed_acyclic_graph(each)
+            and not any(model.passes(a, b, c) for b in each for a, c in combinations(each.pred[b], 2))
+        ]
+        for x, y in permutations(nx.DiGraph(links), 2):
+            given = rows(found, x, y)
+            for each in others:
+                assert any(each.has_edge(y, x) if z is None else validity(each, x, y)(z) for z in given)
+                count += 1
+    assert count > 1000

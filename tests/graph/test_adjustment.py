@@ -15,8 +15,8 @@ def test_adjustment_sets_against_brute_force(kind):
 
 
 def test_adjustment_sets_and_the_reasons_for_none():
-    assert perfect("ix zx zy xm my").adjustment_set("x", "y") == ["z"]
-    assert perfect("ix jx zx zy xy", "fci").adjustment_set("x", "y") == ["z"]
+    assert perfect("ix zx zy xm my").adjustment_set("x", "y") == ["i", "z"]
+    assert perfect("ix jx zx zy xy", "fci").adjustment_set("x", "y") == ["i", "j", "z"]
     for found, reason in [
         (perfect("xm my"), "'x' and 'm' is not directed"),
         (perfect("xy", "fci", required=[("x", "y")]), "hidden common cause"),

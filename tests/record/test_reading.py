@@ -92,6 +92,7 @@ def test_an_ordered_column_takes_no_new_level(table):
 
 
 @pytest.mark.filterwarnings("ignore::kcipt_ci.exceptions.SeriesWarning")
+@pytest.mark.filterwarnings("ignore:.*a step at some lag")
 @pytest.mark.parametrize("form", ["an index", "a column of dates", "a mask"])
 def test_a_series_keeps_its_gaps_and_its_mask(series, form):
     data = series if form == "an index" else series.reset_index()
@@ -102,6 +103,7 @@ def test_a_series_keeps_its_gaps_and_its_mask(series, form):
 
 
 @pytest.mark.filterwarnings("ignore::kcipt_ci.exceptions.SeriesWarning")
+@pytest.mark.filterwarnings("ignore:.*a step at some lag")
 def test_times_and_runs_may_move_between_the_index_and_the_columns(series):
     found = discover(series.reset_index(), max_lag=1, alpha=0.001)
     assert found.effect("t", "y", series).table.equals(found.effect("t", "y").table)

@@ -24,7 +24,7 @@ def test_no_change_to_a_result_s_tables_reaches_its_record(chain):
 
 def test_no_effect_replaces_another(chain, tmp_path):
     found = discover(chain, tiers=TIERS)
-    effects = [found.effect("b", "c"), found.effect("b", "c", chain[:200]), found.effect("b", "c", include="a")]
+    effects = [found.effect("b", "c"), found.effect("b", "c", chain[:200]), found.effect("b", "c", exclude="a")]
     found.effect("b", "c")
     found.edges = found.edges[::-1]
     found.save(path := tmp_path / "g.json")
@@ -32,7 +32,10 @@ def test_no_effect_replaces_another(chain, tmp_path):
     loaded.save(path)
     saved = json.loads(path.read_bytes())["effects"]
     assert [each["estimate"] for each in saved[:3]] == [[effect.estimate] for effect in effects]
-    assert [each["treatment"] for each in saved] == list("bbba") and saved[2]["adjusted_for"] == ["a"]
+    assert [each["treatment"] for each in saved] == list("bbba") and [each["adjusted_for"] for each in saved[:3:2]] == [
+        ["a"],
+        [],
+    ]
     assert str(load(path)).count("95% interval") == 4 and str(load(path)).count("another table") == 1
 
 
