@@ -48,7 +48,7 @@ class _Moments(NamedTuple):
     event
         How far one event would move each arm's mean: the inverse of Kish's effective number of rows.
     doubt
-        For each arm, the variance that is added for the rows that it has none like.
+        For each arm, the variance that is added for the rows that it has none like, or for too few events.
     reach
         √(E[(Y − m)²] E[(α⁺ − α⁻)²]), the scale of the bias that a hidden confounder could cause.
     """
@@ -76,7 +76,9 @@ def estimate(draws: Sequence[tuple[Sample, Comparison]], scale: Scale, units: in
     errors = np.sqrt(np.diag(covariance))
     correlation = covariance[0, 1] / (errors.prod() or 1)
     margins = stdtrit(freedom, _QUANTILE) * errors
-    means, below, above = _limits(means, margins, event * (not comparison.is_slope), sample.outcome)
+    below = above = margins
+    if not comparison.is_slope:
+        means, below, above = _limits(means, margins, event, sample.outcome)
     if scale == "ratio":
         contrast = means[::-1] * [1, -1]
         numbers = _ratio(means, below, above, correlation) ** (1 / step)
@@ -109,20 +111,29 @@ def _moments(sample: Sample, comparison: Comparison, units: int) -> _Moments:
     freedom = max(loads.sum() ** 2 / (loads @ loads or 1) - 1, 1)
     noise = np.average((outcome - fitted) ** 2, weights=weights * sample.recorded)
     doubt = noise * (_EXTRAPOLATION * (unseen + sample.unreached)) ** 2
+    if comparison.is_slope and _base(sample.outcome) is not None:
+        # The rows that weigh most may have had no event, so the variance is at least that of events spread evenly.
+        doubt[0] += max(noise * loads.sum() - np.sum((sums[0] - sums[1]) ** 2), 0)
     reach = np.sqrt(noise * weights.sum() * (weights @ (alphas[0] - alphas[1]) ** 2))
     return _Moments(arms, sums, step, freedom, np.sum(pulls**2, 1), doubt, reach)
+
+
+def _base(outcome: Array) -> float | None:
+    """Return the outcome's lowest or highest value if half the rows have it. The other rows are then events."""
+    median = float(np.nanquantile(outcome, 0.5, method="lower"))
+    return median if median in (np.nanmin(outcome), np.nanmax(outcome)) else None
 
 
 def _limits(means: Array, margins: Array, event: Array, outcome: Array) -> tuple[Array, Array, Array]:
     """Return each arm's mean, and the distances from it to its lower and its upper limit.
 
-    If half the outcomes are at their lowest or highest value b, the others are events, and an arm with few has too
-    small a variance. As the share of events changes, a row's variance is V(μ) = (μ − b)(φ − (μ − b)), with φ the sum of
-    (Y − b)² over that of Y − b. A limit μ + δ solves δ² = margin² + z² event (V(μ + δ) − V(μ)), as Wilson's does.
+    An arm with few events has too small a variance. With b the outcome's base and φ the sum of (Y − b)² over that of
+    Y − b, a row's variance is V(μ) = (μ − b)(φ − (μ − b)) as the share of events changes. So a limit μ + δ solves
+    δ² = margin² + z² event (V(μ + δ) − V(μ)), as Wilson's does.
     """
-    seen = outcome[~np.isnan(outcome)]
-    if (base := np.quantile(seen, 0.5, method="lower")) not in (seen.min(), seen.max()):
+    if (base := _base(outcome)) is None:
         return means, margins, margins
+    seen = outcome[~np.isnan(outcome)]
     means, size = means.clip(seen.min(), seen.max()), np.sum((seen - base) ** 2) / np.sum(seen - base)
     shift, shrink = _Z**2 * event * (size / 2 - (means - base)), 1 + _Z**2 * event
     spread = np.sqrt(shift**2 + shrink * margins**2)

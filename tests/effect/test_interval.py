@@ -44,6 +44,11 @@ def test_a_rare_cost_that_a_small_arm_never_had_is_not_ruled_out(rng):
     assert effect_of(table.assign(y=table.y * rng.lognormal(5, 1, 600))).high > 0
 
 
+def test_a_rare_dose_that_met_no_event_is_not_ruled_out(rng):
+    table = counts(0, 36, 23, 564)
+    assert effect_of(table.assign(x=table.x * rng.integers(1, 4, 600))).high > 0
+
+
 def test_a_small_arm_has_about_welchs_interval(rng):
     x = np.arange(300) < 6
     y = rng.normal(size=300) * (1 + 2 * x) + 9 * x
