@@ -64,12 +64,15 @@ def effect_trial(name, algorithm, seed):
 
 
 def summary(rows):
-    """Return the draws, each method's coverage, the share settled, and there the median width over the true set's."""
+    """Return the draws, each method's coverage, the share settled, and the median width over the true set's.
+
+    A draw without an estimate counts as a miss.
+    """
     rows = rows.reshape(-1, rows.shape[-1])
     truth, settled, lows, highs = rows[:, :1], rows[:, 1] > 0, rows[:, 2::2], rows[:, 3::2]
     covered = (lows - 1e-9 <= truth) & (truth <= highs + 1e-9)
-    widths = (highs - lows)[settled & (highs[:, 1] > lows[:, 1])]
-    ratio = f"{np.median(widths[:, 0] / widths[:, 1]):.2f}" if len(widths) else ""
+    widths = (highs - lows)[highs[:, 1] > lows[:, 1]]
+    ratio = f"{np.nanmedian(widths[:, 0] / widths[:, 1]):.2f}" if len(widths) else ""
     return len(rows), *(f"{share:.2f}" for share in (*covered.mean(0), settled.mean())), ratio
 
 
@@ -80,7 +83,8 @@ def main():
     rows = np.array([trials(effect_trial, (name, "hybrid"), count, options.jobs) for name in names])
     kinds = np.repeat(list(KINDS), list(KINDS.values()))
     by_kind = [(kind, *summary(rows[:, :, kinds == kind])) for kind in KINDS]
-    print_table(("The treatment is", *header), [*by_kind, ("All", *summary(rows))])
+    by_pc = np.array([trials(effect_trial, (name, "pc"), count, options.jobs) for name in names])
+    print_table(("The treatment is", *header), [*by_kind, ("All", *summary(rows)), ("All, after PC", *summary(by_pc))])
     print_table(("World", *header), [(name, *summary(each)) for name, each in zip(names, rows, strict=True)])
 
 

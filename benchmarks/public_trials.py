@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from benchmarks.trials import command_line, print_table, timed, trials
 from kcipt_ci import discover
@@ -91,11 +92,13 @@ def confounded(name, seed):
     return table[np.random.default_rng(seed).random(len(table)) < ROWS * weights / weights.sum()]
 
 
+def search(table):
+    return discover(table, algorithm="hybrid", tiers=[list(table.columns.drop(["t", "y"])), ["t"], ["y"]])
+
+
 def ours(table, among="all"):
-    """Return the estimate and its limits, and the seconds that they take after the search."""
-    found = discover(table, algorithm="hybrid", tiers=[list(table.columns.drop(["t", "y"])), ["t"], ["y"]])
-    seconds, effect = timed(found.effect, "t", "y", among=among)
-    return effect.estimate, effect.low, effect.high, seconds
+    effect = search(table).effect("t", "y", among=among)
+    return effect.estimate, effect.low, effect.high
 
 
 def by_doubleml(table, with_forests, score="ATE"):
@@ -111,13 +114,13 @@ def by_doubleml(table, with_forests, score="ATE"):
         lines = LassoCV(), LogisticRegressionCV(scoring="neg_log_loss")
         models = [make_pipeline(StandardScaler(), each) for each in lines]
     np.random.seed(0)  # DoubleML draws its folds from the global generator
-    seconds, fit = timed(DoubleMLIRM(DoubleMLData(table, "y", "t"), *models, score=score, normalize_ipw=True).fit)
-    return fit.coef[0], *fit.confint().iloc[0], seconds
+    fit = DoubleMLIRM(DoubleMLData(table, "y", "t"), *models, score=score, normalize_ipw=True).fit()
+    return fit.coef[0], *fit.confint().iloc[0]
 
 
 def by_least_squares(table):
-    seconds, fit = timed(sm.OLS(table.y, sm.add_constant(table.drop(columns="y"))).fit, cov_type="HC3")
-    return fit.params.t, *fit.conf_int().loc["t"], seconds
+    fit = sm.OLS(table.y, sm.add_constant(table.drop(columns="y"))).fit(cov_type="HC3")
+    return fit.params.t, *fit.conf_int().loc["t"]
 
 
 def every_method(table, among="all"):
@@ -139,30 +142,33 @@ def job_training(seed):
     return every_method(table.rename(columns={"treat": "t", "re78": "y"}), "treated")
 
 
+def seconds():
+    """Return the median times of one estimate on 1,000 rows and 25 covariates, the search aside."""
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=(1000, 25))
+    t = 1.0 * (rng.random(1000) < expit(z[:, :5].sum(1) / 2))
+    table = pd.DataFrame(z).add_prefix("z").assign(t=t, y=t + z[:, :8].sum(1) + rng.normal(size=1000))
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
+        calls = [(search(table).effect, "t", "y"), (by_doubleml, table, True), (by_doubleml, table, False)]
+        return np.median([[timed(*call)[0] for call in calls] for _ in range(5)], 0)
+
+
 def main():
     options = command_line(__doc__).parse_args()
     count, names = 2 if options.quick else TABLES, list(TRIALS)[: 1 if options.quick else None]
     found = np.array([trials(resampled_trial, (name,), count, options.jobs) for name in names])
     truths = np.array([whole(name)[2] for name in names])[:, None, None, None]
-    errors, lows, highs = (found[..., :3] - truths).transpose(3, 0, 1, 2)  # by trial, table and method
+    errors, lows, highs = (found - truths).transpose(3, 0, 1, 2)  # by trial, table and method
     covered = ((lows <= 0) & (highs >= 0)).mean(1)
-    rows = [
-        (name, *(f"{share:.2f}" for share in each))
-        for name, each in zip([*names, "All"], [*covered, covered.mean(0)], strict=True)
-    ]
-    for title, figures, peer in [
-        ("Width, over least squares'", np.median(highs - lows, 1), 3),
-        ("Root mean squared error, over least squares'", np.sqrt(np.mean(errors**2, 1)), 3),
-        ("Time, over that of DoubleML's forests", np.median(found[..., 3], 1), 1),
-    ]:
-        rows.append((title, *(f"{ratio:.2f}" for ratio in np.mean(figures / figures[:, [peer]], 0))))
-    print_table(("Trial", *METHODS), rows)
+    rows = {**dict(zip(names, covered, strict=True)), "All": covered.mean(0)}
+    sizes = {"Width": np.median(highs - lows, 1), "Root mean squared error": np.sqrt(np.mean(errors**2, 1))}
+    rows |= {title: np.mean(each / each[:, [METHODS.index("Least squares")]], 0) for title, each in sizes.items()}
+    print_table(("Trial", *METHODS), [(title, *(f"{x:.2f}" for x in each)) for title, each in rows.items()])
     if not options.quick:
-        trial = _causaldata("nsw_mixtape")
-        cells = [f"{each[0]:,.0f} ({each[1]:,.0f} to {each[2]:,.0f})" for each in trials(job_training, (), 1)[0]]
-        print_table(
-            ("The experiment", *METHODS), [(f"{trial.groupby('treat').re78.mean().diff().iloc[1]:,.0f}", *cells)]
-        )
+        experiment = _causaldata("nsw_mixtape").groupby("treat").re78.mean().diff().iloc[1]
+        cells = ["{:,.0f} ({:,.0f} to {:,.0f})".format(*each) for each in trials(job_training, (), 1)[0]]
+        print_table(("The experiment", *METHODS), [(f"{experiment:,.0f}", *cells)])
+        print_table(("", *METHODS[:3]), [("Seconds", *(f"{each:.1f}" for each in seconds()))])
 
 
 if __name__ == "__main__":

@@ -14,8 +14,9 @@ from kcipt_ci.effect.estimand import Estimand
 from kcipt_ci.effect.interval import Estimate
 from kcipt_ci.effect.missing import LEAST_RECORDED
 from kcipt_ci.effect.observations import Observations
-from kcipt_ci.effect.question import Branch, Place, Question
+from kcipt_ci.effect.question import Branch, Question
 from kcipt_ci.effect.result import Effect
+from kcipt_ci.effect.window import Place
 from kcipt_ci.graph.adjustment import NoAdjustmentError
 from kcipt_ci.graph.nodes import Arc
 

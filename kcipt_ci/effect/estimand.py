@@ -13,7 +13,7 @@ from kcipt_ci.data.matching import matcher
 from kcipt_ci.effect.estimator import Among
 from kcipt_ci.effect.interval import Scale
 from kcipt_ci.effect.observations import Observations
-from kcipt_ci.effect.question import Place
+from kcipt_ci.effect.window import Place
 from kcipt_ci.exceptions import InputError
 
 _MOST_LEVELS = 30  # of a treatment, and of `by`, since each level needs models of its own

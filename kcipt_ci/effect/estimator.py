@@ -134,9 +134,8 @@ def compare_levels(sample: Sample, pairs: Sequence[tuple[float, float]], among: 
         is_beyond = [is_unseen(each, own, covariates, weights) for each, own in zip(inside, chance, strict=True)]
         unseen = {name: np.average(is_beyond, 1, weights * h) for name, (h, _) in populations.items()}
         share, expected = populations[among]
-        alphas = (
-            inside * expected / np.where(expected > chance, np.maximum(chance, np.minimum(floors, expected)), chance)
-        )
+        # The floor never raises a chance above E[h | Z], since the weight is then at most 1 as it is.
+        alphas = inside * expected / np.maximum(chance, np.minimum(floors, expected))
         alphas = np.array([_calibrated(each, share, sample) for each in alphas])
         possible = tuple(name for name in get_args(Among) if unseen[name].max() <= NO_OVERLAP)
         is_thin = unseen[among].max() > POOR_OVERLAP

@@ -10,7 +10,7 @@ import pandas as pd
 from kcipt_ci._utils.types import Array
 from kcipt_ci.data.table import Table
 from kcipt_ci.data.timeline import Timeline
-from kcipt_ci.effect.question import Place
+from kcipt_ci.effect.window import Place
 from kcipt_ci.graph.nodes import Nodes
 
 # The most indicators that a categorical covariate gets, for its commoner levels. The limit bounds time and memory.

@@ -120,7 +120,7 @@ def details(effect: Effect) -> list[str]:
         numbers = f"{_with_interval(row['estimate'], row['low'], row['high'])}, " * bool(effect.open_edges)
         lines.append(f"{start}{numbers}{how}, on {row['n_samples']:,} rows")
     if effect.left_out:
-        lines.append(f"{effect.left_out:,} more covariates were left out, as uninformative or too many for the rows")
+        lines.append(f"left out as constant, mostly missing or too many for the rows: {effect.left_out:,} more")
     if effect.incomplete:
         lines.append(
             f"{_percent(effect.incomplete)} of the rows are incomplete; missing cells were weighted for or imputed"

@@ -12,7 +12,7 @@ from kcipt_ci.effect import learners, missing, selection
 from kcipt_ci.effect.estimand import Estimand
 from kcipt_ci.effect.estimator import NO_OVERLAP, Sample
 from kcipt_ci.effect.observations import Observations
-from kcipt_ci.effect.question import Place
+from kcipt_ci.effect.window import Place
 
 _LEAST_ROWS, _LEAST_AT_LEVEL = 30, 5  # with fewer, cross-fitting has nothing to learn from
 _LEAST_UNITS_AT_LEVEL = 3  # the variance among fewer clusters says next to nothing
@@ -84,44 +84,39 @@ def samples(
     )
     is_whole = ~np.any([missing.gaps(each) for each in terms.values()], 0)
     is_used = ~np.any([missing.gaps(terms[place]) for place in (*weighed, outcome)], 0)
+    if is_used.sum() < _LEAST_ROWS:
+        gappy = listing(dict.fromkeys(place[0] for place in (*weighed, outcome) if missing.gaps(terms[place]).any()))
+        raise TooLittleDataError(f"only {is_used.sum()} rows are complete in {gappy}, and it needs {_LEAST_ROWS}")
     clusters = data.units(rows)
     check(data, estimand, estimand.treatment[rows][is_used], estimand.outcome[rows][is_used], clusters[is_used])
 
     if not is_whole.all():
-        # A column that is constant in the complete rows, such as a flag for dropping out, only repeats which they are.
-        helpers = {
-            place: each[:, selection.standardised(each[is_used]).any(0)]
-            for place, each in _informative(data, set(others) - set(terms), rows).items()
-        }
-        targets = [terms[outcome], 1.0 * is_whole[:, None]]
-        chosen = selection.choose(helpers, [], targets, is_used.sum() // 2)
-        terms |= {place: helpers[place] for place in chosen if helpers[place].size}
+        terms |= _helpers(_informative(data, set(others) - set(terms), rows), terms[outcome], is_whole, is_used)
     folds = learners.deal(clusters, 1.0 * is_whole, data.seed)
     kept, weights, recorded, draws, unreached = missing.complete(
         terms, weighed, outcome, estimand.weights[rows], folds, data.seed
     )
-    if sum(unreached.values()) > NO_OVERLAP:
+    if (share := sum(unreached.values())) > NO_OVERLAP:
+        name, _ = max(unreached, key=unreached.__getitem__)
         raise TooLittleDataError(
-            f"{sum(unreached.values()):.0%} of the rows are of a kind in which "
-            f"{max(unreached, key=unreached.__getitem__)[0]!r} is next to never recorded. Keep to the rows in which it "
-            "could be. If a column merely follows from its being missing, exclude that"
+            f"{share:.0%} of the rows are of a kind in which {name!r} is next to never recorded. Keep to the rows in "
+            "which it could be. If a column merely follows from its being missing, exclude that"
         )
-    ends = estimand.treatment[rows], estimand.outcome[rows]
-    found = [
-        Sample(
-            *ends,
-            np.hstack([draw[key] for key in (*covariates, _HELD)]),
-            clusters,
-            weights,
-            recorded,
-            guess,
-            sum(unreached.values()),
-        )
-        for draw, guess in draws
-    ]
-    return Samples(
-        [each.part(kept) for each in found], np.flatnonzero(rows)[kept], names, 1 - is_whole.sum() / wanted.sum()
-    )
+    ends, found = (estimand.treatment[rows], estimand.outcome[rows]), []
+    for draw, guess in draws:
+        matrix = np.hstack([draw[key] for key in (*covariates, _HELD)])
+        found.append(Sample(*ends, matrix, clusters, weights, recorded, guess, share).part(kept))
+    return Samples(found, np.flatnonzero(rows)[kept], names, float(1 - is_whole.sum() / wanted.sum()))
+
+
+def _helpers(others: dict[Place, Array], outcome: Array, is_whole: Array, is_used: Array) -> dict[Place, Array]:
+    """Return the terms of other variables that may tell which cells are missing, or what they held.
+
+    A term that is constant in the rows used, such as a flag for dropping out, only repeats which those are.
+    """
+    varying = {place: each[:, selection.standardised(each[is_used]).any(0)] for place, each in others.items()}
+    chosen = selection.choose(varying, [], [outcome, 1.0 * is_whole[:, None]], is_used.sum() // 2)
+    return {place: varying[place] for place in chosen if varying[place].size}
 
 
 def check(data: Observations, estimand: Estimand, treatment: Array, outcome: Array, clusters: Array) -> None:
@@ -131,7 +126,7 @@ def check(data: Observations, estimand: Estimand, treatment: Array, outcome: Arr
     if data.table.clusters is not None and (count := len(np.unique(clusters))) < LEAST_CLUSTERS:
         raise TooLittleDataError(f"only {count} clusters have a complete row, and it needs {LEAST_CLUSTERS}")
     for (name, _), values in zip(estimand.ends, (treatment, outcome), strict=True):
-        if np.ptp(values) == 0:
+        if not np.ptp(values) > 0:
             raise TooLittleDataError(f"{name!r} does not vary in the complete rows")
     values, counts = np.unique(treatment, return_counts=True)
     arms = {

@@ -112,13 +112,13 @@ def test_too_many_covariates_are_chosen_by_either_end(rng):
     found.edges = found.edges[:0]
     effect, chosen = found.effect("x", "y"), found.adjustment_set("x", "y")
     assert len(chosen) == 20 and {"z0", "z1"} <= set(chosen) and list(effect.table.adjusted_for[0]) == chosen
-    assert "20 more covariates were left out" in str(effect) and is_near(effect, 1)
+    assert "too many for the rows: 20 more" in str(effect) and is_near(effect, 1)
 
 
 def test_constant_and_empty_columns_in_an_early_tier_are_left_out(table):
     table = table.assign(same=1, blank=np.nan)
     found = quietly(discover, table, tiers=[["z", "same", "blank"], "x", "y"])
-    assert found.effect("x", "y").table.adjusted_for[0] == ("z",)
+    assert found.effect("x", "y").table.adjusted_for[0] == ("z",) and "rows: 2 more" in str(found)
 
 
 def test_a_refusal_names_the_instrument(table):

@@ -78,11 +78,10 @@ def test_weights_give_the_populations_effect_from_a_sample_that_depends_on_the_o
         assert quietly(checked.effect, "x", "y", table, weights=given).low == pytest.approx(effect.low, abs=1e-3)
 
 
-def test_a_column_of_weights_is_no_covariate_and_a_weight_of_zero_drops_its_row(doses):
-    found = quietly(discover, doses.assign(w=1.0 * (doses.index % 3 > 0)), tiers=[["z", "w"], "x", "y"])
-    assert found.effect("x", "y", weights="w").table[["adjusted_for", "n_samples"]].to_numpy().tolist() == [
-        [("z",), 800]
-    ]
+def test_weights_may_be_a_column_of_the_search_and_zero_drops_its_row(doses):
+    found = quietly(discover, doses.assign(w=doses.index % 3), tiers=ORDER)
+    effect = found.effect("x", "y", weights="w")
+    assert effect.table.n_samples[0] == 800 and effect.low == found.effect("x", "y", weights=doses.index % 3).low
 
 
 def test_the_ratio_for_one_unit_more(rng):

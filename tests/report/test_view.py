@@ -55,8 +55,9 @@ def test_labels_a_part_and_the_marks():
     drawn, legend = boxes(found, around="v", treatment="x", outcome="y")
     fills = {role: fill for role, (fill, _) in style.ROLES.items()}
     assert [drawn[name][1] for name in "xyz"] == list(fills.values()) and drawn["w"][1] not in fills.values()
-    assert "i" not in drawn and legend[:3] == ["treatment", "outcome", "adjusted for"]
-    assert boxes(found, treatment="x", outcome="y", adjusted=["i"])[0]["i"][1] == fills["adjusted"]
+    assert drawn["i"][1] == fills["adjusted"] and legend[:3] == ["treatment", "outcome", "adjusted for"]
+    drawn, _ = boxes(found, around="v", treatment="x", outcome="y", adjusted=["z"])
+    assert "i" not in drawn and drawn["z"][1] == fills["adjusted"]
     for option in ("around", "treatment", "tiers"):
         with pytest.raises(ValueError, match=f"{option}: there is no column 'q'"):
             boxes(found, **{option: "q"})

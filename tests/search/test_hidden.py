@@ -213,7 +213,7 @@ def test_target_bootstrap_and_with_alpha(table):
 
 def test_adjustment_sets_allow_for_the_hidden_cause(table):
     found = find(table)
-    assert found.adjustment_set("b", "y") == []
+    assert found.adjustment_set("b", "y") == ["q", "a"] and found.adjustment_set("b", "y", exclude=["q", "a"]) == []
     with pytest.warns(KCIPTWarning, match="'a' does not cause 'b'"):
         assert found.adjustment_set("a", "b") is None
     with pytest.raises(ValueError, match="a PAG"):
