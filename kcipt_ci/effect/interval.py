@@ -107,7 +107,7 @@ def _moments(sample: Sample, comparison: Comparison, units: int) -> _Moments:
 
     # Satterthwaite's degrees of freedom for like residuals (Imbens and Kolesár 2016), less one for the mean.
     pulls = weights * alphas * sample.recorded
-    loads = np.bincount(sample.clusters, (pulls[0] - pulls[1]) ** 2)
+    loads = np.bincount(sample.clusters, (pulls[0] - pulls[1]) ** 2 if comparison.is_slope else (pulls**2).sum(0))
     freedom = max(loads.sum() ** 2 / (loads @ loads or 1) - 1, 1)
     noise = np.average((outcome - fitted) ** 2, weights=weights * sample.recorded)
     doubt = noise * (_EXTRAPOLATION * (unseen + sample.unreached)) ** 2

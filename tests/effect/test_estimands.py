@@ -103,6 +103,7 @@ def test_doses_follow_the_curve(doses):
     assert single.estimate == pytest.approx(effect.estimate[15]) and "x = 15, against 10, on y" in str(single)
     (curve,) = effect.curves
     assert curve.means == pytest.approx((np.array(curve.doses) / 5) ** 2, abs=0.6) and len(curve.doses) == 7
+    assert 0.2 < curve.highs[3] - curve.lows[3] < 0.8
     beyond = effect_of(doses, at=[15, 40])
     assert beyond.estimate.isna().tolist() == [False, True] and kinds(beyond) == ["no overlap"]
     assert "for x = 40" in beyond.notes[-1]

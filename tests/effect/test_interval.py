@@ -6,7 +6,9 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
+from benchmarks.effect_worlds import sample
 from kcipt_ci import KCIPTWarning
+from kcipt_ci.effect import estimator, interval
 from tests.effect.helpers import drawn, effect_of, is_near, kinds
 
 
@@ -66,6 +68,20 @@ def test_few_treated_clusters_widen_the_interval_or_leave_none(rng):
     for x in (site < 2, (site < 2) * rng.uniform(size=600)):
         effect = effect_of({"site": site, "x": x, "y": y}, cluster="site")
         assert np.isnan(effect.estimate) and "in under 3 clusters" in effect.notes[-1]
+
+
+def test_imputations_that_disagree_add_rubins_variance(rng):
+    x, y = 1.0 * (np.arange(2000) % 2), rng.normal(size=2000)
+
+    def pooled(shifts):
+        samples = [sample(x, y + shift * x, np.empty((2000, 0))) for shift in shifts]
+        draws = [(each, *estimator.compare_levels(each, [(1, 0)], "all", 0)) for each in samples]
+        return interval.estimate(draws, "difference", 2000)
+
+    one, five = pooled([1]), pooled(shifts := [0.8, 0.9, 1, 1.1, 1.2])
+    within, between = ((one.high - one.low) / 3.92) ** 2, 1.2 * np.var(shifts, ddof=1)
+    margin = stats.t.ppf(0.975, 4 * (1 + within / between) ** 2) * np.sqrt(within + between)
+    assert (five.estimate, five.high - five.estimate) == pytest.approx((one.estimate, margin), rel=0.01)
 
 
 def test_robustness_is_cinelli_and_hazletts_in_a_straight_world(rng):
