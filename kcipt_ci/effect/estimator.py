@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from kcipt_ci._utils.types import Array
-from kcipt_ci.effect import learners, nudge
+from kcipt_ci.effect import learners, nudge, riesz
 from kcipt_ci.effect.selection import standardised
 
 Among = Literal["all", "treated", "untreated", "overlap"]
@@ -51,6 +51,10 @@ class Sample(NamedTuple):
     guess: Array
     unreached: float = 0.0
 
+    def residuals(self, fitted: Array) -> Array:
+        """Return Y − m, with Y replaced by guess + recorded (Y − guess), which has its mean and no gaps."""
+        return np.asarray(self.guess - fitted + self.recorded * (np.nan_to_num(self.outcome) - self.guess))
+
     def part(self, rows: Array) -> "Sample":
         return self._replace(**{key: each[rows] for key, each in self._asdict().items() if np.ndim(each)})
 
@@ -73,7 +77,9 @@ class Comparison(NamedTuple):
     propensity
         For levels, the chance of the one compared, given that a row has it or the reference.
     possible
-        The populations in which these two levels overlap.
+        The populations in which the arms overlap.
+    slack
+        For doses, each arm's standard error from each curve that α does not balance.
     """
 
     fitted: Array
@@ -86,6 +92,7 @@ class Comparison(NamedTuple):
     is_slope: bool = False
     propensity: Array | None = None
     possible: tuple[Among, ...] = ()
+    slack: Array = np.empty((2, 0))
 
 
 def floor(is_member: Array, weights: Array) -> float:
@@ -170,32 +177,44 @@ def compare_doses(
     treatment, outcome, covariates, clusters, weights, recorded, *_ = sample
     folds, ones = learners.deal(clusters, treatment, seed), np.ones(len(outcome))
     doses = sorted({dose for pair in pairs for dose in pair or ()})
-    score = nudge.score(treatment, treatment)
-    expected = learners.predict(covariates, score, folds, weights)[0]
-    is_thin = np.var(left := score - expected) < _LITTLE_LEFT * score.var()
-    usual = learners.predict(covariates, treatment, folds, weights)[0] if is_thin or among == "overlap" else treatment
+    usual, score = learners.predict(covariates, treatment, folds, weights)[0], nudge.score(treatment, treatment)
+    rough = standardised(nudge.score(treatment, usual)[:, None])[:, 0]
+    expected = score.mean() + rough * max(np.mean(rough * score), 0)  # E[t(A) | Z], as a line in t(E[A | Z])
+    is_thin = bool(np.var(left := score - expected) < _LITTLE_LEFT * score.var())
+    # Rows of a kind that always has the commonest dose, such as none, say nothing of any other.
+    values, counts = np.unique(treatment, return_counts=True)
+    is_stuck = is_unseen(treatment != values[counts.argmax()], ones, np.c_[covariates, usual], weights)
     settings = np.array([*nudge.nudged(treatment), *(dose * ones for dose in doses)])
     fitted, at_usual, *means = learners.predict(
         np.c_[treatment, covariates], outcome, folds, weights * recorded, [each[:, None] for each in (usual, *settings)]
     )
-    alphas = nudge.weights(treatment, list(settings), expected, covariates, clusters, weights)
+    residuals = sample.residuals(fitted)
+    rows = riesz.Rows(
+        treatment, covariates, clusters, weights, usual, expected, fitted - at_usual + residuals, residuals
+    )
+    alphas, slack = riesz.weights(rows, settings)
 
     def slope() -> Comparison:
-        step = settings[0] - settings[1]
-        found = Comparison(fitted, np.array(means[:2]), alphas[:2], ones, step, np.zeros(2), bool(is_thin), True)
+        step, stuck = settings[0] - settings[1], np.full(2, np.average(is_stuck, weights=weights))
+        is_poor = is_thin or stuck[0] > POOR_OVERLAP
+        found = Comparison(fitted, np.array(means[:2]), alphas[:2], ones, step, stuck, is_poor, True, slack=slack[:2])
         if among == "overlap":
             away, halves = treatment - usual, np.array([[0.5], [-0.5]]) * step.mean()
             rise = np.divide(fitted - at_usual, away, out=0 * away, where=away != 0)
-            found = found._replace(means=fitted + halves * rise, alphas=halves * away, share=away**2, step=step.mean())
-        return found._replace(unseen=np.ones(2)) if is_thin and _is_fixed(sample, usual) else found
+            arms = fitted + halves * rise, halves * away
+            found = Comparison(fitted, *arms, away**2, step.mean(), np.zeros(2), is_thin, True)
+        is_fixed = is_thin and _is_fixed(sample, usual)
+        return found._replace(unseen=np.ones(2)) if is_fixed else found._replace(possible=("overlap",))
 
     def compare(pair: tuple[float, float]) -> Comparison:
         arms = [2 + doses.index(dose) for dose in pair]
         # A row has no chance of a dose that lies further from its expected one than any row's treatment does.
         gaps = nudge.score(treatment, np.array(pair))[:, None] - expected
-        is_outside = (np.array(pair) < treatment.min()) | (np.array(pair) > treatment.max())
-        unseen = np.average((gaps < left.min() - 1e-9) | (gaps > left.max() + 1e-9) | is_outside[:, None], 1, weights)
-        return Comparison(fitted, np.take(means, arms, 0), alphas[arms], ones, 1.0, unseen, unseen.max() > POOR_OVERLAP)
+        at = np.array(pair)[:, None]
+        is_beyond = (gaps < left.min() - 1e-9) | (gaps > left.max() + 1e-9) | (at < values[0]) | (at > values[-1])
+        unseen = np.average(is_beyond | (is_stuck & (at != values[counts.argmax()])), 1, weights)
+        is_poor = unseen.max() > POOR_OVERLAP
+        return Comparison(fitted, np.take(means, arms, 0), alphas[arms], ones, 1.0, unseen, is_poor, slack=slack[arms])
 
     return [slope() if pair is None else compare(pair) for pair in pairs]
 

@@ -68,9 +68,12 @@ def estimate(draws: Sequence[tuple[Sample, Comparison]], scale: Scale, units: in
     means, _, step, freedom, event, doubt, reach = (np.mean(field, 0) for field in zip(*each, strict=True))
     between = (np.array([one.means for one in each]) - means).T * np.sqrt((1 + 1 / count) / max(count - 1, 1))
     influence = np.hstack([*(one.influence / np.sqrt(count) for one in each), between])
-    covariance, contrast = influence @ influence.T + np.diag(doubt), np.array([1, -1])
-    imputed = np.sum((contrast @ between) ** 2) / (contrast @ covariance @ contrast or 1)
-    freedom = 1 / ((1 - imputed) ** 2 / freedom + imputed**2 / max(count - 1, 1))
+    slack = np.hstack([comparison.slack for _, comparison in draws]) / np.sqrt(count)
+    covariance, contrast = influence @ influence.T + slack @ slack.T + np.diag(doubt), np.array([1, -1])
+    # Satterthwaite's rule for a sum of variances. The slack and the doubt are not estimated from a few residuals.
+    total, imputed = contrast @ covariance @ contrast or 1, np.sum((contrast @ between) ** 2)
+    sampled = total - imputed - np.sum((contrast @ slack) ** 2) - doubt.sum()
+    freedom = total**2 / (sampled**2 / freedom + imputed**2 / max(count - 1, 1) + 1e-9 * total**2)
 
     sample, comparison = draws[0]
     errors = np.sqrt(np.diag(covariance))
@@ -97,8 +100,7 @@ def estimate(draws: Sequence[tuple[Sample, Comparison]], scale: Scale, units: in
 def _moments(sample: Sample, comparison: Comparison, units: int) -> _Moments:
     fitted, means, alphas, share, steps, unseen, *_ = comparison
     outcome, weights = np.nan_to_num(sample.outcome), sample.weights / (sample.weights @ share)
-    residuals = sample.guess - fitted + sample.recorded * (outcome - sample.guess)
-    scores = weights * (share * means + alphas * residuals)
+    scores = weights * (share * means + alphas * sample.residuals(fitted))
     arms, step = scores.sum(1), weights @ (share * steps)
     influence = scores - arms[:, None] * weights * share
     influence[0] -= (arms[0] - arms[1]) * weights * share * (steps / step - 1)  # the step is estimated too

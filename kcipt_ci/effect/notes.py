@@ -56,8 +56,9 @@ def too_little_data(question: Question, reason: object, where: str = "") -> Find
 
 
 def no_overlap(question: Question, estimand: Estimand, gap: Gap) -> Finding:
-    if estimand.levels:
-        reason = f"the covariates give {gap.unseen:.0%} of the rows next to no chance of one of the two treatments"
+    if estimand.levels or gap.possible:
+        other = "one of the two treatments" if estimand.levels else "any dose but one"
+        reason = f"the covariates give {gap.unseen:.0%} of the rows next to no chance of {other}"
         reason += f", and the arms differ most in {gap.most_apart}" * bool(gap.most_apart)
         offers = [f"{POPULATIONS[name] or ' over all rows'} (among={name!r})" for name in gap.possible]
         remedy = f"These data can give the effect{' or'.join(offers)}." if offers else "No population has both."

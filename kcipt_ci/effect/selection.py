@@ -21,6 +21,7 @@ _MOST_TERMS, _MOST_ROWS = 200, 20_000  # these bound the time
 def choose(candidates: Mapping[T, Array], held: Sequence[Array], targets: Sequence[Array], rows: int) -> list[T]:
     """Return the candidates to keep beside the `held` terms, which take their turns in each target's lasso path.
 
+    Each target is held fixed for those after it, or noise that happened to follow both would be the first to be kept.
     Every array has a row for each observation and a column for each term. `rows` is how many a model will be fitted to.
     """
     from sklearn.linear_model import lars_path  # slow to load
@@ -33,12 +34,11 @@ def choose(candidates: Mapping[T, Array], held: Sequence[Array], targets: Sequen
     fixed = np.c_[np.ones(len(used)), *(standardised(each[used]) for each in held)]
     paths = []
     with one_thread(), warnings.catch_warnings(action="ignore"):
-        terms, aims = (
-            np.hstack([standardised(each[used]) for each in arrays]) for arrays in (candidates.values(), targets)
-        )
-        terms, aims = (each - fixed @ np.linalg.lstsq(fixed, each, rcond=None)[0] for each in (terms, aims))
-        for aim in aims.T:
-            paths.append([owners[j] for j in lars_path(terms, aim, max_iter=max(room, 0))[1]])
+        terms = np.hstack([standardised(each[used]) for each in candidates.values()])
+        for aims in (standardised(each[used]) for each in targets):
+            rest, left = (each - fixed @ np.linalg.lstsq(fixed, each, rcond=None)[0] for each in (terms, aims))
+            paths += [[owners[j] for j in lars_path(rest, aim, max_iter=max(room, 0))[1]] for aim in left.T]
+            fixed = np.c_[fixed, aims]
     chosen = set()
     for key in dict.fromkeys(chain.from_iterable(zip_longest(*paths))):
         if key in candidates and candidates[key].shape[1] <= room:

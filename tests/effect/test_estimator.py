@@ -114,6 +114,25 @@ def test_a_nudge_stays_within_the_data(law, rng):
     assert np.mean(higher > lower) > 0.98
 
 
+def test_values_that_few_rows_have_do_not_ruin_a_straight_slope(rng):
+    exact = rng.gamma(4, 5, 1500)
+    a = np.where(rng.random(1500) < 0.9, 10 * np.round(exact / 10), exact.round())
+    found = slope(a, a / 10 + rng.normal(size=1500), np.empty((1500, 0)))
+    assert (
+        np.mean(np.isin(a, nudge.nudged(a)[0][a == 20])) < 0.01
+        and is_near(found, 0.1)
+        and found.high - found.low < 0.15
+    )
+
+
+def test_the_interval_is_the_wider_the_more_the_link_is_curved(rng):
+    a, v = rng.uniform(-1, 1, 800), rng.normal(size=800)
+    line, curve = (slope(a, each + v, np.empty((800, 0))) for each in (a, np.sin(6 * a)))
+    least_squares, (higher, lower) = 3.92 / a.std() / 800**0.5, nudge.nudged(a)
+    assert line.high - line.low < 1.5 * least_squares < curve.high - curve.low
+    assert is_near(curve, np.mean(np.sin(6 * higher) - np.sin(6 * lower)) / np.mean(higher - lower))
+
+
 def test_the_benchmarks_true_effect_in_a_linear_world_is_that_of_least_squares():
     world = World("gaussian", 0, n=20_000, d=6)
     for x, y in nx.transitive_closure(world.dag).edges:

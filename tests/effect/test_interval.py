@@ -125,3 +125,14 @@ def test_a_dose_that_the_covariates_fix_has_no_effect_to_estimate(rng):
     for x, expected in [(z + w, "no overlap"), (z + w**2 / 2, "no overlap"), (z + w + u / 4, "poor overlap")]:
         effect = effect_of({"z": z, "w": w, "x": x, "y": x + v})
         assert kinds(effect) == [expected] and np.isnan(effect.estimate) == (expected == "no overlap")
+
+
+def test_rows_that_can_only_have_no_dose_leave_the_slope_in_the_overlap(rng):
+    smokes, v = rng.random(800) < 0.5, rng.normal(size=800)
+    table = {"smokes": smokes, "x": (x := smokes * rng.gamma(4, 4, 800)), "y": x / 5 + smokes + v}
+    effect = effect_of(table)
+    assert (
+        np.isnan(effect.estimate)
+        and "any dose but one. These data can give the effect in the overlap" in effect.notes[0]
+    )
+    assert is_near(effect := effect_of(table, among="overlap"), 0.2) and not kinds(effect)
