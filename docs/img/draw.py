@@ -37,5 +37,5 @@ kcipt_ci.discover(series, max_lag=2, alpha=0.01).plot(unrolled=True).figure.save
 
 with TemporaryDirectory() as folder, chdir(folder):
     exec("\n".join(re.findall(r"```python\n(.*?)```", (HERE.parent / "tutorial.md").read_text("utf-8"), re.S)), {})
-    for name in ("whole_graph.png", "quitting_smoking.png"):
+    for name in ("whole_graph.png", "quitting_smoking.png", "balance.png"):
         (HERE / name).write_bytes(Path(name).read_bytes())

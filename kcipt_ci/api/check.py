@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from kcipt_ci._utils.findings import Finding, warn
-from kcipt_ci._utils.validation import listing
+from kcipt_ci._utils.validation import as_list, listing
 from kcipt_ci.api import strengths, verdict
 from kcipt_ci.api.discovery import Discovery, opened, record_of
 from kcipt_ci.api.run import open_log
@@ -19,6 +19,7 @@ from kcipt_ci.graph.given import longest_lag
 from kcipt_ci.graph.nodes import ROW_NUMBER
 from kcipt_ci.oracle.engine import CACHE_BYTES, Path
 from kcipt_ci.oracle.workers import Workers
+from kcipt_ci.record.model import build as build_model
 from kcipt_ci.search import implied
 from kcipt_ci.search.clock import Clock
 
@@ -118,13 +119,13 @@ def check(
         table = [first, *others] if others else first  # a lazy table is computed only once
         keywords |= lags_of(dag, [name for name in first if name not in (time, runs, cluster)])
     spec = Spec.from_keywords(keywords, options)
-    if isinstance(dag, Discovery):
-        record = record_of(dag)
+    record = record_of(dag) if isinstance(dag, Discovery) else None
+    if record is not None:
         if record.search.gives_pag or record.target is not None:
             raise ValueError("dag is a PAG, or one target's edges, and implies no DAG. Pass the edges of a whole DAG.")
         if ROW_NUMBER in record.names:  # the table needs that column again
             spec = replace(spec, algorithm=record.algorithm)
-        dag = dag.edges
+        dag = record.edges
     study = prepare(table, spec)
     nodes, engine = study.nodes, study.engine()
     drawn = diagram.read(dag, nodes.in_table_order(), nodes.lags, latent, related)
@@ -136,6 +137,9 @@ def check(
         ).runner
         results = {runner.as_run(test): result for test, result in runner.run(tests, "implied independences").items()}
     measure, model = partial(strengths.link_sizes, study, engine), Model.from_diagram(drawn, nodes.lags)
+    if record is not None and not (as_list(latent) or as_list(related)) and set(record.names) <= set(model.names):
+        # A search's graph is no surer for being checked, so its effects keep its knowledge and its doubts.
+        model = replace(build_model(record), names=model.names, lags=model.lags)
     found = verdict.judge(study, results, alpha, measure, model)
     if open_ends:
         names = list(map(nodes.name, open_ends))

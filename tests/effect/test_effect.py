@@ -82,6 +82,8 @@ def test_a_missing_edge_is_no_proof_of_no_effect(table):
 def test_a_confounder_whose_edge_to_the_outcome_is_missed(table):
     found = discover(table, tiers=ORDER, forbidden=[("z", "y")])
     assert is_near(quietly(found.effect, "x", "y"), 0.5) and found.adjustment_set("x", "y") == ["z"]
+    assert quietly(quietly(check, table, found).adjustment_set, "x", "y") == ["z"]
+    assert quietly(quietly(check, table, found.edges).adjustment_set, "x", "y") == []
 
 
 def test_a_wrong_arrow_from_the_outcome_leaves_the_estimate(rng):
