@@ -114,9 +114,10 @@ def _analyses(
     question: Question, data: Observations, estimand: Estimand, branches: Sequence[Branch]
 ) -> dict[tuple[int, ...] | None, Analysis]:
     """Return the analysis under each distinct adjustment set, the likeliest first."""
-    mediators = {question.places[node][0] for branch in branches for node in (*branch.mediators, question.y)}
     found: dict[tuple[int, ...] | None, Analysis] = {}
     for adjusted, confounders, *_ in branches:
+        paths = (each.mediators | {question.y} for each in branches if each.adjusted == adjusted)
+        mediators = {question.places[node][0] for nodes in paths for node in nodes}
         if adjusted is None:
             rows = data.wanted(mediators) & data.has(estimand.ends[0]) & data.has(estimand.ends[1])
             counts = [int(np.sum(rows & each)) for each in estimand.groups.values() for _ in estimand.pairs]
