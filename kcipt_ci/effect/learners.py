@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.optimize import lsq_linear
 from threadpoolctl import threadpool_limits
 
 from kcipt_ci._utils.threads import one_thread
@@ -67,7 +67,9 @@ def predict(features: Array, target: Array, folds: Array, weights: Array, others
 def _blend(errors: Array) -> Array:
     """Minimise ‖Σₖ wₖ errorₖ‖ over w ≥ 0 with Σₖ wₖ = 1, by way of one further equation for that sum."""
     root = np.linalg.qr(errors / (np.linalg.norm(errors) or 1), "r")
-    weights = nnls(np.vstack([root, np.ones(errors.shape[1])]), np.eye(len(root) + 1)[-1])[0]
+    # In SciPy 1.12, nnls can fail to converge when two models agree.
+    equations = np.vstack([root, np.ones(errors.shape[1])])
+    weights = lsq_linear(equations, np.eye(len(equations))[-1], (0, np.inf), "bvls").x
     return np.asarray(weights / weights.sum())
 
 
