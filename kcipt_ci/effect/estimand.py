@@ -7,6 +7,7 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
+from kcipt_ci._utils.options import check_choice
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import as_list, listing
 from kcipt_ci.data.matching import matcher
@@ -53,9 +54,8 @@ class Estimand:
         among: Among,
         scale: Scale,
     ) -> None:
-        for name, value, kind in (("among", among, Among), ("scale", scale, Scale)):
-            if not isinstance(value, str) or value not in get_args(kind):
-                raise ValueError(f"{name} must be one of {listing(get_args(kind))}; got {value!r}.")
+        check_choice("among", among, get_args(Among))
+        check_choice("scale", scale, get_args(Scale))
         self.ends, self.by, self.among, self.scale, self.null = ends, by, among, scale, float(scale == "ratio")
         self.treatment, self.levels = _read(data, ends[0], "treatment")
         self.weights = np.ones(len(self.treatment)) if weights is None else weights
