@@ -1,6 +1,6 @@
 """KCIPT as a test of causal-learn. `docs/from-kci.md` lists the keywords and causal-learn's pitfalls."""
 
-import inspect
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +66,9 @@ class KCIPT(CIT_Base):
                 "row. Take their column out of the data."
             )
         table, cluster = clusters.attach(data, None if labels is None else clusters.codes(labels))
-        self.oracle = Oracle(table, cluster=cluster, **_translate(keywords))
+        # CD-NOD appends its index of the time or the domain to the data.
+        index = {"context": data.shape[1] - 1} if "cdnod_alg" in _callers() else {}
+        self.oracle = Oracle(table, cluster=cluster, **index | _translate(keywords))
         self._doubts = Doubts()
 
     def __call__(self, X: Any, Y: Any, condition_set: Any = None) -> float:
@@ -85,14 +87,15 @@ def _refuse_missing_value_search() -> None:
     MVPC asks about the wrong columns and then prunes with Fisher-z. It builds and calls a test exactly as PC does, and
     replaces it without a word, so only the call stack shows that it is the caller.
     """
-    frame = inspect.currentframe()
-    while frame:
-        if frame.f_code.co_name in ("mvpc_alg", "mvcdnod_alg"):
-            raise ValueError(
-                "mvpc=True and mvcdnod=True prune the graph with Fisher-z, whatever the test. "
-                "Drop that argument: 'kcipt' leaves out incomplete rows test by test."
-            )
-        frame = frame.f_back
+    if _callers() & {"mvpc_alg", "mvcdnod_alg"}:
+        raise ValueError(
+            "mvpc=True and mvcdnod=True prune the graph with Fisher-z, whatever the test. "
+            "Drop that argument: 'kcipt' leaves out incomplete rows test by test."
+        )
+
+
+def _callers() -> set[str]:
+    return {frame.f_code.co_name for frame, _ in traceback.walk_stack(None)}
 
 
 def _translate(keywords: dict[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ SeriesKind = Literal[
     "falling index",
     "stacked runs",
     "interleaved runs",
+    "runs",
     "short runs",
     "off grid",
     "gaps",
@@ -20,6 +21,10 @@ SeriesKind = Literal[
     "level shift",
     "common shocks",
     "season",
+    "season remains",
+    "filled",
+    "longest lag",
+    "older lags",
     "fixed by level",
     "fixed by time",
 ]

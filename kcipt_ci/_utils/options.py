@@ -30,6 +30,8 @@ class Option:
         A function that validates the value, or the allowed values. None is allowed if it is the default.
     only_for
         The option may differ from its default only for a time "series", or under the method "split".
+    off
+        The text of a second flag, --no-, which gives False.
     recorded
         Whether it can change a result, and so belongs in the provenance.
     name, default
@@ -44,6 +46,7 @@ class Option:
     check: Check | None = None
     choices: Collection[str] = ()
     only_for: Literal["", "series", "split"] = ""
+    off: str = ""
     recorded: bool = True
     name: str = ""
     default: Any = None

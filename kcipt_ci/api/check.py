@@ -13,6 +13,7 @@ from kcipt_ci.api.run import open_log
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.study import prepare
 from kcipt_ci.data import timeline
+from kcipt_ci.detect import outcomes
 from kcipt_ci.effect.model import Model
 from kcipt_ci.graph import diagram
 from kcipt_ci.graph.given import longest_lag
@@ -36,13 +37,14 @@ def check(
     categorical: Any = None,
     groups: Mapping[Hashable, Any] | None = None,
     cluster: Hashable | None = None,
-    max_lag: int | None = None,
+    max_lag: int | str | None = None,
     lags: Sequence[int] | None = None,
     time: Hashable | None = None,
     runs: Hashable | None = None,
     context: Hashable | None = None,
-    trend: bool = False,
+    trend: bool | None = None,
     season: float | Sequence[float] | None = None,
+    filled: Any = None,
     mask: Any = None,
     n_jobs: int = 1,
     progress: bool | None = None,
@@ -66,7 +68,7 @@ def check(
         Variables that may cause each other in any way, and share hidden causes; or a list of such lists.
     alpha : float
         The chance, over all the tests together, of rejecting a true DAG.
-    max_lag : int, optional
+    max_lag : int or "auto", optional
         How far back to look for missing links. The default is the DAG's longest lag.
     categorical : list of names, optional
         Columns whose numbers are codes of categories. This and all the following options are as for `discover`.
@@ -76,10 +78,12 @@ def check(
         The columns that label the clusters, the times, the runs and the conditions.
     lags : list of int, optional
         The lags at which to look for missing links, in place of all up to `max_lag`.
-    trend : bool
+    trend : bool, optional
         Whether each series may have a smooth trend.
-    season : float or list of float, optional
+    season : float, list of float or False, optional
         The periods of the series' cycles, in steps.
+    filled : list of names or False, optional
+        The series whose interpolated or repeated cells are to be left out.
     mask : array_like or name, optional
         The rows of a time series that may be targets.
     n_jobs, cache_bytes : int
@@ -118,7 +122,7 @@ def check(
         first, *others = timeline.as_frames(table)
         table = [first, *others] if others else first  # a lazy table is computed only once
         keywords |= lags_of(dag, [name for name in first if name not in (time, runs, cluster)])
-    spec = Spec.from_keywords(keywords, options)
+    spec = replace(Spec.from_keywords(keywords, options), is_fixed=True)
     record = record_of(dag) if isinstance(dag, Discovery) else None
     if record is not None:
         if record.search.gives_pag or record.target is not None:
@@ -149,7 +153,7 @@ def check(
         )
         found.notes.append(Finding("untested", message, names))
     warn(*found.notes)
-    found.notes[:0] = study.notes
+    found.notes[:0] = outcomes.warned(study.notes)
     return found
 
 

@@ -13,11 +13,11 @@ from kcipt_ci.oracle.engine import CACHE_BYTES, Path
 def discover(
     table: Any,
     *,
-    algorithm: str = "pc",
+    algorithm: str | None = None,
     alpha: float = 0.05,
     fdr: float | None = None,
     target: Hashable | None = None,
-    max_lag: int | None = None,
+    max_lag: int | str | None = None,
     max_depth: int | None = None,
     time_limit: float | None = None,
     tiers: Sequence[Any] | None = None,
@@ -35,8 +35,9 @@ def discover(
     runs: Hashable | None = None,
     same_time: bool | None = None,
     lags: Sequence[int] | None = None,
-    trend: bool = False,
+    trend: bool | None = None,
     season: float | Sequence[float] | None = None,
+    filled: Any = None,
     mask: Any = None,
     bootstrap: int = 0,
     progress: bool | None = None,
@@ -50,18 +51,20 @@ def discover(
     table : DataFrame, dict or array_like
         A table of pandas, polars, Dask or Arrow, or an array whose columns are then named 0, 1, ... With `max_lag`, a
         list of them, one per run, will also do.
-    algorithm : {"pc", "hybrid", "hybrid-fci", "fci", "cdnod"}
+    algorithm : {"pc", "hybrid", "hybrid-fci", "fci", "cdnod"}, optional
         "pc"; "hybrid", which adds a score and the shape of the data, directs the most edges, and gives each direction
         a probability in `evidence`; "hybrid-fci", which also allows hidden common causes, for a table without lags;
         "fci", the textbook search with hidden causes; or "cdnod", which allows mechanisms to change with `context`.
+        The default is "pc" for a table, and "hybrid" with lags.
     alpha : float
         The significance level. An edge is removed when a test's p-value is above it.
     fdr : float, optional
         The share of false edges to allow. The level is lowered from `alpha` until every edge's q-value is within it.
     target : name, optional
         Find only this variable's edges. On a table without `interventions`, "pc" and "cdnod" need few tests for that.
-    max_lag : int, optional
-        Treat the rows as consecutive in time, and look this many steps back.
+    max_lag : int or "auto", optional
+        Treat the rows as consecutive in time, and draw links up to this many steps back. Tests also condition on any
+        older values that a series needs. With "auto", it is the longest lag that predicts any series.
     max_depth : int, optional
         The largest conditioning set to try. It does not bound the sets with which the hybrids check their fitted graph.
     time_limit : float, optional
@@ -90,7 +93,8 @@ def discover(
     context : name, optional
         The column that says which condition each row is from. Nothing causes it, and its edges show what changed.
         For "cdnod": the column that gives the domain or the time. The default is the row number, as a node "(row)".
-        With lags: the column of units, sites or regimes that set the series' levels. It is then not a node.
+        With lags: the column of units, sites or regimes that set the series' levels. It is then not a node. Runs
+        that differ in level get one each, unless this is False.
     interventions : dict, optional
         Maps levels of `context` to the variables that the experiment acted on. Other levels are observational.
     cluster : name, optional
@@ -98,13 +102,18 @@ def discover(
     time, runs : name, optional
         With `max_lag`: the columns that hold the timestamps, and that tell independent runs or subjects apart.
     same_time : bool, optional
-        With `max_lag`: also look for links at lag 0. The default is to do so for "fci" and "hybrid".
+        With `max_lag`: whether to look for links at lag 0. By default they are sought, and kept if any one is clear.
     lags : list of int, optional
         The lags to search, in place of all up to `max_lag`. Whatever needs `max_lag` takes this instead.
-    trend : bool
-        With `max_lag`: allow each series a smooth trend.
-    season : float or list of float, optional
-        With `max_lag`: allow each series a cycle of this period in steps, or of each period in a list.
+    trend : bool, optional
+        With `max_lag`: whether to allow each series a smooth trend. By default, trends and level shifts are removed if
+        they are found.
+    season : float, list of float or False, optional
+        With `max_lag`: allow each series a cycle of this period in steps, or of each period in a list. By default,
+        those that are found are removed.
+    filled : list of names or False, optional
+        With `max_lag`: the columns whose interpolated or repeated cells are to be left out. By default, those that
+        clearly have some.
     mask : array_like or name, optional
         With `max_lag`: one boolean a row, or the name of such a column. Only rows marked True are targets, but any row
         can be their past.

@@ -8,6 +8,7 @@ from typing import Any
 from kcipt_ci._utils.findings import Finding, warn
 from kcipt_ci.api import observe
 from kcipt_ci.api.study import Study
+from kcipt_ci.detect import outcomes
 from kcipt_ci.effect import answer
 from kcipt_ci.effect.estimand import Estimand
 from kcipt_ci.effect.estimator import Among
@@ -44,7 +45,7 @@ class HasEffects(ABC):
                 )
             return self._study.observations, [], searched.table_hash
         prepared = observe.read(table, searched)
-        own, notes = prepared.reading, prepared.notes
+        own, notes = prepared.reading, outcomes.warned(prepared.notes)
         if own.table_hash == searched.table_hash:
             notes = []
         # With another number of rows the table is clearly a new one. With the same number, it may be the same file read

@@ -47,9 +47,12 @@ def read(table: Any, reading: Reading) -> tables.Prepared:
         found = ((key, level(key), targets) for key, targets in reading.interventions)
         options["interventions"] = {key if own is None else own: targets for key, own, targets in found}
     if reading.lags:
-        options |= {"lags": reading.lags, "trend": reading.trend, "season": reading.season}
+        options |= {"lags": reading.lags, "trend": reading.trend, "season": reading.season, "filled": reading.filled}
+        options |= dict.fromkeys({"season", "filled"}.intersection(reading.sought))
+        options |= {"trend": reading.smooth or None} if "trend" in reading.sought else {}
         options |= {"mask": reading.wanted} if reading.targets else {}
     spec = Spec.from_keywords(options, {"rng": reading.seed, "serial": reading.serial})
+    spec = replace(spec, is_fixed=True, sought_only=reading.sought)
     prepared = series.prepare(frames, spec) if reading.lags else tables.prepare(frames[0], spec)
     if reading.breaks and not prepared.reading.breaks and prepared.reading.length == reading.length:
         raise ValueError(

@@ -16,6 +16,7 @@ def describe(study: Study) -> dict[str, Any]:
     """Return a copy of the options that can change a result, fit for JSON, with the versions and the table's hash."""
     spec, table = study.spec, study.table
     given = {name: value for name, value in _recorded(spec).items() if value is not None}
+    given = {"algorithm": spec.algorithm_name} | given
     if (wanted := study.reading.wanted) is not None:
         given["mask"] = {"rows": len(wanted), "chosen": wanted.sum(), "hash": digest(wanted).hex()}
     return {

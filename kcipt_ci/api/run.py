@@ -4,7 +4,7 @@ from functools import partial
 from itertools import product
 
 from kcipt_ci._utils.findings import Finding, warn
-from kcipt_ci.api import bootstrap, provenance, strengths
+from kcipt_ci.api import bootstrap, memory, provenance, strengths
 from kcipt_ci.api.lagged_tester import LaggedTester
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.study import Study
@@ -61,18 +61,19 @@ def run(study: Study, known: Known, clock: Clock) -> Record:
             text = f"{stopped}. The graph is finished, but {' and '.join(undone)}."
             notes.append(Finding("unfinished", text, options=["time_limit"]))
     warn(*notes)
-    problem = study.problem
+    problem, older = study.problem, memory.named(study.nodes, outcome.older)
     return Record(
-        algorithm=spec.algorithm,
+        algorithm=spec.algorithm_name,
         alpha=float(outcome.alpha),
         fdr=None if spec.fdr is None else float(spec.fdr),
         names=study.variables,
         target=None if problem.target is None else study.nodes.name(problem.target),
-        same_time=problem.same_time,
+        same_time=problem.same_time is not False,
+        older=older,
         reading=study.reading,
         knowledge=problem.knowledge.by_name(),
-        corrections=outcomes.corrections(study.notes),
-        notes=(*study.notes, *notes),
+        corrections=outcomes.corrections([*study.notes, *memory.notes(older)]),
+        notes=(*outcomes.warned(study.notes), *notes),
         **evidence.tables(outcome, samples, sizes, spec.search.weighs_hidden_causes),
         provenance=provenance.describe(study),
     )

@@ -40,8 +40,21 @@ def _check_lags(name: str, lags: Any) -> None:
         raise ValueError(f"{name} must hold a lag of at least 1; got {lags!r}.")
 
 
+def _check_max_lag(name: str, value: Any) -> None:
+    if not (isinstance(value, str) and value == "auto"):
+        try:
+            check_integer(name, value, 1)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"{error} With 'auto', the data choose it.") from None
+
+
+def steps(word: str) -> int | str:
+    """Read the flag for `max_lag`."""
+    return word if word == "auto" else int(word)
+
+
 def _check_periods(name: str, periods: Any) -> None:
-    for period in as_list(periods):
+    for period in as_list(None if periods is False else periods):
         if isinstance(period, bool) or not isinstance(period, Real) or not 2 <= float(period) < np.inf:
             raise ValueError(f"{name} must be a period of at least 2 steps, or a list of them; got {periods!r}.")
 
@@ -63,7 +76,9 @@ def _links(help: str, flag: str) -> Option:
 class Spec:
     """The validated options of `discover` and `check`, which document them. `study.prepare` checks column names."""
 
-    algorithm: Annotated[str, Option("how to search", choices=ALGORITHMS)] = "pc"
+    algorithm: Annotated[str | None, Option("how to search (default: pc, or with lags hybrid)", choices=ALGORITHMS)] = (
+        None
+    )
     alpha: Annotated[
         float, Option("the level of each test; for check, of all together", "LEVEL", float, check=_check_share)
     ] = 0.05
@@ -88,7 +103,12 @@ class Spec:
         Option("a node's name, then its columns; repeat for each", ("NAME", "COLUMN"), form="mapping", flag="group"),
     ] = None
     context: Annotated[
-        Hashable | None, Option("the column of conditions; or of the time (cdnod), or of units (lags)", "NAME")
+        Hashable | None,
+        Option(
+            "the column of conditions; or of the time (cdnod), or of units (lags)",
+            "NAME",
+            off="leave the runs their levels",
+        ),
     ] = None
     interventions: Annotated[
         Mapping[Hashable, Any] | None,
@@ -105,18 +125,37 @@ class Spec:
     bootstrap: Annotated[int, Option("subsamples for edge frequencies", "N", int, check=integer_from(0))] = 0
 
     max_lag: Annotated[
-        int | None, _series("rows are in time order; look L steps back", "L", int, check=integer_from(1))
+        int | str | None,
+        _series("rows are in time order; look L steps back, or auto", "L", steps, check=_check_max_lag),
     ] = None
     lags: Annotated[
         Sequence[int] | None, _series("look only these steps back", "L", int, "list", check=_check_lags)
     ] = None
     time: Annotated[Hashable | None, _series("the column of timestamps", "NAME")] = None
     runs: Annotated[Hashable | None, _series("the column that tells runs or subjects apart", "NAME")] = None
-    same_time: Annotated[bool | None, _series("look for links at lag 0 (default: by algorithm)", parse=bool)] = None
-    trend: Annotated[bool, _series("allow each series a smooth trend", parse=bool, check=check_boolean)] = False
+    same_time: Annotated[bool | None, _series("look for links at lag 0 (default: yes)", parse=bool)] = None
+    trend: Annotated[
+        bool | None, _series("allow each series a smooth trend (default: if found)", parse=bool, check=check_boolean)
+    ] = None
     season: Annotated[
         float | Sequence[float] | None,
-        _series("allow cycles of so many steps", "PERIOD", float, "list", check=_check_periods),
+        _series(
+            "allow cycles of so many steps (default: those found)",
+            "PERIOD",
+            float,
+            "list",
+            check=_check_periods,
+            off="remove no season",
+        ),
+    ] = None
+    filled: Annotated[
+        Any,
+        _series(
+            "columns with interpolated or repeated cells to leave out (default: those found)",
+            "NAME",
+            form="list",
+            off="take every cell as measured",
+        ),
     ] = None
     mask: Annotated[Any, _series("a column that is 1 or true in the rows that may be targets", "NAME")] = None
 
@@ -130,6 +169,8 @@ class Spec:
     cache_bytes: Annotated[int, Option(recorded=False)] = CACHE_BYTES
 
     test: Options = field(default_factory=Options)
+    is_fixed: bool = False  # whether the graph is given, so that no older lags are sought
+    sought_only: tuple[str, ...] | None = None  # what an earlier search sought, if this reads a table as that did
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any], test_keywords: Mapping[str, Any]) -> "Spec":
@@ -144,7 +185,9 @@ class Spec:
         check_each(self)
         for name, option in declared(self).items():
             if option.is_given(getattr(self, name)):
-                if option.only_for == "series" and not self.lagged:
+                if option.only_for == "series" and not (
+                    self.lagged or (name != "same_time" and getattr(self, name) is False)
+                ):
                     raise InputError(f"{name} belongs to a time series. Pass max_lag too, or drop it.", "max_lag")
                 if name in self.search.refuses:
                     # If the chosen algorithm allows hidden causes, suggest only algorithms that allow them too.
@@ -152,9 +195,9 @@ class Spec:
                     others = [key for key in alike if name not in ALGORITHMS[key].refuses]
                     advice = f"one of {listing(others)}" if len(others) > 1 else f"algorithm={others[0]!r}"
                     raise InputError(
-                        f"algorithm={self.algorithm!r} takes no {name}. Drop it, or use {advice}.", "algorithm"
+                        f"algorithm={self.algorithm_name!r} takes no {name}. Drop it, or use {advice}.", "algorithm"
                     )
-        if self.interventions is not None and self.context is None:
+        if self.interventions is not None and self.context_column is None:
             raise InputError(
                 "interventions needs context=, the column that says which condition each row is from.", "context"
             )
@@ -190,15 +233,38 @@ class Spec:
 
     @property
     def search(self) -> Algorithm:
-        return ALGORITHMS[self.algorithm]
+        return ALGORITHMS[self.algorithm_name]
+
+    @property
+    def algorithm_name(self) -> str:
+        return self.algorithm or ("hybrid" if self.lagged else "pc")
 
     @property
     def lagged(self) -> bool:
         return self.max_lag is not None or self.lags is not None
 
     @property
-    def seeks_same_time_links(self) -> bool:
-        return self._lists_lag_0 or bool(self.search.same_time if self.same_time is None else self.same_time)
+    def seeks_same_time_links(self) -> bool | None:
+        """None stands for seeking them if the data show any."""
+        return self._lists_lag_0 or (self.lagged and (None if self.same_time is None else bool(self.same_time)))
+
+    @property
+    def listed_lags(self) -> Sequence[int]:
+        """The lags to report, from 1 up. There are none if the data are to choose them."""
+        if self.lags is not None:
+            return sorted(set(map(int, self.lags)) - {0})
+        return () if self.max_lag is None or isinstance(self.max_lag, str) else range(1, self.max_lag + 1)
+
+    @property
+    def context_column(self) -> Hashable | None:
+        return None if self.context is False else self.context
+
+    @property
+    def sought(self) -> tuple[str, ...]:
+        """The options of a time series that are left for the data to settle, or to add to."""
+        is_open = {"context": self.context is not False, "season": self.season is None}
+        is_open |= {"trend": self.trend is None or bool(self.trend), "filled": self.filled is None}
+        return tuple(name for name in is_open if is_open[name]) if self.sought_only is None else self.sought_only
 
     @property
     def _lists_lag_0(self) -> bool:

@@ -57,7 +57,7 @@ def link_sizes(
     def columns(*members: int) -> tuple[int, ...]:
         return tuple(nodes.columns(*members))
 
-    asked = {((a, b), z): Query(columns(a), columns(b), columns(*z) + nodes.nuisance) for (a, b), z in tests}
+    asked = {((a, b), z): Query(columns(a), columns(b), columns(*z) + nodes.held(a, b, *z)) for (a, b), z in tests}
     queries = set(asked.values())
     measured = measurer.strengths(engine, replace(study.table, categorical=categorical), queries, spread)
     found = dict((progress or Progress()).each(measured, len(queries), "strengths", "edge"))

@@ -11,6 +11,7 @@ from kcipt_ci.api import series, tables
 from kcipt_ci.api.levels import Signs
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.data.table import Table
+from kcipt_ci.detect import outcomes
 from kcipt_ci.effect.observations import Observations
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.nodes import Nodes
@@ -77,7 +78,7 @@ def prepare(table: Any, spec: Spec) -> Study:
     target = None if spec.target is None else nodes.find(spec.target, "target")
     problem = Problem(knowledge, prepared.variables, spec.seeks_same_time_links, prepared.hints, target)
     notes = prepared.notes + [RANDOM_CONTROL] * (spec.test.distance == "random")
-    warn(*notes)
+    warn(*outcomes.warned(notes))
     if spec.cache_path is not None:  # `with_alpha` must find the file from another working directory too
         spec = replace(spec, cache_path=Path(spec.cache_path).expanduser().absolute())
     return Study(spec, prepared.table, problem, prepared.signs, notes, prepared.reading, prepared.observations)

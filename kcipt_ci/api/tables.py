@@ -62,7 +62,7 @@ class Prepared:
 
 
 def prepare(data: Any, spec: Spec) -> Prepared:
-    frame, context, interventions = as_frame(data), spec.context, spec.interventions
+    frame, context, interventions = as_frame(data), spec.context_column, spec.interventions
     outcomes.admit(matrices.find(frame))
     if spec.search.context_is_variable and context is None:
         frame, context = frame.copy(), ROW_NUMBER

@@ -11,6 +11,7 @@ from kcipt_ci._utils.validation import listing
 from kcipt_ci.api.effects import HasEffects
 from kcipt_ci.api.study import Study
 from kcipt_ci.citest.result import UNINFORMATIVE, Result
+from kcipt_ci.detect import outcomes
 from kcipt_ci.effect.model import Model
 from kcipt_ci.exceptions import Kind
 from kcipt_ci.graph import edges
@@ -84,6 +85,7 @@ class Verdict(HasEffects):
             lines.append(f"  {row.x}{lag} and {row.y}{given}: adjusted p = {row.adjusted_pvalue:.2g}{size}")
         if len(failed) > _SHOWN:
             lines.append(f"  and {len(failed) - _SHOWN} more in .tests")
+        lines += [f"Corrected: {correction}" for correction in outcomes.corrections(self._study.notes)]
         if self.notes:
             lines.append(f"{len(self.notes)} warning{'s' * (len(self.notes) > 1)}")
         return "\n".join(lines)

@@ -36,6 +36,11 @@ def add_flags(parser: argparse.ArgumentParser, function: Callable[..., Any], tit
             if group not in groups:
                 groups[group] = parser.add_argument_group(group)
             groups[group].add_argument(flag_of(option), dest=option.name, default=None, **_settings(option))
+            if option.off:
+                own_flag = f"--no-{option.flag}"
+                groups[group].add_argument(
+                    own_flag, dest=option.name, action="store_const", const=False, help=option.off
+                )
     return groups
 
 

@@ -18,7 +18,7 @@ _ROUNDING = 1e-12  # as a share of a column's variance
 def correlation(a: Array, b: Array) -> float:
     """Return the correlation over the entries that both have, or 0 if there is none."""
     both = np.isfinite(a) & np.isfinite(b)
-    a, b = _standardised(np.array([a[both], b[both]]))
+    a, b = standardised(np.array([a[both], b[both]]))
     return float(a @ b / max(len(a), 1))
 
 
@@ -26,7 +26,7 @@ def autocorrelation(values: Array) -> float:
     return correlation(values[1:], values[:-1])
 
 
-def _standardised(rows: Array) -> Array:
+def standardised(rows: Array) -> Array:
     """Scale each row to mean 0 and variance 1. Missing cells become 0."""
     present = np.isfinite(rows)
     counts = np.maximum(present.sum(1, keepdims=True), 1)
@@ -76,34 +76,42 @@ def linear_parents(values: Array, count: int) -> list[list[int]]:
     `values` has a row for each series at lag 0, and then a row for each series at each lag, the shortest lag first.
     A series whose dependence on its parents is far from linear gets an empty list.
     """
-    values = _standardised(values)
-    return [_stepwise(values, target, count + target, range(count, len(values))) for target in range(count)]
+    values, found = standardised(values), []
+    for target in range(count):
+        y, own = values[[target]], count + target
+        chosen = [own, *(count + row for row in stepwise(y[0], values[[own]], values[count:]))]
+        linear, (first, second) = values[chosen], np.triu_indices(len(chosen))
+        curved = _squares(y, np.vstack([linear, linear[first] * linear[second]])) / max(1 - len(first) / y.size, 0.1)
+        found.append(chosen if curved > _NEARLY_LINEAR * _squares(y, linear) else [])
+    return found
 
 
-def _stepwise(values: Array, target: int, own: int, candidates: Sequence[int]) -> list[int]:
-    """Select regressors by forward and then backward steps. `own`, the target's own shortest lag, is always among them.
+def stepwise(y: Array, held: Array, candidates: Array) -> list[int]:
+    """Select rows of `candidates` to predict y beside the `held` rows, by forward and then backward steps.
 
     A regressor must multiply the likelihood by m √n, for m candidates: the extended BIC of Chen and Chen (2008).
-    The result is empty if the fit is far from linear.
+    All should have a variance of about 1.
     """
-    n, y = values.shape[1], values[[target]]
-    least_gain = np.exp((np.log(n) + 2 * np.log(len(candidates))) / n)
-
-    def squares(regressors: Array) -> float:
-        return float(np.sum(residuals(y, regressors) ** 2) + _ROUNDING * n)
-
-    chosen = [own]
+    n, chosen = len(y), list[int]()
+    least_gain, start = (
+        np.exp((np.log(n) + 2 * np.log(len(candidates))) / n),
+        residuals(np.vstack([y, candidates]), held),
+    )
+    left = start.copy()
     for _ in range(min(_MOST_PARENTS, n // _ROWS_PER_PARENT)):
-        left = residuals(values[[target, *candidates]], values[chosen])
-        before = left[0] @ left[0] + _ROUNDING * n
-        explained = (left[1:] @ left[0]) ** 2 / (np.sum(left[1:] ** 2, axis=1) + _ROUNDING * n)
-        if before < least_gain * (before - explained.max()):
+        sizes = np.einsum("ij,ij->i", left, left) + _ROUNDING * n
+        explained = (left[1:] @ left[0]) ** 2 / sizes[1:]
+        if sizes[0] < least_gain * (sizes[0] - explained.max()):
             break
-        chosen.append(candidates[int(explained.argmax())])
-    for row in chosen[1:]:
+        chosen.append(best := 1 + int(explained.argmax()))
+        left -= np.outer(left @ left[best] / sizes[best], left[best])
+    for row in chosen:
         others = [other for other in chosen if other != row]
-        chosen = others if squares(values[others]) < least_gain * squares(values[chosen]) else chosen
-    linear = values[chosen]
-    first, second = np.triu_indices(len(chosen))
-    curved = squares(np.vstack([linear, linear[first] * linear[second]])) / max(1 - len(first) / n, 0.1)
-    return chosen if curved > _NEARLY_LINEAR * squares(linear) else []
+        chosen = (
+            others if _squares(start[:1], start[others]) < least_gain * _squares(start[:1], start[chosen]) else chosen
+        )
+    return [row - 1 for row in chosen]
+
+
+def _squares(y: Array, regressors: Array) -> float:
+    return float(np.sum(residuals(y, regressors) ** 2) + _ROUNDING * y.size)

@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.api import types
 
 from kcipt_ci._utils.types import Array
+from kcipt_ci.data.table import rounding
 from kcipt_ci.exceptions import InputError
 
 _JITTER = 0.05  # of a step: how far a timestamp may lie off the grid
@@ -17,6 +18,8 @@ _MOST_STRAYS = 0.01  # share of the timestamps that may lie further off
 _MOST_HOLIDAYS = 0.1  # if more than this share of the weekdays are missing, they count as gaps and not as holidays
 _LONGEST_CLOSURE = 5  # the most consecutive weekdays that can be holidays
 _LEAST_WEEKDAYS = 10  # with fewer rows, the weekends could be absent by chance
+_FIRST_YEAR, _LAST_YEAR, _YEAR = 1500, 2200, 365.25
+_STEPS_IN_A_YEAR = (4, 12, 24, 52, _YEAR / 7, 365, _YEAR)  # of decimal years that may have been rounded
 _OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)?\s*(?:Z|[+-]\d\d(?::?\d\d)?)$")  # from UTC, after a time of day
 
 
@@ -31,11 +34,14 @@ class Grid(NamedTuple):
         Each row's time with the holidays counted, as trends and seasons need it.
     strays
         Marks the rows that lie off the grid.
+    periods
+        The lengths on the clock of a day, a week and a year, as far as the timestamps tell them.
     """
 
     steps: Array
     clock: Array
     strays: Array
+    periods: tuple[float, ...] = ()
 
 
 def parse(index: pd.Index) -> pd.Index | None:
@@ -107,8 +113,26 @@ def grid(stamps: pd.Index, run: Array, label: str) -> Grid:
         # A day on which any run has a row is no holiday, so a run that lacks it has a gap.
         days, day = np.unique(weekdays, return_inverse=True)
         steps = np.cumsum(np.r_[0, np.where(np.diff(days) > _LONGEST_CLOSURE + 1, np.diff(days), 1)])
-        return Grid(steps[day], weekdays, np.zeros(len(run), bool))
-    return best
+        best = Grid(steps[day], weekdays, np.zeros(len(run), bool))
+    return best._replace(periods=_periods(stamps, best.clock, within & ~best.strays[1:] & ~best.strays[:-1]))
+
+
+def are_years(stamps: pd.Index) -> bool:
+    """Return whether these are numbers that can be years, with or without fractions."""
+    return types.is_numeric_dtype(stamps) and stamps.min() >= _FIRST_YEAR and stamps.max() <= _LAST_YEAR
+
+
+def _periods(stamps: pd.Index, clock: Array, pairs: Array) -> tuple[float, ...]:
+    """`pairs` marks the adjacent rows from which the length of a step is measured."""
+    stamps = stamps.to_timestamp() if isinstance(stamps, pd.PeriodIndex) else stamps
+    if not pairs.any() or (types.is_numeric_dtype(stamps) and not are_years(stamps)):
+        return ()
+    days = np.diff(ticks(stamps))[pairs] * (_YEAR if types.is_numeric_dtype(stamps) else 1 / 86400)
+    lengths = days / np.diff(clock)[pairs].clip(1)
+    periods = np.array([1, 7, _YEAR]) * np.diff(clock)[pairs].sum() / days.sum()
+    # Months and business days differ in length, and yet a whole number of them make a year or a week.
+    is_whole = np.abs(periods - periods.round()) < (0.12 if np.ptp(lengths) > 1e-6 * lengths.max() else 1e-6)
+    return tuple(each for each in np.where(is_whole, periods.round(), periods.round(4)).tolist() if each >= 2)
 
 
 def _usual(gaps: Array) -> float:
@@ -145,6 +169,12 @@ def _fit(times: Array, within: Array) -> Grid:
 def _readings(stamps: pd.Index) -> Iterator[Array]:
     """Yield the timestamps as numbers on each calendar that they may follow."""
     yield ticks(stamps)
+    if types.is_float_dtype(stamps) and are_years(stamps):
+        years = stamps.to_numpy(float)
+        for count in _STEPS_IN_A_YEAR:
+            places = years * count - np.angle(np.exp(2j * np.pi * years * count).sum()) / (2 * np.pi)
+            if np.ptp(places - places.round()) <= rounding(years) * count + _JITTER < 0.7:
+                yield places.round()
     if not isinstance(stamps, pd.DatetimeIndex):
         return
     wall = stamps.tz_localize(None)

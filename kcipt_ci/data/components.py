@@ -1,14 +1,19 @@
 """Take trends, seasons and levels out of the series.
 
-Each series is modelled as x(t) = level(context) + spline(t) + Σₚ Σₖ (a cos + b sin)(2πkt/p) + u(t), and the search
+Each series is modelled as x(t) = level(context) + trend(t) + Σₚ Σₖ (a cos + b sin)(2πkt/p) + u(t), and the search
 runs on u. Least squares removes the additive part. Whatever is not additive, such as a spread that follows the season,
 is left to the tests, which condition on the time, the phases of the seasons and the context.
+
+A *coarse* column is a category, or has few values, or mostly one. Its residual would give the fitted part away, and
+with it the time and the unit. So it keeps its values, and its tests condition on that part, its *baseline*.
 """
 
-from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy
 
 from kcipt_ci._utils.hashing import digest
@@ -18,43 +23,125 @@ from kcipt_ci.data.autoregression import centred, residuals
 from kcipt_ci.data.table import LEAST_ROWS, Table
 from kcipt_ci.data.timeline import Timeline
 
+Trend = Literal["", "straight", "cubic", "smooth"]
+
 # More harmonics can fit a season with sharper peaks, but each costs two degrees of freedom.
-_MOST_HARMONICS, _ROWS_PER_HARMONIC = 12, 20
+_USUAL_HARMONICS, ROWS_PER_HARMONIC = 12, 20
 _MOST_KNOTS = 40
 _EPOCHS = 5  # the number of equal intervals into which the time is binned when the tests condition on it
-# A column with at most this many distinct values keeps its components, since its residuals would reveal the time, and
-# the tests allow for them by conditioning. This does not apply if the context has many levels with few rows each.
-_COARSE = 10
+_FEW_VALUES, _COMMON = 10, 0.5  # a column is coarse with at most so many values, or with this share of its rows at one
+_MOST_INDICATORS = 4  # of a category's commonest levels, that stand for it
 _EXPLAINED = 1e-9  # a residual below this share of the series' spread is rounding error
+_SWEEPS = 20  # of centring by unit and by step in turn. A balanced panel needs one
 
 
-def remove(
-    table: Table, timeline: Timeline, trend: bool, periods: Sequence[float], max_lag: int, seed: int
-) -> tuple[Table, Table]:
-    """Return the series without their components, and the nuisance columns on which every test must condition."""
-    short_levels = not are_long(timeline.level)
-    chosen = [
-        j
-        for j, values in enumerate(table.values)
-        if not table.categorical[j] and len(np.unique(values[np.isfinite(values)])) > (1 if short_levels else _COARSE)
-    ]
-    held = _nuisance(timeline, trend, periods, all_fitted=len(chosen) == len(table.names))
-    if not chosen or not (held.names or short_levels):
-        return table, held
-    chosen.sort(key=lambda j: digest(table.values[j]))  # so that the result is bit-identical in any column order
-    series = table.values[chosen]
-    # Long runs each have a trend and a season of their own. Short ones share them.
+@dataclass(frozen=True)
+class Components:
+    """What is taken out of the series, besides the levels of the timeline.
+
+    Attributes
+    ----------
+    seasons
+        Each period, with its number of harmonics.
+    shifts
+        The times, on the clock, at which a new level begins.
+    shocks
+        Whether the runs' mean at each step is taken out.
+    epochs
+        Whether tests condition on the time although no trend is taken out.
+    spared
+        The columns that keep their trend and season.
+    """
+
+    trend: Trend = ""
+    seasons: Mapping[float, int] = field(default_factory=dict)
+    shifts: tuple[int, ...] = ()
+    shocks: bool = False
+    epochs: bool = False
+    spared: Collection[int] = ()
+
+    @property
+    def frequencies(self) -> Array:
+        return np.unique([k / period for period, count in self.seasons.items() for k in range(1, count + 1)])
+
+    def design(self, clock: Array) -> Array:
+        """Return the functions of time, one a row."""
+        steps = 1.0 * (clock >= np.array(self.shifts)[:, None])
+        return np.vstack([trend_terms(clock, self.trend), waves(clock, self.frequencies), steps])
+
+
+class Removed(NamedTuple):
+    """The series without their components, and the `nuisance` columns on which tests condition.
+
+    `baselines` gives, for each coarse column, the nuisance columns that only its own tests need.
+    """
+
+    table: Table
+    nuisance: Table
+    baselines: Mapping[int, tuple[int, ...]]
+
+
+def remove(table: Table, timeline: Timeline, parts: Components, max_lag: int, seed: int) -> Removed:
+    held, short_levels = _nuisance(timeline, parts), not are_long(timeline.level)
+    if not (held.names or short_levels or parts.shifts or parts.shocks):
+        return Removed(table, held, {})
+    owners, series = as_numbers(table)
+    left = without(series, owners, timeline, parts)
+    is_left, coarse = np.nan_to_num(left).any(1), np.array([is_coarse(table, j) for j in owners], bool)
+    if short_levels and len(owners):
+        left = panel.restore_means(left, series - left, coarse, timeline, max_lag, seed)
+    values, baselines = table.values.copy(), dict[int, tuple[int, ...]]()
+    for j in np.unique(owners).tolist():
+        rows = np.flatnonzero(owners == j)
+        if not is_left[rows].any():
+            values[j] *= 0
+        elif not coarse[rows[0]]:
+            values[j] = left[rows[0]]
+        else:
+            # Rounding keeps the rows of one unit or phase tied. A missing cell has the baseline of the one before it.
+            fitted = pd.DataFrame((series - left)[rows].T / np.nanstd(series[rows], 1)).round(9).ffill().bfill()
+            baselines[j] = tuple(range(len(held.names), len(held.names) + len(rows)))
+            names = (*held.names, *(f"(baseline {k} of {table.names[j]})" for k in range(len(rows))))
+            held = Table(names, np.vstack([held.values, fitted.to_numpy().T]), held.categorical + (False,) * len(rows))
+    return Removed(replace(table, values=values), held, baselines)
+
+
+def as_numbers(table: Table) -> tuple[Array, Array]:
+    """Return the varying series, with indicators for each category, and before them the column that each is from.
+
+    They are sorted by content, so that a result is bit-identical in any order of the columns.
+    """
+    found = []
+    for j, values in enumerate(table.values):
+        codes, first, counts = np.unique(values[np.isfinite(values)], return_index=True, return_counts=True)
+        commonest = codes[np.lexsort((first, -counts))][: min(len(codes) - 1, _MOST_INDICATORS)]
+        if len(codes) > 1:
+            found += (
+                [(j, (values == code) + 0 * values) for code in commonest] if table.categorical[j] else [(j, values)]
+            )
+    found.sort(key=lambda each: digest(each[1]))
+    return np.array([j for j, _ in found], int), np.reshape([each for _, each in found], (-1, table.values.shape[1]))
+
+
+def without(series: Array, owners: Array, timeline: Timeline, parts: Components) -> Array:
+    """Return what least squares leaves of each series, given the levels and the components."""
+    left = series.copy()
+    for rows in stretches(timeline):
+        design = parts.design(timeline.clock[rows])
+        for values, j in zip(left, owners, strict=True):
+            values[rows] = _residual(values[rows], design[: 0 if j in parts.spared else None], timeline.level[rows])
+    for values in left if parts.shocks else ():
+        present = np.isfinite(values)
+        for groups in (timeline.clock, timeline.level) * _SWEEPS:
+            values[present] = centred(values[None, present], groups[present])[0]
+    left[np.nanstd(left, 1) < _EXPLAINED * np.nanstd(series, 1)] *= 0
+    return left
+
+
+def stretches(timeline: Timeline) -> Iterator[Array]:
+    """Yield the rows that share a trend and a season. Long runs each have their own, and short ones share them."""
     group = timeline.run if are_long(timeline.run) else np.zeros_like(timeline.run)
-    for rows in (np.flatnonzero(group == each) for each in np.unique(group)):
-        design = np.vstack(
-            [splines(timeline.clock[rows])[: None if trend else 0], waves(timeline.clock[rows], periods)]
-        )
-        for values in series:
-            values[rows] = _residual(values[rows], design, timeline.level[rows])
-    series[np.nanstd(series, 1) < _EXPLAINED * np.nanstd(table.values[chosen], 1)] *= 0
-    values = table.values.copy()
-    values[chosen] = panel.restore_means(series, timeline, max_lag, seed) if short_levels else series
-    return replace(table, values=values), held
+    return (np.flatnonzero(group == each) for each in np.unique(group))
 
 
 def are_long(groups: Array) -> bool:
@@ -67,20 +154,30 @@ def are_long(groups: Array) -> bool:
     return 4 * count**2 <= len(groups) or count == 1
 
 
-def splines(clock: Array) -> Array:
-    """Return cubic B-splines with about n^(1/3) even intervals, and no more than one for every four time steps."""
+def trend_terms(clock: Array, trend: Trend) -> Array:
+    """Return powers of the time, or cubic B-splines with about n^(1/3) even intervals of at least four steps."""
+    time = (clock - clock.min()) / (np.ptp(clock) or 1)
+    if trend != "smooth":
+        return np.asarray((2 * time - 1) ** np.arange(1, {"": 1, "straight": 2, "cubic": 4}[trend])[:, None])
     count = int(np.clip(min(len(clock) ** (1 / 3), len(np.unique(clock)) / 4), 1, _MOST_KNOTS))
     knots = np.r_[0, 0, 0, np.linspace(0, 1, count + 1), 1, 1, 1]
-    splines = scipy.interpolate.BSpline.design_matrix((clock - clock.min()) / (np.ptp(clock) or 1), knots, 3)
-    return np.asarray(splines.toarray().T)
+    return np.asarray(scipy.interpolate.BSpline.design_matrix(time, knots, 3).toarray().T)
 
 
-def waves(clock: Array, periods: Sequence[float]) -> Array:
-    """Return the cosines and sines of each period's first harmonics."""
-    most = np.clip(len(clock) // _ROWS_PER_HARMONIC, 1, _MOST_HARMONICS)
-    frequencies = np.unique([k / period for period in periods for k in range(1, min(int(period / 2), most) + 1)])
+def usual_harmonics(period: float, timeline: Timeline) -> int:
+    rows = min(map(len, stretches(timeline)))
+    return min(int(period / 2), int(np.clip(rows // ROWS_PER_HARMONIC, 1, _USUAL_HARMONICS)))
+
+
+def waves(clock: Array, frequencies: Sequence[float] | Array) -> Array:
+    """Return a cosine for each frequency, and then a sine for each."""
     angles = 2 * np.pi * (np.outer(frequencies, clock) % 1)
     return np.asarray(np.vstack([np.cos(angles), np.sin(angles)]).round(12))  # a sine at period 2 must vanish
+
+
+def is_coarse(table: Table, j: int) -> bool:
+    counts = np.unique(table.values[j, np.isfinite(table.values[j])], return_counts=True)[1]
+    return table.categorical[j] or len(counts) <= _FEW_VALUES or counts.max() > _COMMON * counts.sum()
 
 
 def _residual(values: Array, design: Array, level: Array) -> Array:
@@ -96,17 +193,18 @@ def _residual(values: Array, design: Array, level: Array) -> Array:
     return left
 
 
-def _nuisance(timeline: Timeline, trend: bool, periods: Sequence[float], all_fitted: bool) -> Table:
+def _nuisance(timeline: Timeline, parts: Components) -> Table:
     """Return what every test conditions on.
 
     The context is left out if it has many levels with few rows each: a test would fit their means again, and bring back
     the bias that `panel` removes. A test that is given the exact time would mistake a persistent series' slow movements
-    for a trend, so the time is binned into a few epochs if the splines have been fitted to every column (`all_fitted`).
+    for a trend, so the time is binned into a few epochs.
     """
     since = timeline.clock - timeline.clock.min()
-    time = _EPOCHS * since // (since.max() + 1) if all_fitted else since
-    columns: dict[Hashable, Array] = {"(time)": time} if trend else {}
-    columns |= {f"(phase of {period:g})": timeline.clock % period for period in periods}
+    columns: dict[Hashable, Array] = (
+        {"(time)": _EPOCHS * since // (since.max() + 1)} if parts.trend or parts.epochs else {}
+    )
+    columns |= {f"(phase of {period:g})": timeline.clock % period for period in parts.seasons}
     numeric = len(columns)
     if timeline.level.any() and are_long(timeline.level):
         columns["(context)"] = timeline.level

@@ -21,15 +21,15 @@ def check_width(columns: int, lags: int) -> None:
         )
 
 
-def lagged(table: Table, timeline: Timeline, lags: Sequence[int], spare: Sequence[int], nuisance: Table) -> Table:
-    """Return the columns at lag 0, at each of `lags`, at each of the `spare` lags, and then the `nuisance` columns.
+def lagged(table: Table, timeline: Timeline, lags: Sequence[int], copied: Sequence[int], nuisance: Table) -> Table:
+    """Return the columns at lag 0, at each of the `copied` lags, and then the `nuisance` columns.
 
-    A row is kept if the mask allows it and none of its `lags` falls in a gap or before its run. The `spare` lags are
-    only ever conditioned on. They remove no rows, so their columns may have missing cells.
+    A row is kept if the mask allows it and none of its `lags` falls in a gap or before its run. The other `copied`
+    lags remove no rows, so their columns may have missing cells.
     """
-    blocks = (0, *lags, *spare)
+    blocks = (0, *copied)
     sources = np.array([timeline.earlier(lag) for lag in blocks])
-    rows = np.flatnonzero(timeline.wanted & (sources[: 1 + len(lags)] >= 0).all(0))
+    rows = np.flatnonzero(timeline.wanted & (sources[np.isin(blocks, lags)] >= 0).all(0))
     if len(rows) < _LEAST_ROWS:
         asked = f"max_lag={lags[-1]}" if lags[-1] == len(lags) else f"lags={list(lags)}"
         masked = not timeline.wanted.all()

@@ -7,6 +7,9 @@ units there are, the more significant these false links become (Nickell 1981).
 To undo this, a mean of the fluctuations is added back to each unit. It is drawn from its distribution given the centred
 values, under a stationary Gaussian autoregression u(t) = Σₖ Aₖ u(t−k) + ε(t). The result is then distributed like the
 process without the units' levels.
+
+What is not added back is a draw of the unit's level, on which the tests of a coarse column condition. For that it must
+be distributed like the true level, so those levels get a normal prior that is fitted to all the units.
 """
 
 import numpy as np
@@ -25,10 +28,10 @@ _LARGEST_ROOT = 0.98  # at 1 the process would have no mean
 _RIDGE = 1e-6  # keeps a covariance invertible when one series determines another
 
 
-def restore_means(series: Array, timeline: Timeline, max_lag: int, seed: int) -> Array:
+def restore_means(series: Array, fitted: Array, coarse: Array, timeline: Timeline, max_lag: int, seed: int) -> Array:
     """Return the series with a random mean added for each unit, that is, for each level of the context.
 
-    `series` has one row per variable, and must have mean zero within each unit.
+    `series` has one row per variable, and must have mean zero within each unit. `fitted` is what was taken out of it.
     """
     d, level = len(series), np.unique(timeline.level, return_inverse=True)[1]
     order = int(np.clip(len(level) // (_ROWS_PER_TERM * d), 1, min(max_lag, _MOST_ORDER)))
@@ -56,6 +59,15 @@ def restore_means(series: Array, timeline: Timeline, max_lag: int, seed: int) ->
         precision += sign * np.bincount(unit[chosen], minlength=count)[:, None, None] * (stack[part].T @ weights)
         np.add.at(score, unit[chosen], -sign * windows[part, chosen].T @ weights)
     precision[np.bincount(unit, minlength=count) == 0] = np.eye(d)
+    if coarse.any():
+        block, centres = np.ix_(range(count), coarse, coarse), pd.DataFrame(fitted[coarse].T).groupby(level).mean()
+        centres = ((centres - centres.mean()).fillna(0) / np.where(scale, scale, 1)[coarse].T).to_numpy()
+        # The covariance of the true levels is that of their estimates, less that of the estimates' errors.
+        estimates = centres - np.linalg.solve(precision, score[..., None])[:, coarse, 0]
+        sizes, axes = np.linalg.eigh(estimates.T @ estimates / count - np.linalg.inv(precision)[block].mean(0))
+        prior = axes / np.maximum(sizes, _RIDGE) @ axes.T
+        precision[block] += prior
+        score[:, coarse] += centres @ prior
     noise, root = np.random.default_rng(seed).standard_normal((count, d, 1)), np.linalg.cholesky(precision)
     means = np.linalg.solve(precision, score[..., None]) + np.linalg.solve(root.swapaxes(1, 2), noise)
     return np.asarray(series + scale * means[level, :, 0].T)

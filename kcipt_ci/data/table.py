@@ -32,6 +32,12 @@ def some_rows(n: int, most: int) -> Array:
     return np.arange(n) if n <= most else np.sort(np.random.default_rng(0).choice(n, most, replace=False))
 
 
+def rounding(values: Array) -> float:
+    """Return the power of ten to which the numbers were rounded, from 1 to 10⁻⁶, or else 0."""
+    fits = (places for places in range(7) if np.allclose(values.round(places), values, 1e-12, 0, equal_nan=True))
+    return 10.0 ** -next(fits, np.inf)
+
+
 def check_size(rows: int, columns: int) -> None:
     if rows < LEAST_ROWS:
         raise ValueError(f"Too few rows: a test needs at least {LEAST_ROWS}, and the data have {rows}.")

@@ -18,7 +18,7 @@ from kcipt_ci.exceptions import InputError
 
 # A context needs this many rows per level on average. With fewer, removing the levels' means would remove most of the
 # variation in the series.
-_LEAST_ROWS_A_LEVEL = 3
+LEAST_ROWS_A_LEVEL = 3
 
 
 @dataclass(frozen=True)
@@ -61,12 +61,15 @@ class Axis(NamedTuple):
         The timestamps of the rows that lay off the grid, and were left out.
     wanted
         Whether each row may be a target, in the order in which the rows came.
+    periods
+        The lengths, in steps, of the calendar's cycles.
     """
 
     columns: Mapping[str, Hashable]
     has_timestamps: bool
     strays: pd.Index
     wanted: Array
+    periods: tuple[float, ...]
 
     @property
     def time(self) -> Hashable | None:
@@ -104,9 +107,9 @@ def read(
     frame = frame.drop(columns=list(keys.values()), errors="ignore")
     run, grid = run[rows], _grid(frame.index, run[rows], keys.get("time"))
     counted = np.arange(len(run), dtype=np.int64) - np.searchsorted(run, run)
-    steps, clock, strays = grid or (counted, counted, np.zeros(len(run), bool))
+    steps, clock, strays, periods = grid or calendar.Grid(counted, counted, np.zeros(len(run), bool))
     timeline = Timeline(*(each[~strays] for each in (run, steps, clock, level[rows], wanted[rows])))
-    return frame[~strays], timeline, Axis(keys, grid is not None, frame.index[strays], wanted)
+    return frame[~strays], timeline, Axis(keys, grid is not None, frame.index[strays], wanted, periods)
 
 
 def as_frames(data: Any) -> list[pd.DataFrame]:
@@ -131,7 +134,7 @@ def _codes(column: pd.Series, argument: str) -> Array:
 
 def _levels(column: pd.Series) -> Array:
     level = _codes(column, "context")
-    if (count := level.max() + 1) * _LEAST_ROWS_A_LEVEL > len(level):
+    if (count := level.max() + 1) * LEAST_ROWS_A_LEVEL > len(level):
         raise InputError(
             f"context: column {column.name!r} has {count} different values in {len(level)} rows. With lags it must "
             "label units, sites or regimes. For a change with time, use trend=True or season=.",
@@ -169,7 +172,9 @@ def _grid(index: pd.Index, run: Array, time: Hashable | None) -> calendar.Grid |
         index = index.get_level_values(-1)
     stamps = calendar.parse(index)
     if time is None and (stamps is None or types.is_numeric_dtype(stamps)):
-        counts = stamps is not None and types.is_integer_dtype(stamps) and not stamps.hasnans
+        counts = (
+            stamps is not None and not stamps.hasnans and (types.is_integer_dtype(stamps) or calendar.are_years(stamps))
+        )
         if not counts or (np.diff(calendar.ticks(stamps))[within] <= 0).any():
             return None
     if stamps is None:

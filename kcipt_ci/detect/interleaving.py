@@ -27,14 +27,17 @@ _MANY = 1 / 3
 _ROWS_PER_SERIES = 24
 
 
-def find(table: Table, timeline: Timeline, context: Hashable) -> list[Finding]:
-    """Return a finding if the levels of the context, within a run, look like separate series."""
+def find(table: Table, timeline: Timeline, context: Hashable) -> Finding | None:
+    """Return a finding if the levels of the context, within a run, look like separate series.
+
+    It has a correction only if the regressions show them to be.
+    """
     rows = np.arange(len(timeline.run))
     own = pd.Series(rows).groupby([timeline.run, timeline.level]).shift(fill_value=-1).to_numpy()
     # A panel and a single series differ only in the rows where a level comes back after another level.
     returns = rows[(own >= 0) & (own < rows - 1)]
     if len(returns) < LEAST_ROWS:
-        return []
+        return None
     within = pd.DataFrame(table.values.T).groupby(timeline.level).rank(pct=True)
     ranks = centred(within.fillna(0.5).to_numpy().T, timeline.level)
     ranks = ranks[np.argsort(-ranks.var(1), kind="stable")[: max(len(returns) // _ROWS_PER_SERIES, 1)]]
@@ -50,14 +53,14 @@ def find(table: Table, timeline: Timeline, context: Hashable) -> list[Finding]:
     is_series = np.any(_pvalues(now, np.vstack([last, second]), same) < _LEVEL)
     # The regressions can miss every link. In that case, warn if many lags would cross from one level to another.
     if not is_panel and (is_series or len(returns) < _MANY * len(rows)):
-        return []
+        return None
     text = (
         f"The levels of {context!r} take turns in the rows, as the units of a panel sorted by time do. The rows are "
         "searched as one series, so a lag reaches from one level into another, which hides links within units. If "
         f"{context!r} labels units rather than regimes of one series, name it as runs= too."
     )
-    correction = Correction(f"took each level of {context!r} for a run", options={"runs": context})
-    return [Finding("interleaved runs", text, [context], ["runs"], correction)]
+    correction = Correction(f"took each level of {context!r} for a run, since they take turns in the rows as units do")
+    return Finding("interleaved runs", text, [context], ["runs"], correction if is_panel else None)
 
 
 def _pvalues(targets: Array, added: Array, *given: Array) -> Array:

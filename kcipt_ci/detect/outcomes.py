@@ -7,7 +7,18 @@ from kcipt_ci.data.table import Table
 from kcipt_ci.exceptions import Kind
 
 REFUSED: tuple[Kind, ...] = ("covariance matrix", "newest first")
-CORRECTED: tuple[Kind, ...] = ("empty", "constant", "fixed by level", "fixed by time", "off grid")
+# These corrections lose nothing that the user may have wanted, so they draw no warning.
+SETTLED: tuple[Kind, ...] = (
+    "unit levels",
+    "trend",
+    "level shift",
+    "common shocks",
+    "season",
+    "longest lag",
+    "older lags",
+    "runs",
+)
+CORRECTED: tuple[Kind, ...] = ("empty", "constant", "fixed by level", "fixed by time", "off grid", "filled", *SETTLED)
 
 
 def admit(findings: Iterable[Finding]) -> list[Finding]:
@@ -17,6 +28,10 @@ def admit(findings: Iterable[Finding]) -> list[Finding]:
         if finding.kind in REFUSED:
             finding.refuse()
     return findings
+
+
+def warned(findings: Iterable[Finding]) -> list[Finding]:
+    return [each for each in findings if each.kind not in SETTLED]
 
 
 def untested(findings: Iterable[Finding], table: Table) -> list[int]:

@@ -27,6 +27,8 @@ class Observations:
         By column, the names of a category's codes, the lowest level first.
     nuisance
         Columns of a time series that every estimate holds fixed.
+    baselines, raw
+        As in `components.Removed`, and the series as they came.
     intervened
         For each target of an experiment, the rows in which it was acted on.
     origin
@@ -39,6 +41,8 @@ class Observations:
     seed: int
     timeline: Timeline | None = None
     nuisance: Table | None = None
+    baselines: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
+    raw: Table | None = None
     intervened: Mapping[Hashable, Array] = field(default_factory=dict)
     origin: "pd.Series | None" = None
 

@@ -53,7 +53,7 @@ class Knowledge:
                     raise ValueError(f"tiers: {name!r} is in two tiers. Put it in one.")
         self.has_tiers = len(set(self._tier.values())) > 1
         self.limits_sets = self.has_tiers or bool(self._exogenous)
-        first_lag = min(nodes.lags, default=0)
+        first_lag = min(nodes.reported, default=0)
         self._required = set(self._links(required, "required", range(first_lag, first_lag + 1)))
         self._forbidden = set(self._links(forbidden, "forbidden", range(nodes.max_lag + 1)))
         self.required_pairs = {pair(nodes.at(source, lag), target) for source, target, lag in self._required}
@@ -74,7 +74,7 @@ class Knowledge:
     def _links(self, links: Any, argument: str, usual_lags: range) -> Iterator[tuple[int, int, int]]:
         for link in as_list(links):
             parts = as_list(link)
-            if len(parts) not in (2, 3) or parts[2:] not in ([], *([lag] for lag in (0, *self.nodes.lags))):
+            if len(parts) not in (2, 3) or parts[2:] not in ([], *([lag] for lag in (0, *self.nodes.reported))):
                 raise InputError(
                     f"{argument} must be a list of (source, target) pairs, or of (source, target, lag) with a lag "
                     f"from 0 to max_lag, and among lags= if that is given; got {link!r}.",

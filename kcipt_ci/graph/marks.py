@@ -168,7 +168,9 @@ class MarkedGraph:
 
     def at(self, variable: int) -> "MarkedGraph":
         """Return the graph of one variable's edges."""
-        links = {link for link in self.links if variable in map(self.nodes.variable, link)}
+        return self.only({link for link in self.links if variable in map(self.nodes.variable, link)})
+
+    def only(self, links: set[Pair]) -> "MarkedGraph":
         part = MarkedGraph(self.nodes, links, self.hidden_causes, self.knowledge)
         part.disputed = {end for end in self.disputed if pair(*end) in links}
         part.contradicted, part.confounded = self.contradicted & links, self.confounded & links

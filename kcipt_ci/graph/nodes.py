@@ -32,7 +32,9 @@ class Nodes:
     Variables are ordered by their content, so that nothing a search does can depend on the order of the columns.
     `members` are their columns in a table of `width` columns, which a lagged table repeats for lag 0, for each of
     `lags` and for each `spare` lag. Tests may condition on a spare lag, but no link starts there. The `skipped` lags
-    are not searched. `nuisance` are further columns, of no node, on which every test conditions.
+    are not searched. Links at the `older` lags are sought so that tests can condition on them, and are not reported.
+    `nuisance` are further columns, of no node, on which every test conditions. `baselines` pairs a variable's column
+    with another such column, on which only that variable's tests condition.
     """
 
     names: tuple[Hashable, ...]
@@ -42,6 +44,8 @@ class Nodes:
     skipped: frozenset[int] = frozenset()
     spare: tuple[int, ...] = ()
     nuisance: tuple[int, ...] = ()
+    older: frozenset[int] = frozenset()
+    baselines: tuple[tuple[int, int], ...] = ()
 
     @classmethod
     def from_table(cls, table: Table, groups: Mapping[Hashable, Any] | None, max_lag: int) -> "Nodes":
@@ -71,6 +75,16 @@ class Nodes:
     def lags(self) -> tuple[int, ...]:
         """The lags, from 1 up, at which links are sought."""
         return tuple(lag for lag in range(1, self.max_lag + 1) if lag not in self.skipped)
+
+    @cached_property
+    def reported(self) -> tuple[int, ...]:
+        """The lags that the user asked for."""
+        return tuple(lag for lag in self.lags if lag not in self.older)
+
+    def held(self, *nodes: int) -> tuple[int, ...]:
+        """Return the columns of no node on which a test of these nodes, or given them, conditions."""
+        own = {j for node in nodes for j in self.members[self.variable(node)]} if self.baselines else ()
+        return (*self.nuisance, *(baseline for j, baseline in self.baselines if j in own))
 
     def testable(self, blank: Collection[int]) -> list[int]:
         """Return the variables that have a column which is not `blank`."""
@@ -106,7 +120,7 @@ class Nodes:
         return tuple(map(self.label, sorted(nodes, key=lambda node: (name_order(self.name(node)), node))))
 
     def columns(self, *nodes: int) -> list[int]:
-        block = (0, *self.lags, *self.spare).index
+        block = (0, *self.lags, *(lag for lag in self.spare if lag not in self.older)).index
         return [block(self.lag(node)) * self.width + j for node in nodes for j in self.members[self.variable(node)]]
 
     def latest(self, a: int, b: int) -> tuple[int, int]:

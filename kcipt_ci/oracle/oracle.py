@@ -182,6 +182,8 @@ class Oracle:
     cluster : name, optional
         The column that labels the clusters, if rows are independent only between them. It cannot be tested, and the
         other columns keep their indices.
+    context : name, optional
+        A column of the time or the domain, such as CD-NOD's index. It draws no warning for counting the rows.
     cache_bytes : int
         The most memory that cached work may hold.
     cache_path : path, optional
@@ -205,12 +207,13 @@ class Oracle:
         *,
         categorical: Any = None,
         cluster: Hashable | None = None,
+        context: Hashable | None = None,
         cache_bytes: int = CACHE_BYTES,
         cache_path: Path | None = None,
         **options: Any,
     ) -> None:
         settings, whole = (
-            Options.from_keywords(["categorical", "cluster", "cache_bytes", "cache_path"], **options),
+            Options.from_keywords(["categorical", "cluster", "context", "cache_bytes", "cache_path"], **options),
             as_frame(data),
         )
         frame, codes = clusters.split_off(whole, cluster)
@@ -222,7 +225,8 @@ class Oracle:
         self._engine = Engine(table, settings, cache_bytes, cache_path)
         self._warn_once = WarnOnce()
         self._checked: set[Query] = set()
-        warn(*screen(frame, table, ordered=settings.serial))
+        exempt = None if context is None else position(tuple(frame.columns), context, "context")
+        warn(*screen(frame, table, exempt, ordered=settings.serial))
 
     def __call__(self, x: Any, y: Any, given: Any = ()) -> float:
         """Return the p-value of X ⟂ Y | given.

@@ -73,6 +73,12 @@ class Reading:
     targets
         For a mask that was no column, "1" for each row that may be a target and "0" for each other.
         It is None if the search had such a mask, and its file does not hold it.
+    trend, season
+        Whether a series' trend was allowed for, and the periods that were.
+    sought
+        The options that were left for the data to settle, or to add to. Another table has to settle them anew.
+    smooth, filled
+        Whether a smooth trend was asked for, if the trend was `sought`; and the columns named as filled in.
     length, breaks
         The number of rows in a series, and of places where a gap, a holiday or a new run parts two adjacent rows.
     rows, table_hash
@@ -96,6 +102,9 @@ class Reading:
     targets: str | None = ""
     trend: bool = False
     season: tuple[float, ...] = ()
+    sought: tuple[str, ...] = ()
+    smooth: bool = False
+    filled: Names = ()
     length: int = 0
     breaks: int = 0
 

@@ -27,6 +27,8 @@ class Record:
         If there is one, the graph holds only this variable's edges.
     same_time
         Whether a time series was searched for links at lag 0.
+    older
+        The links (source, target, lag) that a search of series found beyond its lags, and conditioned on.
     corrections
         What the search did about its findings, without being asked.
     effects
@@ -42,6 +44,7 @@ class Record:
     names: Names
     target: Hashable | None = None
     same_time: bool = False
+    older: tuple[tuple[Hashable, Hashable, int], ...] = ()
     reading: Reading
     knowledge: Background = Background()  # noqa: RUF009, since it is frozen
     corrections: tuple[Finding, ...] = ()

@@ -41,6 +41,7 @@ def as_json(record: Record) -> bytes:
         "nodes": record.sorted_names,
         "about": about | {"rows": record.reading.rows, "provenance": record.provenance},
         "same_time": record.same_time,
+        "older": typed_names.encode(record.older),
         "reading": typed_names.encode(asdict(record.reading)),
         "knowledge": typed_names.encode(asdict(record.knowledge)),
         **{name: _records(table) for name, table in tables.items()},

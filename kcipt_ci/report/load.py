@@ -107,6 +107,7 @@ def _settings(document: Mapping[str, Any]) -> dict[str, Any]:
         "reading": _built(Reading, reading, columns=columns, file=_built(Layout, reading["file"])),
         "knowledge": _built(Background, document["knowledge"]),
         "same_time": document["same_time"],
+        "older": decode(document.get("older", [])),
     }
 
 
@@ -143,7 +144,7 @@ def _check_agreement(document: Mapping[str, Any], record: Record) -> None:
         raise ValueError(f"its target {record.target!r} is not among its nodes")
     if (about["max_lag"], tuple(about["lags"])) != (record.max_lag, record.lags):
         raise ValueError(f"its max_lag is {about['max_lag']}, and its lags are {list(record.lags)}")
-    links = (link[:2] for link in (*known.required, *known.forbidden))
+    links = (link[:2] for link in (*known.required, *known.forbidden, *record.older))
     if unknown := set(known.exogenous).union(*known.tiers, *links).difference(nodes):
         raise ValueError(f"its knowledge names {listing(unknown)}, which its nodes lack")
 

@@ -12,7 +12,6 @@ from kcipt_ci.graph.nodes import ROW_NUMBER
 from kcipt_ci.record.plain import plain
 from kcipt_ci.record.reading import Column, Layout, Reading
 from kcipt_ci.report.typed_names import decode
-from kcipt_ci.search.algorithms import ALGORITHMS
 
 _EDGE = {"source": None, "target": None, "kind": None, "lag": "int64"}
 _TEST = {"x": None, "y": None, "lag": "int64", "given": None}
@@ -97,5 +96,5 @@ def from_provenance(about: Mapping[str, Any], names: Sequence[Hashable]) -> dict
         required=links("required", lags[:1] or [0]),
         forbidden=links("forbidden", [0, *lags]),
     )
-    same_time = 0 in given.get("lags", ()) or given.get("same_time", ALGORITHMS[about["algorithm"]].same_time)
+    same_time = 0 in given.get("lags", ()) or given.get("same_time", about["algorithm"] in ("hybrid", "fci"))
     return {"reading": reading, "knowledge": knowledge, "same_time": bool(same_time)}

@@ -35,8 +35,6 @@ class Algorithm:
         Whether it allows hidden common causes, so that its graph is a PAG.
     weighs_directions
         Whether it gives each direction a probability.
-    same_time
-        Whether it looks for links at lag 0 of a time series, unless the user says otherwise.
     context_is_variable
         Whether the context is a variable like the others but for having no cause, by default the row number.
         Otherwise the context labels pooled conditions, and every test conditions on it.
@@ -47,7 +45,6 @@ class Algorithm:
     steps: Callable[[Problem, Log, Skeleton, Scoring], Outcome]
     gives_pag: bool = False
     weighs_directions: bool = False
-    same_time: bool = False
     context_is_variable: bool = False
     refuses: tuple[str, ...] = ()
 
@@ -107,9 +104,9 @@ def _hybrid_fci(problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring
 
 ALGORITHMS = {
     "pc": Algorithm(_pc),
-    "hybrid": Algorithm(_hybrid, weighs_directions=True, same_time=True),
+    "hybrid": Algorithm(_hybrid, weighs_directions=True),
     "hybrid-fci": Algorithm(_hybrid_fci, gives_pag=True, weighs_directions=True, refuses=("max_lag", "lags")),
-    "fci": Algorithm(_fci, gives_pag=True, same_time=True),
+    "fci": Algorithm(_fci, gives_pag=True),
     "cdnod": Algorithm(_pc, context_is_variable=True, refuses=("max_lag", "lags", "interventions")),
 }
 

@@ -20,7 +20,8 @@ class Outcome:
     """What one search found. `candidates` are the pairs that its skeleton kept or separated.
 
     `others` maps each edge to the other nodes that may be direct causes of its effect, or of either end if the edge is
-    open. If the search had to stop, `is_finished` is False and `others` is empty.
+    open. If the search had to stop, `is_finished` is False and `others` is empty. `older` are the links that
+    were found at lags which are not reported.
     """
 
     alpha: float
@@ -31,6 +32,7 @@ class Outcome:
     candidates: frozenset[Pair]
     others: dict[Pair, Given]
     is_finished: bool = True
+    older: frozenset[Pair] = frozenset()
 
     @cached_property
     def weakest(self) -> dict[Pair, Test]:
@@ -82,7 +84,7 @@ class Problem:
 
     knowledge: Knowledge
     variables: list[int]
-    same_time: bool = False
+    same_time: bool | None = False
     hints: lagged.Hints = lagged.NO_HINTS
     target: int | None = None
     apart: Mapping[Pair, set[Given]] = field(default_factory=dict)
@@ -105,6 +107,9 @@ class Problem:
             causes = causes.union(*((beyond or {}).get(node, ()) for node in effects)) - {a, b}
             usable = (c for c in causes if nodes.variable(c) in self.variables and nodes.has_columns(c))
             others[a, b] = as_run(test_of(a, b, self.knowledge.may_condition_on((a, b), usable)))[1]
+        if older := frozenset(link for link in graph.links if nodes.lag(link[1]) in nodes.older):
+            graph = graph.only(graph.links - older)
+        candidates = frozenset(link for link in candidates if nodes.lag(link[1]) not in nodes.older)
         if self.target is not None:
             graph = graph.at(self.target)
             candidates = frozenset(link for link in candidates if self.target in map(nodes.variable, link))
@@ -117,4 +122,4 @@ class Problem:
         results = {as_run(test): result for test, result in log.results.items() if test[0][0] != test[0][1]}
         sets = {link: {as_run((link, given))[1] for given in each} for link, each in skeleton.separators.items()}
         skeleton = Skeleton(skeleton.links, sets, skeleton.exact)
-        return Outcome(log.alpha, graph, skeleton, results, notes, candidates, others, is_finished)
+        return Outcome(log.alpha, graph, skeleton, results, notes, candidates, others, is_finished, older)

@@ -44,9 +44,8 @@ class Runner:
         for test in tests:
             if test not in self.known:
                 (a, b), given = self.as_run(test)
-                pending[Query.from_columns(columns(a), columns(b), [*columns(*given), *self.nodes.nuisance])].append(
-                    test
-                )
+                held = [*columns(*given), *self.nodes.held(a, b, *given)]
+                pending[Query.from_columns(columns(a), columns(b), held)].append(test)
         for query, result in self.progress.each(self.tester.answer(pending), len(pending), stage, "test"):
             for test in pending[query]:
                 self.known[test] = result

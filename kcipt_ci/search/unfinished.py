@@ -36,7 +36,7 @@ def outcome(problem: Problem, log: Log, skeleton: Skeleton, stopped: Stopped) ->
 
 def _candidates(problem: Problem, log: Log) -> set[Pair]:
     nodes, variables = log.nodes, problem.variables
-    pairs = {(b, nodes.at(a, lag)) for lag in nodes.lags for a in variables for b in variables}
-    pairs.update(combinations(variables, 2) if problem.same_time or not nodes.max_lag else ())
+    pairs = {(b, nodes.at(a, lag)) for lag in nodes.reported for a in variables for b in variables}
+    pairs.update(combinations(variables, 2) if problem.same_time is not False or not nodes.max_lag else ())
     wanted = (link for link in pairs if problem.target in (None, *map(nodes.variable, link)))
     return {link for link in wanted if not problem.knowledge.excludes(*link)}

@@ -37,7 +37,7 @@ class Sample:
             rows = np.sort(self.rng.choice(rows, _MOST_ROWS, replace=False))
         self._values, self._categorical = table.values[:, rows], table.categorical
         self._clusters = None if table.clusters is None else table.clusters[rows]
-        self.nuisance = {len(nodes) + i: j for i, j in enumerate(nodes.nuisance)}
+        self.nuisance = {len(nodes) + i: j for i, j in enumerate(nodes.held(*range(len(nodes.names))))}
 
     @one_thread()
     def terms(self, around: Mapping[int, set[int]], contrasts: set[int]) -> dict[int, Terms]:

@@ -38,9 +38,13 @@ class Growth:
         Whether the parents determine the target.
     """
 
-    def __init__(self, log: Log, target: int, past: list[int], knowledge: Knowledge, guess: Sequence[int]) -> None:
+    def __init__(
+        self, log: Log, target: int, past: list[int], knowledge: Knowledge, guess: Sequence[int], picked: Sequence[int]
+    ) -> None:
         self.log, self.target, self._knowledge = log, target, knowledge
         self.candidates = [source for source in past if not knowledge.excludes(source, target)]
+        self._picked = [source for source in picked if not knowledge.excludes(source, target)]
+        self._firm: list[int] = []
         self._required = [source for source in past if knowledge.requires(source, target)]
         self.parents = list(self._required)
         self.guess = [source for source in guess if source in self.candidates and source not in self.parents]
@@ -51,7 +55,7 @@ class Growth:
 
     def steps(self) -> Steps:
         nodes = self.log.nodes
-        own = nodes.at(self.target, nodes.lags[0])
+        own = nodes.at(self.target, nodes.reported[0])
         yield [test := test_of(own, self.target, ())]
         if self.log.results[test].pvalue <= self.log.alpha and self.log.results[test].flag != "too few rows":
             self.anchor = [own]
@@ -61,6 +65,23 @@ class Growth:
         else:  # the first lag, the second, the next two, the next four and so on
             for _, band in groupby(self.candidates, lambda source: nodes.lags.index(nodes.lag(source)).bit_length()):
                 yield from self._grow(list(band))
+        yield from self._settle()
+        if (older := [source for source in self._picked if source not in self.candidates]) and not self.exact:
+            yield from self._look_back(older)
+
+    def _look_back(self, older: list[int]) -> Steps:
+        """Add those of the `older` values on which the target depends, and settle the parents again.
+
+        Each further column costs the tests power, and these are there only to expose false links. So a parent stays if
+        the regression still finds it useful beside them.
+        """
+        yield from self._ask(older)
+        if older := [each for each in older if self.log.is_dependent(self.test(each))]:
+            self._firm = [parent for parent in self.parents if parent in self._picked]
+            self.candidates, self.parents = self.candidates + older, self.parents + older
+            yield from self._settle()
+
+    def _settle(self) -> Steps:
         swept: set[frozenset[int]] = set()
         while frozenset(self.parents) not in swept:
             swept.add(frozenset(self.parents))
@@ -131,7 +152,7 @@ class Growth:
                 yield list(map(self._probe, optional))
                 needless = [p for p in optional if self.log.results[self._probe(p)].flag == "determined"]
             else:
-                needless = [parent for parent in optional if found[parent].pvalue > self.log.alpha]
+                needless = [p for p in optional if found[p].pvalue > self.log.alpha and p not in self._firm]
             if not needless:
                 return
             self.parents.remove(max(needless, key=lambda parent: (lag(parent), found[parent].pvalue)))

@@ -30,22 +30,25 @@ class Hints(NamedTuple):
         For some targets, the lagged parents to start from.
     persistent
         The series that are close to a random walk.
+    picked
+        For each target, what stepwise regression picks from a long past. Some may be at lags that are not reported.
     """
 
     guesses: Mapping[int, Sequence[int]]
     persistent: Collection[int]
+    picked: Mapping[int, Sequence[int]]
 
 
-NO_HINTS = Hints({}, ())
+NO_HINTS = Hints({}, (), {})
 
 
 def search(
-    skeleton: Skeleton, log: Log, knowledge: Knowledge, variables: list[int], same_time: bool, hints: Hints
+    skeleton: Skeleton, log: Log, knowledge: Knowledge, variables: list[int], same_time: bool | None, hints: Hints
 ) -> None:
-    """Fill in the empty `skeleton`."""
+    """Fill in the empty `skeleton`. If `same_time` is None, links at lag 0 are kept only if one of them is clear."""
     nodes = log.nodes
-    past = [nodes.at(variable, lag) for lag in nodes.lags for variable in variables]
-    growths = [Growth(log, target, past, knowledge, hints.guesses.get(target, ())) for target in variables]
+    past = [nodes.at(variable, lag) for lag in nodes.reported for variable in variables]
+    growths = [Growth(log, v, past, knowledge, hints.guesses.get(v, ()), hints.picked.get(v, ())) for v in variables]
     _run_together(log, growths)
     skeleton.links |= knowledge.required_pairs
     skeleton.exact = {growth.target for growth in growths if growth.exact}
@@ -58,8 +61,8 @@ def search(
     anchors = {target: growth.anchor for target, growth in noisy.items()}
     _try_subsets(log, knowledge, skeleton, noisy, hints)
     _augment(log, knowledge, skeleton, noisy, hints)
-    if same_time:
-        _add_same_time_links(log, knowledge, skeleton, anchors)
+    if same_time is not False:
+        _add_same_time_links(log, knowledge, skeleton, anchors, not same_time)
     if knowledge.hidden_causes:
         blankets = _blankets(skeleton, {target: growth.parents for target, growth in noisy.items()})
         if knowledge.has_tiers:
@@ -94,20 +97,22 @@ def _parents(knowledge: Knowledge, skeleton: Skeleton, growths: dict[int, Growth
 
 
 def _try_subsets(log: Log, knowledge: Knowledge, skeleton: Skeleton, growths: dict[int, Growth], hints: Hints) -> None:
-    """Test parents given the anchor and a few of the other parents, none older than the one tested.
+    """Test parents given a few of the other series' parents, none older than the one tested.
 
-    A perfect test would need none of this. It removes chance links, and the remote ancestors that a nonlinear system
-    shows when it is seen with noise. Leaving a parent out costs power, above all for a persistent target, so clear
-    links into linear or persistent targets are not tested again.
+    A perfect test would need none of this. It removes the remote ancestors that a nonlinear system shows when it is
+    seen with noise. Leaving a parent out costs power, so links into linear or persistent targets are not tested again.
+    The more recent parents in the link's own two series always stay in the set: neighbouring lags often act with
+    opposite signs, and without one the other seems to have no effect.
     """
-    lag = log.nodes.lag
+    lag, variable = log.nodes.lag, log.nodes.variable
     for depth in log.depths()[: _LARGEST_SUBSET + 1]:
         sets = {}
         for growth, source in _parents(knowledge, skeleton, growths):
-            if growth.is_borderline(source) or not (growth.guess or growth.target in hints.persistent):
+            if not (growth.guess or growth.target in hints.persistent or lag(source) in log.nodes.older):
                 pool = {p for p in growth.parents if (growth.target, p) in skeleton.links and lag(p) <= lag(source)}
+                always = {*growth.anchor, *(p for p in pool if variable(p) in (growth.target, variable(source)))}
                 link = growth.target, source
-                sets[link] = Sets([pool.difference(growth.anchor)], growth.anchor).allowed(knowledge, link)
+                sets[link] = Sets([pool - always], always).allowed(knowledge, link)
         if not skeleton.prune(log, sets, depth):
             break
 
@@ -127,8 +132,13 @@ def _augment(log: Log, knowledge: Knowledge, skeleton: Skeleton, growths: dict[i
     skeleton.prune(log, sets, 0)
 
 
-def _add_same_time_links(log: Log, knowledge: Knowledge, skeleton: Skeleton, anchors: dict[int, list[int]]) -> None:
-    """Condition on the lagged parents of both ends and on subsets of same-time neighbours (as in Runge 2020)."""
+def _add_same_time_links(
+    log: Log, knowledge: Knowledge, skeleton: Skeleton, anchors: dict[int, list[int]], may_be_none: bool
+) -> None:
+    """Condition on the lagged parents of both ends and on subsets of same-time neighbours (as in Runge 2020).
+
+    If there `may_be_none`, that is tested first, at α for all m pairs together: some pair must have p ≤ α/m.
+    """
     nodes = log.nodes
     around = nodes.neighbours(skeleton.links)
     past = {t: {*filter(nodes.lag, around[t]), *anchors.get(t, ())} for t in range(len(nodes.names))}
@@ -144,6 +154,11 @@ def _add_same_time_links(log: Log, knowledge: Knowledge, skeleton: Skeleton, anc
         # Lagged links are first tested at depth 1, which must run even if knowledge left depth 0 no pair to test.
         if not skeleton.prune(log, sets, depth) and depth:
             break
+        if may_be_none and not depth:
+            tests = [test for link in sets for test in sets[link].tests(link, 0, log.max_depth)]
+            if all(log.pvalue(*test) > log.alpha / len(sets) and log.is_informative(test) for test in tests):
+                for test in tests:
+                    skeleton.separate(*test)
 
 
 def _bridges(nodes: Nodes, links: set[Pair]) -> set[Pair]:
