@@ -14,7 +14,11 @@ from scipy.signal import lfilter
 from benchmarks.trials import command_line, print_table, trials
 from kcipt_ci import discover
 
-MONTHLY = ["AER/DutchSales", "boot/manaus", "DAAG/mdbAVtJtoD", "datasets/nottem", "datasets/sunspot.month", "datasets/UKDriverDeaths", "forecast/gas", "fpp2/a10", "fpp2/auscafe", "fpp2/elecequip", "fpp2/h02", "fpp2/usmelec"]
+MONTHLY = [
+    *("AER/DutchSales", "boot/manaus", "DAAG/mdbAVtJtoD", "datasets/nottem", "datasets/sunspot.month"),
+    *("datasets/UKDriverDeaths", "forecast/gas", "fpp2/a10", "fpp2/auscafe", "fpp2/elecequip", "fpp2/h02"),
+    "fpp2/usmelec",
+]
 _MONTHS = 192
 
 

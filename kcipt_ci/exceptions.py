@@ -35,6 +35,7 @@ GraphKind = Literal[
     "contradicted",
     "hidden cause",
     "one factor",
+    "differs by context",
     "unfinished",
     "crowded",
     "chance edges",
@@ -57,6 +58,7 @@ EffectKind = Literal[
     "no overlap",
     "incomplete rows",
     "rare levels",
+    "mean of levels",
     "other values",
 ]
 OptionKind = Literal["ignored option", "random control", "serial dependence"]

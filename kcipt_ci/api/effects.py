@@ -1,15 +1,16 @@
 """The methods that a found graph and a checked one share: adjustment sets and effects."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import Any
 
 from kcipt_ci._utils.findings import Finding, warn
+from kcipt_ci._utils.validation import check_integer
 from kcipt_ci.api import observe
 from kcipt_ci.api.study import Study
 from kcipt_ci.detect import outcomes
-from kcipt_ci.effect import answer
+from kcipt_ci.effect import answer, linear, response
 from kcipt_ci.effect.estimand import Estimand
 from kcipt_ci.effect.estimator import Among
 from kcipt_ci.effect.interval import Scale
@@ -98,11 +99,11 @@ class HasEffects(ABC):
         outcome: Hashable,
         table: Any = None,
         *,
-        lag: int | None = None,
+        lag: int | Iterable[int] | None = None,
         reference: Any = None,
         include: Any = None,
         exclude: Any = None,
-        among: Among = "all",
+        among: Among | None = None,
         by: Hashable | None = None,
         weights: Any = None,
         scale: Scale = "difference",
@@ -121,18 +122,19 @@ class HasEffects(ABC):
         table : DataFrame, dict or array_like, optional
             The rows to estimate from. The default is those of the search, which a loaded result lacks. Its
             columns are read as the search read them.
-        lag : int, optional
-            In a time series, the steps from the treatment to the outcome. The default is the shortest path's.
+        lag : int or list of int, optional
+            In a time series, the steps from the treatment to the outcome. The default is the shortest path's. A list,
+            such as `range(9)`, gives the impulse response, and its `cumulative` sums.
         reference : level or float, optional
             The level or the dose to compare with. The default is the lowest level, or the median dose.
         include, exclude : list of names, optional
             Variables that must, and that must not, be adjusted for. In a time series one may be (name, lag).
-        among : {"all", "treated", "untreated", "overlap"}
+        among : {"all", "treated", "untreated", "overlap"}, optional
             The rows to average over: all, those at the level, those at the reference, or each by how far its treatment
-            could have been otherwise.
+            could have been otherwise. The default is all, or the overlap for a time series' treatment that has levels.
         by : name, optional
             A variable that is set before the treatment, for the effect at each of its levels and a test of their
-            difference.
+            difference. In a time series it may be the `context`.
         weights : array_like or name, optional
             Survey weights: one number for each row, or the name of a column.
         scale : {"difference", "ratio"}
@@ -157,14 +159,36 @@ class HasEffects(ABC):
         >>> bool(effect.low < 2 < effect.high)
         True
         """
-        question = Question(self._model("effect"), treatment, outcome, lag, include, exclude, by)
+        model, lags, context = self._model("effect"), _lags(lag), self._reading.context
+        is_by_context = bool(model.lags) and by is not None and by == context
+        choices = include, exclude, None if is_by_context else by
+        questions = [Question(model, treatment, outcome, each, *choices) for each in lags]
         data, notes, table_hash = self._observe(table)
-        ends = question.places[question.x], question.places[question.y]
-        subgroups = None if question.by is None else question.places[question.by]
+        if not model.has_same_time_links:  # they were not sought, which does not show that there are none
+            name = questions[0].places[questions[0].x][0]
+            model = model.with_same_time_links(name, linear.moving_with(data, name, model.lags))
+            questions = [Question(model, treatment, outcome, each.lag, *choices) for each in questions]
         numbers = None if weights is None else observe.weights(weights, table, data)
-        estimand = Estimand(data, ends, subgroups, numbers, reference, at, among, scale)
-        found = answer.effect(question, data, estimand, [weights] if isinstance(weights, Hashable) else [])
+        optional, is_one = [weights] if isinstance(weights, Hashable) else [], not isinstance(lag, Iterable)
+
+        def estimand(question: Question) -> Estimand:
+            ends = question.places[question.x], question.places[question.y]
+            groups = (context, 0) if is_by_context else None if question.by is None else question.places[question.by]
+            return Estimand(data, ends, groups, numbers, reference, at, among, scale, questions[-1].lag)
+
+        effects = {each.lag: answer.effect(each, data, estimand(each), optional, is_one) for each in questions}
+        found = effects[questions[0].lag] if is_one else response.joined(effects, estimand(questions[0]))
         found = replace(found, notes=[*self._caveats(), *notes, *found.notes])
-        self._keep(question, found, table_hash)
+        self._keep(questions[0], found, table_hash)
         warn(*found.notes)
         return found
+
+
+def _lags(lag: Any) -> list[Any]:
+    if isinstance(lag, str) or not isinstance(lag, Iterable):
+        return [lag]
+    if not (lags := list(lag)):
+        raise ValueError("lag is an empty list. Give the steps from the treatment to the outcome, such as range(9).")
+    for each in lags:
+        check_integer("Each lag", each, 0)
+    return sorted(set(map(int, lags)))

@@ -1,5 +1,6 @@
 """Run the search of a study and build its record. Engines and workers live only for the duration of the search."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -44,6 +45,7 @@ def run(study: Study, known: Known, clock: Clock) -> Record:
     samples: list[Outcome] = []
     with Workers(study.table, spec.n_jobs) as workers:
         outcome = _search(study, engine, workers, known, 0, clock)
+        outcome = replace(outcome, varying=strengths.by_context(study, outcome))
         sizes, notes = dict[Test, evidence.Size](), [*outcome.notes, *doubts.about_edges(outcome)]
         try:
             if outcome.is_finished:

@@ -60,7 +60,7 @@ def prepare(data: Any, spec: Spec) -> Prepared:
     nodes = Nodes.from_table(removed.table, spec.groups, lags[-1])
     variables = nodes.testable(outcomes.untested(notes, columns))
     observations = Observations(
-        removed.table, nodes, levels, spec.test.rng, line, removed.nuisance, removed.baselines, columns
+        removed.table, nodes, levels, spec.test.rng, line, removed.nuisance, removed.baselines, columns, axis.context
     )
     table, searched, hints = memory.unroll(observations, lags, variables, parts if not spec.is_fixed else None)
     is_array = spec.mask is not None and "mask" not in axis.columns

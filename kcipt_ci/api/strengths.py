@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from kcipt_ci.api.study import Study
+from kcipt_ci.effect import linear
+from kcipt_ci.graph.nodes import Pair
 from kcipt_ci.oracle import measurer
 from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.protocol import Query
@@ -39,6 +41,18 @@ def edge_sizes(
         # A strength of 0 is reported as NaN, since the test also detects dependences that no correlation here measures.
         sizes[test] = size if size.strength else size._replace(strength=math.nan, sign=0, levels={})
     return sizes
+
+
+def by_context(study: Study, outcome: Outcome) -> dict[Pair, str]:
+    """Return the slopes, in words, of the links between series that differ between the levels of the context."""
+    nodes, graph, found = study.nodes, outcome.graph, {}
+    links = [(a, b) for a, b in graph.links & outcome.others.keys() if nodes.variable(a) != nodes.variable(b)]
+    for link in links if study.observations.context is not None else ():
+        a, b = nodes.in_reading_order(link)
+        ends = (b, a) if a in graph.into(b) else (a, b)
+        cause, effect, *held = ((nodes.name(node), nodes.lag(node)) for node in (*ends, *outcome.others[link]))
+        found[link] = linear.slopes_by_context(study.observations, cause, effect, held, len(links))
+    return {link: slopes for link, slopes in found.items() if slopes}
 
 
 def link_sizes(

@@ -44,12 +44,33 @@ def add_choices(group: Any) -> None:
     add = group.add_argument
     add("--reference", metavar="LEVEL", help="the level or dose to compare with (default: lowest level, median dose)")
     inputs.add_list(group, "--at", "doses or levels to compare with the reference", "DOSE")
-    add("--among", choices=get_args(Among), help="the rows to average over (default: all)")
+    add(
+        "--among",
+        choices=get_args(Among),
+        help="the rows to average over (default: all; for a switch in a series, overlap)",
+    )
     add("--by", metavar="NAME", help="give the effect at each level of this variable, and test their difference")
     add("--weights", metavar="NAME", help="the column of survey weights, which the search may have dropped")
     add("--scale", choices=get_args(Scale), help="how to compare the mean outcomes (default: difference)")
-    add("--lag", type=int, metavar="L", help="steps from treatment to outcome (default: the shortest)")
-    add("--plot", metavar="FILE", help="draw the overlap and the balance, or the curve, as png, svg or pdf")
+    add(
+        "--lag",
+        type=lags,
+        metavar="L",
+        help="steps from treatment to outcome, or several as 0-8 or 1,2,6 (default: the shortest)",
+    )
+    add(
+        "--plot",
+        metavar="FILE",
+        help="draw the overlap and the balance, the curve, or the effect by lag, as png, svg or pdf",
+    )
+
+
+def lags(word: str) -> int | list[int]:
+    """Read one lag, or a list of lags and ranges of them."""
+    if word.lstrip("-").isdecimal():
+        return int(word)
+    ranges = (part.partition("-") for part in word.split(","))
+    return [lag for first, dash, last in ranges for lag in range(int(first), int(last if dash else first) + 1)]
 
 
 def chosen(flags: argparse.Namespace) -> dict[str, Any]:

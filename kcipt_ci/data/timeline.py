@@ -61,6 +61,8 @@ class Axis(NamedTuple):
         The timestamps of the rows that lay off the grid, and were left out.
     wanted
         Whether each row may be a target, in the order in which the rows came.
+    context
+        Each row's level of the context as it came, in the order of the timeline.
     periods
         The lengths, in steps, of the calendar's cycles.
     """
@@ -69,6 +71,7 @@ class Axis(NamedTuple):
     has_timestamps: bool
     strays: pd.Index
     wanted: Array
+    context: "pd.Series | None"
     periods: tuple[float, ...]
 
     @property
@@ -103,13 +106,15 @@ def read(
     level = _levels(frame[keys["context"]]) if "context" in keys else np.zeros_like(run)
     wanted = _wanted(frame[keys["mask"]] if "mask" in keys else mask, frame)
     rows = np.argsort(run, kind="stable")
+    labels = frame[keys["context"]].iloc[rows] if "context" in keys else None
     frame = frame.iloc[rows].set_index(keys["time"]) if "time" in keys else frame.iloc[rows]
     frame = frame.drop(columns=list(keys.values()), errors="ignore")
     run, grid = run[rows], _grid(frame.index, run[rows], keys.get("time"))
     counted = np.arange(len(run), dtype=np.int64) - np.searchsorted(run, run)
     steps, clock, strays, periods = grid or calendar.Grid(counted, counted, np.zeros(len(run), bool))
     timeline = Timeline(*(each[~strays] for each in (run, steps, clock, level[rows], wanted[rows])))
-    return frame[~strays], timeline, Axis(keys, grid is not None, frame.index[strays], wanted, periods)
+    labels = None if labels is None else labels[~strays]
+    return frame[~strays], timeline, Axis(keys, grid is not None, frame.index[strays], wanted, labels, periods)
 
 
 def as_frames(data: Any) -> list[pd.DataFrame]:

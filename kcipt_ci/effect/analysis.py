@@ -67,7 +67,8 @@ def analyse(data: Observations, estimand: Estimand, samples: Samples, with_curve
     if estimand.by:
         groups = [found.estimates[k : k + size] for k in range(0, len(found.estimates), size)]
         found.pvalue = interval.difference_pvalue(groups, estimand.scale)
-    found.estimates = [each._replace(influence=NONE.influence) for each in found.estimates]
+    if not data.timeline:  # a table's influence has a number for each row, and is not needed again
+        found.estimates = [each._replace(influence=NONE.influence) for each in found.estimates]
     return found
 
 

@@ -33,7 +33,9 @@ def adjustment_set(question: Question, data: Observations | None) -> tuple[list[
     return [question.label(node) for node in kept.adjusted or ()], list(notes.doubtful_edges(question, branch))
 
 
-def effect(question: Question, data: Observations, estimand: Estimand, optional: Iterable[Hashable]) -> Effect:
+def effect(
+    question: Question, data: Observations, estimand: Estimand, optional: Iterable[Hashable], with_curve: bool
+) -> Effect:
     """An `optional` variable is adjusted for only if validity needs it. So is one that is mostly missing."""
     has_ends = data.wanted() & data.has(estimand.ends[0]) & data.has(estimand.ends[1])
     least = LEAST_RECORDED * has_ends.sum()
@@ -41,7 +43,7 @@ def effect(question: Question, data: Observations, estimand: Estimand, optional:
     try:
         offered = question.allowing_for_doubt([*optional, *sparse])
         branches = [_affordable(question, data, branch, len(estimand.groups)) for branch in offered]
-        analyses = _analyses(question, data, estimand, branches)
+        analyses = _analyses(question, data, estimand, branches, with_curve)
     except NoAdjustmentError as reason:
         return _refused(estimand, notes.no_adjustment(question, reason))
     except sampling.TooLittleDataError as reason:
@@ -64,6 +66,8 @@ def effect(question: Question, data: Observations, estimand: Estimand, optional:
         findings.append(notes.no_path(question, list(analyses) == [None]))
     adjusted = {node for each in analyses for node in each or ()}
     findings += notes.about_rows(question, data, estimand, adjusted, list(analyses.values()))
+    if estimand.by is None or estimand.by[0] in data.nodes.names:
+        findings += notes.by_context(question, data, branches[0].adjusted)
     pvalues = [each.pvalue for key, each in analyses.items() if key is not None]
     return Effect(
         estimate=_labelled(estimand, np.where(np.isnan(low), np.nan, points[0])),
@@ -79,6 +83,7 @@ def effect(question: Question, data: Observations, estimand: Estimand, optional:
         incomplete=found[0].incomplete,
         overlaps=tuple(found[0].overlaps),
         curves=tuple(found[0].curves),
+        fits=tuple(found[0].estimates),
     )
 
 
@@ -111,7 +116,7 @@ def _affordable(question: Question, data: Observations, branch: Branch, groups: 
 
 
 def _analyses(
-    question: Question, data: Observations, estimand: Estimand, branches: Sequence[Branch]
+    question: Question, data: Observations, estimand: Estimand, branches: Sequence[Branch], with_curve: bool
 ) -> dict[tuple[int, ...] | None, Analysis]:
     """Return the analysis under each distinct adjustment set, the likeliest first."""
     found: dict[tuple[int, ...] | None, Analysis] = {}
@@ -125,7 +130,7 @@ def _analyses(
         elif adjusted not in found:
             used, needed, others = (_places(question, each) for each in (adjusted, confounders, question.measured))
             samples = sampling.samples(data, estimand, used, needed, others, mediators)
-            found[adjusted] = analyse(data, estimand, samples, with_curve=not found)
+            found[adjusted] = analyse(data, estimand, samples, with_curve and not found)
     return found
 
 

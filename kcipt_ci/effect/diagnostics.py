@@ -38,7 +38,10 @@ class Overlap:
 
 @dataclass(frozen=True)
 class Curve:
-    """In one `group`, the mean outcome and its limits if every row had each of the `doses`."""
+    """In one `group`, the mean outcome and its limits if every row had each of the `doses`.
+
+    With a `title`, it is an effect and its limits, and the `doses` are lags.
+    """
 
     group: str
     treatment: str
@@ -47,6 +50,7 @@ class Curve:
     means: Numbers
     lows: Numbers
     highs: Numbers
+    title: str = ""
 
 
 def doses(treatment: Array) -> list[float]:

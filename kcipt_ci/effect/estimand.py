@@ -17,7 +17,7 @@ from kcipt_ci.effect.observations import Observations
 from kcipt_ci.effect.window import Place
 from kcipt_ci.exceptions import InputError
 
-_MOST_LEVELS = 30  # of a treatment, and of `by`, since each level needs models of its own
+MOST_GROUPS = 30  # of a treatment, and of `by`, since each level needs models of its own
 POPULATIONS = {
     "all": "",
     "treated": " among the treated",
@@ -41,6 +41,8 @@ class Estimand:
         The rows of each level of `by`. Without it there is one group, under None.
     weights
         One for each row.
+    longest
+        The longest of the lags that are asked for together.
     """
 
     def __init__(
@@ -51,13 +53,17 @@ class Estimand:
         weights: Array | None,
         reference: Any,
         at: Any,
-        among: Among,
+        among: Among | None,
         scale: Scale,
+        longest: int = 0,
     ) -> None:
-        check_choice("among", among, get_args(Among))
+        check_choice("among", "all" if among is None else among, get_args(Among))
         check_choice("scale", scale, get_args(Scale))
-        self.ends, self.by, self.among, self.scale, self.null = ends, by, among, scale, float(scale == "ratio")
+        self.ends, self.by, self.scale, self.null, self.longest = ends, by, scale, float(scale == "ratio"), longest
         self.treatment, self.levels = _read(data, ends[0], "treatment")
+        # A switch mostly stays as it was, so only the steps at which it could have been thrown tell its effect.
+        is_switch = data.timeline and (self.levels or len(np.unique(self.treatment[~np.isnan(self.treatment)])) == 2)
+        self.among: Among = among or ("overlap" if is_switch else "all")
         self.weights = np.ones(len(self.treatment)) if weights is None else weights
         self.pairs: dict[Any, tuple[float, float] | None] = {"": None}
         self.step = 1.0
@@ -68,7 +74,7 @@ class Estimand:
         self.title = (
             f"Effect of {cause} on {self.measure}"
             + f" at lag {ends[0][1]}" * bool(data.timeline)
-            + POPULATIONS[among]
+            + POPULATIONS[self.among]
             + ", as a ratio" * (scale == "ratio")
             + ", weighted" * (weights is not None)
             + ("" if by is None else f", by {by[0]}")
@@ -85,9 +91,9 @@ class Estimand:
 
     def _compare_levels(self, reference: Any, at: Any) -> str:
         name, codes = self.ends[0][0], {level: code for code, level in self.levels.items()}
-        if len(codes) > _MOST_LEVELS:
+        if len(codes) > MOST_GROUPS:
             raise ValueError(
-                f"treatment: {name!r} has {len(codes)} levels, and the limit is {_MOST_LEVELS}. Merge the rare ones."
+                f"treatment: {name!r} has {len(codes)} levels, and the limit is {MOST_GROUPS}. Merge the rare ones."
             )
 
         def named(value: Any, argument: str) -> str:
@@ -183,11 +189,15 @@ def _dose(value: Any, argument: str) -> float:
 
 
 def _groups(data: Observations, by: Place) -> dict[Hashable, Array]:
-    values, levels = _read(data, by, "by")
+    if data.context is not None and by[0] not in data.nodes.names:
+        values, names = pd.factorize(data.context)
+        levels = dict(enumerate(names.tolist()))
+    else:
+        values, levels = _read(data, by, "by")
     labels = levels or {value: value for value in np.unique(values[~np.isnan(values)]).tolist()}
-    if not 2 <= len(labels) <= _MOST_LEVELS:
+    if not 2 <= len(labels) <= MOST_GROUPS:
         raise ValueError(
-            f"by: {by[0]!r} has {len(labels)} distinct values, and must have from 2 to {_MOST_LEVELS}. Add a column "
+            f"by: {by[0]!r} has {len(labels)} distinct values, and must have from 2 to {MOST_GROUPS}. Add a column "
             "that cuts it into bands, as pandas.qcut does, or name another."
         )
     return {label: values == code for code, label in labels.items()}

@@ -40,6 +40,8 @@ class Sample(NamedTuple):
         1 / P(the outcome is recorded | V) where it is, and otherwise 0; and E[Y | V]. V is all that is known of a row.
     unreached
         The share of the rows that missing cells leave with no complete row like them.
+    is_series
+        Whether the rows follow each other in time.
     """
 
     treatment: Array
@@ -50,6 +52,7 @@ class Sample(NamedTuple):
     recorded: Array
     guess: Array
     unreached: float = 0.0
+    is_series: bool = False
 
     def residuals(self, fitted: Array) -> Array:
         """Return Y − m, with Y replaced by guess + recorded (Y − guess), which has its mean and no gaps."""
@@ -125,7 +128,9 @@ def compare_levels(sample: Sample, pairs: Sequence[tuple[float, float]], among: 
     levels, folds = np.unique(treatment), learners.deal(clusters, treatment, seed)
     has = 1.0 * (treatment == levels[:, None])
     settings = [np.tile(level == levels[1:], (len(outcome), 1)) for level in levels]
-    fitted, *means = learners.predict(np.c_[has[1:].T, covariates], outcome, folds, weights * recorded, settings)
+    fitted, *means = learners.predict(
+        np.c_[has[1:].T, covariates], outcome, folds, weights * recorded, settings, sample.is_series
+    )
     chances = np.array([learners.predict(covariates, each, folds, weights)[0] for each in has[len(levels) == 2 :]])
     chances = np.r_[1 - chances, chances] if len(levels) == 2 else chances / chances.sum(0)
 
@@ -177,7 +182,10 @@ def compare_doses(
     treatment, outcome, covariates, clusters, weights, recorded, *_ = sample
     folds, ones = learners.deal(clusters, treatment, seed), np.ones(len(outcome))
     doses = sorted({dose for pair in pairs for dose in pair or ()})
-    usual, score = learners.predict(covariates, treatment, folds, weights)[0], nudge.score(treatment, treatment)
+    usual, score = (
+        learners.predict(covariates, treatment, folds, weights, (), sample.is_series)[0],
+        nudge.score(treatment, treatment),
+    )
     rough = standardised(nudge.score(treatment, usual)[:, None])[:, 0]
     expected = score.mean() + rough * max(np.mean(rough * score), 0)  # E[t(A) | Z], as a line in t(E[A | Z])
     is_thin = bool(np.var(left := score - expected) < _LITTLE_LEFT * score.var())
@@ -186,7 +194,12 @@ def compare_doses(
     is_stuck = is_unseen(treatment != values[counts.argmax()], ones, np.c_[covariates, usual], weights)
     settings = np.array([*nudge.nudged(treatment), *(dose * ones for dose in doses)])
     fitted, at_usual, *means = learners.predict(
-        np.c_[treatment, covariates], outcome, folds, weights * recorded, [each[:, None] for each in (usual, *settings)]
+        np.c_[treatment, covariates],
+        outcome,
+        folds,
+        weights * recorded,
+        [each[:, None] for each in (usual, *settings)],
+        sample.is_series,
     )
     residuals = sample.residuals(fitted)
     rows = riesz.Rows(

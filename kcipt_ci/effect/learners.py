@@ -24,6 +24,7 @@ _MOST_TRAINING_ROWS, _CHUNK = 30_000, 5_000
 _PENALTIES = np.logspace(-3, 3, 13)
 _KNOTS, _LANDMARKS = 8, 120  # larger values let the models fit rougher functions, but take longer
 _BOOSTING = {"max_iter": 50, "learning_rate": 0.16, "max_depth": 3, "early_stopping": False, "random_state": 0}
+_CLEARLY, _ROWS_PER_SLOPE = 2, 10  # standard errors of a gain in squared error, and the rows that least squares needs
 _MOST_PRODUCTS = 400  # this bounds the time
 _ROWS_PER_BIN = 16  # the trees see a column in bins of this many rows, and in at most 255 of them
 _KERNEL_SHARPNESS = 0.4  # the Gaussian kernel's γ is this divided by the number of columns
@@ -37,10 +38,19 @@ def deal(clusters: Array, strata: Array, seed: int) -> Array:
     return np.asarray(order.argsort()[unit] % FOLDS)
 
 
-def predict(features: Array, target: Array, folds: Array, weights: Array, others: Sequence[Array] = ()) -> Array:
+def predict(
+    features: Array,
+    target: Array,
+    folds: Array,
+    weights: Array,
+    others: Sequence[Array] = (),
+    may_be_line: bool = False,
+) -> Array:
     """Return the target's cross-fitted mean at the `features`, and then with each of `others` as the first columns.
 
     A row of weight 0 is only predicted, and its target may be NaN. A target of zeros and ones gets probabilities.
+    If the mean `may_be_line`, and the blend does not clearly beat a line, it is the least squares fit to all the rows.
+    A series needs that: its folds are stretches of time, and a fit to the other stretches has to extrapolate.
     """
     known = weights > 0
     is_binary, weights = bool(np.isin(target[known], (0, 1)).all()), weights / weights[known].mean()
@@ -61,7 +71,20 @@ def predict(features: Array, target: Array, folds: Array, weights: Array, others
                     found = model.predict_proba(at)[:, 1] if is_binary else model.predict(at)
                     fit[:, rows] = found.reshape(len(starts), -1)
     errors = (fits[:, 0, known] - target[known]) * np.sqrt(weights[known])
-    return np.asarray(centre + scale * np.tensordot(_blend(errors.T), fits, 1))
+    shares = _blend(errors.T)
+    if may_be_line and models and not is_binary and _is_line_enough(errors[1], shares @ errors, features.shape[1]):
+        terms = [_standardiser(features)(np.c_[each, features[:, each.shape[1] :]]) for each in starts]
+        terms, root = [np.c_[np.ones(len(target)), each] for each in terms], np.sqrt(weights[known])
+        return np.asarray(
+            centre
+            + scale * (terms @ np.linalg.lstsq(terms[0][known] * root[:, None], target[known] * root, rcond=1e-9)[0])
+        )
+    return np.asarray(centre + scale * np.tensordot(shares, fits, 1))
+
+
+def _is_line_enough(by_line: Array, by_blend: Array, columns: int) -> bool:
+    gains = by_line**2 - by_blend**2
+    return len(gains) >= _ROWS_PER_SLOPE * columns and gains.mean() <= _CLEARLY * gains.std() / len(gains) ** 0.5 + 1e-9
 
 
 def _blend(errors: Array) -> Array:

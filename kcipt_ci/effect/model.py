@@ -25,6 +25,8 @@ class Model:
         only for a table without lags.
     has_same_time_links
         Whether edges within one step were sought.
+    undrawn
+        Those of the `edges` that the graph does not show, though the data do.
     order
         Pairs (a, b) for which background knowledge puts a before b.
     chances
@@ -55,6 +57,7 @@ class Model:
     passes: Callable[[Hashable, Hashable, Hashable], bool]
     unmeasured: tuple[Hashable, ...] = ()
     has_same_time_links: bool = True
+    undrawn: Collection[Edge] = ()
     order: Sequence[Arc] = ()
     exogenous: Sequence[Hashable] = ()
     chances: Mapping[Arc, float] = field(default_factory=dict)
@@ -83,6 +86,18 @@ class Model:
             is_selected=diagram.is_ancestral and any(edge[2] == "---" for edge in diagram.edges),
             closed=None if diagram.is_ancestral else directions.closed,
         )
+
+    def with_same_time_links(self, name: Hashable, others: Iterable[Hashable]) -> "Model":
+        """Return the model with an edge within one step from this variable to each other, open but for knowledge."""
+        drawn, more = {frozenset(edge[:2]) for edge in self.edges if not edge[3]}, list[Edge]()
+        for other in (other for other in others if {name, other} not in drawn):
+            for a, b in ((name, other), (other, name)):
+                if b not in self.exogenous and (a in self.exogenous or b in self.known_after(a)):
+                    more.append((a, b, "o->" if self.is_pag and a not in self.exogenous else "-->", 0))
+                    break
+            else:
+                more.append((name, other, "o-o" if self.is_pag else "---", 0))
+        return replace(self, edges=[*self.edges, *more], undrawn=[*self.undrawn, *more])
 
     def known_after(self, name: Hashable) -> set[Hashable]:
         """Return the variables that knowledge puts after this one."""

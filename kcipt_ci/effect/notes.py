@@ -5,8 +5,9 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from kcipt_ci._utils.findings import Finding
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.data.components import are_long
+from kcipt_ci.effect import linear
 from kcipt_ci.effect.analysis import Analysis, Gap
-from kcipt_ci.effect.estimand import POPULATIONS, Estimand
+from kcipt_ci.effect.estimand import MOST_GROUPS, POPULATIONS, Estimand
 from kcipt_ci.effect.observations import MOST_LEVELS, Observations
 from kcipt_ci.effect.question import Branch, Question
 from kcipt_ci.graph.adjustment import NoAdjustmentError, OpenEdgeError
@@ -113,6 +114,20 @@ def doubtful_edges(question: Question, branch: Branch) -> Iterator[Finding]:
             (name for edge in edges for name in edge[:2]),
             ["tiers"],
         )
+
+
+def by_context(question: Question, data: Observations, adjusted: Collection[int] | None) -> Iterator[Finding]:
+    if adjusted is not None and data.context is not None:
+        cause, effect, *held = (question.places[node] for node in (question.x, question.y, *adjusted))
+        if slopes := linear.slopes_by_context(data, cause, effect, held):
+            remedy = f" Pass by={data.context.name!r} for each." * (data.context.nunique() <= MOST_GROUPS)
+            yield Finding(
+                "mean of levels",
+                f"The effect of {_ends(question)} differs between the levels of {data.context.name!r}, with slopes of "
+                f"{slopes}. The estimate is only their mean.{remedy}",
+                _names(question),
+                ["by"] * bool(remedy),
+            )
 
 
 def about_rows(

@@ -1,6 +1,5 @@
 """The rows from which an effect is estimated."""
 
-import math
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -29,6 +28,8 @@ class Observations:
         Columns of a time series that every estimate holds fixed.
     baselines, raw
         As in `components.Removed`, and the series as they came.
+    context
+        In a time series, each row's level of the context, under the name of its column.
     intervened
         For each target of an experiment, the rows in which it was acted on.
     origin
@@ -43,6 +44,7 @@ class Observations:
     nuisance: Table | None = None
     baselines: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
     raw: Table | None = None
+    context: "pd.Series | None" = None
     intervened: Mapping[Hashable, Array] = field(default_factory=dict)
     origin: "pd.Series | None" = None
 
@@ -85,22 +87,31 @@ class Observations:
             parts += _terms(name, values, self.levels[j] if self.table.categorical[j] else None)
         return pd.DataFrame(np.reshape([each for _, each in parts], (-1, rows.sum())).T, columns=[n for n, _ in parts])
 
-    def held(self, rows: Array) -> Array:
-        """Return the terms of the `nuisance`."""
-        columns = zip(self.nuisance.values, self.nuisance.categorical, strict=True) if self.nuisance else ()
+    def held(self, rows: Array, places: Collection[Place]) -> Array:
+        """Return the terms of the `nuisance`, with only the baselines of these places."""
+        columns = []
+        if self.nuisance and self.timeline:
+            shared = sorted(set(range(len(self.nuisance.names))).difference(*self.baselines.values()))
+            columns = [(self.nuisance.values[k], self.nuisance.categorical[k]) for k in shared]
+            for name, lag in self.in_order(places):
+                own = (k for j in self.columns(name) for k in self.baselines.get(j, ()))
+                columns += [(self.nuisance.values[k, self.timeline.earlier(lag)], False) for k in own]
         parts = [each for values, kind in columns for _, each in _terms("", values[rows], {} if kind else None)]
         return np.reshape(parts, (-1, rows.sum())).T
 
-    def units(self, rows: Array) -> Array:
+    def units(self, rows: Array, lag: int, reach: int | None) -> Array:
         """Return the number of the independent unit to which each of the `rows` belongs.
 
         A unit is a cluster, or else a single row. A time series is cut into √n blocks, as in the method of batch means.
+        If rows are unrelated beyond some `reach`, shorter blocks do, whose variance has more degrees of freedom. A row
+        goes by the time of its treatment, `lag` steps earlier, so that the blocks are the same at every lag.
         """
-        count = int(rows.sum())
         if self.timeline:
-            return np.arange(count) * math.isqrt(count) // count
+            n = int(self.timeline.wanted.sum())
+            length = n**0.5 if reach is None else min(max(n ** (1 / 3), reach + 1), n**0.5)
+            return np.asarray(self.timeline.wanted.cumsum()[self.timeline.earlier(lag)[rows]] // length, int)
         if self.table.clusters is None:
-            return np.arange(count)
+            return np.arange(rows.sum())
         return np.asarray(np.unique(self.table.clusters[rows], return_inverse=True)[1])
 
     def has_many_levels(self, name: Hashable) -> bool:

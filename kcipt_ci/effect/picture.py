@@ -18,8 +18,10 @@ def draw(overlaps: Sequence[Overlap], curves: Sequence[Curve], new_figure: Calla
     if not (overlaps or curves):
         raise ValueError("This effect has nothing to draw: it has no estimate, or no dose is within most rows' reach.")
     if curves:
-        figure = new_figure(figsize=(6, 3.8), layout="constrained")
-        _curves(figure.subplots(), curves)
+        titles = list(dict.fromkeys(each.title for each in curves))
+        figure = new_figure(figsize=(2 + 4 * len(titles), 3.8), layout="constrained")
+        for ax, title in zip(figure.subplots(1, len(titles), squeeze=False)[0], titles, strict=True):
+            _curves(ax, [each for each in curves if each.title == title])
     else:
         heights = [max(2.8, 1.2 + _INCHES_PER_TERM * len(each.terms)) for each in overlaps]
         figure = new_figure(figsize=(9.5, sum(heights)), layout="constrained")
@@ -71,7 +73,10 @@ def _curves(ax: Any, curves: Sequence[Curve]) -> None:
         lines += ax.plot(each.doses, each.means, "o-")
         ax.fill_between(each.doses, each.lows, each.highs, color=lines[-1].get_color(), alpha=0.2, linewidth=0)
     ax.set(xlabel=_label(curves[0].treatment), ylabel=_label(curves[0].outcome))
-    ax.set_title("The mean if every row had that dose, with 95% intervals", fontsize="medium")
+    ax.set_title(f"{curves[0].title or 'The mean if every row had that dose'}, with 95% intervals", fontsize="medium")
+    if curves[0].title:
+        ax.axhline(curves[0].title.startswith("Ratio"), color=_GREY, linewidth=0.8)
+        ax.locator_params("x", integer=True)
     if curves[0].group:
         _legend(ax, lines, [each.group for each in curves])
 

@@ -188,7 +188,7 @@ class Question(Window):
         exogenous = {node for (name, _), node in self.node.items() if name in self.model.exogenous}
         instruments = {self.node[a, 0] for a, b in self.model.instruments if b == treatment}
         barred = after | instruments | self.unmeasured
-        return {b for a, b in self.marks if a in (x, y)} - barred, (self.earlier | exogenous) - barred
+        return {b for a, b in self.marks if a in (x, y)} - barred, (self.earlier | exogenous) - barred - self.remote
 
     def _explained(self, assumed: tuple[Arc, ...], error: NoAdjustmentError) -> NoAdjustmentError:
         """Return an error that names the barred nodes that would give a valid set, or `error` if there are none."""

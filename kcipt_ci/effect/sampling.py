@@ -49,7 +49,7 @@ def affordable(
     rows = data.wanted() & np.all([data.has(place) for place in ends], 0)
     if not (spare and rows.any()):
         return list(spare)
-    held = [*_terms(data, fixed, rows).values(), data.held(rows)]
+    held = [*_terms(data, fixed, rows).values(), data.held(rows, ends)]
     return selection.choose(
         _informative(data, spare, rows), held, list(_terms(data, ends, rows).values()), rows.sum() // groups
     )
@@ -72,10 +72,13 @@ def samples(
     rows = wanted & data.reaches(lags)
     if rows.sum() < _LEAST_ROWS:
         raise TooLittleDataError(f"only {rows.sum()} rows are complete, and it needs {_LEAST_ROWS}")
-    vital = [treatment, estimand.by] if estimand.by else [treatment]
+    vital = [treatment, estimand.by] if estimand.by and estimand.by[0] in data.nodes.names else [treatment]
     covariates = data.in_order(place for place in adjusted if place not in vital)
     names = [name for place in covariates for name in data.terms(place, rows)]
-    terms = _terms(data, [*vital, *covariates], rows) | {_HELD: data.held(rows), outcome: estimand.outcome[rows, None]}
+    terms = _terms(data, [*vital, *covariates], rows) | {
+        _HELD: data.held(rows, estimand.ends),
+        outcome: estimand.outcome[rows, None],
+    }
     weighed = missing.to_weigh(
         terms,
         vital,
@@ -87,7 +90,11 @@ def samples(
     if is_used.sum() < _LEAST_ROWS:
         gappy = listing(dict.fromkeys(place[0] for place in (*weighed, outcome) if missing.gaps(terms[place]).any()))
         raise TooLittleDataError(f"only {is_used.sum()} rows are complete in {gappy}, and it needs {_LEAST_ROWS}")
-    clusters = data.units(rows)
+    # Given its own past the treatment is news, whose products with the errors are uncorrelated (Montiel Olea and
+    # Plagborg-Møller 2021).
+    clusters = data.units(
+        rows, treatment[1], estimand.longest if (treatment[0], treatment[1] + 1) in adjusted else None
+    )
     check(data, estimand, estimand.treatment[rows][is_used], estimand.outcome[rows][is_used], clusters[is_used])
 
     if not is_whole.all():
@@ -105,7 +112,7 @@ def samples(
     ends, found = (estimand.treatment[rows], estimand.outcome[rows]), []
     for draw, guess in draws:
         matrix = np.hstack([draw[key] for key in (*covariates, _HELD)])
-        found.append(Sample(*ends, matrix, clusters, weights, recorded, guess, share).part(kept))
+        found.append(Sample(*ends, matrix, clusters, weights, recorded, guess, share, bool(data.timeline)).part(kept))
     return Samples(found, np.flatnonzero(rows)[kept], names, float(1 - is_whole.sum() / wanted.sum()))
 
 

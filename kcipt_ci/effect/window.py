@@ -32,6 +32,8 @@ class Window:
         The nodes that the graph marks as adjusted. They are in `include` too.
     earlier, later
         The nodes that knowledge or time puts before the treatment, and those that it may make its effects.
+    remote
+        The nodes further before the treatment than the longest lag, which only an older link reaches.
     measured
         The nodes that have a column, and are not in `exclude`.
     """
@@ -51,7 +53,7 @@ class Window:
         self.lag = lag = self._checked_lag(treatment, outcome, lag)
         if treatment == outcome and not lag:
             raise ValueError(f"treatment and outcome are both {outcome!r}. Name two different variables.")
-        self._depth = lag + max(model.lags, default=0)
+        self._depth = lag + max([0, *model.lags, *(edge[3] for edge in model.edges)])
         names = [*sorted(model.names, key=name_order), *model.unmeasured]
         self.places: list[Place] = [(name, back) for back in range(self._depth + 1) for name in names] + [(_PAST, 0)]
         self.node = {place: node for node, place in enumerate(self.places[:-1])}
@@ -63,6 +65,7 @@ class Window:
         self.measured = set(self.node.values()) - self.unmeasured - self.exclude
         self.earlier = {self.node[name, lag] for name in model.known_before(treatment)}
         self.earlier.update(node for (_, back), node in self.node.items() if back > lag)
+        self.remote = {node for (_, back), node in self.node.items() if back > lag + max(model.lags, default=0)}
         self.take(model)
         self._check_choices()
         self.marked = {self.node[name, 0] for name in model.adjusted} - self.exclude - {self.x, self.y}
@@ -124,15 +127,11 @@ class Window:
             check_integer("lag", lag, 0)
             if lag and not self.model.lags:
                 raise InputError("lag belongs to a time series. Search with max_lag, or drop it.", "max_lag")
-            if not (lag or self.model.has_same_time_links):
-                raise InputError(
-                    "lag is 0, and links within the same step were not searched. Pass same_time=True.", "same_time"
-                )
             return int(lag)
         if not self.model.lags:
             return 0
         steps = nx.MultiDiGraph()
-        for source, target, kind, back in self.model.edges:
+        for source, target, kind, back in (edge for edge in self.model.edges if edge not in self.model.undrawn):
             for a, b, mark in zip((source, target), (target, source), marks_of(kind)[: 1 + (not back)], strict=False):
                 steps.add_edges_from([(a, b)] * (mark is not ARROW), weight=back)
         lengths = nx.single_source_dijkstra_path_length(steps, treatment) if treatment in steps else {}

@@ -88,6 +88,10 @@ def by_chance(outcome: Outcome) -> Iterator[Finding]:
 
 def about_edges(outcome: Outcome) -> Iterator[Finding]:
     nodes = outcome.graph.nodes
+    if outcome.varying:
+        slopes = "; ".join(sorted(f"{nodes.describe(link)} has {text}" for link, text in outcome.varying.items()))
+        text = f"These links differ between the levels of the context, so no one sign or strength holds: {slopes}."
+        yield Finding("differs by context", text, nodes.names_in(outcome.varying))
     for doubt, links in by_kind(outcome).items():
         if links and doubt in _WARNINGS:  # the search gives its own warnings for the other kinds
             text = _WARNINGS[doubt].format(listing(sorted(map(nodes.describe, links)), quote=False))
@@ -113,5 +117,6 @@ def by_kind(outcome: Outcome) -> dict[Kind, set[Pair]]:
         "contradicted": graph.contradicted,
         "hidden cause": graph.confounded,
         "one factor": graph.withheld,
+        "differs by context": set(outcome.varying),
         "unfinished": set() if outcome.is_finished else graph.links,
     }

@@ -29,7 +29,7 @@ class KeptEffect:
     graph_hash, table_hash
         The graph and the table that it was estimated on.
     levels
-        The labels of the estimates, if there are several: of the subgroup, and of the treatment's level or dose.
+        The labels of the estimates, if there are several: of the subgroup, of the treatment's level or dose, and of the lag.
     estimate, low, high, robustness
         One number for each level, or just one. None stands for no estimate, and they are empty if there is none at all.
     adjusted_for
@@ -76,13 +76,13 @@ def kept_effect(
         table_hash=table_hash,
         treatment=question.places[question.x][0],
         outcome=question.places[question.y][0],
-        lag=question.lag,
+        lag=None if "lag" in effect.table else question.lag,
         levels=tuple(map(text, effect.estimate.index)) if isinstance(effect.estimate, pd.Series) else (),
         estimate=numbers(effect.estimate),
         low=numbers(effect.low),
         high=numbers(effect.high),
         robustness=numbers(effect.robustness),
-        difference_pvalue=None if pd.isna(effect.difference_pvalue) else effect.difference_pvalue,
+        difference_pvalue=effect.difference_pvalue if pd.notna(effect.difference_pvalue) is True else None,
         adjusted_for=effect.table["adjusted_for"].iloc[0] if has_estimate else None,
         overlaps=effect.overlaps,
         curves=effect.curves,

@@ -40,14 +40,15 @@ def build(record: Record) -> Model:
     # PC states no probability, and on measured tables it reverses too many arrows for an effect to rely on any.
     unrated = [edge for edge in found if edge[:2] not in chances and rows[edge]["basis"] != "intervention"]
     likely = [edge for edge in found if _doubt(rows[edge])] + unrated * (not record.search.gives_pag)
+    older = [(source, target, "-->", lag) for source, target, lag in record.older]
     return Model(
         record.names,
-        list(rows),
+        [*rows, *older],
         record.lags,
         record.search.gives_pag,
         not record.search.weighs_hidden_causes,
         _passes(record.tests, record.alpha),
-        has_same_time_links=not record.lags or record.same_time or not drawn["lag"].all(),
+        has_same_time_links=not record.lags or record.same_time,
         order=order,
         exogenous=known.exogenous,
         chances=chances,

@@ -21,7 +21,7 @@ class Outcome:
 
     `others` maps each edge to the other nodes that may be direct causes of its effect, or of either end if the edge is
     open. If the search had to stop, `is_finished` is False and `others` is empty. `older` are the links that
-    were found at lags which are not reported.
+    were found at lags which are not reported. `varying` has the slopes, in words, of the links that differ by context.
     """
 
     alpha: float
@@ -33,6 +33,7 @@ class Outcome:
     others: dict[Pair, Given]
     is_finished: bool = True
     older: frozenset[Pair] = frozenset()
+    varying: Mapping[Pair, str] = field(default_factory=dict)
 
     @cached_property
     def weakest(self) -> dict[Pair, Test]:

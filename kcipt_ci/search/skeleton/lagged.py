@@ -14,9 +14,10 @@ import networkx as nx
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.nodes import Nodes, Pair, pair
 from kcipt_ci.search.log import Log
+from kcipt_ci.search.runner import Test, test_of
 from kcipt_ci.search.skeleton import fci
 from kcipt_ci.search.skeleton.growth import Growth
-from kcipt_ci.search.skeleton.levels import Sets, Skeleton
+from kcipt_ci.search.skeleton.levels import Sets, Skeleton, level_tests
 
 _LARGEST_SUBSET = 3  # larger ones multiply the tests, and are close to the whole set, which has been tried
 
@@ -137,11 +138,20 @@ def _add_same_time_links(
 ) -> None:
     """Condition on the lagged parents of both ends and on subsets of same-time neighbours (as in Runge 2020).
 
+    A neighbour may be an effect of the target, and given an effect alone, a true parent's dependence can cancel. So a
+    lagged link goes only if it is also separated given those neighbours' own lagged parents.
+
     If there `may_be_none`, that is tested first, at α for all m pairs together: some pair must have p ≤ α/m.
     """
     nodes = log.nodes
     around = nodes.neighbours(skeleton.links)
     past = {t: {*filter(nodes.lag, around[t]), *anchors.get(t, ())} for t in range(len(nodes.names))}
+
+    def with_parents(test: Test) -> Test:
+        link, given = test
+        more = knowledge.may_condition_on(link, set().union(*(past.get(node, ()) for node in given)))
+        return test_of(*link, [*given, *sorted(more.difference(link, given))][: log.max_depth])
+
     skeleton.links.update((a, b) for a in anchors for b in anchors if a < b and not knowledge.excludes(a, b))
     for depth in log.depths():
         around = nodes.neighbours(link for link in skeleton.links if not nodes.lag(link[1]))
@@ -151,14 +161,20 @@ def _add_same_time_links(
             if depth or len(ends) == 2:
                 always = set().union(*(past[end] for end in ends))
                 sets[link] = Sets([around[end] for end in ends], always).allowed(knowledge, link)
-        # Lagged links are first tested at depth 1, which must run even if knowledge left depth 0 no pair to test.
-        if not skeleton.prune(log, sets, depth) and depth:
+        tests = [test for each in level_tests(log, sets, depth).values() for test in each]
+        lagged = [test for test in tests if nodes.lag(test[0][1])]
+        skeleton.run(log, [test for test in tests if not nodes.lag(test[0][1])], f"depth {depth}")
+        log.run(lagged, f"depth {depth}")
+        skeleton.run(log, map(with_parents, filter(log.is_independent, lagged)), f"depth {depth}")
+        if depth and not tests:  # lagged links are first tested at depth 1, even if depth 0 had no pair to test
             break
-        if may_be_none and not depth:
-            tests = [test for link in sets for test in sets[link].tests(link, 0, log.max_depth)]
-            if all(log.pvalue(*test) > log.alpha / len(sets) and log.is_informative(test) for test in tests):
-                for test in tests:
-                    skeleton.separate(*test)
+        if (
+            may_be_none
+            and not depth
+            and all(log.is_informative(t) and log.pvalue(*t) * len(sets) > log.alpha for t in tests)
+        ):
+            for test in tests:
+                skeleton.separate(*test)
 
 
 def _bridges(nodes: Nodes, links: set[Pair]) -> set[Pair]:
