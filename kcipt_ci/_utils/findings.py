@@ -23,12 +23,15 @@ class Correction:
         The positions of the rows to leave out.
     cells
         Values in the finding's columns, each with the value that should replace it.
+    options
+        The options of the search that allow for the finding.
     """
 
     text: str
     untested: bool = False
     rows: Sequence[int] = ()
     cells: Mapping[Any, Any] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Finding(str):

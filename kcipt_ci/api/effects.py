@@ -131,7 +131,7 @@ class HasEffects(ABC):
             Variables that must, and that must not, be adjusted for. In a time series one may be (name, lag).
         among : {"all", "treated", "untreated", "overlap"}, optional
             The rows to average over: all, those at the level, those at the reference, or each by how far its treatment
-            could have been otherwise. The default is all, or the overlap for a time series' treatment that has levels.
+            could have been otherwise. The default is all for a table or for doses, and the overlap for a time series.
         by : name, optional
             A variable that is set before the treatment, for the effect at each of its levels and a test of their
             difference. In a time series it may be the `context`.

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from kcipt_ci._utils.findings import Finding, warn
 from kcipt_ci._utils.types import Array
 from kcipt_ci.api import series, tables
@@ -53,6 +55,16 @@ class Study:
         """Return the values that the tests saw, and whether they are category codes. A group gives its first column."""
         column = self.nodes.columns(self.nodes.at(self.nodes.names.index(name), lag))[0]
         return self.table.values[column], self.table.categorical[column]
+
+    def history(self, name: Hashable) -> tuple[Array, Array, Array | None, Array | None]:
+        data, j = self.observations, self.observations.columns(name)[0]
+        assert data.timeline and data.raw and data.nuisance
+        moves = np.where(np.diff(data.timeline.run), 2, np.diff(data.timeline.steps))
+        places, measured, left = np.r_[0, moves.cumsum()], data.raw.values[j], data.table.values[j]
+        if not np.array_equal(measured, left, equal_nan=True):
+            return places, measured, measured - left, left
+        has_baseline = j in data.baselines and not data.table.categorical[j]
+        return places, measured, data.nuisance.values[data.baselines[j][0]] if has_baseline else None, None
 
     def levels(self, name: Hashable) -> Mapping[int, str] | None:
         """Return the names of the codes that `values` gives for a category."""

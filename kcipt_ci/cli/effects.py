@@ -47,7 +47,7 @@ def add_choices(group: Any) -> None:
     add(
         "--among",
         choices=get_args(Among),
-        help="the rows to average over (default: all; for a switch in a series, overlap)",
+        help="the rows to average over (default: all; for a series, overlap)",
     )
     add("--by", metavar="NAME", help="give the effect at each level of this variable, and test their difference")
     add("--weights", metavar="NAME", help="the column of survey weights, which the search may have dropped")

@@ -119,7 +119,7 @@ def grid(stamps: pd.Index, run: Array, label: str) -> Grid:
 
 def are_years(stamps: pd.Index) -> bool:
     """Return whether these are numbers that can be years, with or without fractions."""
-    return types.is_numeric_dtype(stamps) and stamps.min() >= _FIRST_YEAR and stamps.max() <= _LAST_YEAR
+    return bool(types.is_numeric_dtype(stamps) and stamps.min() >= _FIRST_YEAR and stamps.max() <= _LAST_YEAR)
 
 
 def _periods(stamps: pd.Index, clock: Array, pairs: Array) -> tuple[float, ...]:

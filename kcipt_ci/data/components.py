@@ -23,7 +23,7 @@ from kcipt_ci.data.autoregression import centred, residuals
 from kcipt_ci.data.table import LEAST_ROWS, Table
 from kcipt_ci.data.timeline import Timeline
 
-Trend = Literal["", "straight", "cubic", "smooth"]
+Trend = Literal["", "straight", "smooth"]
 
 # More harmonics can fit a season with sharper peaks, but each costs two degrees of freedom.
 _USUAL_HARMONICS, ROWS_PER_HARMONIC = 12, 20
@@ -87,7 +87,7 @@ def remove(table: Table, timeline: Timeline, parts: Components, max_lag: int, se
         return Removed(table, held, {})
     owners, series = as_numbers(table)
     left = without(series, owners, timeline, parts)
-    is_left, coarse = np.nan_to_num(left).any(1), np.array([is_coarse(table, j) for j in owners], bool)
+    is_left, coarse = np.count_nonzero(np.nan_to_num(left), 1), np.array([is_coarse(table, j) for j in owners], bool)
     if short_levels and len(owners):
         left = panel.restore_means(left, series - left, coarse, timeline, max_lag, seed)
     values, baselines = table.values.copy(), dict[int, tuple[int, ...]]()
@@ -95,14 +95,20 @@ def remove(table: Table, timeline: Timeline, parts: Components, max_lag: int, se
         rows = np.flatnonzero(owners == j)
         if not is_left[rows].any():
             values[j] *= 0
+        elif j in parts.spared and not timeline.level.any():
+            continue
         elif not coarse[rows[0]]:
             values[j] = left[rows[0]]
         else:
             # Rounding keeps the rows of one unit or phase tied. A missing cell has the baseline of the one before it.
-            fitted = pd.DataFrame((series - left)[rows].T / np.nanstd(series[rows], 1)).round(9).ffill().bfill()
+            fitted = pd.DataFrame((series - left)[rows].T / (spread := np.nanstd(series[rows], 1))).round(9) * spread
             baselines[j] = tuple(range(len(held.names), len(held.names) + len(rows)))
             names = (*held.names, *(f"(baseline {k} of {table.names[j]})" for k in range(len(rows))))
-            held = Table(names, np.vstack([held.values, fitted.to_numpy().T]), held.categorical + (False,) * len(rows))
+            held = Table(
+                names,
+                np.vstack([held.values, fitted.ffill().bfill().to_numpy().T]),
+                held.categorical + (False,) * len(rows),
+            )
     return Removed(replace(table, values=values), held, baselines)
 
 
@@ -155,10 +161,10 @@ def are_long(groups: Array) -> bool:
 
 
 def trend_terms(clock: Array, trend: Trend) -> Array:
-    """Return powers of the time, or cubic B-splines with about n^(1/3) even intervals of at least four steps."""
+    """Return nothing, the time, or cubic B-splines with about n^(1/3) even intervals of at least four steps."""
     time = (clock - clock.min()) / (np.ptp(clock) or 1)
     if trend != "smooth":
-        return np.asarray((2 * time - 1) ** np.arange(1, {"": 1, "straight": 2, "cubic": 4}[trend])[:, None])
+        return np.asarray(2 * time - 1)[None][: bool(trend)]
     count = int(np.clip(min(len(clock) ** (1 / 3), len(np.unique(clock)) / 4), 1, _MOST_KNOTS))
     knots = np.r_[0, 0, 0, np.linspace(0, 1, count + 1), 1, 1, 1]
     return np.asarray(scipy.interpolate.BSpline.design_matrix(time, knots, 3).toarray().T)

@@ -60,7 +60,7 @@ def restore_means(series: Array, fitted: Array, coarse: Array, timeline: Timelin
         np.add.at(score, unit[chosen], -sign * windows[part, chosen].T @ weights)
     precision[np.bincount(unit, minlength=count) == 0] = np.eye(d)
     if coarse.any():
-        block, centres = np.ix_(range(count), coarse, coarse), pd.DataFrame(fitted[coarse].T).groupby(level).mean()
+        block, centres = np.ix_(np.arange(count), coarse, coarse), pd.DataFrame(fitted[coarse].T).groupby(level).mean()
         centres = ((centres - centres.mean()).fillna(0) / np.where(scale, scale, 1)[coarse].T).to_numpy()
         # The covariance of the true levels is that of their estimates, less that of the estimates' errors.
         estimates = centres - np.linalg.solve(precision, score[..., None])[:, coarse, 0]

@@ -1,7 +1,7 @@
 """Find trends and level shifts, and in a panel the levels of its units and the shocks that they share."""
 
 from dataclasses import replace
-from typing import get_args
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import scipy
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci.data.autoregression import centred, residuals, standardised
-from kcipt_ci.data.components import Components, Trend, trend_terms
+from kcipt_ci.data.components import Components, trend_terms
 from kcipt_ci.detect.remainder import Remainder, Series, gain, squares
 
 _STEP_TRIES = 30  # trying every position of a level shift counts as this many independent tests
@@ -18,30 +18,52 @@ _STEP_TRIES = 30  # trying every position of a level shift counts as this many i
 _WALK = 6.5
 _NEAR = 6  # steps, by which a shift's estimated time may be off
 _LEAST_RUNS = 5  # at each step, on average: with fewer, their mean is too much of each
+_CURVED = 0.01  # the level at which a trend is taken to be curved
 _OWN = 0.01  # a series with less than this share of its variance beside a component is that component
 
 
+class _Drift(NamedTuple):
+    """A trend's `terms`, or with several `tries` those of a level shift `at` some time."""
+
+    score: float
+    series: Series
+    terms: Array
+    tries: int
+    at: int
+
+
 def trend(left: Remainder) -> tuple[Components, list[int]] | None:
-    """Return the components with the further trend or level shift that explains most, and the series that show it."""
+    """Return the components with the trend or the level shift that explains most, and the series that show it."""
     clock, parts, found = left.timeline.clock, left.parts, []
-    kinds = get_args(Trend)[get_args(Trend).index(parts.trend) + 1 :]
-    for series in left.series:
-        time = clock[series.stretch]
-        if np.ptp(clock[series.rows]) < 4:
-            continue
-        options = [(replace(parts, trend=kind), trend_terms(time, kind), 1) for kind in kinds]
-        at = _best_shift(series, clock[series.rows])
-        if not _is_switch(left, at):
-            options.append((replace(parts, shifts=(*parts.shifts, at)), 1.0 * (time >= at)[None], _STEP_TRIES))
-        for more, terms, tries in options:
+    for series in (each for each in left.series if np.ptp(clock[each.rows]) >= 4):
+        time, n = clock[series.stretch], len(series.rows)
+        line, at = trend_terms(time, "straight"), _best_shift(series, clock[series.rows])
+        shapes = [] if parts.trend else [line, line ** [[1], [2], [3]], trend_terms(time, "smooth")]
+        options = [(0, terms, 1) for terms in shapes]
+        options += [] if _is_switch(left, at) else [(at, 1.0 * (time >= at)[None], _STEP_TRIES)]
+        for shift, terms, tries in options:
             if _drifts(left, series, terms, tries):
-                n = len(series.rows)
                 score = n * np.log1p(gain(series, terms) / n) - len(terms) * np.log(n) - 2 * np.log(tries)  # as in BIC
-                found.append((score, more, series, terms, tries))
-    for _, more, series, terms, tries in sorted(found, key=lambda each: -each[0]):
-        if _drifts(left, left.given_parents(series, terms), terms, tries):
-            return more, [each[2].number for each in found if each[4] == tries and each[1].shifts == more.shifts]
+                found.append(_Drift(score, series, terms, tries, shift))
+    for best in sorted(found, key=lambda each: -each.score):
+        if _drifts(left, left.given_parents(best.series, best.terms), best.terms, best.tries):
+            shown = [
+                each.series.number for each in found if each.tries == best.tries and abs(each.at - best.at) < _NEAR
+            ]
+            if best.tries > 1:
+                return replace(parts, shifts=(*parts.shifts, best.at)), shown
+            return replace(parts, trend="smooth" if _is_curved(left) else "straight"), shown
     return None
+
+
+def _is_curved(left: Remainder) -> bool:
+    """Return whether splines add to a line in the series together. What they all miss would link them."""
+    total = freedom = 0.0
+    for series in left.series:
+        line, curves = (trend_terms(left.timeline.clock[series.stretch], kind) for kind in ("straight", "smooth"))
+        total += gain(series._replace(past=np.vstack([series.past, series.at(line)])), curves)
+        freedom += len(curves)
+    return bool(total > scipy.special.chdtri(freedom, _CURVED))
 
 
 def _best_shift(series: Series, clock: Array) -> int:

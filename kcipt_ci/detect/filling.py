@@ -58,7 +58,7 @@ def _on_lines(values: Array, changes: Array) -> tuple[Array, float]:
     bends, unit, found = np.abs(np.r_[changes[1:], np.nan] - changes), rounding(values), []
     for slack in (_EXACT * np.nanmax(np.abs(values)), _SIX_DIGITS * np.abs(values) + 1.01 * unit):
         sloped = np.where(np.abs(changes) > slack, bends, np.nan)
-        chance = max(_commonest(sloped[sloped > slack]), np.sum((sloped > slack) & (sloped <= 4 * slack))) / 2
+        chance = max(_commonest(sloped[sloped > slack]), int(np.sum((sloped > slack) & (sloped <= 4 * slack)))) / 2
         found.append((sloped <= slack, chance if _are_various(changes[sloped <= slack]) else np.inf))
     return max(found, key=lambda each: each[0].sum() - _TIMES_CHANCE * each[1])
 

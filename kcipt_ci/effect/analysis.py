@@ -106,4 +106,5 @@ def _add_group(
         (dose, *solve(each, "difference").arm) for dose, each in zip(doses, comparisons[len(pairs) :], strict=True)
     ]
     if points := [point for point in points if not np.isnan(point[1])]:
-        found.curves.append(Curve(group, str(estimand.ends[0][0]), estimand.measure, *zip(*points, strict=True)))
+        at, means, lows, highs = zip(*points, strict=True)
+        found.curves.append(Curve(group, str(estimand.ends[0][0]), estimand.measure, at, means, lows, highs))

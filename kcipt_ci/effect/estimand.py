@@ -61,9 +61,8 @@ class Estimand:
         check_choice("scale", scale, get_args(Scale))
         self.ends, self.by, self.scale, self.null, self.longest = ends, by, scale, float(scale == "ratio"), longest
         self.treatment, self.levels = _read(data, ends[0], "treatment")
-        # A switch mostly stays as it was, so only the steps at which it could have been thrown tell its effect.
-        is_switch = data.timeline and (self.levels or len(np.unique(self.treatment[~np.isnan(self.treatment)])) == 2)
-        self.among: Among = among or ("overlap" if is_switch else "all")
+        # A series mostly goes on as it was, so only the steps at which it could have been otherwise tell its effect.
+        self.among: Among = among or ("overlap" if data.timeline and (self.levels or at is None) else "all")
         self.weights = np.ones(len(self.treatment)) if weights is None else weights
         self.pairs: dict[Any, tuple[float, float] | None] = {"": None}
         self.step = 1.0
@@ -74,7 +73,7 @@ class Estimand:
         self.title = (
             f"Effect of {cause} on {self.measure}"
             + f" at lag {ends[0][1]}" * bool(data.timeline)
-            + POPULATIONS[self.among]
+            + POPULATIONS[among or "all"]
             + ", as a ratio" * (scale == "ratio")
             + ", weighted" * (weights is not None)
             + ("" if by is None else f", by {by[0]}")
@@ -178,7 +177,9 @@ def _read(data: Observations, place: Place, argument: str) -> tuple[Array, dict[
         raise ValueError(
             f"{argument}: {place[0]!r} is a group of columns. Take the one of interest out of it, and search again."
         )
-    return data.values(place)[0], dict(data.levels.get(column, {}))
+    # A series gets back the mean that went with its components, so that a dose and a ratio keep their meaning.
+    means = [np.nan_to_num(pd.Series(each.values[column]).mean()) for each in (data.raw or data.table, data.table)]
+    return data.values(place)[0] + (means[0] - means[1]), dict(data.levels.get(column, {}))
 
 
 def _dose(value: Any, argument: str) -> float:

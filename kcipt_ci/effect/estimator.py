@@ -22,6 +22,7 @@ Among = Literal["all", "treated", "untreated", "overlap"]
 
 # Overlap is poor if an arm has nothing like this share of the population, and there is no estimate above the second.
 POOR_OVERLAP, NO_OVERLAP = 0.05, 0.2
+_SURPRISE, _LEAST_SURPRISES = 0.4, 5  # how far a level must be from its chance, and in how many steps of a series
 _LEAST_EXPECTED = 10  # a stretch of rows is empty only if it would hold this many members at the usual frequency
 # For a slope, overlap is poor if Z leaves less than _LITTLE_LEFT of the variance of the treatment's normal scores.
 # There is none if a line in Z leaves no more than rounding would, or if curves leave so little of what a line does that
@@ -145,6 +146,8 @@ def compare_levels(sample: Sample, pairs: Sequence[tuple[float, float]], among: 
         }
         is_beyond = [is_unseen(each, own, covariates, weights) for each, own in zip(inside, chance, strict=True)]
         unseen = {name: np.average(is_beyond, 1, weights * h) for name, (h, _) in populations.items()}
+        if sample.is_series:  # a switch is unlikely at any one step, and yet the steps at which it is thrown tell
+            unseen["overlap"] = np.full(2, 1.0 * (np.sum(populations["overlap"][0] > _SURPRISE**2) < _LEAST_SURPRISES))
         share, expected = populations[among]
         # The floor never raises a chance above E[h | Z], since the weight is then at most 1 as it is.
         alphas = inside * expected / np.maximum(chance, np.minimum(floors, expected))

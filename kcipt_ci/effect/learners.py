@@ -72,7 +72,7 @@ def predict(
                     fit[:, rows] = found.reshape(len(starts), -1)
     errors = (fits[:, 0, known] - target[known]) * np.sqrt(weights[known])
     shares = _blend(errors.T)
-    if may_be_line and models and not is_binary and _is_line_enough(errors[1], shares @ errors, features.shape[1]):
+    if may_be_line and models and not is_binary and _is_line_enough(errors[0], shares @ errors, features.shape[1]):
         terms = [_standardiser(features)(np.c_[each, features[:, each.shape[1] :]]) for each in starts]
         terms, root = [np.c_[np.ones(len(target)), each] for each in terms], np.sqrt(weights[known])
         return np.asarray(

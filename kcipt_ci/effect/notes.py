@@ -137,7 +137,7 @@ def about_rows(
         yield too_little_data(question, reason, where)
     for gap in {gap.label: gap for analysis in reversed(analyses) for gap in analysis.gaps}.values():
         yield no_overlap(question, estimand, gap)
-    if any(each.is_thin for each in analyses):
+    if any(each.is_thin for each in analyses) and not (data.timeline and estimand.among == "overlap"):
         yield Finding(
             "poor overlap",
             f"Overlap is poor for the effect of {_ends(question)}: in some rows the covariates leave the treatment "

@@ -32,14 +32,11 @@ def joined(effects: Mapping[int, Effect], estimand: Estimand) -> Effect:
         fits = ([each.fits[k] if each.fits else None for each in effects.values()] for k in range(len(labels)))
         panels["Sum up to each lag"] = sums = np.array(list(map(_cumulative, numbers, fits)))
         cumulative = pd.DataFrame(sums.swapaxes(1, 2).reshape(-1, 3), index, ["estimate", "low", "high"])
-    curves = [
-        Curve(
-            text(tuple(label)), "Lag", estimand.measure, *map(tuple, np.vstack([lags, own])[:, known].tolist()), title
-        )
-        for title, each in panels.items()
-        for label, own in zip(labels, each, strict=True)
-        if (known := np.isfinite(own).all(0)).any()
-    ]
+    curves = []
+    for title, each in panels.items():
+        for label, own in zip(labels, each, strict=True):
+            at, means, lows, highs = map(tuple, np.vstack([lags, own])[:, np.isfinite(own).all(0)].tolist())
+            curves += [Curve(text(tuple(label)), "Lag", estimand.measure, at, means, lows, highs, title)] * bool(at)
     tables = [each.table.assign(lag=lag) for lag, each in effects.items() if len(each.table)] or [
         first.table.assign(lag=0)
     ]

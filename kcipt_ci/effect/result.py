@@ -35,8 +35,8 @@ class Effect:
         With `by`, the p-value of the test that the effect is the same in every subgroup. Under several adjustments it
         is the largest. For a list of lags there is one for each.
     table : DataFrame
-        A row for each adjustment that the graph allows, and for each `group`, `level` and `lag` if there are several, the
-        likeliest first: `adjusted_for`, the arrows that it is `assuming` of open edges, `estimate`, `low`, `high` and
+        A row for each adjustment that the graph allows, and for each `group`, `level` and `lag` if there are several,
+        the likeliest first: `adjusted_for`, the arrows that it is `assuming` of open edges, `estimate`, `low`, `high` and
         `n_samples`. Where the outcome comes first, there is no effect and `adjusted_for` is None.
     open_edges : list of tuples
         The edges, open or only likely in their direction, that decide which row of `table` applies. The first is the
@@ -126,8 +126,8 @@ def details(effect: Effect) -> list[str]:
     lines, table, is_response = [], effect.table, "lag" in effect.table
     if is_response:  # the adjustments are much the same at every lag, so only the first lag's are listed
         for at, *numbers in zip(effect.estimate.index, effect.estimate, effect.low, effect.high, strict=True):
-            *label, lag = at if isinstance(at, tuple) else [at]
-            lines.append(f"{text((*label, f'lag {lag}'))}: {_with_interval(*numbers)}")
+            *parts, lag = at if isinstance(at, tuple) else [at]
+            lines.append(f"{text((*parts, f'lag {lag}'))}: {_with_interval(*numbers)}")
         table = table[table["lag"] == table["lag"][table["adjusted_for"].notna()].min()]
     for row in table.to_dict("records"):
         arrows = " and ".join(f"{a} --> {b}" for a, b in row["assuming"])

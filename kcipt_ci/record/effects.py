@@ -29,7 +29,7 @@ class KeptEffect:
     graph_hash, table_hash
         The graph and the table that it was estimated on.
     levels
-        The labels of the estimates, if there are several: of the subgroup, of the treatment's level or dose, and of the lag.
+        The labels of the estimates, if there are several: the subgroup, the treatment's level or dose, and the lag.
     estimate, low, high, robustness
         One number for each level, or just one. None stands for no estimate, and they are empty if there is none at all.
     adjusted_for

@@ -129,5 +129,8 @@ class Data(Protocol):
     def values(self, name: Hashable, lag: int) -> tuple[Array, bool]:
         """Return a variable's values, and whether they are category codes."""
 
+    def history(self, name: Hashable) -> tuple[Array, Array, Array | None, Array | None]:
+        """Return a series' places in time, its values, any fitted part, and what is left if that was removed."""
+
     def levels(self, name: Hashable) -> Mapping[int, str] | None:
         """Return the names of a category's codes, the lowest level first."""

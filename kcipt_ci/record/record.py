@@ -72,7 +72,7 @@ class Record:
 
     @property
     def sorted_names(self) -> list[Hashable]:
-        """The variables by name, so that no file or picture depends on the order of the table's columns."""
+        """The variables by name, so that no file, and no picture of a table, depends on the order of the columns."""
         return sorted(self.names, key=name_order)
 
     @property

@@ -49,7 +49,7 @@ class Scene:
 
 
 class _Bundle(NamedTuple):
-    """Edges between two boxes that look alike, drawn as one."""
+    """Edges of one kind between two boxes, drawn as one."""
 
     source: int
     target: int
@@ -100,16 +100,18 @@ def summary(
     alike = defaultdict(list)
     for edge in edges:
         a, b = place[edge["source"]], place[edge["target"]]
-        alike[a, b, edge["kind"], style.stroke(edge)[:2] if a != b else ()].append(edge)
+        alike[a, b, edge["kind"]].append(edge)
     bundles = []
-    for (a, b, kind, _), group in alike.items():
+    for (a, b, kind), group in alike.items():
         group.sort(key=lambda edge: edge["lag"])
-        caption = ", ".join(_caption(edge, lagged) for edge in group)
+        strokes = list(map(style.stroke, group))
+        caption = ", ".join(_caption(edge, lagged, group if a != b else [edge]) for edge in group)
         caption = caption and _wrap(caption)
         if a == b:
             texts[a] += f"\nown lag {caption}" + ("" if kind == "-->" else f" ({kind})")
-        else:
-            bundles.append(_Bundle(a, b, kind, max(map(style.stroke, group)), caption, direction(group[0])))
+        else:  # the arrow is drawn as its strongest lag is
+            stroke = max(strokes, key=lambda each: each.width)
+            bundles.append(_Bundle(a, b, kind, stroke, caption, direction(group[0])))
     stacks = [stack for tier in tiers if (stack := [place[name] for name in tier if name in place])]
     leader = {box: box for box in place.values()} | {box: stack[0] for stack in stacks for box in stack}
     flow = _flow(leader, [stack[0] for stack in stacks], bundles)
@@ -118,16 +120,25 @@ def summary(
     return _packed([_part(part, texts, bundles, flow, leader, stacks) for part in parts])
 
 
-def _caption(edge: dict[str, Any], lagged: bool) -> str:
+def _caption(edge: dict[str, Any], lagged: bool, group: list[dict[str, Any]]) -> str:
+    """An arrow's line cannot show a sign or a doubt in which the edges of its `group` differ, so their lags do."""
     chance = "" if edge["kind"] == "o-o" else style.probability_text(edge)
-    return str(edge["lag"]) + f" ({chance})" * bool(chance) if lagged else chance
+    sign = style.sign_text(edge) * (len({style.stroke(each).colour for each in group}) > 1)
+    doubt = "?" * (bool(style.doubts(edge)) and not all(map(style.doubts, group)))
+    return f"{edge['lag']}{sign}{doubt}" + f" ({chance})" * bool(chance) if lagged else chance
 
 
-def caption_key(edges: list[dict[str, Any]]) -> list[str]:
+def caption_key(edges: list[dict[str, Any]], scene: Scene) -> list[str]:
     """Say what the numbers on the edges of a summary graph are."""
     if not any(edge["lag"] for edge in edges):
         return ["numbers: probability of direction"]
-    return ["numbers: lags", *["in brackets: probability of direction"] * any(map(style.probability_text, edges))]
+    keys = {
+        "+−": "+ or −: that lag's sign",
+        "?": "?: that lag is in doubt",
+        "(": "in brackets: probability of direction",
+    }
+    shown = "".join(text for text, _ in scene.captions)
+    return ["numbers: lags", *(text for marks, text in keys.items() if set(marks) & set(shown))]
 
 
 def _leaning(kind: str, way: Direction) -> int:

@@ -2,7 +2,7 @@
 
 import html
 import json
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from importlib.resources import files
 from numbers import Integral, Real
 from string import Template
@@ -18,7 +18,7 @@ from kcipt_ci.record.evidence import DOUBT, LEVELS, PARTNERS, partner_texts
 from kcipt_ci.record.plain import plain
 from kcipt_ci.record.reading import Data, Layout
 from kcipt_ci.record.record import Record
-from kcipt_ci.report import layout, plot, scatter, summary
+from kcipt_ci.report import history, layout, plot, scatter, summary
 
 _ABOUT_COLUMNS = {
     (*LEVELS,): " At a category of two levels, the sign refers to the level that is listed.",
@@ -40,6 +40,8 @@ def render(record: Record, picture: str, data: Data | None) -> bytes:
         summary=_text(summary.headline(record)),
         warnings="".join(f"<li>{_text(note)}</li>" for note in record.notes) or '<li class="none">None.</li>',
         effects="<h2>Effects</h2>" * bool(effects) + "".join(map(_effect, effects)),
+        corrections="<h2>Corrections</h2>" * bool(record.corrections) + _list(record.corrections),
+        series=_series(record, data, edges, label) if lagged else "",
         picture=picture[picture.index("<svg") :],
         columns="".join(text for names, text in _ABOUT_COLUMNS.items() if set(names) & set(columns)),
         header="".join(f'<th scope="col"><button>{_text(name)}</button></th>' for name in columns),
@@ -52,6 +54,17 @@ def render(record: Record, picture: str, data: Data | None) -> bytes:
 
 def _text(value: object) -> str:
     return html.escape(printable(value))
+
+
+def _list(lines: Sequence[str]) -> str:
+    return f"<ul>{''.join(f'<li>{_text(line)}</li>' for line in lines)}</ul>" * bool(lines)
+
+
+def _series(record: Record, data: Data | None, edges: list[dict[str, Any]], label: Mapping[Hashable, str]) -> str:
+    return (
+        f"<h2>Strength by lag</h2><p>A blank is a lag with no edge.</p>{history.strengths(edges, record.lags, label)}"
+        f"<h2>Series</h2><p>Time runs across, and the runs follow each other.</p>{''.join(history.series(data, label))}"
+    )
 
 
 def _effect(effect: KeptEffect) -> str:

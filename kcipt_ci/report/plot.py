@@ -60,7 +60,8 @@ def draw(
     view: View = WHOLE,
 ) -> Any:
     """Draw the summary graph, or the graph `unrolled` in time."""
-    (names, rows), lags = view.part(record.sorted_names, record.evidence), record.lags if unrolled else ()
+    order = list(record.names) if record.lags else record.sorted_names
+    (names, rows), lags = view.part(order, record.evidence), record.lags if unrolled else ()
     scene = (
         layout.unrolled(names, rows, lags, view.labels)
         if lags
@@ -69,7 +70,7 @@ def draw(
     low, high = layout.bounds(scene)
     entries = style.legend([row for row in rows if lags or row["source"] is not row["target"]])
     if scene.captions and not lags:
-        entries += map(style.Entry, layout.caption_key(rows))
+        entries += map(style.Entry, layout.caption_key(rows, scene))
     marked = (style.ROLES[role] for role in style.ROLES if role in view.roles.values())
     entries[:0] = [style.Entry(text, style.Stroke(fill, "-", 0.0), "s") for fill, text in marked]
     fills = [style.ROLES[view.roles[name]][0] if name in view.roles else _FILL for name in names]

@@ -62,6 +62,10 @@ def probability_text(edge: Mapping[Any, Any]) -> str:
     return "" if not way or np.isnan(chance) or certain else probability(min(chance, 0.999))  # data give no certainty
 
 
+def sign_text(edge: Mapping[str, Any]) -> str:
+    return {1.0: "+", -1.0: "−"}.get(figure(edge, "sign"), "")
+
+
 def stroke(edge: Mapping[str, Any]) -> Stroke:
     sign = figure(edge, "sign")
     dashes = [["-", ":"], ["--", "-."]][edge["basis"] in _FITTED][bool(doubts(edge))]
