@@ -19,7 +19,6 @@ from kcipt_ci.oracle.separation import DSeparation
 from kcipt_ci.record import evidence
 from kcipt_ci.record.reading import Reading
 from kcipt_ci.record.record import Record
-from kcipt_ci.search.algorithms import ALGORITHMS
 from kcipt_ci.search.problem import Problem
 
 KINDS = ("CPDAG", "knowledge", "extra arrows", "undecided triples", "PAG")
@@ -30,9 +29,8 @@ def perfect_result(dag, names, algorithm, max_lag=0, **knowledge):
     outcome = soundness.search(dag, names, algorithm, max_lag, **knowledge)
     tables = evidence.tables(outcome, [], dict.fromkeys(outcome.others.items(), evidence.Size(np.nan, 0, {}, 0)))
     reading = Reading(lags=outcome.graph.nodes.lags)
-    same_time = ALGORITHMS[algorithm].same_time
     return Discovery(
-        Record(algorithm=algorithm, alpha=0.05, names=tuple(names), same_time=same_time, reading=reading, **tables)
+        Record(algorithm=algorithm, alpha=0.05, names=tuple(names), same_time=True, reading=reading, **tables)
     )
 
 

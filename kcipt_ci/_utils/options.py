@@ -31,7 +31,7 @@ class Option:
     only_for
         The option may differ from its default only for a time "series", or under the method "split".
     off
-        The text of a second flag, --no-, which gives False.
+        The help of a second, negated flag, which gives False.
     recorded
         Whether it can change a result, and so belongs in the provenance.
     name, default

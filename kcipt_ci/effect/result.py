@@ -36,8 +36,8 @@ class Effect:
         is the largest. For a list of lags there is one for each.
     table : DataFrame
         A row for each adjustment that the graph allows, and for each `group`, `level` and `lag` if there are several,
-        the likeliest first: `adjusted_for`, the arrows that it is `assuming` of open edges, `estimate`, `low`, `high` and
-        `n_samples`. Where the outcome comes first, there is no effect and `adjusted_for` is None.
+        the likeliest first: `adjusted_for`, the arrows that it is `assuming` of open edges, `estimate`, `low`, `high`
+        and `n_samples`. Where the outcome comes first, there is no effect and `adjusted_for` is None.
     open_edges : list of tuples
         The edges, open or only likely in their direction, that decide which row of `table` applies. The first is the
         one whose direction would narrow the interval most.
@@ -125,9 +125,9 @@ def details(effect: Effect) -> list[str]:
     """Return a line for each adjustment, and for each further thing that a paper should state."""
     lines, table, is_response = [], effect.table, "lag" in effect.table
     if is_response:  # the adjustments are much the same at every lag, so only the first lag's are listed
-        for at, *numbers in zip(effect.estimate.index, effect.estimate, effect.low, effect.high, strict=True):
+        for at, *each in zip(effect.estimate.index, effect.estimate, effect.low, effect.high, strict=True):
             *parts, lag = at if isinstance(at, tuple) else [at]
-            lines.append(f"{text((*parts, f'lag {lag}'))}: {_with_interval(*numbers)}")
+            lines.append(f"{text((*parts, f'lag {lag}'))}: {_with_interval(*each)}")
         table = table[table["lag"] == table["lag"][table["adjusted_for"].notna()].min()]
     for row in table.to_dict("records"):
         arrows = " and ".join(f"{a} --> {b}" for a, b in row["assuming"])

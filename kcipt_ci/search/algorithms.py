@@ -88,8 +88,11 @@ def _hybrid(problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring) ->
     _find_links(problem, log, skeleton, scoring, leaves_sets_to_score=True)
     fitted = FittedDag(problem, log, skeleton, scoring)
     graph, by_experiments = _known_marks(problem, log, skeleton, scoring)
+    candidates = skeleton.pairs()
+    if log.nodes.max_lag:
+        colliders.orient_by_past(graph, colliders.Separators(graph, skeleton, log, problem.variables), fitted.margins)
     likely.orient(graph, fitted, by_experiments)
-    return problem.outcome(log, graph, skeleton, skeleton.pairs())
+    return problem.outcome(log, graph, skeleton, candidates)
 
 
 def _hybrid_fci(problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring) -> Outcome:

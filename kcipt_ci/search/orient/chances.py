@@ -11,7 +11,7 @@ from kcipt_ci.search.fitted import FittedDag
 from kcipt_ci.search.orient import shape, weigh
 from kcipt_ci.search.score import traits
 
-_BY_EXPERIMENT = 0.75  # the least probability of an arrow that an experiment directs
+_BY_TESTS = 0.75  # the least probability of an arrow that an experiment or a series' past directs
 
 
 def settle_experiments(graph: MarkedGraph, claims: list[Claim], preferred: Iterable[Arc]) -> None:
@@ -47,10 +47,10 @@ def weighed(
 
     # If a knockout of b has not clearly moved a, the edge must not lean towards b → a.
     least = {(a, b): 0.5 for a, b in graph.ends() if b in displaced and graph.is_open(a, b)}
-    # The variables' traits must not outweigh an arrow that an experiment directed. An arc out of the context is certain
-    # by design, and so is an arc whose reverse the knowledge allows in no DAG.
+    # The variables' traits must not outweigh an arrow that is drawn already. An arc out of the context is certain by
+    # design, and so is an arc whose reverse the knowledge allows in no DAG.
     drawn = ((a, b) for a, b in graph.ends() if graph.mark(b, a) is ARROW and graph.mark(a, b) is not ARROW)
-    least |= {arc: _BY_EXPERIMENT if arc[0] in fitted.variables else 1.0 for arc in drawn}
+    least |= {arc: _BY_TESTS if arc[0] in fitted.variables else 1.0 for arc in drawn}
     least |= {arc: 1.0 for arc, margin in margins.items() if margin == math.inf}
     for arc, chance in least.items():
         if (link := pair(*arc)) in unknown:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 from itertools import combinations
 
 from kcipt_ci.graph.marks import ARROW, TAIL, MarkedGraph, arrowheads
-from kcipt_ci.graph.nodes import Pair, pair
+from kcipt_ci.graph.nodes import Arc, Pair, pair
 from kcipt_ci.search.log import Log
 from kcipt_ci.search.runner import Given, test_of
 from kcipt_ci.search.skeleton import budget
@@ -155,6 +155,19 @@ def orient(graph: MarkedGraph, separators: Separators) -> None:
     triples = list(_undecided(graph))
     separators.survey(triples)
     graph.colliders = {(a, b, c) for a, b, c in triples if separators.contain(a, c, b) is False}
+    graph.settle((arrowheads(b, a, c) for a, b, c in graph.colliders), "collider")
+
+
+def orient_by_past(graph: MarkedGraph, separators: Separators, preferred: Collection[Arc]) -> None:
+    """Direct a link within one step by a collider a → b ← c with a lagged c, if no score has `preferred` a direction.
+
+    Colliders at both its ends say nothing of a link's direction.
+    """
+    ordered = ((min(a, c), b, max(a, c)) for a, b, c in _undecided(graph))
+    triples = [(a, b, c) for a, b, c in ordered if graph.nodes.lag(c) and not {(a, b), (b, a)} & {*preferred}]
+    separators.survey(triples)
+    found = {(a, b, c) for a, b, c in triples if separators.contain(a, c, b) is False}
+    graph.colliders = {(a, b, c) for a, b, c in found if (b, a) not in {each[:2] for each in found}}
     graph.settle((arrowheads(b, a, c) for a, b, c in graph.colliders), "collider")
 
 

@@ -17,7 +17,7 @@ def orient(graph: MarkedGraph, fitted: FittedDag, by_experiments: list[Claim]) -
     chances.settle_experiments(graph, by_experiments, fitted.margins)
     confirmation, draft = Confirmation(graph, fitted), graph.draft()
     confirmation.draw(draft, fitted.margins)
-    graph.colliders = confirmation.colliders
+    graph.colliders |= confirmation.colliders
     graph.chances, _ = chances.weighed(
         graph, fitted, fitted.dag.arcs(), fitted.margins, set(draft.arcs()), fitted.confounded
     )
