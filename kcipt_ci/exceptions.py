@@ -23,6 +23,7 @@ SeriesKind = Literal[
     "season",
     "season remains",
     "filled",
+    "few changes",
     "longest lag",
     "older lags",
     "fixed by level",

@@ -3,8 +3,11 @@ from dataclasses import replace
 
 import networkx as nx
 import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
 
 from benchmarks.adjustment import perfect_result
+from benchmarks.problems import autoregressive
 from kcipt_ci.api.discovery import Discovery, record_of
 from kcipt_ci.citest.options import Options
 from kcipt_ci.data import timeline
@@ -33,6 +36,20 @@ def skeleton(found):
 
 def lagged(found):
     return {(row.source, row.target, row.lag) for row in found.edges.itertuples()}
+
+
+def cross(found):
+    return {link for link in lagged(found) if link[0] != link[1]}
+
+
+def linked(rng, memory=0.5, lag=1, n=480):
+    """Return four series: x acts on y, and w and v are unrelated."""
+    table = pd.DataFrame(autoregressive(rng, n, [memory] * 4), columns=list("xywv"))
+    return table.assign(y=table.y + lfilter([0] * lag + [0.4], [1, -memory], table.x))
+
+
+def corrections(found):
+    return {each.kind: each for each in record_of(found).corrections}
 
 
 def variable(array):

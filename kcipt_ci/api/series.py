@@ -33,7 +33,7 @@ def prepare(data: Any, spec: Spec) -> Prepared:
     signs, levels = higher_levels(frame, columns), level_names(frame, columns)
     notes += screen(frame, columns, ordered=True)
     if context is not None and (turns := interleaving.find(columns, line, context)):
-        if turns.correction and runs is None and not axis.has_timestamps:
+        if turns.correction and runs is None and time is None and frame.index.dtype.kind in "iu":
             again = prepare(frames, replace(spec, runs=context))
             return replace(
                 again, notes=[Finding("runs", turns.correction.text, [context], (), turns.correction), *again.notes]
@@ -53,6 +53,7 @@ def prepare(data: Any, spec: Spec) -> Prepared:
         notes.append(Finding("longest lag", text, correction=Correction(text)))
     removed = components.remove(columns, line, parts, lags[-1], spec.test.rng)
     notes += stationarity.fixed_by_time(removed.table, line, outcomes.untested(notes, columns))
+    notes += stationarity.few_changes(columns, line, outcomes.untested(notes, columns))
     if spec.test.method == "split":
         text = "method='split' does not allow for serial dependence, so its p-values may be too small."
         notes.append(Finding("serial dependence", text, options=["method"]))

@@ -32,6 +32,7 @@ _EPOCHS = 5  # the number of equal intervals into which the time is binned when 
 _FEW_VALUES, _COMMON = 10, 0.5  # a column is coarse with at most so many values, or with this share of its rows at one
 _MOST_INDICATORS = 4  # of a category's commonest levels, that stand for it
 _EXPLAINED = 1e-9  # a residual below this share of the series' spread is rounding error
+_BLUR = 0.2  # the shift of a z-score that noise in a baseline may cause
 _SWEEPS = 20  # of centring by unit and by step in turn. A balanced panel needs one
 
 
@@ -90,6 +91,10 @@ def remove(table: Table, timeline: Timeline, parts: Components, max_lag: int, se
     is_left, coarse = np.count_nonzero(np.nan_to_num(left), 1), np.array([is_coarse(table, j) for j in owners], bool)
     if short_levels and len(owners):
         left = panel.restore_means(left, series - left, coarse, timeline, max_lag, seed)
+        # A baseline must not name the unit, or a test would fit its mean again. Noise with a share h² of the series'
+        # variance hides it, and shifts a z-score by about h² √n.
+        noise = np.random.default_rng(seed).standard_normal(left.shape) * np.nanstd(series, 1, keepdims=True)
+        left[coarse] += (_BLUR / left.shape[1] ** 0.5) ** 0.5 * noise[coarse]
     values, baselines = table.values.copy(), dict[int, tuple[int, ...]]()
     for j in np.unique(owners).tolist():
         rows = np.flatnonzero(owners == j)

@@ -47,6 +47,11 @@ class Timeline:
         found = np.searchsorted(place, place - lag)
         return np.where(place[found] == place - lag, found, -1)
 
+    def changes(self, series: Array) -> Array:
+        """Return how often each of the `series`, which are rows, differs from its value one step earlier."""
+        last = self.earlier(1)
+        return np.asarray(np.sum(np.abs(series - series[:, last])[:, last >= 0] > 0, 1))
+
 
 class Axis(NamedTuple):
     """Where a timeline came from.
@@ -198,12 +203,10 @@ def _grid(index: pd.Index, run: Array, time: Hashable | None) -> calendar.Grid |
             "per timestamp, or, if they come from several runs or subjects, name that column (runs=).",
             "runs",
         )
-    try:
-        return calendar.grid(_as_dates(stamps), run, label)
-    except ValueError:
-        if time is None and types.is_integer_dtype(stamps) and np.ptp(calendar.ticks(stamps)) == len(stamps) - 1:
-            return None  # the index only numbers the rows, and the runs take turns unevenly
-        raise
+    numbers_rows = time is None and types.is_integer_dtype(stamps) and np.ptp(calendar.ticks(stamps)) == len(stamps) - 1
+    if numbers_rows and stamps.is_unique and (moves[within] > 1).any():
+        return None  # the runs take turns
+    return calendar.grid(_as_dates(stamps), run, label)
 
 
 def _as_dates(stamps: pd.Index) -> pd.Index:

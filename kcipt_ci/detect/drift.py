@@ -17,6 +17,8 @@ _STEP_TRIES = 30  # trying every position of a level shift counts as this many i
 # by about this much over n.
 _WALK = 6.5
 _NEAR = 6  # steps, by which a shift's estimated time may be off
+FEW_CHANGES = 5  # a column with no more, or with no more than one a run, is a switch
+_SWITCH_LAGS = 12
 _LEAST_RUNS = 5  # at each step, on average: with fewer, their mean is too much of each
 _CURVED = 0.01  # the level at which a trend is taken to be curved
 _OWN = 0.01  # a series with less than this share of its variance beside a component is that component
@@ -34,14 +36,13 @@ class _Drift(NamedTuple):
 
 def trend(left: Remainder) -> tuple[Components, list[int]] | None:
     """Return the components with the trend or the level shift that explains most, and the series that show it."""
-    clock, parts, found = left.timeline.clock, left.parts, []
+    clock, parts, switches, found = left.timeline.clock, left.parts, _switches(left), []
     for series in (each for each in left.series if np.ptp(clock[each.rows]) >= 4):
         time, n = clock[series.stretch], len(series.rows)
-        line, at = trend_terms(time, "straight"), _best_shift(series, clock[series.rows])
+        series = _given_switch(series, switches, line := trend_terms(time, "straight"))
+        at = _best_shift(series, clock[series.rows])
         shapes = [] if parts.trend else [line, line ** [[1], [2], [3]], trend_terms(time, "smooth")]
-        options = [(0, terms, 1) for terms in shapes]
-        options += [] if _is_switch(left, at) else [(at, 1.0 * (time >= at)[None], _STEP_TRIES)]
-        for shift, terms, tries in options:
+        for shift, terms, tries in (*((0, each, 1) for each in shapes), (at, 1.0 * (time >= at)[None], _STEP_TRIES)):
             if _drifts(left, series, terms, tries):
                 score = n * np.log1p(gain(series, terms) / n) - len(terms) * np.log(n) - 2 * np.log(tries)  # as in BIC
                 found.append(_Drift(score, series, terms, tries, shift))
@@ -79,12 +80,20 @@ def _best_shift(series: Series, clock: Array) -> int:
     return int(clock[order[n // 20 + gains[n // 20 : -1 - n // 20].argmax()]]) + 1
 
 
-def _is_switch(left: Remainder, at: int) -> bool:
-    """Return whether a series is nothing but a step at about this time. It may be the cause of the others' shifts."""
-    since = left.timeline.clock - at
-    before, after = (left.raw[:, side] for side in (since < -_NEAR, since >= _NEAR))
-    sides = [pd.DataFrame(each.T).agg(["min", "max"]).to_numpy() for each in (before, after)]
-    return bool(np.any((sides[0][0] == sides[0][1]) & (sides[1][0] == sides[1][1]) & (sides[0][0] != sides[1][0])))
+def _switches(left: Remainder) -> Array:
+    """Return the series that seldom change, each at several lags."""
+    line = left.timeline
+    rare = standardised(left.raw[line.changes(left.raw) <= max(FEW_CHANGES, len(np.unique(line.run)))])
+    sources = (line.earlier(lag) for lag in range(_SWITCH_LAGS if len(rare) else 1))
+    return np.vstack([np.where(source >= 0, rare[:, source], rare) for source in sources])
+
+
+def _given_switch(series: Series, switches: Array, line: Array) -> Series:
+    """Add to the past the switch that explains most, unless a `line` explains more. Its effect is no drift."""
+    terms = np.vstack([series.now, series.at(line), switches[:, series.rows]])
+    left = residuals(terms, series.past)
+    best = 1 + np.argmax((left[1:] @ left[0]) ** 2 / (np.sum(left[1:] ** 2, 1) + 1e-9))
+    return series if best == 1 else series._replace(past=np.vstack([series.past, terms[best]]))
 
 
 def _drifts(left: Remainder, series: Series, terms: Array, tries: int) -> bool:

@@ -130,6 +130,17 @@ def fixed_by_time(table: Table, timeline: Timeline, blank: Collection[int]) -> I
         )
 
 
+def few_changes(table: Table, timeline: Timeline, blank: Collection[int]) -> Iterator[Finding]:
+    """Find the switches that are seldom thrown. Given its own past, k changes give a test a z-score of at most √k."""
+    counts, few = timeline.changes(table.values), drift.FEW_CHANGES
+    if names := [table.names[j] for j in np.flatnonzero((counts > 0) & (counts <= few)) if j not in blank]:
+        text = (
+            f"Changing at most {few} times: {listing(names, 30)}. Tests can tell little from so few changes. A link of "
+            "such a column may be at another lag, or stem from a drift, and its absence is no sign of no effect."
+        )
+        yield Finding("few changes", text, names)
+
+
 def _fixed(table: Table, timeline: Timeline, blank: Collection[int]) -> list[Hashable]:
     by_level = pd.DataFrame(table.values.T).groupby(timeline.level)
     return [table.names[j] for j in np.flatnonzero(~(by_level.max() > by_level.min()).any()) if j not in blank]

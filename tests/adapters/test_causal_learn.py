@@ -51,6 +51,15 @@ def test_cdnod(data):
         cdnod(shifted, domain, 0.05, NAME, max_k=1)
 
 
+def test_cdnod_is_not_told_to_leave_out_its_time_index(data):
+    time = np.arange(len(data))[:, None]
+    assert (4, 3) in cdnod(
+        data + time / 100 * [0, 0, 0, 1], time, 0.01, NAME, show_progress=False
+    ).find_fully_directed()
+    with pytest.warns(KCIPTWarning, match="time index"):
+        CIT(np.c_[data, time], NAME)
+
+
 def test_the_hosts_deep_copies_share_the_cache(data):
     test = pc(data, 0.05, NAME, show_progress=False).test
     info = test.oracle.cache_info()

@@ -8,6 +8,7 @@ from kcipt_ci import KCIPTWarning, datasets, discover
 from kcipt_ci.data import lagging
 from kcipt_ci.data.encoding import as_table
 from kcipt_ci.data.table import Table
+from kcipt_ci.search.score.dag import Dag
 from tests.helpers import edges, lagged, read_series
 
 TRUTH = {("x", "x", 1), ("x", "y", 2)}
@@ -26,7 +27,7 @@ def search(table, **options):
 def test_each_link_is_tested_once(driven):
     found = search(driven)
     assert lagged(found) == TRUTH and set(found.edges.kind) == {"-->"}
-    assert not found.tests.duplicated(["x", "y", "lag", "given"]).any() and len(found.separations) == 6
+    assert not found.tests.duplicated(["x", "y", "lag", "given"]).any() and len(found.separations) == 7
     assert found.graph.has_edge("x", "y", 2) and found.compare([("x", "y")]).shd == 0
 
 
@@ -41,7 +42,6 @@ def test_rounding_error_is_no_signal():
     assert discover(data.round(5), max_lag=4).compare(truth).shd == 0
 
 
-@pytest.mark.filterwarnings("ignore:A trend")  # one false alarm in ten is allowed
 @pytest.mark.simulation
 def test_independent_persistent_series(rng):
     found = [discover(autoregressive(rng, 300, [0.8, 0.9, 0.95, 0.95]), max_lag=2).edges for _ in range(6)]
@@ -50,8 +50,25 @@ def test_independent_persistent_series(rng):
 
 def test_same_time_links(driven, rng):
     table = driven.assign(w=driven.x + rng.normal(size=400))
-    found = search(table, same_time=True)
-    assert lagged(found) == TRUTH | {("x", "w", 0)} and set(found.edges.kind) == {"-->"}
+    for algorithm in (None, "pc"):
+        found = search(table, algorithm=algorithm)
+        assert lagged(found) == TRUTH | {("x", "w", 0)} and set(found.edges.kind) == {"-->"}
+    assert search(table, same_time=False).edges.lag.all()
+
+
+@pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
+def test_by_default_same_time_links_need_one_that_is_clear(rng):
+    table = rng.normal(size=(200, 8))
+    found = [search(table, max_lag=1, alpha=0.2, same_time=each).edges for each in (None, True)]
+    assert found[0].lag.all() and not found[1].lag.all()
+
+
+def test_the_past_directs_a_same_time_link_that_the_score_cannot(driven, rng, monkeypatch):
+    monkeypatch.setattr(Dag, "reversal_margins", lambda *_: {})
+    rain, noise = rng.normal(size=(2, 400))
+    found = search({"rain": rain, "flow": lfilter([1], [1, -0.7], rain + noise)}, max_lag=1)
+    (row,) = found.evidence.query("lag == 0").itertuples()
+    assert (row.source, row.kind, row.basis) == ("rain", "-->", "collider") and row.direction_probability >= 0.75
 
 
 def test_fci_marks_a_hidden_driver(rng):
@@ -86,13 +103,14 @@ def test_a_sparse_column_spoils_no_other_link(driven, rng):
     with pytest.warns(KCIPTWarning, match="'rare'"):
         found = search(driven.assign(rare=pd.Series(rng.normal(size=15))))
     assert {link for link in lagged(found) if "rare" not in link} == TRUTH and ("rare", "y", 1) in lagged(found)
+    assert not any(found.evidence.query("source != 'rare' and target != 'rare'").doubt)
 
 
 def test_no_lag_crosses_a_gap_or_a_boundary():
     step = np.r_[0:30, 40:70, 0:30]
     frame = pd.DataFrame({"t": step, "run": np.repeat([1, 2], [60, 30]), "v": step + np.repeat([0, 1000], [60, 30])})
     values, line, notes = read_series(frame, "t", "run")
-    now, last, before = lagging.lagged(as_table(values), line, [1, 2], (), Table((), np.empty((0, 90)), ())).values
+    now, last, before = lagging.lagged(as_table(values), line, [1, 2], [1, 2], Table((), np.empty((0, 90)), ())).values
     assert len(now) == 84 and (now - last == 1).all() and (now - before == 2).all() and "1 gap." in notes[0]
 
 

@@ -1,38 +1,22 @@
-"""Persistent, trending, seasonal and panel series; chosen lags, masks and scores."""
+"""Persistent series; chosen lags, masks and scores."""
 
 import json
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.signal import lfilter
 
 from benchmarks import series_worlds as worlds
 from benchmarks import soundness
 from benchmarks.problems import autoregressive
-from kcipt_ci import KCIPTWarning, discover
-from kcipt_ci.data import components, timeline
-from kcipt_ci.data.autoregression import centred
-from kcipt_ci.data.encoding import as_table
-from kcipt_ci.detect import stationarity
-from tests.helpers import lagged
+from kcipt_ci import discover
+from tests.helpers import cross, lagged, linked
 
 T = np.arange(480)[:, None]
 
 
-def cross(found):
-    return {link for link in lagged(found) if link[0] != link[1]}
-
-
-def linked(rng, memory=0.5, lag=1, n=480):
-    """x acts on y, and w and v are unrelated."""
-    table = pd.DataFrame(autoregressive(rng, n, [memory] * 4), columns=list("xywv"))
-    return table.assign(y=table.y + lfilter([0] * lag + [0.4], [1, -memory], table.x))
-
-
 @pytest.mark.parametrize("options", [{"max_lag": 1}, {"max_lag": 2}, {"max_lag": 2, "algorithm": "fci"}])
 @pytest.mark.parametrize("memory", [0.97, 0.995])
-@pytest.mark.filterwarnings("ignore:A trend")
 def test_persistent_series_keep_their_parents(rng, memory, options):
     found = discover(linked(rng, memory)[["x", "y"]], alpha=0.001, **options)
     assert lagged(found) == {("x", "x", 1), ("y", "y", 1), ("x", "y", 1)}
@@ -60,70 +44,12 @@ def test_long_lags_cost_a_few_sweeps(rng):
     assert len(found.tests) < 4 * 2 * 48
 
 
-NUISANCES = {
-    "trend": (12 * np.sin(T / 150 + np.arange(4) / 3), {"trend": True}, "trend=True"),
-    "season": (2 * np.sin(T * np.pi / 6 + np.arange(4)), {"season": 12}, "about 12 steps.*season="),
-    "seasons": (2 * np.sin(T * 2 * np.pi / 30.44) + 3.0 * (T % 7 == 0), {"season": [7, 30.44]}, "season="),
-    "shift": (4.0 * (T >= 200), {"context": "regime"}, "level shift.*context="),
-    "units": (3 * np.sin(T // 20 * 7.0), {"context": "unit"}, "differ in level.*context="),
-}
-
-
-@pytest.mark.filterwarnings("ignore:Confounding too rough.*'x'–'x' at lag 1.$")  # a flag that chance raises
-@pytest.mark.parametrize("name", NUISANCES)
-def test_a_shared_component_is_warned_of_and_its_option_removes_it(rng, name):
-    component, options, advice = NUISANCES[name]
-    table, runs = linked(rng) + component, {"runs": "unit"} if name == "units" else {}
-    table = table.assign(unit=T // 20) if runs else table
-    with pytest.warns(KCIPTWarning) as caught:
-        discover(table, max_lag=1, max_depth=0, **runs)
-    assert pd.Series([str(each.message) for each in caught]).str.contains(f"(?=.*'w', 'v').*{advice}").any()
-    table = table.assign(regime=np.where(T[:, 0] >= 200, "new", "old")) if name == "shift" else table
-    table.loc[rng.random(480) < 0.03, "x"] = np.nan
-    found = discover(table, max_lag=2, alpha=0.002, **runs, **options)
-    assert cross(found) == {("x", "y", 1)} and set(found.graph) == set("xywv")
-    turned = discover(table[table.columns[::-1]], max_lag=2, alpha=0.002, **runs, **options)
-    assert turned.tests.equals(found.tests)
-
-
-def test_a_shared_seasonal_spread_links_nothing(rng):
-    table = rng.normal(size=(480, 3)) * np.exp(np.sin(T * np.pi / 6))
-    assert not cross(discover(table, max_lag=1, same_time=True, season=12, alpha=0.002))
-
-
-@pytest.mark.parametrize("runs", [None, "unit"])
-@pytest.mark.simulation
-def test_stationary_series_are_seldom_warned_of(rng, runs):
-    def warned():
-        table = pd.DataFrame(autoregressive(rng, 480, [0, 0.5, 0.9, 0.97]))
-        frame, line, _ = timeline.read(table.assign(unit=T // 20) if runs else table, None, runs)
-        return any(stationarity.find(as_table(frame), line, False, False, False))
-
-    assert sum(warned() for _ in range(30)) <= 3
-
-
-def test_short_runs_lose_the_bias_of_centring(rng):
-    """Centred runs of 8 steps have a slope near 0.5 − 1.5 / 7 (Nickell 1981)."""
-    unit = np.arange(8000) // 8
-    values = autoregressive(rng, 8000, [0.5]) + 5 * rng.normal(size=(1000, 1))[unit]
-    frame, line, _ = timeline.read(pd.DataFrame(values).assign(unit=unit), None, "unit", "unit")
-    last = line.earlier(1)
-    ours, plain = components.remove(as_table(frame), line, False, (), 1, 0)[0].values[0], centred(values.T, unit)[0]
-    slopes = [np.polyfit(x[last[last >= 0]], x[last >= 0], 1)[0] for x in (ours, plain)]
-    assert slopes[0] == pytest.approx(0.5, abs=0.04) and slopes[1] < 0.3
-
-
-def test_categories_in_short_runs_are_in_doubt(rng):
-    table = linked(rng)[["x"]].assign(unit=T // 10, kind=rng.choice(["a", "b"], 480))
-    with pytest.warns(KCIPTWarning, match="links of 'kind' may be false"):
-        discover(table, max_lag=1, runs="unit", context="unit")
-
-
 def test_chosen_lags(rng):
     table = pd.DataFrame(rng.normal(size=(400, 13))).add_prefix("s")
     table["s1"] += 0.7 * np.roll(table.s0, 168)
     found = discover(table, lags=[168, 1], alpha=1e-4)
-    assert lagged(found) == {("s0", "s1", 168)} and set(found.tests.lag) == {1, 168} and len(found.scores) == 2 * 13**2
+    assert lagged(found) == {("s0", "s1", 168)} and set(found.tests.lag) == {0, 1, 168}
+    assert len(found.scores) == 2 * 13**2 + 13 * 12 / 2
     graph = found.to_causal_learn()
     assert graph.get_num_nodes() == 13 * 169 and graph.is_parent_of(*map(graph.get_node, ("s0(t-168)", "s1")))
     assert np.count_nonzero(graph.graph) == 2
@@ -187,6 +113,8 @@ def test_a_comparison_without_lags_ignores_the_names(rng):
         ({"max_lag": 1, "trend": "linear"}, "trend must be True or False"),
         ({"max_lag": 1, "season": [12, 1]}, "season must be a period"),
         ({"max_lag": 1, "season": 86400}, "longer than the 480 steps"),
+        ({"max_lag": "best"}, "max_lag must be an integer.*'auto'"),
+        ({"max_lag": 1, "filled": ["rain"]}, "filled.*'rain'"),
         ({"lags": 3}, "lags must be a list"),
         ({"lags": [1, -2]}, "lags must be an integer"),
         ({"lags": [0]}, "a lag of at least 1"),

@@ -6,10 +6,12 @@ import pytest
 from scipy.signal import lfilter
 
 from kcipt_ci import KCIPTWarning, discover
-from kcipt_ci.data import timeline
+from kcipt_ci.data import components, timeline
+from kcipt_ci.data.autoregression import centred
+from kcipt_ci.data.components import Components
 from kcipt_ci.data.encoding import as_table
 from kcipt_ci.detect import interleaving, stationarity
-from tests.helpers import lagged
+from tests.helpers import corrections, lagged
 
 ROWS = np.arange(600)
 LINKS = {("x", "x", 1), ("y", "y", 1), ("x", "y", 1)}
@@ -40,20 +42,17 @@ def looks_like_a_panel(table):
 
 
 @pytest.mark.parametrize("turns", TURNS)
-def test_a_panel_sorted_by_time_needs_runs(rng, turns):
+def test_a_panel_sorted_by_time_is_taken_as_runs_unless_it_has_one_clock(rng, turns):
     table = panel(rng, TURNS[turns])
-    for data, time in ((table, None), (table.assign(t=ROWS), "t")):
-        with pytest.warns(KCIPTWarning) as caught:
-            discover(data, max_lag=1, max_depth=0, context="site", time=time)
-        assert any("'site' take turns" in str(each.message) and "runs=" in str(each.message) for each in caught)
+    found = discover(table, max_lag=1, alpha=0.001, context="site")
+    assert lagged(found) == LINKS and "took each level of 'site' for a run" in corrections(found)["runs"]
+    assert found.tests.equals(discover(table, max_lag=1, alpha=0.001, context="site", runs="site").tests)
+    with pytest.warns(KCIPTWarning) as caught:
+        discover(table.assign(t=ROWS), max_lag=1, max_depth=0, context="site", time="t")
+    assert any("'site' take turns" in str(each.message) and "runs=" in str(each.message) for each in caught)
     for stamps in (table.groupby("site").cumcount(), rng.uniform(1, 2, 600).cumsum()):
         with pytest.raises(ValueError, match="runs="):
             discover(table.assign(t=stamps), max_lag=1, context="site", time="t")
-
-
-@pytest.mark.parametrize("turns", ["five", "uneven"])
-def test_runs_then_gives_the_links(rng, turns):
-    assert lagged(discover(panel(rng, TURNS[turns]), max_lag=1, alpha=0.001, context="site", runs="site")) == LINKS
 
 
 def test_a_panel_with_shared_shocks_or_with_no_linear_link(rng):
@@ -99,19 +98,34 @@ WAVES = np.arange(8)
 
 
 @pytest.mark.parametrize(
-    ("shared", "cycle", "shock"),
-    [
-        (WAVES / 2, False, False),
-        (WAVES**2 / 16, False, False),
-        (2.0 * (WAVES == 4), False, True),
-        (np.sin(WAVES * 2 * np.pi / 3), True, False),
-        (np.sin(WAVES * np.pi / 2 + 1) + WAVES / 3, True, False),
-    ],
-    ids=["line", "curve", "shock", "three", "four"],
+    ("shared", "shocks"),
+    [(WAVES / 2, False), (WAVES**2 / 16, False), (2.0 * (WAVES == 4), True), (np.sin(WAVES * 2 * np.pi / 3), True)],
+    ids=["line", "curve", "shock", "wave"],
 )
-def test_only_what_repeats_in_eight_waves_is_a_cycle(rng, shared, cycle, shock):
+def test_what_units_share_in_eight_waves_is_a_trend_or_else_shocks_and_no_season(rng, shared, shocks):
     values = lfilter([1], [1, -0.4], rng.normal(size=(300, 8))) + shared
     table = pd.DataFrame({"x": values.ravel(), "t": np.tile(WAVES, 300), "unit": np.arange(2400) // 8})
     frame, line, _ = timeline.read(table, "t", "unit")
-    text = " ".join(stationarity.find(as_table(frame), line, False, False, True))
-    assert ("A cycle" in text, "rise and fall" in text) == (cycle, shock)
+    parts = stationarity.find(as_table(frame), line, Components(), {"trend", "season"}, ()).parts
+    assert not parts.seasons and parts.shocks == shocks and (shocks or parts.epochs)
+
+
+def test_short_runs_lose_the_bias_of_centring(rng):
+    """Centred runs of 8 steps have a slope near 0.5 − 1.5 / 7 (Nickell 1981)."""
+    unit = np.arange(8000) // 8
+    values = lfilter([1], [1, -0.5], rng.normal(size=8000)) + 5 * rng.normal(size=1000)[unit]
+    frame, line, _ = timeline.read(pd.DataFrame({"x": values, "unit": unit}), None, "unit", "unit")
+    last = line.earlier(1)
+    ours = components.remove(as_table(frame), line, Components(), 1, 0).table.values[0]
+    slopes = [np.polyfit(x[last[last >= 0]], x[last >= 0], 1)[0] for x in (ours, centred(values[None], unit)[0])]
+    assert slopes[0] == pytest.approx(0.5, abs=0.04) and slopes[1] < 0.3
+
+
+@pytest.mark.parametrize("options", [{}, {"context": "unit"}])
+@pytest.mark.parametrize("sides", [(0, 1), ("heads", "tails")])
+def test_a_coin_in_a_short_panel_has_no_memory_and_keeps_its_effect(rng, sides, options):
+    unit = np.arange(1200) // 6
+    toss = 1 * (rng.random(1200) < rng.uniform(0.3, 0.7, 200)[unit])
+    y = np.roll(toss, 1) + rng.normal(size=1200) + 2 * rng.normal(size=200)[unit]
+    table = pd.DataFrame({"coin": np.take(sides, toss), "y": y, "unit": unit})
+    assert lagged(discover(table, max_lag=1, runs="unit", alpha=0.001, **options)) == {("coin", "y", 1)}

@@ -114,8 +114,13 @@ def test_series_flags(run, daily):
     shared = 3 * np.sin(t * 2 * np.pi / 7) + t / 30
     daily.assign(x=daily.x + shared, y=daily.y + shared).to_csv("t.csv", index=False)
     flags = ["--time", "day", "--lags", "1", "3", "--alpha", "0.001"]
-    err = run("discover", "t.csv", *flags)[2]
-    assert "--trend" in err and "--season" in err
+    status, out, err = run("discover", "t.csv", *flags)
+    assert (status, err) == (0, "") and "1 edges" in out and "a season of 7 steps" in out and "straight trend" in out
+    assert "Corrected: removed" not in run("discover", "t.csv", *flags, "--no-trend", "--no-season", "--no-filled")[1]
+    assert "took max_lag=3" in run("discover", "t.csv", "--time", "day", "--max-lag", "auto")[1]
+    run("discover", "t.csv", *flags, "-o", "g.json")
+    out = run("effect", "t.csv", "g.json", "x", "y", "--lag", "1,3-4")[1]
+    assert "at lags 1, 3, 4: in sum" in out and "lag 4:" in out
     table = daily.assign(x=daily.x + shared, y=daily.y + shared + 9 * (t > 99), era=t > 99, use=t < 250)
     table.to_csv("t.csv", index=False)
     flags += ["--trend", "--season", "7", "--context", "era", "--mask", "use", "--columns", "x", "y"]

@@ -6,6 +6,7 @@ import pytest
 from pandas.tseries.holiday import USFederalHolidayCalendar
 
 from kcipt_ci import discover
+from kcipt_ci.data import timeline
 from tests.helpers import read_series
 
 N = 300
@@ -107,3 +108,11 @@ def test_an_index_of_units_and_dates_gives_the_runs(rng):
     table = pd.DataFrame(rng.normal(size=(2 * N, 2)), pd.MultiIndex.from_product([["p", "q"], DAYS]))
     _, line, notes = read_series(table, None, None)
     assert np.flatnonzero(line.earlier(1) < 0).tolist() == [0, N] and not notes
+
+
+@pytest.mark.parametrize(("steps", "places"), [(4, 2), (12, 2), (12, 8), (52, 2), (365.25, 3)])
+def test_an_index_of_decimal_years_is_a_time_axis_with_gaps(rng, steps, places):
+    kept = np.flatnonzero(rng.random(400) < 0.8)
+    table = pd.DataFrame({"x": rng.normal(size=len(kept))}, (1950 + kept / steps).round(places))
+    _, line, axis = timeline.read(table, None, None)
+    assert (line.steps - line.steps[0] == kept - kept[0]).all() and axis.periods[-1] == pytest.approx(steps, abs=0.2)

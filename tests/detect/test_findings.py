@@ -36,18 +36,12 @@ def in_wards(table):
     return (table + 2 * table.iloc[ROWS // 10].to_numpy()).assign(ward=pd.Categorical(ROWS // 10))
 
 
-def taking_turns(table):
-    return table.groupby(ROWS % 4).transform(lambda each: each.ewm(alpha=0.3).mean()).assign(site=ROWS % 4)
-
-
 CORRECTABLE = {
     "missing code": (lambda t: t.assign(b=t.b.mask(ROWS % 20 == 0, -999)), {}, ("b",)),
     "spelling": (lambda t: t.assign(arm=np.array(["drug", "none", "Drug", "none "])[t.a.argsort() % 4]), {}, ("arm",)),
     "totals": (with_totals, {}, ("a", "b")),
     "repeated rows": (lambda t: pd.concat([t, t[:100]], ignore_index=True), {}, ()),
     "clustered rows": (in_wards, {}, ("ward", "a", "b")),
-    "trend": (lambda t: t.assign(b=t.b + ROWS / 100), {"max_lag": 1}, ("b",)),
-    "interleaved runs": (taking_turns, {"max_lag": 1, "context": "site"}, ("site",)),
 }
 
 

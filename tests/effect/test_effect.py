@@ -191,8 +191,8 @@ def test_the_effect_at_a_lag(series, tmp_path):
     assert ("w", 3) in found.effect("x", "y", include=("w", 3)).table.adjusted_for[0]
     with pytest.raises(ValueError, match="must be from 0 to 3"):
         found.effect("x", "y", include=("w", 9))
-    with pytest.raises(ValueError, match="same step were not searched"):
-        found.effect("x", "y", lag=0)
+    with pytest.warns(KCIPTWarning, match="no path"):
+        assert is_near(found.effect("x", "y", lag=0), 0)
 
 
 def test_a_short_panel_draws_a_warning(series):

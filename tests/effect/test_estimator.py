@@ -48,7 +48,7 @@ def test_a_curved_effect_is_its_average_slope_and_not_that_of_a_line(rng):
 @pytest.mark.parametrize("treatment", ["number", "levels"])
 @pytest.mark.parametrize("broken", ["outcome", "treatment"])
 def test_one_right_model_is_enough(treatment, broken, rng, monkeypatch):
-    def predict(features, target, folds, weights, others=(), right=learners.predict):
+    def predict(features, target, folds, weights, others=(), may_be_line=False, right=learners.predict):
         if (broken == "outcome") == bool(len(others)):
             features, others = 0 * features, [0 * each for each in others]
         return right(features, target, folds, weights, others)
@@ -63,7 +63,7 @@ def test_one_right_model_is_enough(treatment, broken, rng, monkeypatch):
 
 @pytest.mark.parametrize("treatment", ["number", "levels"])
 def test_straight_confounding_is_removed_though_both_models_are_wrong(treatment, rng, monkeypatch):
-    def predict(features, target, folds, weights, others=()):
+    def predict(features, target, folds, weights, others=(), may_be_line=False):
         return np.full((1 + len(others), len(target)), target.mean())
 
     monkeypatch.setattr(learners, "predict", predict)

@@ -18,7 +18,7 @@ from kcipt_ci import discover
 from kcipt_ci._utils.findings import Finding
 from kcipt_ci.api.discovery import record_of
 from kcipt_ci.report import export, page, scatter
-from tests.helpers import made_up_record
+from tests.helpers import linked, made_up_record
 
 NAMES = ["<script>x()</script>", "</svg><img src=x>", "温度 & $rows", 7]
 BROWSER = shutil.which("chromium")
@@ -121,7 +121,9 @@ def test_a_plot_names_each_level_where_its_rows_are(names, dtype, lag, rng, tmp_
     table = pd.DataFrame({"y": np.roll(codes, lag) + 0.3 * rng.normal(size=200), "g": [names[code] for code in codes]})
     table = table.astype({"g": dtype}).mask(rng.random((200, 2)) < 0.01)
     discover(table, max_lag=lag or None, alpha=0.001).save(tmp_path / "g.html")
-    (svg,) = re.findall("<figure>(<svg.*?</svg>)", (tmp_path / "g.html").read_text("utf-8"))
+    (svg,) = re.findall(
+        "<figure>(<svg.*?</svg>)", (tmp_path / "g.html").read_text("utf-8").partition("<h2>Evidence")[2]
+    )
     means = named_means(svg)
     assert list(means) == sorted(means, key=means.get) == list(map(str, names))
 
@@ -132,3 +134,16 @@ def test_many_levels_are_named_only_as_far_as_they_fit():
     for axis, slanted in (("x", True), ("y", False)):
         places = [int(text.get(axis)) for text in texts if ("transform" in text.attrib) == slanted]
         assert len(places) >= 10 and np.abs(np.diff(places)).min() >= 11
+
+
+def test_the_page_shows_the_series_what_was_removed_and_the_strength_by_lag(rng, tmp_path):
+    table = linked(rng, lag=2)[["x", "y"]].rename(columns={"x": "<x>"}) + np.arange(480)[:, None] / 60
+    found = discover(table, max_lag=2, alpha=0.001)
+    found.save(tmp_path / "g.html")
+    text = (tmp_path / "g.html").read_text("utf-8")
+    rows = ElementTree.fromstring(re.search('<table id="lags">.*?</table>', text)[0])
+    (strength,) = found.evidence.query("source != target").strength
+    assert ["<x>", "y", "", f"+{strength:.2f}"] in [["".join(cell.itertext()) for cell in row] for row in rows]
+    assert "<li>removed a straight trend" in text and text.count("As searched") == 2
+    heights = np.array(re.findall(r"[ML]\S+ (\S+)V", re.search('class="fitted" d="(.*?)"', text)[1]), float)
+    assert np.corrcoef(heights, np.arange(len(heights)))[0, 1] < -0.999  # a rising line, since y runs down the page

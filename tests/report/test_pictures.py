@@ -253,3 +253,12 @@ def test_every_save_gives_the_same_bytes(tmp_path):
     for suffix in ("png", "svg", "pdf", "html"):
         saved = [path.read_bytes() for path in tmp_path.glob(f"*/*.{suffix}")]
         assert (len(saved), len(set(saved))) == (4, 1), suffix
+
+
+def test_series_have_one_arrow_for_each_pair_and_keep_the_tables_order():
+    edges = pd.DataFrame({"source": "z", "target": "a", "kind": "-->", "lag": [1, 2, 4], "basis": "time"})
+    record = made_up_record(["z", "m", "a"], edges.assign(sign=[1, -1, 1], strength=[0.2, 0.6, 0.1]), range(1, 5))
+    ax = plot.draw(record, False, None, Figure)
+    assert len(ax.lines) == 1 and "1+, 2−, 4+" in [text.get_text() for text in ax.texts]
+    heights = {text.get_text(): text.get_position()[1] for text in plot.draw(record, True, None, Figure).texts}
+    assert heights["z"] > heights["m"] > heights["a"]

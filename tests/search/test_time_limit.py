@@ -69,7 +69,7 @@ def test_a_series_keeps_the_directions_of_time(ticks, rng, algorithm):
     for found in filter(is_unfinished, results):
         assert ("x", "y", 2) in lagged(found)
         assert list(found.evidence.basis) == ["time" if lag else "" for lag in found.evidence.lag]
-    assert len(results[0].edges) == 8 + (algorithm != "pc")
+    assert len(results[0].edges) == 9
 
 
 def test_knowledge_still_directs_and_the_result_saves_and_resumes(ticks, fork, tmp_path):

@@ -152,7 +152,9 @@ class Growth:
                 yield list(map(self._probe, optional))
                 needless = [p for p in optional if self.log.results[self._probe(p)].flag == "determined"]
             else:
-                needless = [p for p in optional if found[p].pvalue > self.log.alpha and p not in self._firm]
+                # A switch with a large effect is determined by the target's past. Then only the regression can tell.
+                firm = self._firm + [p for p in self.guess if p in found and found[p].flag == "determined"]
+                needless = [p for p in optional if found[p].pvalue > self.log.alpha and p not in firm]
             if not needless:
                 return
             self.parents.remove(max(needless, key=lambda parent: (lag(parent), found[parent].pvalue)))

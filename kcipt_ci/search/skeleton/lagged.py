@@ -59,15 +59,15 @@ def search(
         for source in set(growth.candidates) - kept:
             skeleton.separate(*growth.separation(source))
     noisy = {growth.target: growth for growth in growths if not growth.exact}
-    anchors = {target: growth.anchor for target, growth in noisy.items()}
     _try_subsets(log, knowledge, skeleton, noisy, hints)
     _augment(log, knowledge, skeleton, noisy, hints)
     if same_time is not False:
-        _add_same_time_links(log, knowledge, skeleton, anchors, not same_time)
+        _add_same_time_links(log, knowledge, skeleton, noisy, not same_time)
     if knowledge.hidden_causes:
         blankets = _blankets(skeleton, {target: growth.parents for target, growth in noisy.items()})
         if knowledge.has_tiers:
             _widen(blankets, knowledge, skeleton)
+        anchors = {target: growth.anchor for target, growth in noisy.items()}
         # A target's anchor (its own latest value) may be a collider. So the anchor stays in every set only if the
         # series is too persistent to be tested without it.
         sets = {
@@ -134,7 +134,7 @@ def _augment(log: Log, knowledge: Knowledge, skeleton: Skeleton, growths: dict[i
 
 
 def _add_same_time_links(
-    log: Log, knowledge: Knowledge, skeleton: Skeleton, anchors: dict[int, list[int]], may_be_none: bool
+    log: Log, knowledge: Knowledge, skeleton: Skeleton, growths: dict[int, Growth], may_be_none: bool
 ) -> None:
     """Condition on the lagged parents of both ends and on subsets of same-time neighbours (as in Runge 2020).
 
@@ -142,19 +142,22 @@ def _add_same_time_links(
     lagged link goes only if it is also separated given those neighbours' own lagged parents.
 
     If there `may_be_none`, that is tested first, at α for all m pairs together: some pair must have p ≤ α/m.
+    A link that missing cells leave no rows to test is in no set, where it would leave every other test without rows.
     """
     nodes = log.nodes
-    around = nodes.neighbours(skeleton.links)
-    past = {t: {*filter(nodes.lag, around[t]), *anchors.get(t, ())} for t in range(len(nodes.names))}
+    untestable = {(target, source) for target, growth in growths.items() for source in growth.untestable}
+    around = nodes.neighbours(skeleton.links - untestable)
+    past = {t: {*filter(nodes.lag, around[t])} for t in range(len(nodes.names))}
+    past |= {target: past[target].union(growth.anchor) for target, growth in growths.items()}
 
     def with_parents(test: Test) -> Test:
         link, given = test
         more = knowledge.may_condition_on(link, set().union(*(past.get(node, ()) for node in given)))
         return test_of(*link, [*given, *sorted(more.difference(link, given))][: log.max_depth])
 
-    skeleton.links.update((a, b) for a in anchors for b in anchors if a < b and not knowledge.excludes(a, b))
+    skeleton.links.update((a, b) for a in growths for b in growths if a < b and not knowledge.excludes(a, b))
     for depth in log.depths():
-        around = nodes.neighbours(link for link in skeleton.links if not nodes.lag(link[1]))
+        around = nodes.neighbours(link for link in skeleton.links - untestable if not nodes.lag(link[1]))
         sets = {}
         for link in skeleton.links - knowledge.required_pairs - (_bridges(nodes, skeleton.links) if depth else set()):
             ends = [end for end in link if not nodes.lag(end)]
@@ -168,13 +171,12 @@ def _add_same_time_links(
         skeleton.run(log, map(with_parents, filter(log.is_independent, lagged)), f"depth {depth}")
         if depth and not tests:  # lagged links are first tested at depth 1, even if depth 0 had no pair to test
             break
-        if (
-            may_be_none
-            and not depth
-            and all(log.is_informative(t) and log.pvalue(*t) * len(sets) > log.alpha for t in tests)
-        ):
-            for test in tests:
-                skeleton.separate(*test)
+        if not depth:
+            untestable.update(test[0] for test in tests if log.results[test].flag == "too few rows")
+            told = list(filter(log.is_informative, tests))
+            if may_be_none and all(log.pvalue(*test) * len(told) > log.alpha for test in told):
+                for test in told:
+                    skeleton.separate(*test)
 
 
 def _bridges(nodes: Nodes, links: set[Pair]) -> set[Pair]:
