@@ -190,7 +190,29 @@ def test_wagepan():
     notes = " ".join(found.notes)
     assert found.edges.pvalue.notna().all() and "level of 'nr': 'educ'" in notes and "A cycle" not in notes
     by_year = table.sort_values(["year", "nr"]).drop(columns="year").reset_index(drop=True)
-    assert any("name it as runs=" in note for note in discover(by_year, max_lag=1, max_depth=0, context="nr").notes)
+    assert "took each level of 'nr' for a run" in str(discover(by_year, max_lag=1, max_depth=0, context="nr"))
+
+
+@pytest.mark.parametrize("options", [{}, {"season": 12}, {"season": 12, "algorithm": "pc"}])
+def test_recruitment_keeps_its_lags(options):
+    """In a vector autoregression, the Southern Oscillation acts on recruitment at lags 5 and 6."""
+    graph = discover(pd.read_csv(DATA / "astsa" / "recruitment.csv"), max_lag=8, **options).graph
+    assert graph.has_edge("soi", "rec", 5) and graph.has_edge("soi", "rec", 6)
+
+
+def test_the_furnace_responds_as_least_squares_says_under_any_seed():
+    table = pd.read_csv(DATA / "furnace" / "series_j.csv")
+    assert not discover(table, max_lag=2).graph.has_edge("co2", "gas")
+    for seed in range(3):
+        effect = discover(table, max_lag=6, rng=seed).effect("gas", "co2", lag=range(9))
+        assert effect.estimate[3] == pytest.approx(-0.48, abs=0.05) and effect.high[3] < 0
+
+
+def test_rain_fills_lake_shasta():
+    found = discover(pd.read_csv(DATA / "astsa" / "shasta.csv"), max_lag=2)
+    arrows = found.edges.query("kind == '-->' and source != target")
+    assert "a season of 12 steps" in str(found) and "Inflow" not in set(arrows.source)
+    assert "Precip" in set(arrows.query("target == 'Inflow'").source)
 
 
 @pytest.mark.parametrize("name", ["carData CES11", "AER CPSSW9204", "Ecdat CPSch3", "DAAG science"])

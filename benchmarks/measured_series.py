@@ -79,13 +79,20 @@ def edges_of(method, table, max_lag):
 
 
 def score(method, case):
-    """Return the known links that are drawn and their number, and the same for the impossible arrows."""
-    arrows = {(a, b) for a, kind, b, _ in edges_of(method, case.table, case.max_lag) if kind == "-->"}
+    """Count the known links: all, as edges and as arrows. Then count the impossible arrows: all, and those drawn."""
+    edges = edges_of(method, case.table, case.max_lag)
+    arrows, joined = {(a, b) for a, kind, b, _ in edges if kind == "-->"}, [{a, b} for a, _, b, _ in edges]
     links = {tuple(link.split(">")) for link in case.links.split()}
     effects = [name for name in case.table if name.startswith(tuple(case.effects.split()))]
     causes = [name for name in case.table if name not in effects] or effects
     impossible = {(a, b) for a in effects for b in causes if a != b}
-    return len(arrows & links), len(links), len(arrows & impossible), len(impossible)
+    return (
+        len(links),
+        sum({*each} in joined for each in links),
+        len(arrows & links),
+        len(impossible),
+        len(arrows & impossible),
+    )
 
 
 def strangers(method, seed):
@@ -106,10 +113,8 @@ def strangers(method, seed):
 
 def main():
     options, methods = command_line(__doc__).parse_args(), ("pc", "hybrid", "pcmci")
-    counts = {name: [score(method, case) for method in methods] for name, case in cases().items()}
-    counts["All"] = np.sum(list(counts.values()), 0)
-    rows = [(name, *(f"{each[k]} of {each[k + 1]}" for k in (0, 2) for each in row)) for name, row in counts.items()]
-    print_table(("Series", *(f"{what}, {method}" for what in ("Found", "Impossible") for method in methods)), rows)
+    rows = [(method, *np.sum([score(method, case) for case in cases().values()], 0)) for method in methods]
+    print_table(("Method", "Known links", "Found as edges", "As arrows", "Impossible arrows", "Drawn"), rows)
     rows = [(each, *trials(strangers, (each,), 2 if options.quick else 60, options.jobs).mean(0)) for each in methods]
     print_table(("Method", "False links", "Planted link found"), rows)
 

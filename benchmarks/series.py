@@ -1,4 +1,4 @@
-"""Lagged graphs beside PCMCI+, false links between unrelated series, and how often the warnings fire."""
+"""Lagged graphs beside PCMCI+, false links between unrelated series, and how often a component is found."""
 
 import time
 import warnings
@@ -11,6 +11,7 @@ from benchmarks import series_worlds as worlds
 from benchmarks.problems import autoregressive
 from benchmarks.trials import command_line, print_table, trials
 from kcipt_ci import discover, kcipt
+from kcipt_ci.api.discovery import record_of
 
 ALPHA = 0.01
 _SHUFFLES = 200  # for CMIknn: the fewest that leave it any power at this alpha
@@ -45,11 +46,15 @@ def small_nonlinear(rng, n):
 
 
 def one_graph(method, world, n, seed):
-    """Return F1, same-time arrows right and wrong, the AUROC of ordered pairs, and CPU seconds."""
+    """Return F1, same-time arrows right and wrong, the AUROC of ordered pairs, and CPU seconds.
+
+    "kcipt" is given only the longest lag and the runs. "told" has the world's other options too.
+    """
     table, truth, options = worlds.draw(worlds.WORLDS.get(world, small_nonlinear), seed, n)
     with warnings.catch_warnings(action="ignore"):
         start = time.process_time()
-        edges, scores = ours(table, options) if method == "kcipt" else pcmci_plus(table, options, method)
+        given = {key: options[key] for key in options if key in ("max_lag", "runs") or method == "told"}
+        edges, scores = ours(table, given) if method in ("kcipt", "told") else pcmci_plus(table, options, method)
         seconds = time.process_time() - start
     pairs, true = [pair for pair in scores if pair[0] != pair[1]], {link[:2] for link in truth}
     auroc = roc_auc_score([pair in true for pair in pairs], [scores[pair] for pair in pairs])
@@ -59,7 +64,7 @@ def one_graph(method, world, n, seed):
 def false_links(coefficient, max_lag, seed):
     with warnings.catch_warnings(action="ignore"):
         edges = discover(autoregressive(np.random.default_rng(seed), 500, [coefficient] * 4), max_lag=max_lag).edges
-    return (edges.source != edges.target).sum() / (12 * max_lag)
+    return (edges.source != edges.target).sum() / (12 * max_lag + 6)
 
 
 def single_test(coefficient, seed):
@@ -75,14 +80,14 @@ def long_lags(alpha, seed):
     return len(found.tests), time.process_time() - start
 
 
-def is_warned(world, seed):
-    """Search without the world's own option. Forbidding every link skips the tests, and keeps the warnings."""
+def is_corrected(world, seed):
+    """Search without the world's own option. Forbidding every link skips the tests, and keeps the corrections."""
     table, _, options = worlds.draw(worlds.WORLDS.get(world, worlds.calm), seed)
     table = table + 2.0 * (np.arange(len(table)) > 300)[:, None] if world == "shift" else table
     names = pd.Index(table.columns).drop("unit", errors="ignore")
     with warnings.catch_warnings(action="ignore"):
         found = discover(table, max_lag=1, runs=options.get("runs"), forbidden=[(a, b) for a in names for b in names])
-    return any(note.kind in ("unit levels", "trend", "level shift", "common shocks", "season") for note in found.notes)
+    return any(each.kind != "older lags" for each in record_of(found).corrections)
 
 
 def main():
@@ -94,8 +99,9 @@ def main():
     for method in ("kcipt", "parcorr"):  # leaves imports out of the timing, with --jobs 1
         one_graph(method, "small_nonlinear", 100, 0)
     means = {w: [run(one_graph, (m, w, 500), 10).mean(0) for m in ("kcipt", "parcorr")] for w in worlds.WORLDS}
-    rows = [(world, a[0], b[0], a[4], b[4], f"{a[4] / b[4]:.1f}") for world, (a, b) in means.items()]
-    print_table(("World", "F1", "F1 of PCMCI+", "Seconds", "Seconds of PCMCI+", "Ratio"), rows)
+    told = {w: run(one_graph, ("told", w, 500), 10)[:, 0].mean() for w in ("trend", "season", "panel", "short_panel")}
+    rows = [(w, a[0], told.get(w, ""), b[0], a[4], b[4], f"{a[4] / b[4]:.1f}") for w, (a, b) in means.items()]
+    print_table(("World", "F1", "Told", "F1 of PCMCI+", "Seconds", "Seconds of PCMCI+", "Ratio"), rows)
     rows = [(world, *means[world][0][1:3], *means[world][1][1:3]) for world in ("linear", "toy", "nonlinear")]
     print_table(("World", "Right", "Wrong", "Right by PCMCI+", "Wrong by PCMCI+"), rows)
     print_table(("World", "AUROC", "AUROC of PCMCI+"), [("lorenz", *(each[3] for each in means["lorenz"]))])
@@ -107,7 +113,7 @@ def main():
     ]
     print_table(("AR coefficient", "False links, 1 lag", "2 lags", "One test, serial", "One test, not serial"), rows)
     cases = ("trend", "season", "shift", "panel", "calm", "linear", "toy", "nonlinear", "persistent", "walks", "henon")
-    print_table(("World", "Warned"), [(world, run(is_warned, (world,), 50).mean()) for world in cases])
+    print_table(("World", "Corrected"), [(world, run(is_corrected, (world,), 50).mean()) for world in cases])
     rows = [
         (m, *run(one_graph, (m, "small_nonlinear", 300), 3).mean(0)[[0, 4]]) for m in ("kcipt", "parcorr", "cmiknn")
     ]

@@ -48,3 +48,8 @@ def test_a_lag_that_its_neighbour_cancels_is_kept(rng):
     y = np.roll(x, 1) - 0.7 * np.roll(x, 2) + np.roll(w, 1) ** 2 + 0.5 * noise
     found = discover({"x": x, "w": w, "y": y}, max_lag=2, alpha=0.002, algorithm="pc")
     assert cross(found) == {("x", "y", 1), ("x", "y", 2), ("w", "y", 1)}
+
+
+def test_the_result_of_one_series_opens(echo, tmp_path):
+    discover(echo[["x"]], max_lag="auto", alpha=0.002).save(tmp_path / "g.json")
+    assert lagged(load(tmp_path / "g.json")) == {("x", "x", 5)}
