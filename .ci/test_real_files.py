@@ -177,10 +177,10 @@ def test_danube(run):
     layout = {"sep": ";", "skiprows": 10, "decimal": ",", "index_col": "Datum", "parse_dates": True}
     stations = ("kempten", "dillingen", "lenggries")
     table = pd.DataFrame({s: pd.read_csv(DATA / "danube" / f"data_{s}.csv", **layout)["Mittelwert"] for s in stations})
-    for options in ({}, {"season": 365.25}, {"season": 365.25, "algorithm": "fci"}):
+    for options in ({}, {"same_time": False}, {"season": 365.25}, {"season": 365.25, "algorithm": "fci"}):
         found = discover(table, max_lag=3, alpha=0.01, **options)
         print(options, found, *found.notes, sep="\n")
-        assert found.graph.has_edge("kempten", "dillingen", None if "algorithm" in options else 1)
+        assert found.graph.has_edge("kempten", "dillingen", 1 if "same_time" in options else None)
         assert "algorithm" in options or not any("a misfit" in note for note in found.notes)
 
 
@@ -193,10 +193,10 @@ def test_wagepan():
     assert "took each level of 'nr' for a run" in str(discover(by_year, max_lag=1, max_depth=0, context="nr"))
 
 
-@pytest.mark.parametrize("options", [{}, {"season": 12}, {"season": 12, "algorithm": "pc"}])
+@pytest.mark.parametrize("options", [{}, {"rng": 1}, {"rng": 2}, {"algorithm": "pc"}])
 def test_recruitment_keeps_its_lags(options):
     """In a vector autoregression, the Southern Oscillation acts on recruitment at lags 5 and 6."""
-    graph = discover(pd.read_csv(DATA / "astsa" / "recruitment.csv"), max_lag=8, **options).graph
+    graph = discover(pd.read_csv(DATA / "astsa" / "recruitment.csv"), max_lag=8, season=12, **options).graph
     assert graph.has_edge("soi", "rec", 5) and graph.has_edge("soi", "rec", 6)
 
 

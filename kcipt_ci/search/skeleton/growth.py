@@ -97,8 +97,16 @@ class Growth:
         return self.log.results[self.test(source)].pvalue > self.log.alpha / max(len(self.candidates), _FEW)
 
     def test(self, source: int) -> Test:
-        """Return the source's test given the anchor and the other parents."""
+        """Return the source's test given the anchor and the other parents.
+
+        An old value of the link's own two series can stand in for a true parent. So if the regression picked the source
+        and passed over that value, it is left out.
+        """
         allowed = self._knowledge.may_condition_on((source, self.target), self.anchor + self.parents)
+        if source in self._picked and not self.exact:
+            lag, variable = self.log.nodes.lag, self.log.nodes.variable
+            older = {p for p in allowed if lag(p) > lag(source) and variable(p) in (self.target, variable(source))}
+            allowed = allowed - older.difference(self._picked, self._required)
         others = [node for node in dict.fromkeys(self.anchor + self.parents) if node != source and node in allowed]
         return test_of(source, self.target, others[: self.log.max_depth])
 
