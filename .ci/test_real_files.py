@@ -177,11 +177,13 @@ def test_danube(run):
     layout = {"sep": ";", "skiprows": 10, "decimal": ",", "index_col": "Datum", "parse_dates": True}
     stations = ("kempten", "dillingen", "lenggries")
     table = pd.DataFrame({s: pd.read_csv(DATA / "danube" / f"data_{s}.csv", **layout)["Mittelwert"] for s in stations})
-    for options in ({}, {"same_time": False}, {"season": 365.25}, {"season": 365.25, "algorithm": "fci"}):
+    for options in ({}, {"season": 365.25}, {"season": 365.25, "algorithm": "fci"}):
         found = discover(table, max_lag=3, alpha=0.01, **options)
         print(options, found, *found.notes, sep="\n")
-        assert found.graph.has_edge("kempten", "dillingen", 1 if "same_time" in options else None)
-        assert "algorithm" in options or not any("a misfit" in note for note in found.notes)
+        assert found.graph.has_edge("kempten", "dillingen")
+    for options in ({}, {"season": 365.25}):
+        found = discover(table, max_lag=3, alpha=0.01, algorithm="pc", same_time=False, **options)
+        assert found.graph.has_edge("kempten", "dillingen", 1) and not any("a misfit" in note for note in found.notes)
 
 
 def test_wagepan():

@@ -69,7 +69,8 @@ def false_links(coefficient, max_lag, seed):
 
 def single_test(coefficient, seed):
     a, b = autoregressive(np.random.default_rng(seed), 500, [coefficient] * 2).T
-    return kcipt(a, b, serial=True).pvalue, kcipt(a, b).pvalue
+    with warnings.catch_warnings(action="ignore"):
+        return kcipt(a, b, serial=True).pvalue, kcipt(a, b).pvalue
 
 
 def long_lags(alpha, seed):
@@ -99,7 +100,10 @@ def main():
     for method in ("kcipt", "parcorr"):  # leaves imports out of the timing, with --jobs 1
         one_graph(method, "small_nonlinear", 100, 0)
     means = {w: [run(one_graph, (m, w, 500), 10).mean(0) for m in ("kcipt", "parcorr")] for w in worlds.WORLDS}
-    told = {w: run(one_graph, ("told", w, 500), 10)[:, 0].mean() for w in ("trend", "season", "panel", "short_panel")}
+    told = {
+        w: run(one_graph, ("told", w, 500), 10)[:, 0].mean()
+        for w in ("short", "trend", "season", "panel", "short_panel")
+    }
     rows = [(w, a[0], told.get(w, ""), b[0], a[4], b[4], f"{a[4] / b[4]:.1f}") for w, (a, b) in means.items()]
     print_table(("World", "F1", "Told", "F1 of PCMCI+", "Seconds", "Seconds of PCMCI+", "Ratio"), rows)
     rows = [(world, *means[world][0][1:3], *means[world][1][1:3]) for world in ("linear", "toy", "nonlinear")]

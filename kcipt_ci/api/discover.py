@@ -102,7 +102,7 @@ def discover(
     time, runs : name, optional
         With `max_lag`: the columns that hold the timestamps, and that tell independent runs or subjects apart.
     same_time : bool, optional
-        With `max_lag`: whether to look for links at lag 0. By default they are sought, and kept if any one is clear.
+        With `max_lag`: whether to look for links at lag 0. By default they are sought, and kept if clear together.
     lags : list of int, optional
         The lags to search, in place of all up to `max_lag`. Whatever needs `max_lag` takes this instead.
     trend : bool, optional

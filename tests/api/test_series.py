@@ -186,3 +186,12 @@ def test_a_same_time_link_is_tested_given_its_own_past_and_again_only_if_another
     assert same_time == {frozenset(pair) for pair in ("ab", "bc", "de", "ef")}
     (given,) = found.tests.query("x == 'd' and y == 'e' and lag == 0").given
     assert {name for name, _ in given} <= set("def") and all(lag == 1 for _, lag in given)
+
+
+@pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
+def test_many_weak_same_time_links_are_clear_together(rng):
+    """The columns are orthogonal but for five pairs, each with a z-score near 2.8, which α/m would not pass."""
+    basis = np.linalg.qr(rng.normal(size=(400, 6)))[0]
+    table = basis + 0.16 * np.c_[np.zeros(400), basis[:, :-1]]
+    found = discover(table, max_lag=1, alpha=0.01, algorithm="pc").evidence.query("lag == 0")
+    assert len(found) >= 2 and found.pvalue.min() > 0.01 / 30

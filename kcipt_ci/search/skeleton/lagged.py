@@ -10,6 +10,8 @@ from itertools import count
 from typing import NamedTuple
 
 import networkx as nx
+import numpy as np
+from scipy.special import chdtrc
 
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.nodes import Nodes, Pair, pair
@@ -46,7 +48,7 @@ NO_HINTS = Hints({}, (), {})
 def search(
     skeleton: Skeleton, log: Log, knowledge: Knowledge, variables: list[int], same_time: bool | None, hints: Hints
 ) -> None:
-    """Fill in the empty `skeleton`. If `same_time` is None, links at lag 0 are kept only if one of them is clear."""
+    """Fill in the empty `skeleton`. If `same_time` is None, links at lag 0 are kept only if together they are clear."""
     nodes = log.nodes
     past = [nodes.at(variable, lag) for lag in nodes.reported for variable in variables]
     growths = [Growth(log, v, past, knowledge, hints.guesses.get(v, ()), hints.picked.get(v, ())) for v in variables]
@@ -141,7 +143,7 @@ def _add_same_time_links(
     A neighbour may be an effect of the target, and given an effect alone, a true parent's dependence can cancel. So a
     lagged link goes only if it is also separated given those neighbours' own lagged parents.
 
-    If there `may_be_none`, that is tested first, at α for all m pairs together: some pair must have p ≤ α/m.
+    If there `may_be_none`, that is tested first, for all the pairs together.
     A link that missing cells leave no rows to test is in no set, where it would leave every other test without rows.
     """
     nodes = log.nodes
@@ -174,9 +176,15 @@ def _add_same_time_links(
         if not depth:
             untestable.update(test[0] for test in tests if log.results[test].flag == "too few rows")
             told = list(filter(log.is_informative, tests))
-            if may_be_none and all(log.pvalue(*test) * len(told) > log.alpha for test in told):
+            if may_be_none and told and _joint_pvalue([log.pvalue(*test) for test in told]) > log.alpha:
                 for test in told:
                     skeleton.separate(*test)
+
+
+def _joint_pvalue(pvalues: list[float]) -> float:
+    """Return twice the lesser of m min p, for one strong link, and Fisher's P(χ²(2m) > −2 Σ log p), for many weak."""
+    fisher = chdtrc(2 * len(pvalues), -2 * np.log(np.maximum(pvalues, 1e-300)).sum())
+    return 2 * float(min(len(pvalues) * min(pvalues), fisher))
 
 
 def _bridges(nodes: Nodes, links: set[Pair]) -> set[Pair]:
