@@ -188,9 +188,10 @@ def _grid(index: pd.Index, run: Array, time: Hashable | None) -> calendar.Grid |
         if not counts or (np.diff(calendar.ticks(stamps))[within] <= 0).any():
             return None
     if stamps is None:
+        other = index[pd.to_datetime(index.astype(str), format="ISO8601", errors="coerce", utc=True).isna().argmax()]
         raise InputError(
-            f"{label} must hold numbers or ISO 8601 dates (2024-01-31); it starts with {index[0]!r}. "
-            "Convert it with pandas.to_datetime, giving its format.",
+            f"{label} must hold numbers or ISO 8601 dates (2024-01-31); it holds {other!r}. "
+            "Drop that row if it is no time, or convert the column with pandas.to_datetime, giving its format.",
             "time_format",
         )
     if stamps.hasnans:

@@ -61,6 +61,7 @@ def _list(lines: Sequence[str]) -> str:
 
 
 def _series(record: Record, data: Data | None, edges: list[dict[str, Any]], label: Mapping[Hashable, str]) -> str:
+    label = {name: label[name] for name in record.names}
     return (
         f"<h2>Strength by lag</h2><p>A blank is a lag with no edge.</p>{history.strengths(edges, record.lags, label)}"
         f"<h2>Series</h2><p>Time runs across, and the runs follow each other.</p>{''.join(history.series(data, label))}"

@@ -142,6 +142,7 @@ def test_regular_timestamps(driven, stamps):
         (np.cumsum(np.random.default_rng(0).random(400)), "irregular"),
         (np.r_[np.nan, 1:400], "missing timestamps"),
         (["01/02/2024"] * 400, "ISO 8601"),
+        ([*pd.date_range("2000", periods=399).astype(str), "Total"], "holds 'Total'"),
     ],
 )
 def test_bad_timestamps(driven, stamps, message):

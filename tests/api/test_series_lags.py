@@ -43,11 +43,10 @@ def test_auto_takes_the_longest_lag_that_predicts(echo, rng):
 
 
 def test_a_lag_that_its_neighbour_cancels_is_kept(rng):
-    """Without x(t−1), x(t−2) has no dependence with y. The spread that follows w keeps y from looking linear."""
-    x, w, noise = lfilter([1], [1, -0.7], rng.normal(size=800)), *rng.normal(size=(2, 800))
-    y = np.roll(x, 1) - 0.7 * np.roll(x, 2) + np.roll(w, 1) ** 2 + 0.5 * noise
-    found = discover({"x": x, "w": w, "y": y}, max_lag=2, alpha=0.002, algorithm="pc")
-    assert cross(found) == {("x", "y", 1), ("x", "y", 2), ("w", "y", 1)}
+    """y is a curve in x(t−1) − 0.7 x(t−2), which is x's own noise. So x(t−2) alone is independent of y."""
+    news, noise = rng.normal(size=(2, 800))
+    table = {"x": lfilter([1], [1, -0.7], news), "y": np.roll(news + 0.5 * news**2, 1) + 0.5 * noise}
+    assert cross(discover(table, max_lag=2, alpha=0.002)) == {("x", "y", 1), ("x", "y", 2)}
 
 
 def test_the_result_of_one_series_opens(echo, tmp_path):

@@ -137,13 +137,14 @@ def test_many_levels_are_named_only_as_far_as_they_fit():
 
 
 def test_the_page_shows_the_series_what_was_removed_and_the_strength_by_lag(rng, tmp_path):
-    table = linked(rng, lag=2)[["x", "y"]].rename(columns={"x": "<x>"}) + np.arange(480)[:, None] / 60
+    table = linked(rng, lag=2)[["y", "x"]].rename(columns={"x": "<x>"}) + np.arange(480)[:, None] / 60
     found = discover(table, max_lag=2, alpha=0.001)
     found.save(tmp_path / "g.html")
     text = (tmp_path / "g.html").read_text("utf-8")
     rows = ElementTree.fromstring(re.search('<table id="lags">.*?</table>', text)[0])
     (strength,) = found.evidence.query("source != target").strength
     assert ["<x>", "y", "", f"+{strength:.2f}"] in [["".join(cell.itertext()) for cell in row] for row in rows]
+    assert text.index("<h3>y</h3>") < text.index("<h3>&lt;x&gt;</h3>")
     assert "<li>removed a straight trend" in text and text.count("As searched") == 2
     heights = np.array(re.findall(r"[ML]\S+ (\S+)V", re.search('class="fitted" d="(.*?)"', text)[1]), float)
     assert np.corrcoef(heights, np.arange(len(heights)))[0, 1] < -0.999  # a rising line, since y runs down the page
