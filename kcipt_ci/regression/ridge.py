@@ -46,9 +46,10 @@ _MOST_DOF = 0.5  # share of the observations that a fit may use up, so that the 
 # The penalties are multiplied by this until the fit is within `_MOST_DOF`. A smaller factor overshoots less, and takes
 # more factorisations.
 _PENALTY_STEP = 4
-_JITTER = 1e-5  # added to the Gram matrix's diagonal, as a share of it, to outweigh single-precision rounding
+# This share of the Gram matrix's diagonal is added to it, to outweigh single-precision rounding. Rare levels and skewed
+# counts give sums of many equal terms, whose errors do not cancel. If a factorisation shows that, the share is raised.
+_JITTER, _JITTER_STEP = 1e-5, 10
 _LEAST_NOISE = 1e-6  # share of a target's variance below which single precision cannot tell the noise's
-_SINGULAR = "The regression on Z is numerically singular. Please report this, with the data."
 
 
 class RidgeFit(NamedTuple):
@@ -59,13 +60,13 @@ class RidgeFit(NamedTuple):
     prior: Array
 
 
-def inverse_root(gram: Array, penalty: float) -> Array:
+def inverse_root(gram: Array, penalty: float, jitter: float = _JITTER) -> Array:
     """Return the inverse of the lower Cholesky factor of gram + penalty × I."""
     penalised = gram.copy()
-    penalised.flat[:: len(gram) + 1] = gram.diagonal() * (1 + _JITTER) + penalty
+    penalised.flat[:: len(gram) + 1] = gram.diagonal() * (1 + jitter) + penalty
     factor, failed = lapack.dpotrf(penalised.T, lower=1, overwrite_a=1)
     if failed:
-        raise np.linalg.LinAlgError(_SINGULAR)
+        return inverse_root(gram, penalty, jitter * _JITTER_STEP)
     return np.asarray(lapack.dtrtri(factor, lower=1, overwrite_c=1)[0])
 
 
@@ -159,8 +160,6 @@ class Ridge:
         """Fit under the `prior` variances. `rho` is the noise's intraclass correlation."""
         of_mean = 1 + rho * self.clusters.mates if self.clusters else 1.0
         coefficients, dof = _posterior(self.gram, cross, prior, of_mean, 1 + rho * self.mates, _MOST_DOF * self.n)
-        if not dof >= 0:
-            raise np.linalg.LinAlgError(_SINGULAR)
         fitted = self.basis.combine(coefficients)
         return RidgeFit(np.subtract(targets, fitted, out=fitted), dof, prior)
 
@@ -207,12 +206,12 @@ def _dot(a: Array, b: Array, count: int) -> float:
 def _posterior(
     gram: Array, cross: Array, prior: Array, cost_of_mean: float, costs: Array, most_dof: float
 ) -> tuple[Array, float]:
-    """Return β for each target, by Cholesky's method, and the degrees of freedom. A failure gives NaN.
+    """Return β for each target, by Cholesky's method, and the degrees of freedom.
 
     The `costs` are the degrees of freedom that the mean and each function take up.
     """
     kept = np.flatnonzero(prior)
-    count, inflation = len(kept), 1.0
+    count, inflation, jitter = len(kept), 1.0, _JITTER
     factor, solution = np.empty((count, count)), np.empty(count)
     while True:
         dof = min(cost_of_mean, most_dof / 2)  # one cluster may hold most of the rows, and must leave room for the rest
@@ -220,12 +219,16 @@ def _posterior(
             entries, row, penalty = gram[kept[a]], factor[a], inflation / prior[kept[a]]
             for b in range(a):
                 row[b] = (entries[kept[b]] - _dot(row, factor[b], b)) * factor[b, b]
-            pivot = entries[kept[a]] * (1 + _JITTER) + penalty - _dot(row, row, a)
+            pivot = entries[kept[a]] * (1 + jitter) + penalty - _dot(row, row, a)
+            if pivot < penalty:  # which only rounding can make it
+                jitter *= _JITTER_STEP
+                break
             row[a] = 1 / np.sqrt(pivot)  # the diagonal is held inverted
             dof += (1 - penalty / pivot) * costs[kept[a]]  # sums to a close upper bound on the hat matrix's trace
-        if not dof > most_dof:
-            break
-        inflation *= _PENALTY_STEP
+        else:
+            if not dof > most_dof:
+                break
+            inflation *= _PENALTY_STEP
     coefficients = np.zeros(cross.shape, np.float32)
     for t in range(len(cross)):
         for a in range(count):
