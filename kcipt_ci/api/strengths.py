@@ -45,9 +45,11 @@ def edge_sizes(
 
 def by_context(study: Study, outcome: Outcome) -> dict[Pair, str]:
     """Return the slopes, in words, of the links between series that differ between the levels of the context."""
+    if study.observations.context is None:
+        return {}
     nodes, graph, found = study.nodes, outcome.graph, {}
     links = [(a, b) for a, b in graph.links & outcome.others.keys() if nodes.variable(a) != nodes.variable(b)]
-    for link in links if study.observations.context is not None else ():
+    for link in links:
         a, b = nodes.in_reading_order(link)
         ends = (b, a) if a in graph.into(b) else (a, b)
         cause, effect, *held = ((nodes.name(node), nodes.lag(node)) for node in (*ends, *outcome.others[link]))

@@ -23,8 +23,9 @@ import numpy as np
 from kcipt_ci._utils.types import Array
 from kcipt_ci.citest.kernels import Kernel
 from kcipt_ci.citest.options import Options
+from kcipt_ci.data.table import FEW_LEVELS
 from kcipt_ci.regression import weights
-from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
+from kcipt_ci.regression.columns import Column, Variable
 from kcipt_ci.regression.determinism import EXACT, is_determined, is_lookup, is_nearly_determined
 from kcipt_ci.regression.smoother import ColumnFit, LackOfFit, Regression
 from kcipt_ci.regression.transforms import orthonormalise, rank_features, rms, standardise

@@ -30,8 +30,9 @@ from kcipt_ci._utils.types import Array, Memo
 from kcipt_ci.citest.kernels import Kernel
 from kcipt_ci.citest.partition import coordinates, partition
 from kcipt_ci.citest.result import SMALLEST_PVALUE, Result
+from kcipt_ci.data.table import FEW_LEVELS
 from kcipt_ci.regression.basis import Basis, Resolution
-from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
+from kcipt_ci.regression.columns import Column, Variable
 from kcipt_ci.regression.ridge import inverse_root
 from kcipt_ci.regression.smoother import prefers_scores
 from kcipt_ci.regression.transforms import landmarks, orthonormalise, rank_features, standardise

@@ -93,10 +93,8 @@ def stepwise(y: Array, held: Array, candidates: Array) -> list[int]:
     All should have a variance of about 1.
     """
     n, chosen = len(y), list[int]()
-    least_gain, start = (
-        np.exp((np.log(n) + 2 * np.log(len(candidates))) / n),
-        residuals(np.vstack([y, candidates]), held),
-    )
+    least_gain = np.exp((np.log(n) + 2 * np.log(len(candidates))) / n)
+    start = residuals(np.vstack([y, candidates]), held)
     left = start.copy()
     for _ in range(min(_MOST_PARENTS, n // _ROWS_PER_PARENT)):
         sizes = np.einsum("ij,ij->i", left, left) + _ROUNDING * n

@@ -18,7 +18,7 @@ _MOST_STRAYS = 0.01  # share of the timestamps that may lie further off
 _MOST_HOLIDAYS = 0.1  # if more than this share of the weekdays are missing, they count as gaps and not as holidays
 _LONGEST_CLOSURE = 5  # the most consecutive weekdays that can be holidays
 _LEAST_WEEKDAYS = 10  # with fewer rows, the weekends could be absent by chance
-_FIRST_YEAR, _LAST_YEAR, _YEAR = 1500, 2200, 365.25
+FIRST_YEAR, LAST_YEAR, _YEAR = 1500, 2200, 365.25
 _STEPS_IN_A_YEAR = (4, 12, 24, 52, _YEAR / 7, 365, _YEAR)  # of decimal years that may have been rounded
 _OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)?\s*(?:Z|[+-]\d\d(?::?\d\d)?)$")  # from UTC, after a time of day
 
@@ -119,7 +119,7 @@ def grid(stamps: pd.Index, run: Array, label: str) -> Grid:
 
 def are_years(stamps: pd.Index) -> bool:
     """Return whether these are numbers that can be years, with or without fractions."""
-    return bool(types.is_numeric_dtype(stamps) and stamps.min() >= _FIRST_YEAR and stamps.max() <= _LAST_YEAR)
+    return bool(types.is_numeric_dtype(stamps) and stamps.min() >= FIRST_YEAR and stamps.max() <= LAST_YEAR)
 
 
 def _periods(stamps: pd.Index, clock: Array, pairs: Array) -> tuple[float, ...]:

@@ -20,7 +20,7 @@ from kcipt_ci._utils.hashing import digest
 from kcipt_ci._utils.types import Array
 from kcipt_ci.data import panel
 from kcipt_ci.data.autoregression import centred, residuals
-from kcipt_ci.data.table import LEAST_ROWS, Table
+from kcipt_ci.data.table import FEW_LEVELS, LEAST_ROWS, Table
 from kcipt_ci.data.timeline import Timeline
 
 Trend = Literal["", "straight", "smooth"]
@@ -29,7 +29,7 @@ Trend = Literal["", "straight", "smooth"]
 _USUAL_HARMONICS, ROWS_PER_HARMONIC = 12, 20
 _MOST_KNOTS = 40
 _EPOCHS = 5  # the number of equal intervals into which the time is binned when the tests condition on it
-_FEW_VALUES, _COMMON = 10, 0.5  # a column is coarse with at most so many values, or with this share of its rows at one
+_COMMON = 0.5  # a column is coarse with this share of its rows at one value
 _MOST_INDICATORS = 4  # of a category's commonest levels, that stand for it
 _EXPLAINED = 1e-9  # a residual below this share of the series' spread is rounding error
 _BLUR = 0.2  # the shift of a z-score that noise in a baseline may cause
@@ -188,7 +188,7 @@ def waves(clock: Array, frequencies: Sequence[float] | Array) -> Array:
 
 def is_coarse(table: Table, j: int) -> bool:
     counts = np.unique(table.values[j, np.isfinite(table.values[j])], return_counts=True)[1]
-    return table.categorical[j] or len(counts) <= _FEW_VALUES or counts.max() > _COMMON * counts.sum()
+    return table.categorical[j] or len(counts) <= FEW_LEVELS or counts.max() > _COMMON * counts.sum()
 
 
 def _residual(values: Array, design: Array, level: Array) -> Array:

@@ -12,6 +12,8 @@ LEAST_ROWS = 10
 LEAST_CLUSTERS = 10
 MOST_ROWS = 2_000_000
 MOST_COLUMNS = 1000
+# Up to this many distinct numbers, a column is taken as an evenly spaced scale: its ties are too heavy for ranks.
+FEW_LEVELS = 10
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,11 +12,10 @@ import numpy as np
 
 from kcipt_ci._utils.findings import Correction, Finding
 from kcipt_ci._utils.types import Array
-from kcipt_ci.data.table import Table, rounding
+from kcipt_ci.data.table import FEW_LEVELS, Table, rounding
 from kcipt_ci.data.timeline import Timeline
 from kcipt_ci.exceptions import InputError
 
-_FEW_VALUES = 10  # a column with no more is a switch or a scale, which repeats itself by nature
 # Cells count as filled if there are this many times more than rounding explains, and at least so many and such a share.
 _TIMES_CHANCE, _LEAST, _LEAST_SHARE = 10, 5, 0.02
 _GENTLE = 0.75  # of the usual change
@@ -25,11 +24,14 @@ _EXACT, _SIX_DIGITS = 1e-12, 1e-5  # the relative error of a number in full, and
 
 
 def blank(table: Table, timeline: Timeline, named: Collection[Hashable] | None) -> tuple[Table, list[Finding]]:
-    """Leave out the filled cells of the `named` columns, or else of those that clearly have some."""
+    """Leave out the filled cells of the `named` columns, or else of those that clearly have some.
+
+    A column with few levels is a switch or a scale, which repeats itself by nature.
+    """
     values, notes, last = table.values.copy(), [], timeline.earlier(1)
     for (j, name), (how, find) in product(enumerate(table.names), _WAYS.items()):
         present, distinct = np.isfinite(values[j]), len(np.unique(values[j][np.isfinite(values[j])]))
-        if not table.categorical[j] and (distinct > _FEW_VALUES if named is None else distinct > 1 and name in named):
+        if not table.categorical[j] and (distinct > FEW_LEVELS if named is None else distinct > 1 and name in named):
             cells, chance = find(values[j], np.where(last >= 0, values[j] - values[j, last], np.nan))
             least = _TIMES_CHANCE * chance + max(_LEAST, _LEAST_SHARE * present.sum()) if named is None else 1
             if (count := int(cells.sum())) < least:

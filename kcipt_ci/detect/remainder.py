@@ -46,12 +46,14 @@ class Remainder:
     def __init__(self, series: Array, owners: Array, timeline: Timeline, parts: Components) -> None:
         self.raw, self.values = series, components.without(series, owners, timeline, parts)
         self.timeline, self.parts = timeline, parts
+        self._standard = standardised(self.values) + 0 * self.values  # missing cells stay missing
+        self._sources = np.array([timeline.earlier(lag) for lag in range(_ORDER + 1)])
         self.series = [each for rows in components.stretches(timeline) for each in self.within(rows)]
         self.level = _LEVEL / max(len(self.series), 1)
 
     def within(self, stretch: Array) -> list[Series]:
-        sources, found = np.array([self.timeline.earlier(lag)[stretch] for lag in range(_ORDER + 1)]), []
-        for number, values in enumerate(standardised(self.values) + 0 * self.values):
+        sources, found = self._sources[:, stretch], []
+        for number, values in enumerate(self._standard):
             window = np.where(sources >= 0, values[sources], np.nan)
             whole = np.flatnonzero(np.isfinite(window).all(0))
             whole = whole[some_rows(len(whole), _MOST_ROWS)]

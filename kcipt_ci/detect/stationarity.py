@@ -57,10 +57,13 @@ def find(
         elif "season" in sought and len(parts.seasons) < _MOST_SEASONS and (cycle := seasons.find(left, periods)):
             period, count, shown = cycle
             parts = replace(parts, seasons={**parts.seasons, period: count})
-            if len(list(_spoilt(left, Remainder(series, owners, timeline, parts)))) > len(series) / 2:
+            after = Remainder(series, owners, timeline, parts)
+            if len(list(_spoilt(left, after))) > len(series) / 2:
                 sought = set(sought) - {"season"}  # the cycle is the dynamics' own, as in a map with chaotic bands
                 continue
             note("season", f"a season of {period:.5g} steps ({count} harmonic{'s' * (count > 1)})", shown, period)
+            left = after
+            continue
         elif (
             "trend" in sought and not parts.shocks and len(parts.shifts) < _MOST_SHIFTS and (more := drift.trend(left))
         ):

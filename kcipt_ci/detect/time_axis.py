@@ -90,5 +90,5 @@ def _counts_time(values: Array) -> bool:
     low, high, whole = values.min(), values.max(), not (values % 1).any()
     gaps = np.diff(np.unique(values))
     even = len(gaps) > 0 and np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.1) > 0.6
-    dated = any(low >= 1500 * scale and high <= 2200 * scale for scale in (1, 100, 10_000))
+    dated = any(low >= calendar.FIRST_YEAR * scale and high <= calendar.LAST_YEAR * scale for scale in (1, 100, 10_000))
     return bool(even and (dated or (whole and low > 1e8)))

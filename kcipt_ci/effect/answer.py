@@ -66,7 +66,7 @@ def effect(
         findings.append(notes.no_path(question, list(analyses) == [None]))
     adjusted = {node for each in analyses for node in each or ()}
     findings += notes.about_rows(question, data, estimand, adjusted, list(analyses.values()))
-    if estimand.by is None or estimand.by[0] in data.nodes.names:
+    if not estimand.is_by_context:
         findings += notes.by_context(question, data, branches[0].adjusted)
     pvalues = [each.pvalue for key, each in analyses.items() if key is not None]
     return Effect(

@@ -41,6 +41,8 @@ class Estimand:
         The rows of each level of `by`. Without it there is one group, under None.
     weights
         One for each row.
+    is_by_context
+        Whether `by` is the context of a time series, which is no node.
     longest
         The longest of the lags that are asked for together.
     """
@@ -60,6 +62,7 @@ class Estimand:
         check_choice("among", "all" if among is None else among, get_args(Among))
         check_choice("scale", scale, get_args(Scale))
         self.ends, self.by, self.scale, self.null, self.longest = ends, by, scale, float(scale == "ratio"), longest
+        self.is_by_context = by is not None and by[0] not in data.nodes.names
         self.treatment, self.levels = _read(data, ends[0], "treatment")
         # A series mostly goes on as it was, so only the steps at which it could have been otherwise tell its effect.
         self.among: Among = among or ("overlap" if data.timeline and (self.levels or at is None) else "all")

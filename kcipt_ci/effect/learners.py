@@ -73,12 +73,10 @@ def predict(
     errors = (fits[:, 0, known] - target[known]) * np.sqrt(weights[known])
     shares = _blend(errors.T)
     if may_be_line and models and not is_binary and _is_line_enough(errors[0], shares @ errors, features.shape[1]):
-        terms = [_standardiser(features)(np.c_[each, features[:, each.shape[1] :]]) for each in starts]
-        terms, root = [np.c_[np.ones(len(target)), each] for each in terms], np.sqrt(weights[known])
-        return np.asarray(
-            centre
-            + scale * (terms @ np.linalg.lstsq(terms[0][known] * root[:, None], target[known] * root, rcond=1e-9)[0])
-        )
+        standard, root = _standardiser(features), np.sqrt(weights[known])
+        terms = [np.c_[np.ones(len(target)), standard(np.c_[each, features[:, each.shape[1] :]])] for each in starts]
+        slopes = np.linalg.lstsq(terms[0][known] * root[:, None], target[known] * root, rcond=1e-9)[0]
+        return np.asarray(centre + scale * (terms @ slopes))
     return np.asarray(centre + scale * np.tensordot(shares, fits, 1))
 
 

@@ -31,15 +31,14 @@ def slopes_by_context(data: Observations, cause: Place, effect: Place, held: Col
     if data.context is None or len(ends := _terms(data, [cause, effect])) != 2:
         return ""
     values, levels, fits = np.vstack([ends, _terms(data, held)]), data.context.to_numpy()[data.wanted()], []
+    is_whole, (of_cause, of_effect) = np.isfinite(values).all(0), map(np.nanvar, ends)
     for level in data.context.unique():
-        own = values[:, (levels == level) & np.isfinite(values).all(0)]
+        own = values[:, (levels == level) & is_whole]
         if (n := own.shape[1]) >= max(_LEAST_ROWS, _ROWS_PER_TERM * len(own)):
             x, y = residuals(own[:2], own[2:])
-            if x @ x > 1e-9 * n * np.nanvar(ends[0]):
+            if x @ x > 1e-9 * n * of_cause:
                 errors = y - (slope := x @ y / (x @ x)) * x
-                variance = max(np.sum((x * errors) ** 2) / (x @ x), np.mean(errors**2), 1e-12 * np.nanvar(ends[1])) / (
-                    x @ x
-                )
+                variance = max(np.sum((x * errors) ** 2) / (x @ x), np.mean(errors**2), 1e-12 * of_effect) / (x @ x)
                 fits.append((slope, variance * n / (n - len(own) - 2), level))
     if len(fits) < 2:
         return ""

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from kcipt_ci._utils.types import Array
-from kcipt_ci.regression.columns import FEW_LEVELS
+from kcipt_ci.data.table import FEW_LEVELS
 from kcipt_ci.regression.transforms import bulk
 
 # A step is the range from the 5% to the 95% quantile divided by this, so a quarter of a normal standard deviation.

@@ -72,7 +72,7 @@ def samples(
     rows = wanted & data.reaches(lags)
     if rows.sum() < _LEAST_ROWS:
         raise TooLittleDataError(f"only {rows.sum()} rows are complete, and it needs {_LEAST_ROWS}")
-    vital = [treatment, estimand.by] if estimand.by and estimand.by[0] in data.nodes.names else [treatment]
+    vital = [treatment, estimand.by] if estimand.by and not estimand.is_by_context else [treatment]
     covariates = data.in_order(place for place in adjusted if place not in vital)
     names = [name for place in covariates for name in data.terms(place, rows)]
     terms = _terms(data, [*vital, *covariates], rows) | {

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from kcipt_ci._utils.types import Array
-from kcipt_ci.regression.columns import FEW_LEVELS, Column
+from kcipt_ci.data.table import FEW_LEVELS
+from kcipt_ci.regression.columns import Column
 
 
 def is_discrete(column: Column) -> bool:

@@ -10,10 +10,9 @@ import numpy as np
 from kcipt_ci._utils.hashing import digest
 from kcipt_ci._utils.types import Array
 from kcipt_ci.data import canonical
+from kcipt_ci.data.table import FEW_LEVELS
 from kcipt_ci.regression import transforms
 
-# Up to this many distinct numbers, a column is taken as an evenly spaced scale: its ties are too heavy for ranks.
-FEW_LEVELS = 10
 _ROUNDING = 2e-6  # the most by which single precision makes equal residuals of a standardised column differ
 _BY_ROW = "values", "level", "ranks", "winsorised", "uniform", "scores"
 

@@ -11,9 +11,10 @@ import numpy as np
 import scipy
 
 from kcipt_ci._utils.types import Array
+from kcipt_ci.data.table import FEW_LEVELS
 from kcipt_ci.regression import cells
 from kcipt_ci.regression.clusters import Clusters
-from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
+from kcipt_ci.regression.columns import Column, Variable
 from kcipt_ci.regression.transforms import bulk, landmarks, rms
 
 # Shares of a column's standard deviation. A residual below `EXACT` is what single precision leaves of an exact fit.

@@ -18,9 +18,10 @@ import numpy as np
 from scipy.special import chdtri
 
 from kcipt_ci._utils.types import Array
+from kcipt_ci.data.table import FEW_LEVELS
 from kcipt_ci.regression import basis, steps, weights
 from kcipt_ci.regression.clusters import Clusters
-from kcipt_ci.regression.columns import FEW_LEVELS, Column, Variable
+from kcipt_ci.regression.columns import Column, Variable
 from kcipt_ci.regression.ridge import Ridge, RidgeFit
 from kcipt_ci.regression.transforms import ROWS_PER_COSINE, cosines, ordered, subtract_product
 

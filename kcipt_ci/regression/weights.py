@@ -4,7 +4,8 @@ import numpy as np
 
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
-from kcipt_ci.regression.columns import FEW_LEVELS, Variable
+from kcipt_ci.data.table import FEW_LEVELS
+from kcipt_ci.regression.columns import Variable
 from kcipt_ci.regression.transforms import orthonormalise, standardise
 
 # Rows beyond this many standard deviations in a winsorised column are weighted down. A lower limit reduces the bias

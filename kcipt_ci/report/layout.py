@@ -104,13 +104,12 @@ def summary(
     bundles = []
     for (a, b, kind), group in alike.items():
         group.sort(key=lambda edge: edge["lag"])
-        strokes = list(map(style.stroke, group))
         caption = ", ".join(_caption(edge, lagged, group if a != b else [edge]) for edge in group)
         caption = caption and _wrap(caption)
         if a == b:
             texts[a] += f"\nown lag {caption}" + ("" if kind == "-->" else f" ({kind})")
         else:  # the arrow is drawn as its strongest lag is
-            stroke = max(strokes, key=lambda each: each.width)
+            stroke = max(map(style.stroke, group), key=lambda each: each.width)
             bundles.append(_Bundle(a, b, kind, stroke, caption, direction(group[0])))
     stacks = [stack for tier in tiers if (stack := [place[name] for name in tier if name in place])]
     leader = {box: box for box in place.values()} | {box: stack[0] for stack in stacks for box in stack}

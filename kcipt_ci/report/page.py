@@ -38,9 +38,9 @@ def render(record: Record, picture: str, data: Data | None) -> bytes:
     edges = [edge | {PARTNERS: ", ".join(partner_texts(edge, lagged))} for edge in edges]
     page = Template(files(__package__).joinpath("page.html").read_text("utf-8")).substitute(
         summary=_text(summary.headline(record)),
-        warnings="".join(f"<li>{_text(note)}</li>" for note in record.notes) or '<li class="none">None.</li>',
+        warnings=_items(record.notes) or '<li class="none">None.</li>',
         effects="<h2>Effects</h2>" * bool(effects) + "".join(map(_effect, effects)),
-        corrections="<h2>Corrections</h2>" * bool(record.corrections) + _list(record.corrections),
+        corrections=f"<h2>Corrections</h2><ul>{_items(record.corrections)}</ul>" if record.corrections else "",
         series=_series(record, data, edges, label) if lagged else "",
         picture=picture[picture.index("<svg") :],
         columns="".join(text for names, text in _ABOUT_COLUMNS.items() if set(names) & set(columns)),
@@ -56,8 +56,8 @@ def _text(value: object) -> str:
     return html.escape(printable(value))
 
 
-def _list(lines: Sequence[str]) -> str:
-    return f"<ul>{''.join(f'<li>{_text(line)}</li>' for line in lines)}</ul>" * bool(lines)
+def _items(lines: Sequence[str]) -> str:
+    return "".join(f"<li>{_text(line)}</li>" for line in lines)
 
 
 def _series(record: Record, data: Data | None, edges: list[dict[str, Any]], label: Mapping[Hashable, str]) -> str:
@@ -69,7 +69,7 @@ def _series(record: Record, data: Data | None, edges: list[dict[str, Any]], labe
 
 
 def _effect(effect: KeptEffect) -> str:
-    details, notes = ("".join(f"<li>{_text(line)}</li>" for line in lines) for lines in (effect.details, effect.notes))
+    details, notes = _items(effect.details), _items(effect.notes)
     heading = f"<h3>{_text(effect.title)}: {_text(effect.size)}</h3>"
     svg = plot.render_effect(effect.overlaps, effect.curves, "svg") if effect.overlaps or effect.curves else b""
     picture = "".join(svg.decode().partition("<svg")[1:])

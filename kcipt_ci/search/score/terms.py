@@ -10,7 +10,8 @@ from scipy.special import digamma, ndtr, ndtri
 
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
-from kcipt_ci.regression.columns import FEW_LEVELS, Column
+from kcipt_ci.data.table import FEW_LEVELS
+from kcipt_ci.regression.columns import Column
 from kcipt_ci.regression.transforms import cosines, normal_scores, standardise
 
 _LARGEST_ATOM = 0.1  # with a larger share of the rows on one value, as in small counts, a column has no density

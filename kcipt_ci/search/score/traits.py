@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import entr
 
 from kcipt_ci._utils.types import Array
-from kcipt_ci.regression.columns import FEW_LEVELS
+from kcipt_ci.data.table import FEW_LEVELS
 from kcipt_ci.search.score.terms import Terms
 
 # Repeats are counted among at most this many rows, so that a longer table does not look coarser.
