@@ -58,6 +58,12 @@ class Discovery(HasEffects):
         collider a → b ← c, whether or not the arrow from c was drawn. If a test separated the pair and the hybrid's
         score restored it, `restored_pvalue` is that of the test that then found it dependent. `doubt` names the
         warnings that concern this edge, and is otherwise "".
+    directions : DataFrame
+        With either hybrid: the evidence that `source` rather than `target` is the cause, for each edge that neither
+        knowledge nor time directs. `margin` is the nats by which the score prefers that direction, and `confirmed_by`
+        the tests that bear out its preference. `vote` and `depth` average over the causal orders that score nearly as
+        well. `trust` is how well the score's model fits the table. `without_looks` is the probability from those
+        alone, and `with_looks` also weighs how the two columns' values look.
     tests : DataFrame
         Every test: `x` at `lag` against `y`, `given`, and the fields of its `Result`, of which `shortcut_rows` says
         whether the full test ran.
@@ -97,6 +103,7 @@ class Discovery(HasEffects):
         return self._found.with_edges(self.edges)
 
     # A user gets copies of the record's tables, so that no change to one can alter an effect or a file.
+    directions = cached_property(lambda self: self._found.directions.copy())
     tests = cached_property(lambda self: self._found.tests.copy())
     separations = cached_property(lambda self: self._found.separations.copy())
     scores = cached_property(lambda self: self._found.scores.copy())

@@ -76,9 +76,7 @@ def _links(help: str, flag: str) -> Option:
 class Spec:
     """The validated options of `discover` and `check`, which document them. `study.prepare` checks column names."""
 
-    algorithm: Annotated[str | None, Option("how to search (default: pc, or with lags hybrid)", choices=ALGORITHMS)] = (
-        None
-    )
+    algorithm: Annotated[str | None, Option("how to search (default: hybrid)", choices=ALGORITHMS)] = None
     alpha: Annotated[
         float, Option("the level of each test; for check, of all together", "LEVEL", float, check=_check_share)
     ] = 0.05
@@ -237,7 +235,7 @@ class Spec:
 
     @property
     def algorithm_name(self) -> str:
-        return self.algorithm or ("hybrid" if self.lagged else "pc")
+        return self.algorithm or "hybrid"
 
     @property
     def lagged(self) -> bool:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum
 from itertools import pairwise
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import networkx as nx
 
@@ -34,10 +34,22 @@ def marks_of(kind: str) -> tuple[Mark, Mark]:
 _KIND_OF = {marks_of(kind): kind for kind in ("-->", "<->", "o->", "o-o")}
 
 # The reasons for a mark, in the order of how much each assumes.
-Basis = Literal["knowledge", "time", "intervention", "collider", "rule", "shape", "score", "pattern"]
+Basis = Literal["knowledge", "time", "intervention", "collider", "rule", "shape", "score"]
 End = tuple[int, int]  # one end of an edge: the node at that end, and the node at the other
 Claim = dict[End, Mark]  # marks that rest on one piece of evidence
 Passes = Callable[[int, int, int], bool]  # whether a triple is unshielded, and known to be no collider
+
+
+class Weighed(NamedTuple):
+    """The evidence for one direction of an edge, as `Discovery.directions` describes it."""
+
+    margin: float
+    confirmed_by: str
+    vote: float
+    depth: float
+    trust: float
+    without_looks: float
+    with_looks: float
 
 
 def directed(source: int, target: int) -> Claim:
@@ -71,6 +83,8 @@ class MarkedGraph:
         The unshielded triples a → b ← c that the tests found, whether or not both arrows were drawn.
     chances
         For a link (a, b), the probability that a is the cause if one of them is, where the search weighed it.
+    weighed
+        For each direction of such a link, the evidence that was weighed.
     hidden_chances
         For a link, the probability that neither end causes the other, where the search weighed it.
     notes
@@ -89,6 +103,7 @@ class MarkedGraph:
         self.withheld: set[Pair] = set()
         self.colliders: set[tuple[int, int, int]] = set()
         self.chances: dict[Pair, float] = {}
+        self.weighed: dict[End, Weighed] = {}
         self.hidden_chances: dict[Pair, float] = {}
         self.notes: list[Finding] = []
         self._marks: dict[End, Mark] = {}
@@ -176,6 +191,7 @@ class MarkedGraph:
         part.contradicted, part.confounded = self.contradicted & links, self.confounded & links
         part.colliders, part.chances, part.hidden_chances = self.colliders, self.chances, self.hidden_chances
         part._marks, part._bases, part.withheld = self._marks, self._bases, self.withheld & links
+        part.weighed = self.weighed
         return part
 
     def settle(self, claims: Iterable[Claim], basis: Basis, unless: Iterable[Claim] = ()) -> bool:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from kcipt_ci.graph import edges
 from kcipt_ci.graph.edges import HIDDEN, PROBABILITY
-from kcipt_ci.graph.marks import ARROW, MarkedGraph
+from kcipt_ci.graph.marks import ARROW, MarkedGraph, Weighed
 from kcipt_ci.graph.nodes import Nodes, Pair, name_order, pair
 from kcipt_ci.record import doubts
 from kcipt_ci.search import fdr
@@ -46,6 +46,7 @@ _UNMEASURED = Size(math.nan, 0, {}, 0)
 class Tables(TypedDict):
     edges: pd.DataFrame
     evidence: pd.DataFrame
+    directions: pd.DataFrame
     tests: pd.DataFrame
     separations: pd.DataFrame
     scores: pd.DataFrame
@@ -65,6 +66,7 @@ def tables(outcome: Outcome, samples: list[Outcome], sizes: Sizes, weighs_hidden
     return {
         "edges": evidence[[*edges.COLUMNS, "pvalue", *["frequency"] * bool(samples)]].copy(),
         "evidence": evidence,
+        "directions": _directions(outcome.graph),
         "tests": _tests(outcome, outcome.results),
         "separations": _tests(outcome, separating).drop(columns="shortcut_rows"),  # a shortcut never separates
         "scores": _scores(outcome, separating),
@@ -186,6 +188,16 @@ def _evidence(outcome: Outcome, samples: list[Outcome], sizes: Sizes) -> pd.Data
     shares = ["frequency", "direction_frequency"] * bool(samples)
     figures = ["pvalue", "basis", "strength", "sign", "qvalue", "n_samples"]
     return _frame(rows, [*edges.COLUMNS, *figures, *shares, *LEVELS, PROBABILITY, HIDDEN, PARTNERS, RESTORED, DOUBT])
+
+
+def _directions(graph: MarkedGraph) -> pd.DataFrame:
+    written = ((link, _as_written(graph, link)) for link in graph.links if link in graph.weighed)
+    return directions_of([(*_edge(graph, link), *graph.weighed[ends]) for link, ends in written])
+
+
+def directions_of(rows: list[tuple[Any, ...]]) -> pd.DataFrame:
+    kinds = {name: float for name in Weighed._fields if name != "confirmed_by"}
+    return _frame(rows, [*edges.COLUMNS, *Weighed._fields]).astype(kinds)
 
 
 def _scores(outcome: Outcome, separating: list[Test]) -> pd.DataFrame:

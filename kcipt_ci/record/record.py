@@ -1,7 +1,7 @@
 """Everything that a search leaves for later steps, apart from the data."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -10,7 +10,7 @@ from kcipt_ci._utils.findings import Finding
 from kcipt_ci.graph.knowledge import Background
 from kcipt_ci.graph.nodes import name_order
 from kcipt_ci.record.effects import KeptEffect, graph_hash
-from kcipt_ci.record.evidence import look_up
+from kcipt_ci.record.evidence import directions_of, look_up
 from kcipt_ci.record.reading import Names, Reading
 from kcipt_ci.search.algorithms import ALGORITHMS, Algorithm
 
@@ -51,6 +51,7 @@ class Record:
     notes: tuple[Finding, ...] = ()
     edges: pd.DataFrame
     evidence: pd.DataFrame
+    directions: pd.DataFrame = field(default_factory=lambda: directions_of([]))
     tests: pd.DataFrame
     separations: pd.DataFrame
     scores: pd.DataFrame

@@ -15,7 +15,7 @@ from kcipt_ci.record.record import Record
 from kcipt_ci.report import typed_names
 
 FORMAT_VERSION = 1  # adding a key needs no new version, because readers ignore keys that they do not know
-TABLES = ("edges", "evidence", "tests", "separations", "scores", "frequencies")
+TABLES = ("edges", "evidence", "directions", "tests", "separations", "scores", "frequencies")
 
 
 def why_refused(record: Record) -> str | None:

@@ -90,7 +90,8 @@ def _hybrid(problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring) ->
     graph, by_experiments = _known_marks(problem, log, skeleton, scoring)
     candidates = skeleton.pairs()
     if log.nodes.max_lag:
-        colliders.orient_by_past(graph, colliders.Separators(graph, skeleton, log, problem.variables), fitted.margins)
+        decided = {arc for arc in fitted.preferred(fitted.margins) if fitted.vote(*arc) > 0}
+        colliders.orient_by_past(graph, colliders.Separators(graph, skeleton, log, problem.variables), decided)
     likely.orient(graph, fitted, by_experiments)
     return problem.outcome(log, graph, skeleton, candidates)
 
@@ -101,7 +102,7 @@ def _hybrid_fci(problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring
     _find_links(problem, log, skeleton, scoring, leaves_sets_to_score=True)
     mixed = FittedMixedGraph(problem, skeleton, FittedDag(problem, log, skeleton, scoring))
     graph, by_experiments = _known_marks(problem, log, skeleton, scoring)
-    ancestral.orient(graph, mixed, mixed.fitted.by_tests, by_experiments)
+    ancestral.orient(graph, mixed, by_experiments)
     return problem.outcome(log, graph, skeleton, skeleton.pairs())
 
 

@@ -1,15 +1,19 @@
 """The hybrid's first half: a score picks a DAG, and tests check each of its edges and each edge that it lacks."""
 
+import math
+from collections.abc import Mapping
 from copy import deepcopy
 from itertools import permutations
 
 from kcipt_ci.graph.knowledge import Knowledge
-from kcipt_ci.graph.nodes import Arc, Nodes, Pair, pair
+from kcipt_ci.graph.mixed import MixedGraph
+from kcipt_ci.graph.nodes import Arc, Pair, pair
 from kcipt_ci.search import factors
 from kcipt_ci.search.log import Log
 from kcipt_ci.search.problem import Problem
 from kcipt_ci.search.runner import Test, test_of
 from kcipt_ci.search.score.dag import Dag
+from kcipt_ci.search.score.local import Fit
 from kcipt_ci.search.score.parents import Score
 from kcipt_ci.search.scoring import Scoring
 from kcipt_ci.search.skeleton import budget, pc, screened
@@ -18,6 +22,7 @@ from kcipt_ci.search.skeleton.levels import Skeleton
 # The limits on the search for a separating set: `_AS_CANCELLING` for a link of the DAG that may only cancel the effect
 # of another path, and `_AS_EXTRA` for a link that is in the skeleton but not in the DAG.
 _AS_CANCELLING, _AS_EXTRA = screened.Effort(sets=1, nodes=4, gain=3.0), screened.Effort(sets=3, nodes=8)
+_PREFERRED = 2 / 3
 
 
 class FittedDag:
@@ -34,11 +39,12 @@ class FittedDag:
         The skeleton without the links that some set separates, even if the DAG has them.
     inflation
         The design effect of the clusters, by which every margin is divided.
-    margins
-        The arcs that the score clearly prefers, each with its margin: the nats by which the DAG beats the best DAG
-        found with that arc reversed.
-    confounded
-        The links that the score cannot direct, and at both ends of which the tests see a collider.
+    graph
+        The DAG, in the form that the search with hidden causes shares.
+    margins, rivals
+        The two parts of the DAG's `Rivals`.
+    implications
+        The tests of the independences that the DAG implies between dependent variables.
     """
 
     def __init__(self, problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring) -> None:
@@ -53,7 +59,7 @@ class FittedDag:
         # The score may let the context act on any variable, so that an unlisted target makes no false edge.
         context = {experiments.context} if experiments else set()
         effects, causes = self.variables, self.variables | context
-        self._drawn = self.variables | {source for source, _ in past}
+        self.drawn = self.variables | {source for source, _ in past}
         self._knowledge = knowledge
 
         # This must not refer to `self`, which keeps it: the cycle would keep the score's cache until a collection.
@@ -63,23 +69,24 @@ class FittedDag:
             return is_open and pair(a, b) not in problem.apart and a in causes and b in effects
 
         self.required, self.may_cause = required, may_cause
-        score = scoring.flexible(self._drawn | context, skeleton.links)
+        score = scoring.flexible(self.drawn | context, skeleton.links)
         self.dag = Dag(score, required, may_cause, sample.rng, _tiered(knowledge, variables), log.runner.progress)
+        self.implications: dict[Pair, Test] = {}
         if nodes.max_lag:
             self.dag.fit(skeleton.links)
             self.by_tests = skeleton
         else:
-            self.dag.fit_widely(nodes.neighbours(skeleton.links))
+            related = set(skeleton.links)
+            self.dag.fit_widely(nodes.neighbours(related))
             self._prune(skeleton, self._check(skeleton))
+            scored = {link for link in related - self._knowledge.required_pairs if score.terms.keys() >= set(link)}
+            self.implications = self.implied(scored - self.links())
             self.by_tests = self._without_cancelling_links(skeleton)
             factors.mark(skeleton, scoring, nodes, variables)
-        conflicts = {} if nodes.max_lag else _conflicts(nodes, self.by_tests)
-        links = self.links()
-        conflicts = {link: shielding for link, shielding in conflicts.items() if link in links and shielding & links}
-        self.inflation = sample.design_effect(self.dag.score.terms, skeleton.links)
-        margins = self.dag.reversal_margins(self.inflation, conflicts, skeleton.one_factor)
-        self.margins = {arc: margin for arc, margin in margins.items() if self._drawn.issuperset(arc)}
-        self.confounded = conflicts.keys() - {pair(*arc) for arc in margins}
+        self.graph = MixedGraph.from_arcs(score.terms, self.dag.arcs())
+        self.inflation = sample.design_effect(score.terms, skeleton.links)
+        margins, self.rivals = self.dag.rivals(self.inflation, skeleton.one_factor)
+        self.margins = {arc: margin for arc, margin in margins.items() if self.drawn.issuperset(arc)}
 
     def _check(self, skeleton: Skeleton) -> dict[Pair, Test]:
         """Refit the DAG until the tests support all its links, and it has been offered every clearly dependent pair.
@@ -158,7 +165,24 @@ class FittedDag:
 
     def links(self) -> set[Pair]:
         """Return the DAG's edges that may be drawn."""
-        return {pair(*arc) for arc in self.dag.arcs() if self._drawn.issuperset(arc)}
+        return {pair(*arc) for arc in self.dag.arcs() if self.drawn.issuperset(arc)}
+
+    def preferred(self, margins: Mapping[Arc, float]) -> set[Arc]:
+        """Return the arcs with a margin of at least ⅔ log n.
+
+        A rival can undo a collider at the price of one more edge. That is log n, less what the edge gains by chance.
+        """
+        return {arc for arc, margin in margins.items() if margin >= _PREFERRED * math.log(self.dag.score.n)}
+
+    def vote(self, a: int, b: int) -> float:
+        """Return the share of the rivals that have a → b, less the share that have b → a."""
+        return sum(dag.has_edge(a, b) - dag.has_edge(b, a) for dag in self.rivals) / len(self.rivals)
+
+    def family(self, node: int) -> Fit:
+        return self.dag.family(node)
+
+    def shape_margin(self, a: int, b: int) -> float:
+        return self.margins[a, b]
 
     def implied(self, links: set[Pair]) -> dict[Pair, Test]:
         """Test each pair given the other parents of its later node, which separate it unless it is adjacent."""
@@ -167,7 +191,7 @@ class FittedDag:
 
     def _implied_tests(self, links: set[Pair]) -> dict[Pair, Test]:
         return {
-            link: test_of(*link, self._drawn.intersection(self.dag.parents(self.dag.later(*link))).difference(link))
+            link: test_of(*link, self.drawn.intersection(self.dag.parents(self.dag.later(*link))).difference(link))
             for link in links
         }
 
@@ -181,19 +205,3 @@ def _tiered(knowledge: Knowledge, variables: list[int]) -> list[Arc]:
     if len(tiers) == len(variables):
         return []
     return [(a, b) for a, b in permutations(tiers, 2) if tiers[a] < tiers[b]]
-
-
-def _conflicts(nodes: Nodes, skeleton: Skeleton) -> dict[Pair, set[Pair]]:
-    """Return the links at both ends of which the tests see a collider, each with the links that would shield those.
-
-    A DAG fits a → b ↔ c ← d only with a link a — c or b — d whose effect cancels exactly. Such a link shields one of
-    the two colliders. If the score cannot choose between the two links, a hidden cause of b and c is the simpler
-    explanation.
-    """
-    around = nodes.neighbours(skeleton.links)
-
-    def shielding(b: int, c: int) -> set[Pair]:
-        apart = [link for a in around[b] if (link := pair(a, c)) in skeleton.separators]
-        return {link for link in apart if all(b not in given for given in skeleton.separators[link])}
-
-    return {(b, c): shielding(b, c) | shielding(c, b) for b, c in skeleton.links if shielding(b, c) and shielding(c, b)}

@@ -14,6 +14,8 @@ from kcipt_ci.search.score.mixed_search import Limits, MixedSearch
 from kcipt_ci.search.score.noise import NoiseScore
 from kcipt_ci.search.skeleton.levels import Skeleton
 
+_SHAPE_SHARE = 0.5  # of the margin that confirms an arc by its shape, which must come from the pair's shape alone
+
 
 class FittedMixedGraph:
     """Fits the mixed graph, and revises the skeleton to match.
@@ -21,7 +23,7 @@ class FittedMixedGraph:
     Attributes
     ----------
     margins
-        The arcs that no graph of nearly the same score reverses, each with its margin.
+        The nats by which each arc beats its reverse.
     shared
         The links a ↔ b.
     by_chance
@@ -33,7 +35,7 @@ class FittedMixedGraph:
         # No graph is right for the measures of one factor, so their edges stay as the DAG has them.
         self._kept = {pair(*arc) for arc in fitted.required} | skeleton.one_factor
         self._refused = set(problem.apart) | skeleton.one_factor
-        start = MixedGraph.from_arcs(fitted.dag.score.terms, fitted.dag.arcs())
+        start = fitted.graph
         for a, b in sorted(start.arcs()):
             if problem.knowledge.only_confounded(a, b):  # the DAG's arc only stood in for a ↔ b
                 start = start.with_edge(a, b, True) or start
@@ -48,8 +50,7 @@ class FittedMixedGraph:
         self.shared = {link for link in self.links() if self.graph.is_shared(*link)}
         arcs = {arc for arc in self.graph.arcs() ^ fitted.dag.arcs() if fitted.variables.issuperset(arc)}
         self._moved = set().union(*arcs, *self.shared)
-        margins = {arc: self._margin(*arc) for arc in self.graph.arcs() if fitted.variables.issuperset(arc)}
-        self.margins = {arc: margin for arc, margin in margins.items() if margin >= MARGIN}
+        self.margins = {arc: self._margin(*arc) for arc in self.graph.arcs() if fitted.variables.issuperset(arc)}
 
     def links(self) -> set[Pair]:
         """Return the edges that may be drawn."""
@@ -64,9 +65,13 @@ class FittedMixedGraph:
         return self._losses.as_shared[pair(a, b)] / self.fitted.inflation
 
     @one_thread()
-    def asymmetry(self, a: int, b: int) -> float:
-        """Return the part of an arc's margin that rests on shape alone."""
-        return self.score.asymmetry(self.graph, a, b) / self.fitted.inflation
+    def shape_margin(self, a: int, b: int) -> float:
+        """Return the margin by which an arc's shape is judged.
+
+        A collider at b gives a → b a margin over its reverse even if the truth is a ↔ b. So a share of the margin must
+        come from the pair's shape alone.
+        """
+        return min(self.margins[a, b], self.score.asymmetry(self.graph, a, b) / self.fitted.inflation / _SHAPE_SHARE)
 
     @one_thread()
     def family(self, node: int) -> Fit:
@@ -115,11 +120,11 @@ class FittedMixedGraph:
 
         The DAG's margins come from a search over whole orders, which is more thorough than the climb's local moves. So
         if the climb changed no edge at a or b, the DAG's margin is used, unless a local move reverses the arc within
-        `MARGIN`. Otherwise the local margin is used, capped at the larger of the DAG's margin and √n.
+        `MARGIN` and for less. Otherwise the local margin is used, capped at the larger of the DAG's margin and √n.
         """
         local, in_dag = self.loss_as_arc(b, a), self.fitted.margins
         if self._moved.isdisjoint((a, b)):
-            return in_dag.get((a, b), 0.0) if local >= MARGIN else local
+            return min(in_dag.get((a, b), 0.0), math.inf if local >= MARGIN else local)
         return min(local, max(in_dag.get((a, b), 0.0), self.by_chance))
 
     def _may_join(self, a: int, b: int, shared: bool) -> bool:

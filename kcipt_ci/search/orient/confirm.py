@@ -1,70 +1,57 @@
-"""Confirm by tests the arcs that the hybrid's score clearly prefers: as colliders, by the rules, or by their shape."""
+"""Confirm by tests the arcs that a hybrid's score prefers: as colliders, by the rules, or by their shape."""
 
 from collections.abc import Collection
-from itertools import combinations
 
-from kcipt_ci.graph.marks import MarkedGraph, arrowheads, directed
-from kcipt_ci.graph.nodes import Arc, pair
+from kcipt_ci.graph.marks import Basis, Claim, End, MarkedGraph, arrowheads, directed
+from kcipt_ci.graph.nodes import Arc
 from kcipt_ci.search.fitted import FittedDag
-from kcipt_ci.search.orient import meek, shape
-from kcipt_ci.search.runner import test_of
+from kcipt_ci.search.orient import fci, meek, shape
+from kcipt_ci.search.orient.triples import Model, TestedTriples
 
 
 class Confirmation:
-    """Tests the DAG's unshielded triples a — b — c.
+    """Draws those marks of the model's graph that tests bear out."""
 
-    Attributes
-    ----------
-    colliders
-        The DAG's colliders whose ends are independent as it implies, and dependent once b is given.
-    """
-
-    def __init__(self, graph: MarkedGraph, fitted: FittedDag) -> None:
-        log, variables = fitted.log, fitted.variables
-        self._fitted, self._arcs, self._near = fitted, fitted.dag.arcs(), log.nodes.neighbours(fitted.links())
+    def __init__(self, graph: MarkedGraph, fitted: FittedDag, model: Model) -> None:
+        self.fitted, self.model, self.triples = fitted, model, TestedTriples(graph, fitted, model)
         self._shapes: dict[Arc, bool] = {}
-        triples = [
-            (a, b, c)
-            for b in sorted(variables)
-            for a, c in combinations(sorted(self._near[b]), 2)
-            if a in variables and graph.is_unshielded(a, b, c)
-        ]
-        ends = {(a, c) for a, _, c in triples}
-        unrelated = fitted.dag.unrelated(ends)
-        tests = {link: test_of(*link, ()) for link in unrelated}
-        log.run(tests.values(), "checks")
-        tests |= fitted.implied(ends - unrelated)
-        self._apart = {link for link, test in tests.items() if log.is_informative(test)} - log.clearly_dependent(
-            tests, 1
-        )
-        joining = {
-            (a, b, c): test_of(a, c, (*tests[a, c][1], b))
-            for a, b, c in triples
-            if (a, c) in self._apart
-            and self._meet(a, b, c)
-            and fitted.margins.keys() & {(a, b), (c, b)}
-            and graph.knowledge.may_condition_on((a, c), [b])  # or else knowledge directs both edges
-        }
-        log.run(joining.values(), "colliders")
-        self.colliders = {triple for triple, test in joining.items() if log.is_dependent(test)}
 
-    def draw(self, graph: MarkedGraph, among: Collection[Arc]) -> None:
-        """Draw those of the preferred arcs in `among` that a collider, a rule or their shape confirms."""
-        graph.settle([arrowheads(b, *(m for m in (a, c) if (m, b) in among)) for a, b, c in self.colliders], "collider")
-        meek.orient(graph, self._passes, "rule", among)
-        graph.settle([directed(*arc) for arc in among if graph.is_open(*arc) and self._has_shape(arc)], "shape")
-        meek.orient(graph, self._passes, "shape", among)  # what follows from a shape rests on it
+    def draw(
+        self,
+        graph: MarkedGraph,
+        arcs: Collection[Arc],
+        heads: Collection[End] = (),
+        by_rule: Collection[Arc] = (),
+        by_shape: Collection[Arc] = (),
+    ) -> None:
+        """Draw the arrowheads of those `arcs` that a collider, a rule or their shape confirms.
 
-    def _meet(self, a: int, b: int, c: int) -> bool:
-        return {(a, b), (c, b)} <= self._arcs
+        The rest is for a graph with hidden causes, where an arrowhead implies no tail. A collider may also draw the
+        `heads` of ↔ edges. The arcs in `by_rule` may get a tail from a rule, and those in `by_shape` from their shape.
+        """
+        met = ((b, end) for a, b, c in self.triples.colliders for end in (a, c))
+        graph.settle((arrowheads(b, a) for b, a in met if (b, a) in heads or (a, b) in arcs), "collider")
+        self.draw_by_rules(graph, arcs, by_rule, "rule")
+        shapes = [arc for arc in sorted(arcs) if graph.is_open(*arc) and self._has_shape(*arc)]
+        graph.settle((_claim(arc, by_shape) for arc in shapes), "shape")
+        self.draw_by_rules(graph, arcs, by_rule, "shape")  # what follows from a shape rests on it
 
-    def _passes(self, a: int, b: int, c: int) -> bool:
-        return pair(a, c) in self._apart and self._near[b] >= {a, c} and not self._meet(a, b, c)
+    def draw_by_rules(self, graph: MarkedGraph, arcs: Collection[Arc], tailed: Collection[Arc], basis: Basis) -> None:
+        """Apply Meek's rules or FCI's, but let them draw only the marks of `arcs`."""
+        if graph.hidden_causes:
+            marks = {end: mark for arc in arcs for end, mark in _claim(arc, tailed).items()}
+            fci.orient(graph, self.triples, basis, marks)
+        else:
+            meek.orient(graph, self.triples.passes, basis, arcs)
 
-    def _has_shape(self, arc: Arc) -> bool:
-        if arc not in self._shapes:
-            fitted, (cause, effect) = self._fitted, map(self._fitted.dag.score.terms.__getitem__, arc)
-            self._shapes[arc] = shape.is_testable(cause, effect) and shape.is_confirmed(
-                *arc, fitted.margins[arc], fitted.dag.family(arc[1]), cause, fitted.sample
+    def _has_shape(self, a: int, b: int) -> bool:
+        if (a, b) not in self._shapes:
+            model, terms = self.model, self.fitted.dag.score.terms
+            self._shapes[a, b] = shape.is_testable(terms[a], terms[b]) and shape.is_confirmed(
+                a, b, model.shape_margin(a, b), model.family(b), terms[a], self.fitted.sample
             )
-        return self._shapes[arc]
+        return self._shapes[a, b]
+
+
+def _claim(arc: Arc, tailed: Collection[Arc]) -> Claim:
+    return directed(*arc) if arc in tailed else arrowheads(*arc[::-1])

@@ -1,8 +1,8 @@
-"""The best DAG, and what its score loses if an arc is reversed."""
+"""The best DAG, and its rivals."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import cache
-from itertools import chain
+from itertools import chain, islice
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -17,17 +17,35 @@ from kcipt_ci.search.score.local import Fit, FlexibleScore
 from kcipt_ci.search.score.orders import Order, OrderSearch
 from kcipt_ci.search.score.parents import Parents, ScreenedParents, mask_of, members
 
-MARGIN = 5.0  # nats by which the best DAG must beat every DAG with an arc reversed: odds of 150 to 1
-# How many times the order is perturbed around each node, as in iterated local search: in a first search, in a later one
-# after a few candidates have been added, and in a search with one arc reversed. Further perturbations seldom find a
-# better order.
-_PERTURBATIONS, _AFTER_WIDENING, _WHEN_REVERSED = 2, 1, 1
+MARGIN = 5.0  # nats by which one DAG clearly beats another: odds of 150 to 1
+# How many times the order is perturbed around each node, as in iterated local search: in a first search, and in a later
+# one after a few candidates have been added. Further perturbations seldom find a better order.
+_PERTURBATIONS, _AFTER_WIDENING = 2, 1
 # Under the flexible score, a node is moved no further along the order once the move loses more than this many nats. The
 # linear and rough scores have no such limit, so they find the distant moves. A higher limit fits more families, and
 # seldom finds a better order.
 _DEEPEST_LOSS = 15.0
 # The candidate parents are widened in up to `_WIDENINGS` rounds, each of which gives a node up to `_WIDER_BY` more.
 _WIDENINGS, _WIDER_BY = 4, 2
+# The log-likelihoods of wrong models differ by chance on the scale of √n (Vuong 1989), so orders are sampled at a
+# temperature of `_TEMPERATURE` · √n. The first `_BURN_IN` of the sweeps over the nodes are left out.
+_TEMPERATURE, _BURN_IN, _SWEEPS = 0.2, 10, 210
+
+
+class Rivals(NamedTuple):
+    """What other DAGs say of the best one.
+
+    Attributes
+    ----------
+    margins
+        For each arc, the nats by which the best DAG found with it beats the best with its reverse. The margin is
+        infinite if the knowledge allows no DAG with the reverse.
+    dags
+        The DAGs of a sample of orders that score nearly as well.
+    """
+
+    margins: dict[Arc, float]
+    dags: list[nx.DiGraph]
 
 
 class Dag:
@@ -71,12 +89,6 @@ class Dag:
         parents = self.parents(child := self.later(a, b))
         return self.score(child, parents) - self.score(child, [m for m in parents if m not in (a, b)])
 
-    def unrelated(self, pairs: Iterable[Pair]) -> set[Pair]:
-        """Return the pairs that have no ancestor in common, and so are independent given nothing."""
-        graph = self._graph(self.arcs())
-        lineage = cache(lambda node: nx.ancestors(graph, node) | {node})
-        return {(a, b) for a, b in pairs if lineage(a).isdisjoint(lineage(b))}
-
     def later(self, a: int, b: int) -> int:
         """Return one of the two that is no ancestor of the other. A node without parents counts as the earliest."""
         if self.parents(a) and self.parents(b):
@@ -111,35 +123,36 @@ class Dag:
         self._order = self._checked(self._search.improve(self._order, chain(*links), 1))
 
     @one_thread()
-    def reversal_margins(
-        self, inflation: float, shielding: Mapping[Pair, set[Pair]], skipped: Collection[Pair] = ()
-    ) -> dict[Arc, float]:
-        """Return the arcs that no DAG within `MARGIN` reverses, each with the margin by which it wins.
+    def rivals(self, inflation: float, skipped: Collection[Pair] = ()) -> Rivals:
+        """Compare the DAG with others, which may have other edges too.
 
-        Gains are first divided by `inflation`. The margin is infinite if the knowledge allows no DAG with the reverse.
-        `shielding` maps a link to further candidate links, which would shield the colliders at its ends, and which a
-        DAG may use to reverse it. The `skipped` links are left out.
+        Any arc a → b can be reversed if a and b are given each other's parents (Shachter 1986), so the rivals may use
+        all such links. Gains are first divided by `inflation`. The `skipped` links get no margin.
         """
-        arcs = sorted(self.arcs(), key=lambda arc: (pair(*arc) in shielding, arc))
-        graph, enough = self._graph(arcs), self._order.score - MARGIN * inflation
-        lines, undecided = equivalence.reversible(graph), {arc for arc in arcs if pair(*arc) in skipped}
-        margins, start = dict.fromkeys(arcs, np.inf), self._order
-        temporary = [
-            arc for links in shielding.values() for arc in self._both_ways(links) if not self._search.allows(*arc)
-        ]
-        for a, b in self._progress.each(arcs, len(arcs), "directions", "edge"):
-            if (a, b) not in undecided and self._may_cause(b, a) and not nx.has_path(self._known, a, b):
-                if further := shielding.get(pair(a, b)):
-                    self._search.allow(self._both_ways(further))
-                    start = self._search.start(start.nodes())
-                hints = [equivalence.order_with(graph, lines, b, a)] if lines.has_edge(a, b) else []
-                hints += [self._allowed_order(start.nodes(), (b, a))] if self._ordered else []
-                turned = self._search.best_with(start, (b, a), hints, _WHEN_REVERSED, enough)
-                margins[a, b] = (self._order.score - turned.score) / inflation
-                if turned.score >= enough:
-                    undecided |= {(a, b)} if further else {(a, b), *(arc[::-1] for arc in self._search.arcs(turned))}
-        self._search.forbid(temporary)  # or the best DAG would take back a link that a test has refused
-        return {arc: margin for arc, margin in margins.items() if arc not in undecided}
+        search, arcs = self._search, self.arcs()
+        links = {(parent, end) for a, b in arcs for parent in self.parents(a) + self.parents(b) for end in (a, b)}
+        further = [arc for arc in self._both_ways((a, b) for a, b in links if a != b) if not search.allows(*arc)]
+        search.allow(further)
+        start = search.improve(self._order, (), 0)
+        margins = self._margins(start, sorted(arc for arc in arcs if pair(*arc) not in skipped))
+        sampled = islice(search.sample(start, _TEMPERATURE * inflation * self.score.n**0.5), _BURN_IN, _SWEEPS)
+        dags = [self._graph(search.arcs(order)) for order in sampled]
+        search.forbid(further)  # or the best DAG would take back a link that a test has refused
+        return Rivals({arc: margin / inflation for arc, margin in margins.items()}, dags)
+
+    def _margins(self, start: Order, arcs: list[Arc]) -> dict[Arc, float]:
+        """Return the best score found with each arc, less the best found with its reverse, or else 0."""
+        search, graph = self._search, self._graph(self._search.arcs(start))
+        lines, best = equivalence.reversible(graph), dict.fromkeys(graph.edges, start.score)
+        for link in self._progress.each(arcs, len(arcs), "directions", "edge"):
+            for a, b in (link, link[::-1]):
+                if not graph.has_edge(a, b) and self._may_cause(a, b) and not nx.has_path(self._known, b, a):
+                    hints = [equivalence.order_with(graph, lines, a, b)] if lines.has_edge(a, b) else []
+                    hints += [self._allowed_order(start.nodes(), (a, b))] if self._ordered else []
+                    found = search.best_with(start, (a, b), hints)
+                    for arc in ((a, b), *search.arcs(found)):
+                        best[arc] = max(best.get(arc, -np.inf), found.score)
+        return {(a, b): max(best.get((a, b), start.score) - best.get((b, a), -np.inf), 0.0) for a, b in arcs}
 
     def _fit_lines(self, scale: int) -> tuple[Order, set[Arc]]:
         linear = LinearScore(self.score.terms, scale)

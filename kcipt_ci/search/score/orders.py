@@ -8,7 +8,7 @@ bit masks.
 
 import math
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +24,7 @@ _MOVED, _FARTHEST = 3, 5
 # A node is moved no later in the order once it has over `_MANY_PARENTS` parents and the move loses over `_HOPELESS`
 # nats. This saves time at a hub, which has dozens of places to try.
 _MANY_PARENTS, _HOPELESS = 5, 50.0
+_UNLIKELY = 6.0  # the sampler moves a node no further once the log odds of its place have fallen by this much
 
 
 @dataclass
@@ -98,29 +99,40 @@ class OrderSearch:
             order = self._perturb(order, node)
         return order
 
-    def best_with(
-        self, order: Order, arc: tuple[int, int], hints: Iterable[list[int]], perturbations: int, enough: float
-    ) -> Order:
-        """Return the best order found that has the arc.
-
-        The search starts near `order` and from the `hints`, and stops at a score of `enough`.
-        """
+    def best_with(self, order: Order, arc: tuple[int, int], hints: Iterable[list[int]]) -> Order:
+        """Return the best order found that has the arc. The search starts near `order`, and from the `hints`."""
         parent, child = arc
-        # Either the parent moves up with its ancestors, or the child moves down with its descendants.
-        orders = [*hints, *(self._tuck(order, parent, child, forward) for forward in (False, True))]
+        orders = [*hints, order.nodes()]
+        if order.places[child] < order.places[parent]:
+            # Either the parent moves up with its ancestors, or the child moves down with its descendants.
+            orders[-1:] = (self._tuck(order, parent, child, forward) for forward in (False, True))
         usual = self._required[child]
         self._required[child] |= 1 << parent
         try:
             starts = [self.start(nodes) for nodes in orders]
             for start in starts:
                 self._climb(start, [node for node, before in start.before.items() if before != order.before[node]])
-            best = max(starts, key=lambda start: start.score)
-            for node in arc * perturbations:
-                if best.score < enough:
-                    best = self._perturb(best, node)
-            return best
+            return self._perturb(self._perturb(max(starts, key=lambda start: start.score), parent), child)
         finally:
             self._required[child] = usual
+
+    def sample(self, order: Order, temperature: float) -> Iterator[Order]:
+        """Yield orders with probabilities ∝ exp(score / temperature), by Gibbs sampling (Friedman and Koller 2003).
+
+        The places are uniform on (0, 1) beforehand. So a node falls between two neighbours with a probability
+        ∝ (the gap between their places) · exp(gain / temperature).
+        """
+        order = self.start(order.nodes())
+        order.places = {node: (place + 0.5) / len(order.places) for node, place in order.places.items()}
+        while True:
+            for node in sorted(order.places):
+                neighbours, first, gains = self._slots(order, node, _UNLIKELY * temperature)
+                bounds = [0.0, *map(order.places.__getitem__, neighbours), 1.0][first : first + len(gains) + 1]
+                odds = np.log(np.diff(bounds)) + np.divide(gains, temperature)
+                slot = int((odds + self._rng.gumbel(size=len(odds))).argmax())
+                self._cross(order, node, neighbours, first + slot)
+                order.places[node] = self._rng.uniform(bounds[slot], bounds[slot + 1])
+            yield order.copy()
 
     def _join(self, a: int, b: int) -> None:
         if a not in self.around[b]:
@@ -154,17 +166,21 @@ class OrderSearch:
         """Move each of the `nodes` to its best place, and then each node that a move affects, until none gains."""
         queue = deque(dict.fromkeys(nodes))
         while queue:
-            self._progress.clock.check()
             node = queue.popleft()
-            neighbours, now = sorted(self.around[node], key=order.places.__getitem__), order.before[node].bit_count()
-            earlier = self._gains(order, node, neighbours[:now][::-1])
-            gains = [*earlier[::-1], 0.0, *self._gains(order, node, neighbours[now:])]
+            neighbours, first, gains = self._slots(order, node, self._deepest_loss)
             if (best := max(gains)) > _TIE:
-                changed = self._move(order, node, neighbours, now - len(earlier) + gains.index(best))
+                changed = self._move(order, node, neighbours, first + gains.index(best))
                 affected = dict.fromkeys(m for each in changed for m in (each, *self.around[each]))
                 queue.extend([m for m in affected if m != node and m not in queue])
 
-    def _gains(self, order: Order, node: int, crossed: list[int]) -> list[float]:
+    def _slots(self, order: Order, node: int, deepest_loss: float) -> tuple[list[int], int, list[float]]:
+        """Return the node's neighbours in order, the first slot among them that was tried, and each slot's gain."""
+        self._progress.clock.check()
+        neighbours, now = sorted(self.around[node], key=order.places.__getitem__), order.before[node].bit_count()
+        earlier, later = (self._gains(order, node, m, deepest_loss) for m in (neighbours[:now][::-1], neighbours[now:]))
+        return neighbours, now - len(earlier), [*earlier[::-1], 0.0, *later]
+
+    def _gains(self, order: Order, node: int, crossed: list[int], deepest_loss: float) -> list[float]:
         """Return what the score gains as the node moves past each `crossed` neighbour in turn, until it is hopeless."""
         family, bit, own_before = self._family, 1 << node, order.before[node]
         gains, of_others = [], -family(node, own_before)[0]
@@ -175,19 +191,24 @@ class OrderSearch:
             own, parents = family(node, own_before)
             gains.append(own + of_others)
             has_many_parents = before & bit and parents.bit_count() > _MANY_PARENTS
-            if gains[-1] < -self._deepest_loss or (has_many_parents and gains[-1] < -_HOPELESS):
+            if gains[-1] < -deepest_loss or (has_many_parents and gains[-1] < -_HOPELESS):
                 break
         return gains
 
     def _move(self, order: Order, node: int, neighbours: list[int], slot: int) -> list[int]:
         """Put the node after the first `slot` of its neighbours, and return the nodes whose candidates changed."""
-        places, now = order.places, order.before[node].bit_count()
-        crossed = neighbours[min(slot, now) : max(slot, now)]
+        places = order.places
         low = places[neighbours[slot - 1]] if slot else min(places.values()) - 2
         high = places[neighbours[slot]] if slot < len(neighbours) else max(places.values()) + 2
         places[node] = self._rng.uniform(low, high)  # at random, so that no two nodes share a place
         if high - low < _TIE:  # the places are about to run out of digits
             places.update([(m, float(place)) for place, m in enumerate(order.nodes())])
+        return self._cross(order, node, neighbours, slot)
+
+    def _cross(self, order: Order, node: int, neighbours: list[int], slot: int) -> list[int]:
+        """Update the candidates and the score for such a move."""
+        now = order.before[node].bit_count()
+        crossed = neighbours[min(slot, now) : max(slot, now)]
         for each, flipped in [*((other, 1 << node) for other in crossed), (node, mask_of(crossed))]:
             order.score -= self._family(each, order.before[each])[0]
             order.before[each] ^= flipped

@@ -14,16 +14,15 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.data.table import FEW_LEVELS
 from kcipt_ci.search.score.terms import Terms
 
-# Repeats are counted among at most this many rows, so that a longer table does not look coarser.
-_ROWS = 500
-_ROUNDED = 0.25  # the share of repeats at which a table's numbers count as wholly rounded
+_MANY_VALUES = 150  # further values count for nothing, so that rounding which leaves this many changes no trait
 
 
 class Traits(NamedTuple):
     """The traits of one variable. `Marginal` and `measure_traits` give their formulas."""
 
     dependence: float
-    repeats: float
+    values: float
+    density: float
     negentropy: float
     unevenness: float
 
@@ -36,11 +35,9 @@ class Marginal:
         self.is_fine = not categorical and len(self.levels) > FEW_LEVELS
 
     @property
-    def repeats(self) -> float:
-        """The expected share of repeats among m of the n rows: 1 − Σ (1 − (1 − m/n)^count) / m."""
-        n = self._counts.sum()
-        m = min(_ROWS, n)
-        return float(1 - (1 - (1 - m / n) ** self._counts).sum() / m) if len(self._counts) < n else 0.0
+    def values(self) -> float:
+        """min(k, 150) / 150, for k distinct values."""
+        return min(len(self.levels) / _MANY_VALUES, 1.0)
 
     @property
     def unevenness(self) -> float:
@@ -60,7 +57,7 @@ def measure_traits(terms: Mapping[int, Terms], marginals: Mapping[int, Sequence[
     """Return each variable's traits. A group has the mean of its columns'.
 
     The dependence is log Σ r, over the largest canonical correlation r with each variable, itself included. The
-    negentropy is log(1 + 10 J), for J nats a row; a variable without a density has none.
+    density is 1 if the score gives the variable one. The negentropy is then log(1 + 10 J), for J nats a row.
     """
     lines = {node: terms[node].scales[1] for node in marginals}
     found = {}
@@ -70,14 +67,9 @@ def measure_traits(terms: Mapping[int, Terms], marginals: Mapping[int, Sequence[
         correlations = (abs(each.item()) if each.size == 1 else np.linalg.norm(each, 2) for each in products)
         found[node] = Traits(
             dependence=float(np.log(sum(correlations))),
-            repeats=float(np.mean([column.repeats for column in columns])),
+            values=float(np.mean([column.values for column in columns])),
+            density=float(terms[node].warps is not None),
             negentropy=float(np.log1p(10 * terms[node].negentropy[0] / n)),
             unevenness=float(np.mean([column.unevenness for column in columns])),
         )
     return found
-
-
-def rounding(marginals: Mapping[int, Sequence[Marginal]]) -> float:
-    """Return 0 if the fine columns repeat no value, as in a simulation, and 1 if they repeat many or there is none."""
-    repeats = [column.repeats for columns in marginals.values() for column in columns if column.is_fine]
-    return min(float(np.mean(repeats)) / _ROUNDED, 1.0) if repeats else 1.0

@@ -1,0 +1,57 @@
+"""Gather what the score, the tests and the columns' looks say of each edge's direction."""
+
+from collections.abc import Collection, Mapping
+
+import networkx as nx
+import numpy as np
+
+from kcipt_ci.graph.marks import ARROW, MarkedGraph
+from kcipt_ci.graph.nodes import Arc, Pair, pair
+from kcipt_ci.search.fitted import FittedDag
+from kcipt_ci.search.orient import weigh
+from kcipt_ci.search.score.traits import Traits, measure_traits
+
+_REJECTED = 0.05  # the level at which an independence of the DAG counts against its model, whatever the search's alpha
+_PRIOR_RELATIVES = 3  # ancestors and descendants that every variable starts with
+
+
+def gather(
+    fitted: FittedDag, links: Collection[Pair], margins: Mapping[Arc, float], draft: MarkedGraph
+) -> dict[Arc, weigh.Evidence]:
+    """Return the evidence for both directions of each link whose ends vary. `draft` has the confirmed marks."""
+    terms, log = fitted.dag.score.terms, fitted.log
+    marginals = {node: fitted.sample.marginals(node) for node in sorted(fitted.variables & terms.keys())}
+    links = {link for link in links if marginals.keys() >= set(link)}
+    preferred = {arc for arc in fitted.preferred(margins) if pair(*arc) in links}
+    bases = {pair(a, b): draft.basis(pair(a, b)) for a, b in preferred if draft.mark(b, a) is ARROW}
+    pvalues = [log.pvalue(*test) for test in fitted.implications.values() if log.is_informative(test)]
+    trust = weigh.trust(len(bases), len(links), sum(pvalue < _REJECTED for pvalue in pvalues), len(pvalues))
+    traits, depth = measure_traits(terms, marginals), depths(fitted.rivals, marginals)
+    return {
+        (a, b): weigh.Evidence(
+            margin=margins.get((a, b), 0.0) - margins.get((b, a), 0.0),
+            preferred=((a, b) in preferred) - ((b, a) in preferred),
+            confirmed_by=bases.get(link, ""),
+            vote=fitted.vote(a, b),
+            depth=depth[b] - depth[a],
+            traits=Traits(*np.subtract(traits[b], traits[a]).tolist()),
+            trust=trust,
+        )
+        for link in links
+        for a, b in (link, link[::-1])
+    }
+
+
+def depths(dags: Collection[nx.DiGraph], nodes: Collection[int]) -> dict[int, float]:
+    """Return each node's mean of log((3 + ancestors) / (3 + descendants)) over the DAGs, counting only the `nodes`."""
+    totals = dict.fromkeys(nodes, 0.0)
+    for dag in dags:
+        order = [node for node in nx.topological_sort(dag) if node in totals]
+        for sign, steps, ordered in ((1, dag.pred, order), (-1, dag.succ, order[::-1])):
+            reached: dict[int, int] = {}  # each node with its relatives, as a bit mask
+            for node in ordered:
+                reached[node] = 1 << node
+                for other in steps[node]:
+                    reached[node] |= reached.get(other, 0)
+                totals[node] += sign * np.log(_PRIOR_RELATIVES + reached[node].bit_count() - 1)
+    return {node: float(total / len(dags)) for node, total in totals.items()}
