@@ -16,7 +16,7 @@ import pytest
 import kcipt_ci
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["exceptions", "_utils", "data", "detect", "regression", "citest", "oracle", "graph", "search", "effect"]
+LAYERS = ["exceptions", "_utils", "data", "regression", "detect", "citest", "oracle", "graph", "search", "effect"]
 LAYERS += ["record", "report", "adapters", "api", "datasets", "cli"]
 ON_ARRAYS = ("regression", "citest")
 NOT_FOR_ARRAYS = ("pandas", "causallearn", "sqlite3", "pathlib")

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, Self
 
+from kcipt_ci._utils.types import Array
 from kcipt_ci.exceptions import WARNING_OF_KIND, InputError, KCIPTWarning, Kind
 
 
@@ -23,15 +24,15 @@ class Correction:
         The positions of the rows to leave out.
     cells
         Values in the finding's columns, each with the value that should replace it.
-    options
-        The options of the search that allow for the finding.
+    clusters
+        A cluster for each row.
     """
 
     text: str
     untested: bool = False
     rows: Sequence[int] = ()
     cells: Mapping[Any, Any] = field(default_factory=dict)
-    options: Mapping[str, Any] = field(default_factory=dict)
+    clusters: Array | None = None
 
 
 class Finding(str):

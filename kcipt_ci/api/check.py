@@ -37,6 +37,7 @@ def check(
     categorical: Any = None,
     groups: Mapping[Hashable, Any] | None = None,
     cluster: Hashable | None = None,
+    as_is: Any = None,
     max_lag: int | str | None = None,
     lags: Sequence[int] | None = None,
     time: Hashable | None = None,
@@ -86,6 +87,9 @@ def check(
         The series whose interpolated or repeated cells are to be left out.
     mask : array_like or name, optional
         The rows of a time series that may be targets.
+    as_is : str or list of str, optional
+        Kinds of finding to neither correct nor refuse: "spelling", "missing code", "totals", "repeated rows",
+        "clustered rows" or "missingness".
     n_jobs, cache_bytes : int
         The number of processes, and the most memory for cached work in each.
     progress : bool, optional

@@ -31,6 +31,7 @@ def discover(
     context: Hashable | None = None,
     interventions: Mapping[Hashable, Any] | None = None,
     cluster: Hashable | None = None,
+    as_is: Any = None,
     time: Hashable | None = None,
     runs: Hashable | None = None,
     same_time: bool | None = None,
@@ -51,11 +52,11 @@ def discover(
     table : DataFrame, dict or array_like
         A table of pandas, polars, Dask or Arrow, or an array whose columns are then named 0, 1, ... With `max_lag`, a
         list of them, one per run, will also do.
-    algorithm : {"pc", "hybrid", "hybrid-fci", "fci", "cdnod"}, optional
-        "pc"; "hybrid", which adds a score and the shape of the data, directs the most edges, and gives each direction
-        a probability in `evidence`; "hybrid-fci", which also allows hidden common causes, for a table without lags;
-        "fci", the textbook search with hidden causes; or "cdnod", which allows mechanisms to change with `context`.
-        The default is "pc" for a table, and "hybrid" with lags.
+    algorithm : {"hybrid", "hybrid-fci", "pc", "fci", "cdnod"}, optional
+        "hybrid", the default, adds a score and the shape of the data to the tests, and gives each direction a
+        probability in `evidence`. "hybrid-fci" also allows hidden common causes, for a table without lags. "pc" and
+        "fci" are the textbook searches without and with hidden causes. "cdnod" allows mechanisms to change with
+        `context`.
     alpha : float
         The significance level. An edge is removed when a test's p-value is above it.
     fdr : float, optional
@@ -99,6 +100,9 @@ def discover(
         Maps levels of `context` to the variables that the experiment acted on. Other levels are observational.
     cluster : name, optional
         The column that labels clusters, such as schools or families. Rows are independent only between clusters.
+    as_is : str or list of str, optional
+        Kinds of finding to neither correct nor refuse: "spelling", "missing code", "totals", "repeated rows",
+        "clustered rows" or "missingness".
     time, runs : name, optional
         With `max_lag`: the columns that hold the timestamps, and that tell independent runs or subjects apart.
     same_time : bool, optional

@@ -41,6 +41,7 @@ def read(table: Any, reading: Reading) -> tables.Prepared:
     options = labels | {
         "categorical": [column.name for column in reading.columns if column.kind == "category"],
         "groups": dict(reading.groups),
+        "as_is": reading.as_is,
     }
     if reading.interventions is not None:
         level = matcher(frames[0][labels["context"]].dropna().unique().tolist())
@@ -102,18 +103,18 @@ def _conformed(frame: pd.DataFrame, reading: Reading) -> pd.DataFrame:
 
 def weights(given: Any, table: Any, data: Observations) -> Array:
     """Return a weight for each observation, from a column's name or from one number for each row of the table."""
-    if data.origin is None:
+    if data.origin is None or data.labels is None:
         raise InputError("weights belong to the rows of a table, and this is a time series. Drop them.", "weights")
-    rows = data.origin.to_numpy()
+    rows = data.origin
     if pd.api.types.is_list_like(given) and not (isinstance(given, tuple) and given in data.table.names):
         cells = given if isinstance(given, pd.Series) else pd.Series(list(given))
-        if len(cells) != len(rows):
+        if len(cells) != len(data.labels):
             raise ValueError(
-                f"weights has {len(cells):,} numbers, and the table has {len(rows):,} rows. Give one for each."
+                f"weights has {len(cells):,} numbers, and the table has {len(data.labels):,} rows. Give one for each."
             )
         # A Series with the table's own labels is matched by them, as pandas does.
-        is_labelled = cells is given and cells.index.is_unique and set(cells.index) == set(data.origin.index)
-        cells = cells.reindex(data.origin.index) if is_labelled else cells.iloc[rows]
+        is_labelled = cells is given and cells.index.is_unique and set(cells.index) == set(data.labels)
+        cells = (cells.reindex(data.labels) if is_labelled else cells).iloc[rows]
     elif table is not None:
         frame = as_frame(table)
         cells = frame.iloc[rows, position(tuple(frame.columns), given, "weights")]

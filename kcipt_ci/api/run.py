@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from itertools import product
 
 from kcipt_ci._utils.findings import Finding, warn
 from kcipt_ci.api import bootstrap, memory, provenance, strengths
@@ -10,7 +9,6 @@ from kcipt_ci.api.lagged_tester import LaggedTester
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.study import Study
 from kcipt_ci.citest import shortcut
-from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import Result
 from kcipt_ci.detect import outcomes
 from kcipt_ci.oracle import missingness
@@ -50,7 +48,7 @@ def run(study: Study, known: Known, clock: Clock) -> Record:
         try:
             if outcome.is_finished:
                 notes += doubts.by_chance(outcome) if spec.fdr is None else []
-                notes += [*_missingness(engine, outcome), *bootstrap.notes(study)]
+                notes += bootstrap.notes(study)
                 sizes = strengths.edge_sizes(study, engine, outcome, workers.tester, progress)
                 for rows in progress.each(bootstrap.subsamples(study), spec.bootstrap, "bootstrap", "subsample"):
                     sample = _search(study, study.engine(rows), workers, known, len(samples) + 1, clock)
@@ -74,7 +72,7 @@ def run(study: Study, known: Known, clock: Clock) -> Record:
         older=older,
         reading=study.reading,
         knowledge=problem.knowledge.by_name(),
-        corrections=outcomes.corrections([*study.notes, *memory.notes(older)]),
+        corrections=outcomes.corrections([*study.notes, *memory.notes(older), *doubts.by_imputing(outcome)]),
         notes=(*outcomes.warned(study.notes), *notes),
         **evidence.tables(outcome, samples, sizes, spec.search.weighs_hidden_causes),
         provenance=provenance.describe(study),
@@ -89,6 +87,8 @@ def open_log(
     if strict := bool(alpha < shortcut.LEVEL):  # a shortcut's p-value could then remove an edge
         engine = engine.with_options(shortcut=False)
     tester = LaggedTester(engine, workers, nodes) if nodes.max_lag else workers.tester(engine)
+    if not nodes.max_lag and "missingness" not in spec.taken_as_is:
+        tester = missingness.Corrected(tester, engine, len(study.observations.table.names))
     progress = Progress(spec.progress, f"subsample {sample} of {spec.bootstrap}, " if sample else "", clock)
     results = known.setdefault((sample, strict), {})
     return Log(Runner(nodes, tester, study.problem.knowledge.experiments, progress, results), alpha, spec.max_depth)
@@ -106,11 +106,3 @@ def _search(study: Study, engine: Engine, workers: Workers, known: Known, sample
     if spec.fdr is None:
         return search_at(study.problem, alpha)
     return fdr.control(search_at, study.problem, alpha, float(spec.fdr))
-
-
-def _missingness(engine: Engine, outcome: Outcome) -> list[Finding]:
-    nodes = outcome.graph.nodes
-    pairs = (columns for a, b in outcome.graph.links for columns in product(nodes.columns(a), nodes.columns(b)))
-    if engine.options.method == "split":  # that method rejects too often on an indicator of rarely missing cells
-        engine = Engine(engine.table, Options(rng=engine.options.rng), engine.cache_bytes)
-    return [] if nodes.max_lag else missingness.edges_at_risk(engine.table, engine.on, pairs)

@@ -9,13 +9,12 @@ from kcipt_ci._utils.findings import Correction, Finding
 from kcipt_ci._utils.validation import as_list, position
 from kcipt_ci.api import memory
 from kcipt_ci.api.levels import higher_levels, level_names
+from kcipt_ci.api.mending import mend
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.tables import Prepared, reading_of
 from kcipt_ci.data import components, lagging, timeline
 from kcipt_ci.data.components import Components
-from kcipt_ci.data.encoding import as_table
 from kcipt_ci.detect import filling, interleaving, matrices, outcomes, stationarity, time_axis
-from kcipt_ci.detect.screening import screen
 from kcipt_ci.effect.observations import Observations
 from kcipt_ci.exceptions import InputError
 from kcipt_ci.graph.nodes import Nodes
@@ -28,10 +27,10 @@ def prepare(data: Any, spec: Spec) -> Prepared:
     frame, line, axis = timeline.read(frames, time, runs, context, spec.mask)
     notes = outcomes.admit(time_axis.find(frame, line, axis))
     labels = (time, runs, context)  # these columns are not variables, though a user may list them in categorical=
-    columns = as_table(frame, [name for name in as_list(spec.categorical) if name not in labels])
-    lagging.check_width(len(columns.names), len(spec.listed_lags))
+    lagging.check_width(frame.shape[1], len(spec.listed_lags))
+    frame, columns, _, screened = mend(frame, [name for name in as_list(spec.categorical) if name not in labels], spec)
     signs, levels = higher_levels(frame, columns), level_names(frame, columns)
-    notes += screen(frame, columns, ordered=True)
+    notes += screened
     if context is not None and (turns := interleaving.find(columns, line, context)):
         if turns.correction and runs is None and time is None and frame.index.dtype.kind in "iu":
             again = prepare(frames, replace(spec, runs=context))

@@ -9,10 +9,11 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 
-from kcipt_ci._utils.options import Option, check_each, declared, refuse_unknown, spellings
+from kcipt_ci._utils.options import Option, check_choice, check_each, declared, refuse_unknown, spellings
 from kcipt_ci._utils.validation import as_list, check_boolean, check_integer, integer_from, listing
 from kcipt_ci.citest.options import Options
 from kcipt_ci.data.foreign import to_cells
+from kcipt_ci.detect.outcomes import MENDED
 from kcipt_ci.exceptions import InputError
 from kcipt_ci.oracle.engine import CACHE_BYTES, Path
 from kcipt_ci.search.algorithms import ALGORITHMS, Algorithm
@@ -57,6 +58,11 @@ def _check_periods(name: str, periods: Any) -> None:
     for period in as_list(None if periods is False else periods):
         if isinstance(period, bool) or not isinstance(period, Real) or not 2 <= float(period) < np.inf:
             raise ValueError(f"{name} must be a period of at least 2 steps, or a list of them; got {periods!r}.")
+
+
+def _check_kinds(name: str, kinds: Any) -> None:
+    for kind in as_list(kinds):
+        check_choice(name, kind, MENDED, ", or a list of them")
 
 
 def _check_jobs(name: str, value: Any) -> None:
@@ -119,6 +125,12 @@ class Spec:
     ] = None
     cluster: Annotated[
         Hashable | None, Option("the column of clusters: rows are independent only between them", "NAME")
+    ] = None
+    as_is: Annotated[
+        Any,
+        Option(
+            "findings to neither correct nor refuse, such as 'repeated rows'", "KIND", form="list", check=_check_kinds
+        ),
     ] = None
     bootstrap: Annotated[int, Option("subsamples for edge frequencies", "N", int, check=integer_from(0))] = 0
 
@@ -256,6 +268,10 @@ class Spec:
     @property
     def context_column(self) -> Hashable | None:
         return None if self.context is False else self.context
+
+    @property
+    def taken_as_is(self) -> tuple[str, ...]:
+        return tuple(kind for kind in MENDED if kind in as_list(self.as_is))
 
     @property
     def sought(self) -> tuple[str, ...]:

@@ -15,12 +15,12 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import as_list, listing, position
 from kcipt_ci.api.columns import describe
 from kcipt_ci.api.levels import Signs, higher_levels, level_names
+from kcipt_ci.api.mending import mend
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.data import canonical, clusters, overlap
-from kcipt_ci.data.encoding import as_frame, as_table
+from kcipt_ci.data.encoding import as_frame
 from kcipt_ci.data.table import Table
 from kcipt_ci.detect import matrices, outcomes
-from kcipt_ci.detect.screening import screen
 from kcipt_ci.effect.observations import Observations
 from kcipt_ci.graph.experiments import Experiments
 from kcipt_ci.graph.nodes import ROW_NUMBER, Nodes
@@ -73,17 +73,15 @@ def prepare(data: Any, spec: Spec) -> Prepared:
     frame, codes = clusters.split_off(frame, spec.cluster)
     exempt = None if context is None else position(tuple(frame.columns), context, "context")
     marked = [name for name in categorical if name in frame.columns] + [context] * (interventions is not None)
-    table = replace(as_table(frame, marked), clusters=codes)
-    notes = screen(frame, table, exempt, ordered=spec.test.serial)
-    rows = np.arange(len(frame))
+    labels, (frame, table, rows, notes) = frame.index, mend(frame, marked, spec, codes, exempt)
     if not spec.test.serial:  # sort after screening, since some of its checks need the rows in their original order
-        table, rows = canonical.sort(table)
-        frame = frame.iloc[rows]
+        table, order = canonical.sort(table)
+        frame, rows = frame.iloc[order], rows[order]
 
     signs, levels = higher_levels(frame, table), level_names(frame, table)
     nodes = Nodes.from_table(table, spec.groups, 0)
     variables = nodes.testable(outcomes.untested(notes, table))
-    observations = Observations(table, nodes, levels, spec.test.rng, origin=pd.Series(rows, frame.index))
+    observations = Observations(table, nodes, levels, spec.test.rng, origin=rows, labels=labels)
     cluster = None if spec.cluster is None else every[position(every, spec.cluster, "cluster")]
     read = partial(reading_of, spec, frame, observations, cluster=cluster, context=context)
     if context is None or spec.search.context_is_variable:
@@ -121,6 +119,7 @@ def reading_of(spec: Spec, frame: pd.DataFrame, data: Observations, tested: Tabl
     return Reading(
         columns=describe(frame, data.table, data.levels),
         groups=tuple((name, tuple(names[j] for j in data.columns(name))) for name in spec.groups or ()),
+        as_is=spec.taken_as_is,
         serial=bool(spec.test.serial),
         seed=spec.test.rng,
         rows=tested.values.shape[1],

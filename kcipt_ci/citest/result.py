@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Flag = Literal["", "misfit", "determined", "too few rows"]
+Flag = Literal["", "misfit", "determined", "too few rows", "imputed"]
 
 UNINFORMATIVE = "determined", "too few rows"  # the flags with which a p-value is no evidence either way
 SMALLEST_PVALUE = 1e-300
@@ -31,7 +31,8 @@ class Result:
         and the permutations, so a small p-value may be false. "determined": X or Y is a function of
         Z, or constant on the complete rows, so p = 1 whatever the graph; or it is so nearly one that
         a large p-value says nothing. "too few rows": missing cells left nothing to test, and the p-value
-        is the smallest there is, so that a search keeps the edge.
+        is the smallest there is, so that a search keeps the edge. "imputed": in a search, deleting rows may have made
+        the dependence, so this is the weakest result among the complete rows and some imputations.
     shortcut_rows : int
         0 if the full test ran. Otherwise the dependence was overwhelming, and the shortcut settled it on
         so many of the rows. The other figures are then the shortcut's, and the p-value is at most 10⁻⁶.

@@ -17,6 +17,8 @@ _CODE = re.compile(r"-9|-?(99+[78]?(\.9+)?|999+\.25|7777+|8888+|3276[78]|65535|2
 # A value that lies this many times the range of the other values away from them is taken for a fill value. No heavy
 # tail reaches so far, and the usual fill values, 1e20 and 9.97e36, lie further still.
 _ABSURD = 1e12
+_INTEGER_LIMITS = 2**15 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1
+_LEAST_LETTERS = 3  # in shorter levels case often carries meaning, as in mg and Mg
 _ENDS = 3  # distinct values to examine at each end, since one column may use several codes
 _ROUNDING = 0.005  # how far a printed total may be from the sum of the printed cells
 
@@ -31,13 +33,16 @@ def find(frame: pd.DataFrame, table: Table) -> Iterator[Finding]:
         for code in _codes(values):
             coded.setdefault(code, []).append(name)
     for code, names in coded.items():
+        # A large positive number may be a true value, or stand for "this much or more".
+        is_plain = code < 0 or code > _ABSURD or code in _INTEGER_LIMITS
+        correction = Correction(f"took {_spelled(code)} as missing in {listing(names)}", cells={code: np.nan})
         yield Finding(
             "missing code",
             f"The value {_spelled(code)} lies far outside the others in {listing(names)}, and can add or hide edges. "
             "If it is a code for no value, mark it as missing (NaN).",
             names,
             ["missing"],
-            Correction(f"took {_spelled(code)} as missing in {listing(names)}", cells={code: np.nan}),
+            correction if is_plain else None,
         )
     for row in (0, len(frame) - 1):
         ratios = {name: ratio for name, values in numbers.items() if (ratio := _total(values, row))}
@@ -54,21 +59,40 @@ def find(frame: pd.DataFrame, table: Table) -> Iterator[Finding]:
 
 
 def _spellings(column: pd.Series, name: Hashable) -> Iterator[Finding]:
-    """Find levels that are probably one level typed in two ways."""
-    seen: dict[str, Any] = {}
-    firsts = {}
-    for level in column.dropna().unique():
-        first = seen.setdefault(unicodedata.normalize("NFKC", str(level)).casefold().strip().rstrip("."), level)
-        if first != level:
-            firsts[level] = first
-    if firsts:
-        level, first = next(iter(firsts.items()))
+    """Find levels that are probably one level typed in two ways. The commonest spelling takes the others' place."""
+    groups: dict[str, list[Any]] = {}
+    codes, levels = pd.factorize(column)
+    counted = zip(levels.tolist(), np.bincount(codes + 1, minlength=len(levels) + 1)[1:], strict=True)
+    for level, _ in sorted(counted, key=lambda each: (-each[1], repr(each[0]))):
+        groups.setdefault(_bare(level).casefold(), []).append(level)
+    if several := sorted((levels for levels in groups.values() if len(levels) > 1), key=_is_one_level):
+        cells = {level: commonest for commonest, *others in several for level in others}
+        first, second, *_ = several[0]  # any that may be two levels come first
+        merged = listing((f"{old!r} as {new!r}" for old, new in cells.items()), quote=False)
         yield Finding(
             "spelling",
-            f"Column {name!r} has both {first!r} and {level!r}. If they are one level, spell it one way.",
+            f"Column {name!r} has both {first!r} and {second!r}. If they are one level, spell it one way.",
             [name],
-            correction=Correction(f"merged the spellings of the levels of {name!r}", cells=firsts),
+            correction=Correction(f"read {merged} in {name!r}", cells=cells) if _is_one_level(several[0]) else None,
         )
+
+
+def _bare(level: Any) -> str:
+    return " ".join(unicodedata.normalize("NFKC", str(level)).split()).rstrip(".")
+
+
+def _is_one_level(spellings: list[Any]) -> bool:
+    """Return whether they differ only in spaces or Unicode form, or as a word does in the usual kinds of case.
+
+    The genotypes AaBb and AABB do not.
+    """
+    texts = set(map(_bare, spellings))
+    are_words = (
+        text in (text.lower(), text.upper(), text.title(), text.capitalize())
+        and sum(map(str.isalpha, text)) >= _LEAST_LETTERS
+        for text in texts
+    )
+    return len(texts) == 1 or all(are_words)
 
 
 def _spelled(value: float) -> str:

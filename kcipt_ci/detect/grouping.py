@@ -10,7 +10,8 @@ import scipy
 from kcipt_ci._utils.findings import Correction, Finding
 from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import listing
-from kcipt_ci.data.table import LEAST_CLUSTERS, Table
+from kcipt_ci.data.table import FEW_LEVELS, LEAST_CLUSTERS, Table
+from kcipt_ci.regression.clusters import Clusters
 
 _ALIKE = 0.1  # the least intraclass correlation that counts. A lower value also warns of clusters that do little harm
 # The z-score that the correlation must reach. A lower value detects clusters in smaller tables, with more false alarms.
@@ -23,10 +24,22 @@ _CHI2_MEDIAN = 0.455  # of a squared standard normal
 _TRENDS = 3  # cosines of the row number that are removed, since rows may be sorted by something outside the table
 # Rows and columns looked at, and columns tried as labels, which bound the time. The rows are consecutive.
 _MOST_ROWS, _MOST_COLUMNS, _MOST_TRIED = 20_000, 100, 30
+# Clusters mislead a search if they inflate the variance of a test by `_MISLEADING`. A number counts as their label only
+# at an intraclass correlation of `_PLAINLY_ALIKE`, since the uneven effects of an ordinary variable give a lower one.
+_MISLEADING, _PLAINLY_ALIKE = 1.5, 0.25
+# Without labels, blocks stand in for the clusters. Each is `_BLOCK` times as long as the stretch of rows that is worth
+# one independent row. A table with fewer than `_LEAST_STRETCHES` of those has too little to test with.
+_BLOCK, _LEAST_STRETCHES, _MOST_LAGS = 10, 30, 200
 
 
-def find(table: Table, positions: list[int], counters: list[int], by_label: bool = True) -> list[Finding]:
-    """Return a finding if the columns at `positions` look clustered. Those in `counters` number the rows."""
+def find(
+    table: Table, positions: list[int], counters: list[int], by_label: bool = True, for_search: bool = False
+) -> list[Finding]:
+    """Return a finding if the columns at `positions` look clustered. Those in `counters` number the rows.
+
+    A finding `for_search` is only of clusters that would mislead a search. A category's levels do not: the search
+    conditions on them.
+    """
     varying = [j for j in positions if j not in counters]
     # Codes of more than two categories have no order, so only the commonest level is compared with the rest.
     ranks = {j: _ranks(table.values[j, :_MOST_ROWS], table.categorical[j]) for j in varying[:_MOST_COLUMNS]}
@@ -35,26 +48,60 @@ def find(table: Table, positions: list[int], counters: list[int], by_label: bool
     for j in _labels(table, varying) if by_label else []:
         labels = _numbered(table.values[j, :_MOST_ROWS])
         alike = [k for k in views if k != j and any(_alike_by_label(v, labels, table.categorical[j]) for v in views[k])]
-        if len(alike) >= 2:
-            label, *names = (table.names[k] for k in (j, *alike))
-            text = (
-                f"The rows look clustered: those with equal {label!r} are alike in {listing(names)}. {harm}: pass the "
-                "groups' labels as cluster=."
-            )
-            correction = Correction(f"took {label!r} for the labels of clusters", options={"cluster": label})
-            return [Finding("clustered rows", text, [label, *names], ["cluster"], correction)]
+        if len(alike) < 2 or (for_search and (table.categorical[j] or not _mislead([views[k] for k in alike], labels))):
+            continue
+        label, *names = (table.names[k] for k in (j, *alike))
+        text = (
+            f"The rows look clustered: those with equal {label!r} are alike in {listing(names)}. {harm}: pass the "
+            "groups' labels as cluster=."
+        )
+        done = f"took the rows with equal {label!r} as clusters, since they are alike in {listing(names)}"
+        correction = Correction(done, clusters=_apart_if_missing(_numbered(table.values[j])))
+        return [Finding("clustered rows", text, [label, *names], ["cluster"], correction)]
     runs = _runs(table, varying)
     # Clusters never make adjacent rows less alike than chance, as an oscillation does.
     steady = [k for k in views if np.nansum(ranks[k][1:] * ranks[k][:-1]) > 0]
     alike = [k for k in steady if any(_alike_in_turn(view, runs) for view in views[k])]
     if len(alike) < 2:
         return []
-    names = [table.names[k] for k in alike]
+    names, n = [table.names[k] for k in alike], table.values.shape[1]
+    are_fine = np.array([not table.categorical[k] and _numbered(table.values[k]).max() >= FEW_LEVELS for k in alike])
+    effect = min(_serial_effect([views[k][side] for k in alike], runs, are_fine) for side in (0, -1))
+    if for_search and effect < _MISLEADING:
+        return []
     text = (
         f"The rows look clustered or autocorrelated: adjacent ones are alike in {listing(names)}. {harm}: pass the "
         "groups' labels as cluster=. If rows follow each other in time, pass serial=True, or max_lag= to a search."
     )
-    return [Finding("clustered rows", text, names, ["cluster", "serial", "max_lag"])]
+    count = max(int(n / (_BLOCK * effect)), _LEAST_LABELS)
+    done = f"took {count:,} blocks of adjacent rows as clusters, since such rows are alike in {listing(names)}"
+    blocks = Correction(done, clusters=np.arange(n) * count // n) if n / effect >= _LEAST_STRETCHES else None
+    return [Finding("clustered rows", text, names, ["cluster", "serial", "max_lag"], blocks)]
+
+
+def _mislead(views: list[list[Array]], labels: Array) -> bool:
+    """Return whether two columns are plainly alike within labels, and Moulton's 1 + (m − 1) ρₐ ρᵦ is high for them."""
+    clusters = Clusters(_apart_if_missing(labels))
+    lower, higher = np.sort([clusters.correlation(np.nan_to_num(each)).min() for each in views])[-2:]
+    return bool(lower >= _PLAINLY_ALIKE and 1 + clusters.mates * lower * higher >= _MISLEADING)
+
+
+def _apart_if_missing(labels: Array) -> Array:
+    return np.where(labels < 0, -1 - np.arange(len(labels)), labels)
+
+
+def _serial_effect(views: list[Array], runs: Array, are_fine: Array) -> float:
+    """Return the largest of Bartlett's 1 + 2 Σₖ ρₐ(k) ρᵦ(k) over the pairs of columns of which one has many values.
+
+    Two coarse columns that come in long stretches are usually keys by which the table was sorted.
+    """
+    spaced, lags = np.zeros((len(views), len(runs))), len(runs) // _LEAST_LABELS
+    for row, ranks in zip(spaced, views, strict=True):
+        present = ~np.isnan(ranks)
+        row[present] = _detrended(ranks[present], runs[present]) / present.sum() ** 0.5
+    correlations = np.fft.irfft(np.abs(np.fft.rfft(spaced, 2 * len(runs))) ** 2)[:, 1 : min(lags, _MOST_LAGS) + 1]
+    products = np.triu(correlations @ correlations.T, 1) * (are_fine | are_fine[:, None])
+    return float(1 + 2 * products.max())
 
 
 def _ranks(values: Array, categorical: bool) -> Array:
@@ -139,15 +186,19 @@ def _runs(table: Table, positions: list[int]) -> Array:
     return np.concatenate([[0], changes.cumsum()])
 
 
+def _detrended(ranks: Array, runs: Array) -> Array:
+    ranks = ranks - (np.bincount(runs, ranks) / np.maximum(np.bincount(runs), 1))[runs]
+    trends = np.cos(np.pi * np.arange(1, _TRENDS + 1)[:, None] * (np.arange(len(ranks)) + 0.5) / len(ranks))
+    return np.asarray(ranks - (trends @ ranks * 2 / len(ranks)) @ trends)
+
+
 def _alike_in_turn(ranks: Array, runs: Array) -> bool:
     """Return whether adjacent rows of one run are correlated."""
     present = ~np.isnan(ranks)
     ranks, runs = ranks[present], runs[present]
     if len(ranks) < _LEAST_LABELS or ranks[1:] @ ranks[:-1] < _SIGNIFICANT * len(ranks) ** 0.5:
         return False
-    ranks = ranks - (np.bincount(runs, ranks) / np.maximum(np.bincount(runs), 1))[runs]
-    trends = np.cos(np.pi * np.arange(1, _TRENDS + 1)[:, None] * (np.arange(len(ranks)) + 0.5) / len(ranks))
-    ranks = ranks - (trends @ ranks * 2 / len(ranks)) @ trends
+    ranks = _detrended(ranks, runs)
     products = (ranks[1:] * ranks[:-1])[runs[1:] == runs[:-1]]
     total = products.sum()
     return bool(total > _ALIKE * len(ranks) and total > _SIGNIFICANT * np.sqrt(products @ products))

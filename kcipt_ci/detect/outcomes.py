@@ -18,7 +18,10 @@ SETTLED: tuple[Kind, ...] = (
     "older lags",
     "runs",
 )
-CORRECTED: tuple[Kind, ...] = ("empty", "constant", "fixed by level", "fixed by time", "off grid", "filled", *SETTLED)
+# A search corrects or refuses these, unless the option `as_is` lists them.
+MENDED: tuple[Kind, ...] = ("spelling", "missing code", "totals", "repeated rows", "clustered rows", "missingness")
+CORRECTED: tuple[Kind, ...] = ("empty", "constant", "fixed by level", "fixed by time", "off grid", "filled")
+CORRECTED += SETTLED + MENDED
 
 
 def admit(findings: Iterable[Finding]) -> list[Finding]:

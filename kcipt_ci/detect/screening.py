@@ -22,11 +22,13 @@ _ADVICE = {
 }
 
 
-def screen(frame: pd.DataFrame, table: Table, exempt: int | None = None, *, ordered: bool = False) -> list[Finding]:
+def screen(
+    frame: pd.DataFrame, table: Table, exempt: int | None = None, *, ordered: bool = False, for_search: bool = False
+) -> list[Finding]:
     """Return the findings about a `table`, which is the encoded `frame`.
 
     Column `exempt`, the context, is not reported if it looks like a row number. `ordered` says that the rows are known
-    to be in time order, and turns off the checks for repeated and clustered rows.
+    to be in time order, and turns off the checks for repeated and clustered rows. `for_search` is as in `grouping`.
     """
     faults: dict[Kind, list[int]] = defaultdict(list)
     for j, values in enumerate(table.values):
@@ -50,7 +52,7 @@ def screen(frame: pd.DataFrame, table: Table, exempt: int | None = None, *, orde
     found += copies.find(table, [j for j in usable if j not in faults["sparse"]])
     if not ordered:
         # If the context is a row number, a drift is expected and makes adjacent rows alike, so clusters are not sought.
-        found += _of_rows(table, usable, counters, grouped=exempt not in counters)
+        found += _of_rows(table, usable, counters, exempt not in counters, for_search=for_search)
     return found
 
 
@@ -63,13 +65,18 @@ def screen_rows(table: Table) -> list[Finding]:
 
 
 def _of_rows(
-    table: Table, usable: list[int], counters: list[int], grouped: bool = True, by_label: bool = True
+    table: Table,
+    usable: list[int],
+    counters: list[int],
+    grouped: bool = True,
+    by_label: bool = True,
+    for_search: bool = False,
 ) -> list[Finding]:
     """Find repeated rows, or else clustered ones. Repeats look clustered too, and their finding is more exact."""
     found = repeats.find(table, [j for j in usable if j not in counters])
     if found or table.clusters is not None or not grouped:
         return found
-    return grouping.find(table, usable, counters, by_label)
+    return grouping.find(table, usable, counters, by_label, for_search)
 
 
 def _counts_rows(values: Array) -> bool:

@@ -32,8 +32,8 @@ class Observations:
         In a time series, each row's level of the context, under the name of its column.
     intervened
         For each target of an experiment, the rows in which it was acted on.
-    origin
-        For a table, each row's position in the user's, with its label there as the index.
+    origin, labels
+        For a table, each row's position in the user's, and the labels of all the user's rows.
     """
 
     table: Table
@@ -46,7 +46,8 @@ class Observations:
     raw: Table | None = None
     context: "pd.Series | None" = None
     intervened: Mapping[Hashable, Array] = field(default_factory=dict)
-    origin: "pd.Series | None" = None
+    origin: Array | None = None
+    labels: "pd.Index | None" = None
 
     def columns(self, name: Hashable) -> tuple[int, ...]:
         return self.nodes.members[self.nodes.names.index(name)]

@@ -1,4 +1,4 @@
-"""Find edges that missing cells may have made.
+"""Dependences that missing cells may have made: correct them in a search, and warn of them in a single test.
 
 A test keeps the rows where its columns are present, so it also conditions on their indicators of missingness. If one
 of those is a common effect of X and Y, or descends from one, X and Y are dependent in the rows kept. The indicator then
@@ -6,93 +6,106 @@ depends on both X and Y. That can be tested, except against the indicator's own 
 depend.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
 from kcipt_ci._utils.findings import Finding
+from kcipt_ci._utils.hashing import digest
+from kcipt_ci._utils.threads import one_thread
+from kcipt_ci._utils.types import Array
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.citest.options import Options
+from kcipt_ci.citest.result import UNINFORMATIVE, Result
+from kcipt_ci.citest.shortcut import LEVEL
 from kcipt_ci.data.table import LEAST_ROWS, Table
 from kcipt_ci.oracle.engine import Engine
 from kcipt_ci.oracle.protocol import Query, Tester
+from kcipt_ci.regression import imputation
 
-# The chance of any warning when cells are missing completely at random. A higher one detects weaker causes of
-# missingness.
+# The chance of taking a column's cells as missing selectively when they are missing completely at random. A higher one
+# detects weaker causes of missingness.
 _FALSE_ALARMS = 0.01
-_INVOLVED = 0.05  # level at which a column counts as related to an indicator, once that is known not to be random
-_MOST_WARNINGS = 5  # columns that get a message each. The rest share one
-_RECIPE = ", as from scikit-learn's IterativeImputer(sample_posterior=True). The manual's real-rows.md has a recipe."
+_INVOLVED = 0.05  # the level at which a test counts as showing a dependence here, whatever the search's alpha
+_MOST_CAUSES = 5  # of a column's missingness, that help to impute it
+_IMPUTATIONS = 4  # the largest p-value of so many stands in for Rubin's rules, which need an estimate and a variance
 
 
-def edges_at_risk(
-    table: Table, tester_on: Callable[[Table], Tester], pairs: Iterable[tuple[int, int]]
-) -> list[Finding]:
-    """Return findings that name the adjacent `pairs` of columns which may be an effect of deleting rows."""
-    edges = sorted({(min(pair), max(pair)) for pair in pairs})
-    around: dict[int, set[int]] = defaultdict(set)
-    for a, b in edges:
-        around[a].add(b)
-        around[b].add(a)
-    missing = np.isnan(table.values)
-    gappy = [j for j in sorted(around) if LEAST_ROWS <= missing[j].sum() <= missing.shape[1] - LEAST_ROWS]
-    # A column's missing cells remove rows from the tests of its own edges, and from the tests of its neighbours' edges,
-    # in which it is conditioned on.
-    near = {j: around[j].union(*(around[k] for k in around[j])) - {j} for j in gappy}
-    bar = _FALSE_ALARMS / max(sum(map(len, near.values())), 1)
-    found = {}
-    for j, pvalues in _test_indicators(table, tester_on, near).items():
-        if min(pvalues.values(), default=1) < bar:
-            involved = {j, *(k for k, pvalue in pvalues.items() if pvalue < _INVOLVED)}
-            risky = [edge for edge in edges if involved.issuperset(edge) and around[j].intersection(edge)]
-            if risky:
-                found[j] = sorted((k for k in pvalues if pvalues[k] < bar), key=pvalues.__getitem__), risky
+class Corrected:
+    """A tester that checks a dependence on imputed cells, if deleting rows may have made it.
 
-    def finding(start: str, columns: list[int]) -> Finding:
-        risky = sorted({edge for j in columns for edge in found[j][1]})
-        named = listing((f"{table.names[a]} --- {table.names[b]}" for a, b in risky), 30, quote=False)
-        return Finding(
-            "missingness",
-            f"{start} Tests leave those rows out, which can make false edges. At risk: {named}. "
-            f"Compare with a search on imputed data{_RECIPE}",
-            (table.names[j] for j in chain(columns, *risky)),
-        )
+    The columns that explain the missingness help to impute, so the filled table has no such bias (Tu et al. 2019; Witte
+    et al. 2022). The result is the one with the largest p-value, among those of the complete rows and of the
+    imputations. So imputing can remove a dependence, and never adds one. Only the first `width` columns are
+    imputed, since the rest are missing by design.
+    """
 
-    first, rest = list(found)[:_MOST_WARNINGS], list(found)[_MOST_WARNINGS:]
-    findings = [
-        finding(
-            f"Whether {table.names[j]!r} is missing depends on {listing(table.names[k] for k in found[j][0])}.", [j]
-        )
-        for j in first
-    ]
-    if rest:
-        names = listing((table.names[j] for j in rest), 30)
-        findings.append(finding(f"Whether {names} are missing also depends on other columns.", rest))
-    return findings
+    def __init__(self, tester: Tester, engine: Engine, width: int) -> None:
+        self._tester, self._engine, self._width = tester, engine, width
+        counts = np.isnan(engine.table.values[:width]).take(engine.times, 1).sum(1)
+        self._gappy = set(np.flatnonzero((counts >= LEAST_ROWS) & (counts <= len(engine.times) - LEAST_ROWS)).tolist())
+        self._causes: dict[int, list[int]] = {}
 
+    def answer(self, queries: Iterable[Query]) -> Iterator[tuple[Query, Result]]:
+        for query, result in self._tester.answer(queries):
+            is_dependent = result.pvalue <= _INVOLVED and result.flag not in UNINFORMATIVE
+            if is_dependent and (helpers := self._helpers(query)) is not None:
+                weakest = max([result, *self._imputed(query, helpers)], key=lambda each: each.pvalue)
+                yield query, replace(weakest, flag=weakest.flag or "imputed")
+            else:
+                yield query, result
 
-def _test_indicators(
-    table: Table, tester_on: Callable[[Table], Tester], near: dict[int, set[int]]
-) -> dict[int, dict[int, float]]:
-    """Return, for each column in `near`, the p-value of its missingness against each of the columns listed for it."""
-    if not near:
-        return {}
-    columns, width = list(near), len(table.names)
-    extended = replace(
-        table,
-        names=(*table.names, *(("missing", table.names[j]) for j in columns)),
-        values=np.vstack([table.values, np.isnan(table.values[columns])]),
-        categorical=(*table.categorical, *[True] * len(columns)),
-    )
-    queries = [Query.from_columns([k], [width + i], []) for i, j in enumerate(columns) for k in sorted(near[j])]
-    pvalues: dict[int, dict[int, float]] = {j: {} for j in columns}
-    for query, result in tester_on(extended).answer(queries):
-        if not result.flag:  # with too few rows the p-value is small by convention
-            pvalues[columns[query.y[0] - width]][query.x[0]] = result.pvalue
-    return pvalues
+    def _helpers(self, query: Query) -> set[int] | None:
+        """Return the further columns that explain the missingness, or None if it cannot have made the dependence.
+
+        An indicator that depends on just one side and on Z does no harm.
+        """
+        used, found = {*query.x, *query.y, *query.z}, []
+        for j in sorted(used & self._gappy):
+            causes = self._causes_of(j)
+            if all({j, *causes}.intersection(side) for side in query[:2]):
+                further = [k for k in causes if k not in used][:_MOST_CAUSES]
+                found += [further] * bool(further or j in query.z)
+        return set[int]().union(*found) if found else None
+
+    def _causes_of(self, j: int) -> list[int]:
+        """Return the columns on which it depends whether column j is missing, the clearest first."""
+        if j not in self._causes:
+            engine, width = self._engine, self._width
+            values = engine.table.values[:width, engine.times]
+            table = self._table(np.vstack([values, np.isnan(values[j])]), [*engine.table.categorical[:width], True])
+            # These tests use the default method, since the others may not hold their level on a rare indicator.
+            tester = Engine(table, Options(serial=engine.options.serial, rng=engine.options.rng), engine.cache_bytes)
+            answers = tester.answer(Query.from_columns([k], [width], []) for k in range(width) if k != j)
+            found = sorted((each.pvalue, digest(values[k]), k) for ((k,), _, _), each in answers if not each.flag)
+            is_selective = bool(found) and found[0][0] < _FALSE_ALARMS / len(found)
+            self._causes[j] = [k for pvalue, _, k in found if is_selective and pvalue < _INVOLVED]
+        return self._causes[j]
+
+    @one_thread()
+    def _imputed(self, query: Query, helpers: set[int]) -> list[Result]:
+        """Return the results on imputed cells. The first is the only one if it shows an overwhelming dependence."""
+        engine = self._engine
+        columns = sorted(helpers.union(*query), key=lambda j: digest(engine.table.values[j]))
+        values, kinds = engine.table.values[columns][:, engine.times], [engine.table.categorical[j] for j in columns]
+        rows = np.flatnonzero(~np.isnan(values[np.greater_equal(columns, self._width)]).any(0))
+        if np.isnan(values[:, rows]).all(1).any():
+            return []
+        predictors = {j: [k for k in range(len(columns)) if k != j] for j in range(len(columns))}
+        small, results = Query.from_columns(*(map(columns.index, part) for part in query)), []
+        for number in range(_IMPUTATIONS):
+            filled = values[:, rows].copy()
+            imputation.fill(filled, tuple(kinds), predictors, np.random.default_rng([engine.options.rng, number]))
+            results.append(result := engine.on(self._table(filled, kinds, rows)).result(small))
+            if result.pvalue <= LEVEL:
+                break
+        return [result for result in results if not result.flag]
+
+    def _table(self, values: Array, kinds: list[bool], rows: Array | slice = slice(None)) -> Table:
+        clusters = self._engine.table.clusters
+        labels = None if clusters is None else clusters[self._engine.times][rows]
+        return Table(tuple(range(len(values))), values, tuple(kinds), labels)
 
 
 def check_one_test(table: Table, options: Options, query: Query, checks: int) -> list[Finding]:
@@ -123,7 +136,7 @@ def check_one_test(table: Table, options: Options, query: Query, checks: int) ->
             text = (
                 f"Whether {table.names[j]!r} is missing depends on {causes}. "
                 f"The test leaves those rows out, so the dependence of {x} and {y} may be false. "
-                f"Compare with a test on imputed data{_RECIPE}"
+                "discover and check correct for that, given the whole table."
             )
             return [Finding("missingness", text, (table.names[k] for k in (j, *query.x, *query.y)))]
     return []

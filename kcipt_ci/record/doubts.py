@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from kcipt_ci._utils.findings import Finding
+from kcipt_ci._utils.findings import Correction, Finding
 from kcipt_ci._utils.validation import listing
 from kcipt_ci.exceptions import Kind
 from kcipt_ci.graph.extension import Extension
+from kcipt_ci.graph.marks import MarkedGraph
 from kcipt_ci.graph.nodes import Pair, pair
 from kcipt_ci.search import fdr
 from kcipt_ci.search.problem import Outcome
@@ -22,6 +23,8 @@ _WARNINGS: dict[Kind, str] = {
     "too few rows": "Missing cells left too few rows for some tests of these edges, so they were kept: {}.",
     "determined": "Some columns are exact functions of others or nearly so, or constant where others are present, so "
     "some tests of these edges could not tell, and they were kept: {}. Leave out derived columns.",
+    "missingness": "Cells are missing by a variable that may be a common effect of these edges' ends. Imputing did not "
+    "remove the edges, but it cannot follow every relation: {}.",
     "disputed": "The tests disagree on the direction of these edges, so it is left open: {}.",
     "contradicted": "Some tests contradict the marks of these edges, which were set earlier and stay: {}.",
     "hidden cause": "The tests see a collider at both ends of these edges, as a hidden common cause would make, so "
@@ -86,6 +89,16 @@ def by_chance(outcome: Outcome) -> Iterator[Finding]:
         )
 
 
+def by_imputing(outcome: Outcome) -> Iterator[Finding]:
+    """Name the pairs that only tests on imputed cells have separated."""
+    nodes, separators = outcome.graph.nodes, outcome.skeleton.separators
+    links = [link for link, sets in separators.items() if all(outcome.results[link, z].flag == "imputed" for z in sets)]
+    if links:
+        pairs = listing(sorted(map(nodes.describe, links)), quote=False)
+        text = f"left out {pairs}, which only the deletion of incomplete rows makes dependent"
+        yield Finding("missingness", text, nodes.names_in(links), correction=Correction(text))
+
+
 def about_edges(outcome: Outcome) -> Iterator[Finding]:
     nodes = outcome.graph.nodes
     if outcome.varying:
@@ -96,6 +109,10 @@ def about_edges(outcome: Outcome) -> Iterator[Finding]:
         if links and doubt in _WARNINGS:  # the search gives its own warnings for the other kinds
             text = _WARNINGS[doubt].format(listing(sorted(map(nodes.describe, links)), quote=False))
             yield Finding(doubt, text, nodes.names_in(links), _REMEDIES.get(doubt, ()))
+
+
+def _may_share_an_effect(graph: MarkedGraph, a: int, b: int) -> bool:
+    return bool(graph.around[a] & graph.around[b] - graph.into(a) - graph.into(b))
 
 
 def by_kind(outcome: Outcome) -> dict[Kind, set[Pair]]:
@@ -113,6 +130,7 @@ def by_kind(outcome: Outcome) -> dict[Kind, set[Pair]]:
         # A deterministic time series makes many tests uninformative, so with lags an edge is in doubt only if no
         # informative test found it dependent.
         "determined": flagged("determined") - (outcome.deciding.keys() if graph.nodes.max_lag else set()),
+        "missingness": {link for link in flagged("imputed") if _may_share_an_effect(graph, *link)},
         "disputed": {pair(*end) for end in graph.disputed},
         "contradicted": graph.contradicted,
         "hidden cause": graph.confounded,

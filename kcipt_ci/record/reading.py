@@ -66,6 +66,8 @@ class Reading:
         Each group's name, with its columns.
     interventions
         Each level of the context that is an experiment, with the variables that it acted on.
+    as_is
+        The kinds of finding that were neither corrected nor refused.
     time
         The column of timestamps, whether the user named it or not.
     index
@@ -91,6 +93,7 @@ class Reading:
     cluster: Hashable | None = None
     context: Hashable | None = None
     interventions: tuple[tuple[Hashable, Names], ...] | None = None
+    as_is: tuple[str, ...] = ()
     serial: bool = False
     seed: int = 0
 

@@ -14,9 +14,10 @@ from sklearn.metrics import log_loss
 from benchmarks import brute_force
 from kcipt_ci.graph import equivalence
 from kcipt_ci.graph.marks import CIRCLE
+from kcipt_ci.regression import imputation
 from kcipt_ci.regression.columns import Column
 from kcipt_ci.search.orient.shape import shape_pvalue
-from kcipt_ci.search.score import imputation, pool
+from kcipt_ci.search.score import pool
 from kcipt_ci.search.score.design import LEAST_VARIANCE
 from kcipt_ci.search.score.linear import LinearScore
 from kcipt_ci.search.score.local import FlexibleScore

@@ -11,10 +11,10 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.data.table import Table
 from kcipt_ci.graph.nodes import Nodes, Pair
 from kcipt_ci.oracle.protocol import Query, Tester
+from kcipt_ci.regression import imputation
 from kcipt_ci.regression.clusters import Clusters
 from kcipt_ci.regression.columns import Column
 from kcipt_ci.regression.transforms import landmarks, normal_scores, standardise
-from kcipt_ci.search.score import imputation
 from kcipt_ci.search.score.terms import Terms
 from kcipt_ci.search.score.traits import Marginal
 
