@@ -23,6 +23,8 @@ from kcipt_ci.search.skeleton.levels import Skeleton
 # of another path, and `_AS_EXTRA` for a link that is in the skeleton but not in the DAG.
 _AS_CANCELLING, _AS_EXTRA = screened.Effort(sets=1, nodes=4, gain=3.0), screened.Effort(sets=3, nodes=8)
 _PREFERRED = 2 / 3
+# The pairs that the DAG lacks share the level of this many tests, so chance adds a quarter of an edge at alpha 0.05.
+_CHANCE_PAIRS = 5
 
 
 class FittedDag:
@@ -129,13 +131,14 @@ class FittedDag:
     def _prune(self, skeleton: Skeleton, tests: dict[Pair, Test]) -> None:
         """Decide on the links that are in the skeleton but not in the DAG, whose `tests` did not separate them.
 
-        Such a link is kept only if its test is significant after Bonferroni's correction, and neither one neighbour nor
-        a likely set separates it. If its test is uninformative, the marginal test must be significant instead.
+        Such a link is kept only if its test is significant at its share of the level, and neither one neighbour nor a
+        likely set separates it. If its test is uninformative, the marginal test must be significant instead.
         """
         log = self.log
         tests = {link: test if log.is_informative(test) else (link, ()) for link, test in tests.items()}
         informative = {link for link, test in tests.items() if log.is_informative(test)}
-        skeleton.dropped = informative - log.clearly_dependent(tests, self._pair_count)
+        level = log.alpha * min(_CHANCE_PAIRS / max(self._pair_count - len(self.links()), 1), 1)
+        skeleton.dropped = {link for link in informative if log.pvalue(*tests[link]) > level}
         skeleton.links -= skeleton.dropped
         links = skeleton.links | self.links()
         sets = pc.neighbourhoods(log, self._knowledge, links, tests.keys() & skeleton.links)

@@ -8,7 +8,7 @@ import numpy as np
 from kcipt_ci.graph.marks import ARROW, MarkedGraph
 from kcipt_ci.graph.nodes import Arc, Pair, pair
 from kcipt_ci.search.fitted import FittedDag
-from kcipt_ci.search.orient import weigh
+from kcipt_ci.search.orient import shape, weigh
 from kcipt_ci.search.score.traits import Traits, measure_traits
 
 _REJECTED = 0.05  # the level at which an independence of the DAG counts against its model, whatever the search's alpha
@@ -32,6 +32,7 @@ def gather(
             margin=margins.get((a, b), 0.0) - margins.get((b, a), 0.0),
             preferred=((a, b) in preferred) - ((b, a) in preferred),
             confirmed_by=bases.get(link, ""),
+            has_shape=shape.is_testable(terms[a], terms[b]),
             vote=fitted.vote(a, b),
             depth=depth[b] - depth[a],
             traits=Traits(*np.subtract(traits[b], traits[a]).tolist()),

@@ -16,19 +16,19 @@ from scipy.special import expit
 from kcipt_ci._utils.types import Array
 from kcipt_ci.search.score.traits import Traits
 
-# An arrow needs a probability of `ARROW_FROM` without the looks, and of `_DESPITE_LOOKS` with them if they oppose it.
-ARROW_FROM, _DESPITE_LOOKS = 0.65, 0.85
+# An arrow needs a probability of `ARROW_FROM` without the looks. Looks that oppose it count `_AGAINST` times against it.
+ARROW_FROM, _AGAINST = 0.63, 5
 
 # `python -m benchmarks.calibration` fits these, and scores them with each table left out in turn.
 WEIGHTS = {
-    "confirmed": 8.8,
-    "vote": 5.9,
-    "depth": 0.5,
-    "dependence": 1.3,
-    "values": 1.9,
-    "density": -0.7,
-    "negentropy": -0.4,
-    "unevenness": 0.5,
+    "confirmed": 11.63,
+    "vote": 4.40,
+    "depth": 0.50,
+    "dependence": 1.04,
+    "values": 1.78,
+    "density": -0.69,
+    "negentropy": -0.28,
+    "unevenness": 0.42,
 }
 _PER_REJECTED = 7.0
 
@@ -52,6 +52,8 @@ class Evidence(NamedTuple):
         1 if that margin is enough for the score to prefer a → b, −1 if it prefers b → a, and otherwise 0.
     confirmed_by
         The basis on which tests bear out the direction that the score prefers, or "".
+    has_shape
+        Whether both ends have a density, so that their shape can be tested.
     vote
         The share of the DAGs that score nearly as well that have a → b, less the share with b → a.
     depth
@@ -63,6 +65,7 @@ class Evidence(NamedTuple):
     margin: float
     preferred: int
     confirmed_by: str
+    has_shape: bool
     vote: float
     depth: float
     traits: Traits
@@ -71,8 +74,12 @@ class Evidence(NamedTuple):
     @property
     def signals(self) -> Array:
         """The terms of the log odds, in the order of `WEIGHTS`."""
-        # The vote counts only for a preferred arc that nothing confirms.
-        by_score = (self.preferred, 0.0) if self.confirmed_by else (0.0, self.vote * abs(self.preferred))
+        # The vote counts only for a preferred arc that nothing confirms, and whose shape has not failed its test.
+        by_score = (
+            (self.preferred, 0.0)
+            if self.confirmed_by
+            else (0.0, self.vote * abs(self.preferred) * (not self.has_shape))
+        )
         return np.concatenate(
             [self.trust * np.array(by_score), (1 - self.trust) * np.array([self.depth, *self.traits])]
         )
@@ -87,5 +94,4 @@ class Evidence(NamedTuple):
 
     def is_arrow(self, weights: Array | None = None) -> bool:
         joint, looks = self.log_odds(weights)
-        is_held_back = looks < 0 and expit(joint + looks) < _DESPITE_LOOKS
-        return bool(self.preferred > 0 and expit(joint) >= ARROW_FROM and not is_held_back)
+        return bool(self.preferred > 0 and expit(joint + _AGAINST * min(looks, 0)) >= ARROW_FROM)

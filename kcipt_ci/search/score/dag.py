@@ -29,7 +29,7 @@ _DEEPEST_LOSS = 15.0
 _WIDENINGS, _WIDER_BY = 4, 2
 # The log-likelihoods of wrong models differ by chance on the scale of √n (Vuong 1989), so orders are sampled at a
 # temperature of `_TEMPERATURE` · √n. The first `_BURN_IN` of the sweeps over the nodes are left out.
-_TEMPERATURE, _BURN_IN, _SWEEPS = 0.2, 10, 210
+_TEMPERATURE, _BURN_IN, _SWEEPS = 0.2, 10, 130
 
 
 class Rivals(NamedTuple):

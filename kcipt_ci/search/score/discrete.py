@@ -4,11 +4,14 @@ sₖ is the level's value, or its whitened indicators if the levels have no orde
 regression, and for ordered ones the adjacent-category logit.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
+from scipy.special import xlogy
 
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
-from kcipt_ci.search.score.design import Design
+from kcipt_ci.search.score.design import BLOCK, TERM, Design
 from kcipt_ci.search.score.terms import Levels
 from kcipt_ci.search.score.transformation import solve
 
@@ -40,6 +43,21 @@ def fit(levels: Levels, design: Design) -> tuple[float, Array]:
         at[:-1] += levels.codes[:, 0] * ((working - theta)[0] @ variance / variance.sum())
         at[-1] = 1
     return best
+
+
+def tabulate(levels: Levels, parents: Sequence[Levels], free: int) -> tuple[float, Array]:
+    """Like `fit`, for a full table of probabilities: Σ Nⱼₖ log(Nⱼₖ / Nⱼ) over the cells j of the parents' levels.
+
+    Each of its (cells − 1)(levels − 1) parameters costs as much as a term, but for the `free` ones of the linear model.
+    """
+    cells, width = np.zeros_like(levels.of_rows), len(levels.codes)
+    for parent in parents:
+        cells = np.unique(cells * len(parent.codes) + parent.of_rows, return_inverse=True)[1]
+    counts = np.bincount(cells * width + levels.of_rows, minlength=(cells.max() + 1) * width).reshape(-1, width)
+    shares, totals = counts / counts.sum(1, keepdims=True), counts.sum(0)
+    gain = xlogy(counts, shares).sum() - xlogy(totals, totals / len(cells)).sum()
+    cost = BLOCK + TERM * max((len(counts) - 1) * (width - 1) - free, 0)
+    return float(gain - cost), (levels.codes[levels.of_rows] - (shares @ levels.codes)[cells]).T
 
 
 @compiled("f4")

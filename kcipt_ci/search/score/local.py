@@ -114,6 +114,10 @@ class FlexibleScore:
             return _fit_density(target, target.warps, design, self.pool.design(target, given, "straight"), penalty)
         if target.levels:
             gain, residuals = discrete.fit(target.levels, design)
+            if all(parent.levels for parent in given):
+                free = target.width * sum(parent.width for parent in given)
+                table = discrete.tabulate(target.levels, [parent.levels for parent in given if parent.levels], free)
+                gain, residuals = max((gain, residuals), table, key=lambda each: each[0])
         else:
             fitted, covariance, cost = design.select_jointly()
             gain, residuals = -0.5 * self.n * float(np.linalg.slogdet(covariance)[1]) - cost, target.scales[0] - fitted

@@ -30,19 +30,24 @@ def prune(
     """Test the pairs that `sets_left` returns, level by level, until no pair has a set so large.
 
     In a crowded level, a pair with many sets is tested given only its likeliest sets, which need not have the level's
-    size, and is left out of later levels. With `every_set`, a pair that one set separates is still tested given the
-    others of that size.
+    size, and is left out of later levels. Those levels thin out the neighbourhoods, so such pairs then get a second
+    round. With `every_set`, a pair that one set separates is still tested given the others of that size.
     """
-    done: set[Pair] = set()
-    for depth in log.depths()[depths]:
-        sets = {link: each for link, each in sets_left().items() if link not in done}
-        to_try = {**sets, **lazy.narrowed(skeleton, log, sets, depth)} if depth > 1 else {}
-        too_many = crowded(log, {link: each.size(link, depth) for link, each in to_try.items()}, depth)
-        screened.prune(skeleton, log, {link: sets.pop(link) for link in too_many}, screen, _LIKELIEST)
-        done |= too_many
-        skeleton.screened |= too_many
-        if not (Skeleton.prune if every_set else lazy.prune)(skeleton, log, sets, depth, stage):
-            return
+
+    def one_round(is_open: Callable[[Pair], bool]) -> set[Pair]:
+        done: set[Pair] = set()
+        for depth in log.depths()[depths]:
+            sets = {link: each for link, each in sets_left().items() if is_open(link) and link not in done}
+            to_try = {**sets, **lazy.narrowed(skeleton, log, sets, depth)} if depth > 1 else {}
+            too_many = crowded(log, {link: each.size(link, depth) for link, each in to_try.items()}, depth)
+            screened.prune(skeleton, log, {link: sets.pop(link) for link in too_many}, screen, _LIKELIEST)
+            done |= too_many
+            if not (Skeleton.prune if every_set else lazy.prune)(skeleton, log, sets, depth, stage):
+                break
+        return done
+
+    if skipped := one_round(lambda link: True):
+        skeleton.screened |= one_round(skipped.__contains__)
 
 
 def crowded(log: Log, counts: Mapping[T, int], depth: int) -> set[T]:

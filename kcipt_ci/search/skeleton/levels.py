@@ -63,7 +63,7 @@ class Skeleton:
         The pairs that had too many sets, and were tested only given their likeliest.
     dropped
         The pairs that the hybrid removed without a separating set: its DAG lacks them, and their test was not
-        significant after Bonferroni's correction.
+        significant after a correction for the number of such pairs.
     one_factor
         The pairs of columns that look like measures of one hidden variable.
     notes
