@@ -90,8 +90,8 @@ def _hybrid(problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring) ->
     graph, by_experiments = _known_marks(problem, log, skeleton, scoring)
     candidates = skeleton.pairs()
     if log.nodes.max_lag:
-        decided = {arc for arc in fitted.preferred(fitted.margins) if fitted.vote(*arc) > 0}
-        colliders.orient_by_past(graph, colliders.Separators(graph, skeleton, log, problem.variables), decided)
+        separators = colliders.Separators(graph, skeleton, log, problem.variables)
+        colliders.orient_by_past(graph, separators, fitted.preferred(fitted.margins))
     likely.orient(graph, fitted, by_experiments)
     return problem.outcome(log, graph, skeleton, candidates)
 

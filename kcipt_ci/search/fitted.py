@@ -88,6 +88,8 @@ class FittedDag:
         self.graph = MixedGraph.from_arcs(score.terms, self.dag.arcs())
         self.inflation = sample.design_effect(score.terms, skeleton.links)
         margins, self.rivals = self.dag.rivals(self.inflation, skeleton.one_factor)
+        if nodes.max_lag:  # no rival can add a lagged link, which overstates the margins, so the vote must agree
+            margins |= {arc: 0.0 for arc, margin in margins.items() if margin < math.inf and self.vote(*arc) <= 0}
         self.margins = {arc: margin for arc, margin in margins.items() if self.drawn.issuperset(arc)}
 
     def _check(self, skeleton: Skeleton) -> dict[Pair, Test]:

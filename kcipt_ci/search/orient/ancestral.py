@@ -20,7 +20,7 @@ _TAIL_FROM = 0.85  # the least probability that a tail's end is the cause, if on
 # With less trust in the score's model than this, as on most measured tables, the rules draw tails only from the marks
 # of knowledge and experiments. Tails that follow from the data's marks are then often reversed, or due only to a hidden
 # cause.
-_LEAST_TRUST = 0.15
+_LEAST_TRUST = 0.4
 # With fewer rows than this, most edges that are fitted as ↔ are true arcs that look confounded by chance. Such an edge
 # then gets only the arrowhead that the score supports more strongly.
 _LEAST_ROWS = 500

@@ -16,29 +16,31 @@ from scipy.special import expit
 from kcipt_ci._utils.types import Array
 from kcipt_ci.search.score.traits import Traits
 
-# An arrow needs a probability of `ARROW_FROM` without the looks. Looks that oppose it count `_AGAINST` times against it.
+# An arrow needs a probability of `ARROW_FROM` without the looks. Looks that oppose it count `_AGAINST` times over.
 ARROW_FROM, _AGAINST = 0.63, 5
 
 # `python -m benchmarks.calibration` fits these, and scores them with each table left out in turn.
 WEIGHTS = {
-    "confirmed": 11.63,
-    "vote": 4.40,
-    "depth": 0.50,
-    "dependence": 1.04,
-    "values": 1.78,
-    "density": -0.69,
-    "negentropy": -0.28,
+    "confirmed": 5.2,
+    "vote": 2.1,
+    "depth": 0.52,
+    "dependence": 1.11,
+    "values": 1.89,
+    "density": -0.75,
+    "negentropy": -0.30,
     "unevenness": 0.42,
 }
-_PER_REJECTED = 7.0
+_PER_CONFIRMED, _PER_REJECTED = 3.0, 7.0
 
 
 def trust(confirmed: int, edges: int, rejected: int, implied: int) -> float:
-    """Return how well the model fits: (confirmed / (edges + 1))² · exp(−7 · rejected / (implied + 3)).
+    """Return how well the model fits: tanh(3 s² exp(−7 r)).
 
-    Tests have `confirmed` the directions of some of the `edges`, and `rejected` some of the `implied` independences.
+    s is the share of the `edges` whose direction tests have `confirmed`, with one edge added. r is the share of the
+    `implied` independences that tests have `rejected`, with three added.
     """
-    return (confirmed / (edges + 1)) ** 2 * math.exp(-_PER_REJECTED * rejected / (implied + 3))
+    s, r = confirmed / (edges + 1), rejected / (implied + 3)
+    return math.tanh(_PER_CONFIRMED * s**2 * math.exp(-_PER_REJECTED * r))
 
 
 class Evidence(NamedTuple):
