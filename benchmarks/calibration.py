@@ -19,7 +19,7 @@ PEERS = ("pc", "flop", "lingam")
 SEEDS = range(100, 103)  # `benchmarks.directions` scores the same worlds at other seeds
 BINS = [0.5, 0.7, 0.85, 1]
 # The weight of an edge in the fit. Edges whose model holds are many and easy, and would drown the others.
-SHARES = {"measured": 1, "hidden": 1, "messy 800 × 12": 0.5, "messy 400 × 8": 0.5, "clean": 0.2, "clean, small": 0.2}
+SHARES = {"measured": 1, "hidden": 1, "messy 800 × 12": 1, "messy 400 × 8": 1, "clean": 0.2, "clean, small": 0.2}
 _OF_SCORE = 2  # the first so many weights are those that the trust multiplies
 remember = Memory(CACHE, verbose=0).cache
 

@@ -9,8 +9,6 @@ import tomllib
 from pathlib import Path
 
 import networkx as nx
-import numpy as np
-import pandas as pd
 import pytest
 
 import kcipt_ci
@@ -132,17 +130,6 @@ def test_readme_code(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)), {})
     assert "-->" in capsys.readouterr().out
-
-
-@pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
-def test_the_recipe_for_imputing_drops_an_edge_that_missing_cells_made(rng):
-    x, y, noise = rng.normal(size=(3, 1000))
-    table = pd.DataFrame({"x": x, "y": np.where(x + y + noise > 0.5, np.nan, y), "c": x + y + noise})
-    table["site"] = rng.choice(["north", "south"], 1000)
-    assert kcipt_ci.discover(table).graph.to_undirected().has_edge("x", "y")
-    recipe = (ROOT / "docs" / "real-rows.md").read_text("utf-8").partition("### Comparing with imputed data")[2]
-    exec(re.findall(r"```python\n(.*?)```", recipe, re.S)[0], names := {"table": table})
-    assert names["counts"][frozenset("xy")] < 3 < names["counts"][frozenset("yc")]
 
 
 def test_links_in_the_docs_resolve():

@@ -30,6 +30,7 @@ _MISLEADING, _PLAINLY_ALIKE = 1.5, 0.25
 # Without labels, blocks stand in for the clusters. Each is `_BLOCK` times as long as the stretch of rows that is worth
 # one independent row. A table with fewer than `_LEAST_STRETCHES` of those has too little to test with.
 _BLOCK, _LEAST_STRETCHES, _MOST_LAGS = 10, 30, 200
+_PERSISTENT = 0.85  # the first autocorrelation of a column that wanders
 
 
 def find(
@@ -75,7 +76,8 @@ def find(
     )
     count = max(int(n / (_BLOCK * effect)), _LEAST_LABELS)
     done = f"took {count:,} blocks of adjacent rows as clusters, since such rows are alike in {listing(names)}"
-    blocks = Correction(done, clusters=np.arange(n) * count // n) if n / effect >= _LEAST_STRETCHES else None
+    can_block = n / effect >= _LEAST_STRETCHES and sum(_wanders(ranks[k]) for k in alike) < 2
+    blocks = Correction(done, clusters=np.arange(n) * count // n) if can_block else None
     return [Finding("clustered rows", text, names, ["cluster", "serial", "max_lag"], blocks)]
 
 
@@ -84,6 +86,12 @@ def _mislead(views: list[list[Array]], labels: Array) -> bool:
     clusters = Clusters(_apart_if_missing(labels))
     lower, higher = np.sort([clusters.correlation(np.nan_to_num(each)).min() for each in views])[-2:]
     return bool(lower >= _PLAINLY_ALIKE and 1 + clusters.mates * lower * higher >= _MISLEADING)
+
+
+def _wanders(ranks: Array) -> bool:
+    """Return whether a column moves at most steps, but only a little. No block is long enough for such a series."""
+    steps = np.diff(ranks[~np.isnan(ranks)])
+    return bool(np.mean(steps != 0) > 0.5 and 1 - np.mean(steps**2) / 2 > _PERSISTENT)
 
 
 def _apart_if_missing(labels: Array) -> Array:

@@ -48,13 +48,21 @@ class Corrected:
         self._causes: dict[int, list[int]] = {}
 
     def answer(self, queries: Iterable[Query]) -> Iterator[tuple[Query, Result]]:
+        suspect = {}  # they wait until any workers are done
         for query, result in self._tester.answer(queries):
             is_dependent = result.pvalue <= _INVOLVED and result.flag not in UNINFORMATIVE
-            if is_dependent and (helpers := self._helpers(query)) is not None:
-                weakest = max([result, *self._imputed(query, helpers)], key=lambda each: each.pvalue)
-                yield query, replace(weakest, flag=weakest.flag or "imputed")
+            if is_dependent and any(map(self._gappy.intersection, query)):
+                suspect[query] = result
             else:
                 yield query, result
+        for query, result in suspect.items():
+            yield query, self._checked(query, result)
+
+    def _checked(self, query: Query, result: Result) -> Result:
+        if (helpers := self._helpers(query)) is None:
+            return result
+        weakest = max([result, *self._imputed(query, helpers)], key=lambda each: each.pvalue)
+        return replace(weakest, flag=weakest.flag or "imputed")
 
     def _helpers(self, query: Query) -> set[int] | None:
         """Return the further columns that explain the missingness, or None if it cannot have made the dependence.

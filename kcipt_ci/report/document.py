@@ -31,6 +31,8 @@ def as_json(record: Record) -> bytes:
     if fault := why_refused(record):
         warn(Finding("invalid edges", f"load will refuse the file of this result until you correct it: {fault}."))
     tables, effects = {name: getattr(record, name) for name in TABLES}, record.valid_effects
+    if record.directions.empty:  # only the hybrids have any, and no file of 0.5 or earlier does
+        del tables["directions"]
     about = {name: getattr(record, name) for name in ("algorithm", "names", "max_lag", "lags", "target", "fdr")}
     document = {
         "format_version": FORMAT_VERSION,

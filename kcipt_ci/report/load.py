@@ -78,7 +78,7 @@ def _record(document: dict[str, Any]) -> Record:
         migration.add_tables(document)
     typed_names.from_text(document)
     about, names = document["about"], decode(document["about"]["names"])
-    saved = (name for name in TABLES if name != "directions" or name in document)  # 0.5 and earlier have none
+    saved = (name for name in TABLES if name != "directions" or name in document)
     tables = {name: _table(document[name], **document["schema"][name]) for name in saved}
     # An effect of an earlier release does not say which graph it is of, but it was saved only with that graph.
     effects = ({"graph_hash": graph_hash(tables["edges"])} | each for each in document.get("effects", ()))

@@ -11,7 +11,7 @@ from kcipt_ci.record.evidence import DOUBT, partner_texts, partners_of
 from kcipt_ci.record.record import Record
 from kcipt_ci.report.style import probability_text
 
-_FOOTNOTES = {
+_FOOTNOTES = {  # only a file of 0.5 has an arrow by pattern
     "shape": ("*", "Rests on the shape of the data, which assumes more than independences do."),
     "score": ("**", "Rests on the weighed evidence of the fitted graphs, with no confirmed collider or shape."),
     "pattern": ("***", "Rests on how causes and effects tend to look in measured tables. The score cannot tell."),
@@ -45,6 +45,8 @@ def text(record: Record, shown: int) -> str:
     if count > shown:
         lines.append(f"  and {count - shown} more in .edges")
     lines += [" ".join(note) for basis, note in _FOOTNOTES.items() if any(row["basis"] == basis for row in rows)]
+    if any(direction(row).leans for row in rows):
+        lines.append("An edge that leans is open: the data cannot tell. If you know the order, pass it as tiers=.")
     lines += [f"Corrected: {correction}" for correction in record.corrections]
     for effect in record.valid_effects:
         lines += [f"{effect.title}: {effect.size}", *(f"  {line}" for line in effect.details)]

@@ -23,7 +23,8 @@ from kcipt_ci.search.skeleton.levels import Skeleton
 # of another path, and `_AS_EXTRA` for a link that is in the skeleton but not in the DAG.
 _AS_CANCELLING, _AS_EXTRA = screened.Effort(sets=1, nodes=4, gain=3.0), screened.Effort(sets=3, nodes=8)
 _PREFERRED = 2 / 3
-# The pairs that the DAG lacks share the level of this many tests, so chance adds a quarter of an edge at alpha 0.05.
+# Between discrete variables the test is exact, and sees weak links that the score's penalty hides. Such pairs share the
+# level of this many tests, so chance adds at most a quarter of an edge at alpha 0.05.
 _CHANCE_PAIRS = 5
 
 
@@ -45,8 +46,8 @@ class FittedDag:
         The DAG, in the form that the search with hidden causes shares.
     margins, rivals
         The two parts of the DAG's `Rivals`.
-    implications
-        The tests of the independences that the DAG implies between dependent variables.
+    related
+        In a table, the pairs of scored variables that are dependent given nothing. A graph must explain them.
     """
 
     def __init__(self, problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring) -> None:
@@ -73,21 +74,20 @@ class FittedDag:
         self.required, self.may_cause = required, may_cause
         score = scoring.flexible(self.drawn | context, skeleton.links)
         self.dag = Dag(score, required, may_cause, sample.rng, _tiered(knowledge, variables), log.runner.progress)
-        self.implications: dict[Pair, Test] = {}
+        self.inflation, self.related = sample.design_effect(score.terms, skeleton.links), set[Pair]()
         if nodes.max_lag:
             self.dag.fit(skeleton.links)
             self.by_tests = skeleton
         else:
-            related = set(skeleton.links)
-            self.dag.fit_widely(nodes.neighbours(related))
+            self.related = {link for link in skeleton.links if score.terms.keys() >= set(link)}
+            self.dag.fit_widely(nodes.neighbours(skeleton.links))
             self._prune(skeleton, self._check(skeleton))
-            scored = {link for link in related - self._knowledge.required_pairs if score.terms.keys() >= set(link)}
-            self.implications = self.implied(scored - self.links())
             self.by_tests = self._without_cancelling_links(skeleton)
             factors.mark(skeleton, scoring, nodes, variables)
+        self.one_factor = skeleton.one_factor
         self.graph = MixedGraph.from_arcs(score.terms, self.dag.arcs())
         self.inflation = sample.design_effect(score.terms, skeleton.links)
-        margins, self.rivals = self.dag.rivals(self.inflation, skeleton.one_factor)
+        margins, self.rivals = self.dag.rivals(self.variables - context, self.inflation, skeleton.one_factor)
         if nodes.max_lag:  # no rival can add a lagged link, which overstates the margins, so the vote must agree
             margins |= {arc: 0.0 for arc, margin in margins.items() if margin < math.inf and self.vote(*arc) <= 0}
         self.margins = {arc: margin for arc, margin in margins.items() if self.drawn.issuperset(arc)}
@@ -99,12 +99,11 @@ class FittedDag:
         correction. Return the test of each link that remains in the skeleton but is not in the DAG.
         """
         log, dag, offered = self.log, self.dag, set[Pair]()
-        scored = {link for link in skeleton.links if dag.score.terms.keys() >= set(link)}
         while True:
             while failed := self._failing(skeleton):
                 offered.update(failed)
                 dag.drop(failed)
-            tests = self._implied_tests(scored & skeleton.links - self.links() - self._knowledge.required_pairs)
+            tests = self._implied_tests(self.related & skeleton.links - self.links() - self._knowledge.required_pairs)
             skeleton.run(log, tests.values(), "checks")
             if not (missed := log.clearly_dependent(tests, self._pair_count) - offered):
                 return {link: test for link, test in tests.items() if link in skeleton.links}
@@ -127,20 +126,26 @@ class FittedDag:
         tests = self.implied(links)
         failed = [link for link in links - skeleton.links if link in at_exact or not log.is_dependent(tests[link])]
         failed += [link for link in links if log.is_independent(tests[link])]
+        if self.inflation > 1:  # the score counts rows, so its penalty is too low, and the test must be clear instead
+            unclear = links - log.clearly_dependent(tests, self._pair_count)
+            penalty = (self.inflation - 1) * math.log(dag.score.n)
+            failed += [link for link in unclear if log.is_informative(tests[link]) and dag.gain(*link) < penalty]
         failed.sort(key=lambda link: (-dag.gain(*link), link))
         return sorted({dag.later(*link): link for link in failed}.values())
 
     def _prune(self, skeleton: Skeleton, tests: dict[Pair, Test]) -> None:
         """Decide on the links that are in the skeleton but not in the DAG, whose `tests` did not separate them.
 
-        Such a link is kept only if its test is significant at its share of the level, and neither one neighbour nor a
-        likely set separates it. If its test is uninformative, the marginal test must be significant instead.
+        Such a link is kept only if its test is significant after a correction for their number, and neither one
+        neighbour nor a likely set separates it. If its test is uninformative, the marginal test counts instead.
         """
         log = self.log
         tests = {link: test if log.is_informative(test) else (link, ()) for link, test in tests.items()}
         informative = {link for link, test in tests.items() if log.is_informative(test)}
         level = log.alpha * min(_CHANCE_PAIRS / max(self._pair_count - len(self.links()), 1), 1)
-        skeleton.dropped = {link for link in informative if log.pvalue(*tests[link]) > level}
+        discrete = {node for node, terms in self.dag.score.terms.items() if terms.levels}
+        weak = {link for link in informative if discrete.issuperset(link) and log.pvalue(*tests[link]) <= level}
+        skeleton.dropped = informative - log.clearly_dependent(tests, self._pair_count) - weak
         skeleton.links -= skeleton.dropped
         links = skeleton.links | self.links()
         sets = pc.neighbourhoods(log, self._knowledge, links, tests.keys() & skeleton.links)

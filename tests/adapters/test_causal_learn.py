@@ -39,7 +39,7 @@ def test_discover_agrees_with_the_host(data):
 @pytest.mark.parametrize("seed", range(3))
 def test_both_routes_give_one_skeleton(seed):
     data = random_dag(seed, 200, 8, 3)[0]
-    ours, theirs = discover(data).to_causal_learn(), pc(data, 0.05, NAME, show_progress=False).G
+    ours, theirs = discover(data, algorithm="pc").to_causal_learn(), pc(data, 0.05, NAME, show_progress=False).G
     assert ours.graph.any() and ((ours.graph != 0) == (theirs.graph != 0)).all()
 
 

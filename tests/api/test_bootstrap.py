@@ -26,7 +26,7 @@ def test_subsamples_differ(rng):
     """An edge that the whole table only just shows is lost in some subsamples."""
     a, b = rng.normal(size=(2, 200))
     table = pd.DataFrame({"a": a, "b": b + 0.25 * a})
-    found = discover(table, alpha=10 * Oracle(table)("a", "b"), bootstrap=20)
+    found = discover(table, alpha=10 * Oracle(table)("a", "b"), bootstrap=20, algorithm="pc")
     assert 0 < found.edges.frequency.item() < 1
 
 

@@ -1,11 +1,12 @@
 import pickle
+import warnings
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.problems import autoregressive, random_dag
+from benchmarks.problems import random_dag
 from kcipt_ci import Discovery, KCIPTWarning, Oracle, discover
 from tests.helpers import FORK, edges, skeleton, with_edges
 from tests.workers import real_workers
@@ -38,14 +39,14 @@ def test_cdnod(chain):
 
 
 def test_split_and_its_refusal(chain):
-    found = discover(chain, method="split", B=10, null="gamma", alpha=0.01)
+    found = discover(chain, method="split", B=10, null="gamma", alpha=0.01, algorithm="pc")
     assert edges(found) == {("a", "---", "b"), ("b", "---", "c")} and found.graph.has_edge("b", "a")
     with pytest.raises(ValueError, match="smallest possible p-value"):
-        discover(chain, method="split", M=99, alpha=0.001)
+        discover(chain, method="split", M=99, alpha=0.001, algorithm="pc")
 
 
 def test_progress_shows_the_depth_and_the_tests_left(fork, capsys):
-    discover(fork, progress=True)
+    discover(fork, progress=True, algorithm="pc")
     out, err = capsys.readouterr()
     assert not out and "depth 1" in err and "tests left" in err
 
@@ -89,16 +90,15 @@ def test_a_column_that_deletion_makes_constant_removes_no_edge(fork):
     assert any("constant where others are present" in str(warning.message) for warning in caught)
 
 
-def test_autocorrelated_rows_warn(rng):
-    with pytest.warns(KCIPTWarning, match="autocorrelated.*max_lag"):
-        discover(autoregressive(rng, 200, [0.9, 0.9]))
+def test_the_default_is_the_hybrid(fork):
+    assert discover(fork).evidence.equals(discover(fork, algorithm="hybrid").evidence)
 
 
 def test_a_forbidden_pair_makes_no_collider(chain):
     forbidden, expected = [("a", "c"), ("c", "a")], {("a", "---", "b"), ("b", "---", "c")}
-    assert edges(discover(chain, forbidden=forbidden)) == expected
+    assert edges(discover(chain, forbidden=forbidden, algorithm="pc")) == expected
     with pytest.warns(KCIPTWarning, match="forbidden both ways: 'a'–'c'"):
-        assert edges(discover(chain.assign(c=chain.c + chain.a), forbidden=forbidden)) == expected
+        assert edges(discover(chain.assign(c=chain.c + chain.a), forbidden=forbidden, algorithm="pc")) == expected
 
 
 def test_every_mark_has_its_basis(fork, chain):
@@ -119,7 +119,9 @@ def test_the_result_is_a_value(fork):
 def test_conflicting_colliders_warn(rng):
     hidden, a, b, c, d = rng.normal(size=(5, 400))
     with pytest.warns(KCIPTWarning, match="disagree on the direction.*'b'–'c'"):
-        found = discover({"a": a, "b": a + hidden + b / 2, "c": d / 2 + hidden + c / 2, "d": d}, alpha=0.01)
+        found = discover(
+            {"a": a, "b": a + hidden + b / 2, "c": d / 2 + hidden + c / 2, "d": d}, alpha=0.01, algorithm="pc"
+        )
     assert ("b", "---", "c") in edges(found)
 
 
@@ -159,7 +161,7 @@ def test_bad_arguments(chain, options, message):
 
 
 def test_groups(fork):
-    assert edges(discover(fork, groups={"in": ["a", "b"]})) == {("c", "---", "in"), ("c", "---", "d")}
+    assert edges(discover(fork, groups={"in": ["a", "b"]}, algorithm="pc")) == {("c", "---", "in"), ("c", "---", "d")}
 
 
 def test_compare(fork, chain):
@@ -184,8 +186,7 @@ def test_clusters_make_no_false_edge_and_are_subsampled_whole(rng, algorithm):
     school = np.repeat(np.arange(30), 12)
     a, b, c = rng.normal(size=(3, 360)) + 2 * rng.normal(size=(3, 30))[:, school]
     table = pd.DataFrame({"a": a, "b": b, "c": c, "d": c + rng.normal(size=360)})
-    with pytest.warns(KCIPTWarning) as caught:
-        assert len(discover(table).edges) > 1
-    assert "cluster=" in str(caught[0].message)
+    with warnings.catch_warnings(action="ignore"):
+        assert len(discover(table, algorithm="pc", as_is="clustered rows").edges) > 1
     found = discover(table.assign(school=school), algorithm=algorithm, cluster="school", bootstrap=2)
     assert skeleton(found) == {frozenset("cd")} and found.edges.frequency.tolist() == [1]

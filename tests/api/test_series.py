@@ -64,7 +64,7 @@ def test_by_default_same_time_links_need_one_that_is_clear(rng):
 
 
 def test_the_past_directs_a_same_time_link_that_the_score_cannot(driven, rng, monkeypatch):
-    monkeypatch.setattr(Dag, "reversal_margins", lambda *_: {})
+    monkeypatch.setattr(Dag, "_margins", lambda *_: {})
     rain, noise = rng.normal(size=(2, 400))
     found = search({"rain": rain, "flow": lfilter([1], [1, -0.7], rain + noise)}, max_lag=1)
     (row,) = found.evidence.query("lag == 0").itertuples()

@@ -69,7 +69,7 @@ def data():
 
 
 def test_a_search_says_what_ran_and_finds_the_same_graph(data):
-    found, full = discover(data), discover(data, shortcut=False)
+    found, full = discover(data, algorithm="pc"), discover(data, shortcut=False, algorithm="pc")
     settled, oracle = found.tests[found.tests.shortcut_rows > 0], Oracle(data)
     assert len(settled) > len(found.tests) / 4 and settled.pvalue.max() <= shortcut.LEVEL
     assert all(oracle(row.x, row.y, row.given) == row.pvalue for row in found.tests.itertuples())

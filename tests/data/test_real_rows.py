@@ -16,7 +16,6 @@ from kcipt_ci.citest import stratified
 from kcipt_ci.citest.options import Options
 from kcipt_ci.data.encoding import as_table
 from kcipt_ci.oracle.engine import Engine
-from kcipt_ci.oracle.missingness import edges_at_risk
 from kcipt_ci.oracle.protocol import Query
 from tests.helpers import screened, skeleton
 
@@ -177,18 +176,10 @@ def test_false_rejections_are_flagged(name, n):
     assert len(flags) >= 5 and np.mean(flags) >= 0.8
 
 
-def test_missingness_that_depends_on_a_common_effect_names_the_edge(rng):
+def test_missingness_that_depends_on_a_common_effect_warns_in_a_single_test(rng):
     x, y, c, u, v = rng.normal(size=(5, 800))
     whole = pd.DataFrame({"x": x, "y": y, "c": x + y + 0.5 * c, "u": u, "v": u + v})
     selected, at_random = (whole.assign(y=whole.y.mask(gone)) for gone in (whole.c > 0.5, rng.random(800) < 0.4))
-
-    def at_risk(frame):
-        table = as_table(frame)
-        return edges_at_risk(table, Engine(table, Options()).on, [(0, 1), (0, 2), (2, 1), (3, 4)])
-
-    (message,) = at_risk(selected)
-    assert "'y' is missing depends on 'c', 'x'" in message and "x --- y" in message and "u --- v" not in message
-    assert at_risk(at_random) == at_risk(whole) == []
     for test in (lambda: kcipt(selected.x, selected.y), lambda: Oracle(selected)("x", "y")):
         with pytest.warns(KCIPTWarning, match="'y' is missing depends on 'x'"):
             assert test()

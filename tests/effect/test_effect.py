@@ -160,7 +160,7 @@ def test_levels_and_risks(rng):
 
 def test_clusters_widen_the_interval(table):
     repeated = pd.concat([table[:80].assign(family=range(80))] * 5)
-    plain = quietly(check, repeated.drop(columns="family"), TRIANGLE).effect("x", "y")
+    plain = quietly(check, repeated.drop(columns="family"), TRIANGLE, as_is="repeated rows").effect("x", "y")
     clustered = quietly(check, repeated, TRIANGLE, cluster="family").effect("x", "y")
     assert clustered.high - clustered.low > 1.5 * (plain.high - plain.low) and is_near(clustered, 0.5)
 

@@ -70,7 +70,7 @@ def test_a_category_of_two_levels_has_a_sign_and_says_for_which_level(rng, code,
     age = rng.uniform(size=800)
     table = pd.DataFrame({"age": age, "ill": code(rng.random(800) < 0.04 + 0.42 * age)})
     for rows in (table, table.sort_values("ill").iloc[[0]].pipe(lambda first: pd.concat([first, table])), table[::-1]):
-        found = discover(rows.reset_index(drop=True))
+        found = discover(rows.reset_index(drop=True), algorithm="pc")
         assert found.evidence[["sign", "source_level", "target_level"]].to_numpy().tolist() == [[sign, "", level]]
     assert f"({'+' if sign > 0 else '-'} for ill = {level})" in str(found)
     found.edges[["source", "target"]] = [["ill", "age"]]
@@ -105,11 +105,11 @@ def test_an_old_result_prints_without_the_new_columns(fork):
 def test_chance_edges_are_noted_and_fdr_removes_them(fork, rng):
     table = fork.join(pd.DataFrame(rng.normal(size=(400, 20))).add_prefix("noise"))
     with pytest.warns(KCIPTWarning) as caught:
-        plain = discover(table)
+        plain = discover(table, algorithm="pc")
     assert any(f"of the {len(plain.edges)} edges, since 276 pairs" in str(each.message) for each in caught)
     padded = np.r_[plain.evidence.pvalue, np.ones(276 - len(plain.edges))]
     assert plain.evidence.qvalue.tolist() == pytest.approx(false_discovery_control(padded)[: len(plain.edges)])
-    found = discover(table, fdr=0.05)
+    found = discover(table, fdr=0.05, algorithm="pc")
     assert edges(found) == FORK and found.alpha < 0.001 and (found.separations.pvalue > found.alpha).all()
 
 
@@ -130,7 +130,7 @@ def test_a_target_under_each_algorithm(fork, algorithm):
 @pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
 def test_a_target_needs_few_tests():
     data, truth = random_dag(7, 200, 100, 1.0)
-    found = discover(data, target=int(truth.sum(0).argmax()), alpha=0.01)
+    found = discover(data, target=int(truth.sum(0).argmax()), alpha=0.01, algorithm="pc")
     assert len(found.edges) >= 2 and len(found.tests) < 0.15 * 4950
 
 

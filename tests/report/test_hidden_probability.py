@@ -8,6 +8,7 @@ import pytest
 from kcipt_ci import discover, load
 from kcipt_ci.cli import main
 from kcipt_ci.report import layout
+from kcipt_ci.search.orient.confounding import RATIOS
 from tests.search.test_hidden import confounded_table
 
 BOTH = ["direction_probability", "hidden_cause_probability"]
@@ -76,3 +77,10 @@ def test_the_command(table, tmp_path, capsys):
     assert "<->" in capsys.readouterr().out
     assert main(["discover", str(path), "--algorithm", "hybrid-fci", "--max-lag", "1"]) != 0
     assert "fci" in capsys.readouterr().err.partition("Drop it")[2]
+
+
+def test_an_open_edge_is_more_suspect_in_a_table_that_shows_a_hidden_cause(found, table):
+    """Of the five edges one is fitted as ↔, so the prior odds are 2/14. For the pair alone they are 1/11."""
+    alone = discover(table[["u", "v"]], algorithm="hybrid-fci")
+    chances = [each.evidence.query("kind == 'o-o'").hidden_cause_probability.item() for each in (found, alone)]
+    assert [chance / (1 - chance) / RATIOS["o-o"] for chance in chances] == pytest.approx([2 / 14, 1 / 11])

@@ -48,7 +48,11 @@ def test_frequencies_do_not_depend_on_the_way_a_subsample_leans():
 
 
 def test_pc_has_a_probability_only_from_knowledge_and_time(fork):
-    assert discover(fork, required=[("c", "d")]).evidence.direction_probability.fillna(-1).tolist() == [-1, -1, 1]
+    assert discover(fork, required=[("c", "d")], algorithm="pc").evidence.direction_probability.fillna(-1).tolist() == [
+        -1,
+        -1,
+        1,
+    ]
     series = discover({"x": fork.a[1:].to_numpy(), "y": fork.c[:-1].to_numpy()}, max_lag=1, alpha=0.001)
     assert chances(series) == {"x --> y": 1}
 
@@ -66,7 +70,7 @@ EITHER_WAY = pytest.mark.parametrize("written", [lambda found: found, turned], i
 @EITHER_WAY
 def test_print_gives_leanings_and_the_probabilities_of_arrows(written):
     lines = str(written(weighed(EDGES | {"fg": (1, "shape"), "gh": np.nan}))).splitlines()
-    assert [line.partition("(+)")[2] for line in lines[1:-2]] == [
+    assert [line.partition("(+)")[2] for line in lines[1:-3]] == [
         ", leans b to a with probability 0.75",
         ", leans b to c with probability 0.62",
         ", no leaning",
@@ -75,7 +79,7 @@ def test_print_gives_leanings_and_the_probabilities_of_arrows(written):
         ", arrow's probability >0.99, by shape *",
         "",
     ]
-    assert lines[-1].startswith("** Rests on the weighed evidence")
+    assert lines[-2].startswith("** Rests on the weighed evidence") and lines[-1].endswith("pass it as tiers=.")
 
 
 @EITHER_WAY

@@ -30,7 +30,7 @@ TABLE = pd.read_csv(RELEASED / "table.csv")
 
 @pytest.fixture(scope="module")
 def found():
-    return discover(TABLE)
+    return discover(TABLE, algorithm="pc")
 
 
 def test_the_cache_opens_whole_and_takes_new_results(tmp_path):

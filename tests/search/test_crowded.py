@@ -1,5 +1,7 @@
 """Tables on which PC's subsets would never end: a hub, the items of one factor, and FCI's second stage."""
 
+from unittest import mock
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ import pytest
 from benchmarks import soundness
 from kcipt_ci import KCIPTWarning, discover
 from kcipt_ci.search import factors
-from kcipt_ci.search.skeleton import budget
+from kcipt_ci.search.skeleton import budget, screened
 from tests.helpers import edges, skeleton
 
 quiet = pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
@@ -94,5 +96,16 @@ def test_the_likeliest_sets_recover_a_dense_skeleton_under_a_perfect_test(monkey
     """Sets that are only grown leave over ten extra edges in each of these graphs."""
     monkeypatch.setattr(budget, "_MOST_SETS", 1500)
     dag = nx.DiGraph(np.triu(np.random.default_rng([seed, 99]).random((14, 14)) < 0.3, 1))
-    found = soundness.search(dag, list(range(14)), "pc")
-    assert found.graph.links == set(dag.edges) and "only the likeliest" in found.notes[0]
+    with mock.patch.object(screened, "prune", wraps=screened.prune) as likeliest:
+        found = soundness.search(dag, list(range(14)), "pc")
+    assert found.graph.links == set(dag.edges) and any(call.args[2] for call in likeliest.call_args_list)
+
+
+def test_a_pair_that_was_crowded_gets_every_set_once_its_neighbourhood_is_small(monkeypatch):
+    """0 and 3 are separated only by {1, 2}. That level is crowded the first time, and no likely set is tried."""
+    skipped = iter([{(0, 3)}])
+    monkeypatch.setattr(budget, "crowded", lambda _, counts, depth: next(skipped, set()) if depth == 2 else set())
+    monkeypatch.setattr(screened, "prune", lambda *_: None)
+    dag = nx.DiGraph([(0, 1), (0, 2), (1, 3), (2, 3)])
+    found = soundness.search(dag, list(range(4)), "pc")
+    assert found.graph.links == set(dag.edges) and not found.notes and next(skipped, None) is None

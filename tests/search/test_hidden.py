@@ -109,10 +109,10 @@ def test_a_short_table_gets_no_edge_with_two_arrowheads(table):
 
 
 def test_in_a_doubtful_table_only_knowledge_lets_a_rule_draw_a_tail(table):
-    with mock.patch.object(weigh, "trust_and_doubt", return_value=(1.0, 0.3)):
+    with mock.patch.object(weigh, "trust", return_value=0.35):
         assert ("b", "o->", "y") in marked(find(table))
         assert ("b", "-->", "y") in marked(find(table, exogenous="q"))
-    with mock.patch.object(weigh, "trust_and_doubt", return_value=(1.0, 0.2)):
+    with mock.patch.object(weigh, "trust", return_value=0.45):
         assert ("b", "-->", "y") in marked(find(table))
 
 
@@ -145,7 +145,7 @@ def test_claims_on_random_graphs_are_true_and_valid():
             heads = [(b, a) for a, kind, b in rows if kind[2] == ">"] + [(a, b) for a, k, b in rows if k[0] == "<"]
             assert not any(nx.has_path(arcs, *end) for end in heads)
     ours, hybrid = (pd.DataFrame(each).sum() for each in counts.values())
-    assert ours["false arrows"] <= hybrid["false arrows"] - 3 and ours["false heads"] <= 0.1 * ours["heads"]
+    assert ours["false arrows"] == 0 < hybrid["false arrows"] and ours["false heads"] <= 0.1 * ours["heads"]
     assert ours["direct drawn"] >= 0.3 * ours["direct"] and ours["confounded drawn"] >= 2
 
 

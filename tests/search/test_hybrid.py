@@ -84,7 +84,7 @@ def test_the_score_restores_an_edge_that_cancels(rng):
     b = a + u + b
     table = {"a": a, "b": b, "c": b - a + v + c, "u": u, "v": v}
     with warnings.catch_warnings(action="ignore"):
-        assert frozenset("ac") not in skeleton(discover(table))
+        assert frozenset("ac") not in skeleton(discover(table, algorithm="pc"))
     found = hybrid(table)
     assert found.compare(map(tuple, ["ab", "ub", "bc", "ac", "vc"])).shd == 0
     assert not len(found.separations.query("x == 'a' and y == 'c'"))
@@ -114,10 +114,8 @@ def test_a_collider_needs_its_test_as_well_as_the_score():
 
 def test_the_score_counts_clusters_and_not_their_rows(rng, monkeypatch):
     """Moulton's factor is 1 + (m − 1) ρₐ ρᵦ, and here m = 20 and both correlations are ½."""
-    seen, reversal_margins = [], Dag.reversal_margins
-    monkeypatch.setattr(
-        Dag, "reversal_margins", lambda dag, factor, *rest: seen.append(factor) or reversal_margins(dag, factor, *rest)
-    )
+    seen, rivals = [], Dag.rivals
+    monkeypatch.setattr(Dag, "rivals", lambda dag, *given: seen.append(given[1]) or rivals(dag, *given))
     school = np.repeat(np.arange(100), 20)
     a, b = rng.normal(size=(2, 2000)) + rng.normal(size=(2, 100))[:, school]
     hybrid({"a": a, "b": a + b, "school": school}, cluster="school")
@@ -212,5 +210,5 @@ def test_a_link_that_was_allowed_for_a_reversal_does_not_return_to_the_dag(rng):
     dag.fit([(0, 1), (1, 2), (0, 2)])
     dag.drop([(0, 2)])
     dag._may_cause = int.__ne__  # so that the arc 1 → 2 can be reversed
-    dag.reversal_margins(1, {(1, 2): {(0, 2)}})
+    dag.rivals({0, 1, 2})
     assert dag.arcs() == {(0, 1), (1, 2)}

@@ -35,10 +35,13 @@ def test_a_hub_needs_no_large_set():
 @pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
 def test_a_long_search_stops_early_and_ignores_the_order_of_the_columns(monkeypatch):
     data, truth = random_dag(0, 500, 16, 3.5)
-    found, backwards = discover(data), discover({j: data[:, j] for j in reversed(range(16))})
+    found, backwards = (
+        discover(data, algorithm="pc"),
+        discover({j: data[:, j] for j in reversed(range(16))}, algorithm="pc"),
+    )
     assert edges(found) == edges(backwards) and found.tests.equals(backwards.tests)
     monkeypatch.setattr(lazy, "prune", Skeleton.prune)
-    whole = discover(data)
+    whole = discover(data, algorithm="pc")
     # The sets that are skipped are large, and given those a test can lose a true edge.
     assert skeleton(whole) <= skeleton(found) and all(truth[min(e), max(e)] for e in skeleton(found) - skeleton(whole))
     assert lazy.LONG_SEARCH < len(found.tests) < 0.85 * len(whole.tests)

@@ -1,12 +1,14 @@
 """The hybrid's score and its search over orders, against direct computation."""
 
-from itertools import combinations, permutations
+from collections import Counter
+from itertools import combinations, islice, permutations
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import log_softmax, xlogy
 from scipy.stats import entropy, kstest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -132,7 +134,7 @@ def test_the_search_finds_the_best_order_and_the_best_rival(seed):
     order = search.improve(search.start(rng.permutation(6).tolist()), range(6), 5)
     assert order.score == pytest.approx(best())
     arc = min(search.arcs(order))[::-1]
-    assert search.best_with(order, arc, [], 10, np.inf).score == pytest.approx(best(arc))
+    assert max(search.best_with(order, arc, []).score for _ in range(10)) == pytest.approx(best(arc))
 
 
 def test_reversible_edges_match_brute_force(rng):
@@ -209,3 +211,32 @@ def test_a_move_crosses_only_losses_within_the_limit(rng):
         return search.improve(search.start(range(3)), (), 0).score
 
     assert (best(5), best(15)) == (60, 80)
+
+
+def test_orders_are_sampled_by_their_score(rng):
+    a, b, c, d = rng.normal(size=(4, 100))
+    score = LinearScore(terms(a, b, c := a + b + c, c + d), 1)
+    search = OrderSearch(Parents(score), dict.fromkeys(range(4), 0), rng)
+    search.allow(arc for arc in permutations(range(4), 2) if set(arc) != {0, 3})
+    odds = {nodes: np.exp(search.start(nodes).score / 4) for nodes in permutations(range(4))}
+    seen = Counter(tuple(order.nodes()) for order in islice(search.sample(search.start(range(4)), 4), 8000))
+    assert max(odds.values()) > 5 * min(odds.values())
+    assert {k: seen[k] / 8000 for k in odds} == pytest.approx(
+        {k: v / sum(odds.values()) for k, v in odds.items()}, abs=0.012
+    )
+
+
+def test_a_discrete_child_may_follow_any_table_of_its_parents(rng):
+    a, b = rng.integers(5, size=(2, 3000))
+    child = np.where(rng.random(3000) < 0.9, rng.integers(4, size=(5, 5))[a, b], rng.integers(4, size=3000))
+    score = FlexibleScore({j: Terms([Column(x + 0.0, True)], rng) for j, x in enumerate((a, b, child))})
+    counts = pd.crosstab([a, b], child).to_numpy()
+    gain = xlogy(counts, counts / counts.sum(1, keepdims=True)).sum() - xlogy(counts.sum(0), counts.sum(0) / 3000).sum()
+    assert score(2, [0, 1]) == pytest.approx(gain - 2 * np.log(3000) - 1.5 * (24 * 3 - 2) - 2)
+
+
+def test_filled_cells_reach_beyond_those_that_were_seen(rng):
+    x, noise = rng.normal(size=(2, 2000))
+    values = np.array([x, np.where(x > 0.5, np.nan, y := x + noise / 2)])
+    imputation.fill(values, (False, False), {1: [0]}, rng)
+    assert values[1, x > 1.5].mean() == pytest.approx(y[x > 1.5].mean(), abs=0.3)

@@ -1,16 +1,17 @@
 """The hybrid's probabilities of direction, the traits behind them, and the arrows that they draw."""
 
-from itertools import permutations
-
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 
 from benchmarks import worlds
-from kcipt_ci import discover
-from kcipt_ci.search.orient import weigh
-from kcipt_ci.search.score.traits import Marginal, Traits, rounding
+from benchmarks.directions import split
+from kcipt_ci import discover, load
+from kcipt_ci.graph.marks import MarkedGraph, directed
+from kcipt_ci.graph.nodes import Nodes
+from kcipt_ci.search.orient import evidence, likely, weigh
+from kcipt_ci.search.score.traits import Marginal, Traits
 from tests.helpers import edges
 
 pytestmark = pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
@@ -31,13 +32,10 @@ def survey(rng):
     return pd.DataFrame({"sex": sex, "height": (165 + 6 * sex + 7 * rng.normal(size=600)).round(1)})
 
 
-@pytest.mark.parametrize("scale", [np.asarray, np.exp])
-def test_where_nothing_tells_it_is_one_half(chain, scale):
-    assert list(chances(hybrid(chain.assign(b=scale(chain.b)))).values()) == [0.5, 0.5]
-
-
-def test_a_rounded_gaussian_chain_stays_open(chain):
-    assert max(chances(hybrid(chain.round(1))).values()) < 0.6
+@pytest.mark.parametrize("change", [lambda t: t, lambda t: t.assign(b=np.exp(t.b)), lambda t: t.round(1)])
+def test_a_gaussian_chain_stays_open(chain, change):
+    found = hybrid(change(chain))
+    assert set(found.edges.kind) == {"---"} and found.directions.without_looks.between(0.4, 0.6).all()
 
 
 def test_knowledge_is_certain_and_data_never_are(fork):
@@ -45,19 +43,74 @@ def test_knowledge_is_certain_and_data_never_are(fork):
     assert found.pop(("a", "c")) == 1 and all(0.9 < chance < 1 for chance in found.values()) and len(found) == 2
 
 
-def test_the_pattern_of_a_measured_table_directs_what_the_score_cannot(survey):
+def test_looks_make_an_edge_lean_and_never_draw_it(survey):
     found = hybrid(survey)
-    assert edges(found) == {("sex", "-->", "height")} and found.evidence.basis.item() == "pattern"
-    assert "by pattern ***" in str(found) and "*** Rests on how causes" in str(found)
+    (row,) = found.directions.itertuples()
+    assert edges(found) == {("sex", "---", "height")} and "leans sex to height" in str(found)
+    assert row.without_looks < 0.6 < row.with_looks == found.evidence.direction_probability.item()
+    assert "pass it as tiers=" in str(found) and "tiers=" not in str(hybrid(survey, tiers=[["sex"], ["height"]]))
 
 
-def test_a_table_without_ties_is_judged_by_the_score_alone(rng):
-    dose, noise = rng.normal(size=(2, 600))
-    assert list(chances(hybrid({"dose": dose, "cured": dose + 2 * noise > 0})).values()) == [0.5]
+def test_without_the_looks_there_are_the_same_arrows_and_more(monkeypatch):
+    tables = [worlds.messy(seed, 400, 6)[0] for seed in range(6)]
+    with_looks = [split(hybrid(table).edges)[0] for table in tables]
+    monkeypatch.setattr(weigh, "WEIGHTS", weigh.WEIGHTS | dict.fromkeys(Traits._fields, 0.0))
+    without = [split(hybrid(table).edges)[0] for table in tables]
+    assert all(map(set.issubset, with_looks, without)) and any(with_looks) and with_looks != without
 
 
-def test_missing_cells_that_the_score_fills_are_no_ties(chain, rng):
-    assert set(chances(hybrid(chain.mask(rng.random(chain.shape) < 0.15))).values()) == {0.5}
+@pytest.mark.parametrize("algorithm", ["hybrid", "hybrid-fci"])
+def test_rounding_that_loses_nothing_changes_nothing(rng, algorithm):
+    dose, noise = rng.normal(size=(2, 800))
+    for table in (pd.DataFrame({"dose": dose, "cured": 0.7 * dose + noise > 0}), worlds.draw("mixed", 3, 800, 6)[0]):
+        exact, rounded = (discover(each, algorithm=algorithm) for each in (table, table.round(2)))
+        assert split(exact.edges)[0] == split(rounded.edges)[0]
+        assert exact.evidence.direction_probability.sort_values().tolist() == pytest.approx(
+            rounded.evidence.direction_probability.sort_values().tolist(), abs=0.06
+        )
+
+
+def test_a_rival_may_have_other_edges():
+    """Given y, dose and middle are nearly independent. A DAG that lacks their edge must reverse dose → y."""
+    for seed in (2, 3, 4):
+        a, b, c, d, e = np.random.default_rng(seed).normal(size=(5, 1200))
+        dose = 1.0 * (a + b + 2 * c > 0)
+        found = hybrid({"a": a, "b": b, "dose": dose, "middle": 0.8 * dose + d, "y": 1.3 * dose + d + a + b + e})
+        (margin,) = found.directions.query("source + target in ('dosey', 'ydose')").margin
+        assert abs(margin) < 15 and chances(found).get(("y", "dose"), 0) < 0.9
+
+
+def test_the_evidence_is_shown_for_the_way_that_an_edge_is_written_and_is_saved(fork, tmp_path):
+    found = hybrid(fork, required=[("a", "c")])
+    shown = found.directions.set_index(["source", "target"])
+    assert shown.confirmed_by.to_dict() == {("b", "c"): "collider", ("c", "d"): "rule"}
+    assert (shown.margin > 4).all() and (shown.vote > 0).all() and shown.trust.between(0.5, 1).all()
+    assert shown.with_looks.to_dict() == {arc: chance for arc, chance in chances(found).items() if chance < 1}
+    found.save(tmp_path / "found.json")
+    assert load(tmp_path / "found.json").directions.equals(found.directions)
+    assert discover(fork, algorithm="pc").directions.empty
+
+
+def test_trust_falls_where_the_dag_leaves_dependences_unexplained():
+    assert weigh.trust(3, 3, 0, 2) == pytest.approx(np.tanh(3 * (3 / 4) ** 2))
+    assert weigh.trust(3, 3, 1, 2) == pytest.approx(np.tanh(3 * (3 / 4) ** 2 * np.exp(-10 / 12)))
+    assert weigh.trust(0, 3, 0, 2) == 0
+
+
+def test_an_edge_whose_reverse_would_close_a_cycle_is_drawn_if_the_path_is_likely():
+    for chance, kind in ((0.9, "-->"), (0.7, "---")):
+        graph = MarkedGraph(Nodes(("a", "b", "c"), ((0,), (1,), (2,)), 3, 0), [(0, 1), (1, 2), (0, 2)], False)
+        graph.settle([directed(0, 1), directed(1, 2)], "collider")
+        graph.chances = {(0, 1): chance, (1, 2): chance, (0, 2): 0.5}
+        likely._close(graph)
+        assert (graph.kind(0, 2), graph.chance(0, 2)) == (kind, pytest.approx(0.81 if kind == "-->" else 0.5))
+
+
+def test_a_variable_that_depends_on_more_others_looks_like_an_effect(rng):
+    a, b, c = rng.normal(size=(3, 1000))
+    shown = hybrid({"hub": a, "b": a + b, "c": a + c, "d": a + rng.normal(size=1000)}).directions
+    towards_hub = np.where(shown.target == "hub", 1, -1) * (shown.with_looks - shown.without_looks)
+    assert len(shown) == 3 and (towards_hub > 0.01).all()
 
 
 def test_names_and_the_order_of_the_rows_play_no_part():
@@ -70,11 +123,11 @@ def test_names_and_the_order_of_the_rows_play_no_part():
 def test_units_and_signs_play_no_part_in_the_traits(rng):
     for values in (rng.integers(11, size=300), rng.integers(3, size=300), rng.lognormal(size=300).round(1)):
         first, second = (Marginal(each, False) for each in (values + 0.0, 7 - 2.54 * values))
-        assert (first.repeats, first.unevenness) == pytest.approx((second.repeats, second.unevenness))
+        assert (first.values, first.unevenness) == pytest.approx((second.values, second.unevenness))
 
 
 @pytest.mark.simulation
-def test_arrows_are_the_likely_directions_and_are_nearly_as_often_right_as_stated():
+def test_likely_directions_are_nearly_as_often_right_as_stated():
     drawn = [worlds.messy(seed, 400, 8) for seed in range(20)]
     found = pd.concat(
         hybrid(table).evidence.assign(
@@ -84,18 +137,11 @@ def test_arrows_are_the_likely_directions_and_are_nearly_as_often_right_as_state
         )
         for table, truth in drawn
     )
-    assert ((found.kind == "-->") == (found.direction_probability >= weigh.ARROW_FROM)).all()
+    assert (found.direction_probability[found.kind == "-->"] >= weigh.ARROW_FROM).all()
     assert ((found.kind == "-->") == (found.basis != "")).all() and "score" in set(found.basis)
     known = found[(found.known != 0) & (found.direction_probability > 0.5)]
-    # These tables have hidden causes, selected rows and errors. Over 70 of them, 0.74 is stated and 0.61 are right.
-    assert len(known) > 40 and -0.1 <= known.direction_probability.mean() - (known.known > 0).mean() < 0.15
-
-
-def test_repeats_are_those_of_a_random_subsample(rng):
-    values = rng.normal(size=20_000).round(2)
-    shares = [1 - len(set(rng.choice(values, 500, replace=False))) / 500 for _ in range(200)]
-    assert Marginal(values, False).repeats == pytest.approx(np.mean(shares), abs=0.01)
-    assert Marginal(np.array([1, 1, 2, 3, np.nan]), False).repeats == 0.25
+    # These tables have hidden causes, selected rows and errors, and their looks say nothing.
+    assert len(known) > 40 and abs(known.direction_probability.mean() - (known.known > 0).mean()) < 0.1
 
 
 def test_unevenness_has_known_values(rng):
@@ -105,27 +151,7 @@ def test_unevenness_has_known_values(rng):
     assert flat < 0.02 < bell < 0.4 < tail
 
 
-def test_only_fine_columns_show_rounding(rng):
-    exact, binary = Marginal(rng.normal(size=500), False), Marginal(np.arange(500) % 2, False)
-    coarse = Marginal(rng.normal(size=500).round(1), False)
-    assert [rounding({0: [first], 1: [binary]}) for first in (exact, coarse, binary)] == [0, 1, 1]
-
-
 def test_depths_match_brute_force(rng):
-    for _ in range(20):
-        dag = nx.DiGraph(np.triu(rng.random((6, 6)) < 0.5, 1))
-        dag.add_edges_from((root, node) for node in range(6) for root in (10 + node, 20 + node))  # compels every arc
-        strengths = {arc: rng.random() for arc in dag.edges}
-        reach = {
-            (a, b): max(
-                (np.prod([strengths[arc] for arc in path]) for path in nx.all_simple_edge_paths(dag, a, b)), default=0
-            )
-            for a, b in permutations(dag, 2)
-        }
-        totals = {v: [3 + sum(r for ends, r in reach.items() if ends[side] == v) for side in (1, 0)] for v in dag}
-        findings = weigh.Findings(dag, strengths, (), (), dict.fromkeys(dag, Traits(0, 0, 0, 0)), 1.0)
-        assert weigh._depths(findings) == pytest.approx({v: np.log(up / down) for v, (up, down) in totals.items()})
-
-
-def test_an_arc_whose_shape_fails_never_becomes_an_arrow_by_its_margin():
-    assert weigh._UNCONFIRMED_SHARE * weigh.WEIGHTS["support"] < np.log(weigh.ARROW_FROM / (1 - weigh.ARROW_FROM))
+    dags = [nx.DiGraph(np.triu(rng.random((7, 7)) < 0.4, 1)[np.ix_(*[rng.permutation(7)] * 2)]) for _ in range(10)]
+    ratios = {v: [(3 + len(nx.ancestors(g, v))) / (3 + len(nx.descendants(g, v))) for g in dags] for v in range(7)}
+    assert evidence.depths(dags, range(7)) == pytest.approx({v: np.log(each).mean() for v, each in ratios.items()})

@@ -43,7 +43,7 @@ def orient(graph: MarkedGraph, mixed: FittedMixedGraph, by_experiments: list[Cla
     heads = {end for end in heads if draft.mark(*end) is ARROW}
     # An edge that is fitted as ↔ but shows only one arrowhead is weighed as an arc.
     halves = {(b, a): min(mixed.loss_as_arc(a, b), mixed.by_chance) for a, b in heads if (b, a) not in heads}
-    chosen, trust = likely.weigh_links(graph, mixed.fitted, mixed.margins | halves, draft)
+    chosen, trust = likely.weigh_links(graph, confirmation, mixed.margins | halves, draft)
     ruled_out = {end for end in graph.ends() if graph.is_known(*end) and graph.mark(*end) is ARROW}
     graph.chances |= {pair(a, b): float(b < a) for a, b in ruled_out}
     chosen |= {(b, a) for a, b in ruled_out if graph.chance(b, a) >= weigh.ARROW_FROM}

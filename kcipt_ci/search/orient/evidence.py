@@ -9,6 +9,7 @@ from kcipt_ci.graph.marks import ARROW, MarkedGraph
 from kcipt_ci.graph.nodes import Arc, Pair, pair
 from kcipt_ci.search.fitted import FittedDag
 from kcipt_ci.search.orient import shape, weigh
+from kcipt_ci.search.orient.triples import Model
 from kcipt_ci.search.score.traits import Traits, measure_traits
 
 _REJECTED = 0.05  # the level at which an independence of the DAG counts against its model, whatever the search's alpha
@@ -16,7 +17,7 @@ _PRIOR_RELATIVES = 3  # ancestors and descendants that every variable starts wit
 
 
 def gather(
-    fitted: FittedDag, links: Collection[Pair], margins: Mapping[Arc, float], draft: MarkedGraph
+    fitted: FittedDag, model: Model, links: Collection[Pair], margins: Mapping[Arc, float], draft: MarkedGraph
 ) -> dict[Arc, weigh.Evidence]:
     """Return the evidence for both directions of each link whose ends vary. `draft` has the confirmed marks."""
     terms, log = fitted.dag.score.terms, fitted.log
@@ -24,8 +25,12 @@ def gather(
     links = {link for link in links if marginals.keys() >= set(link)}
     preferred = {arc for arc in fitted.preferred(margins) if pair(*arc) in links}
     bases = {pair(a, b): draft.basis(pair(a, b)) for a, b in preferred if draft.mark(b, a) is ARROW}
-    pvalues = [log.pvalue(*test) for test in fitted.implications.values() if log.is_informative(test)]
-    trust = weigh.trust(len(bases), len(links), sum(pvalue < _REJECTED for pvalue in pvalues), len(pvalues))
+    # No DAG fits the measures of one factor, which says nothing of the rest of the table.
+    tests = model.implied(fitted.related - model.links() - fitted.one_factor).values()
+    pvalues = [log.pvalue(*test) for test in tests if log.is_informative(test)]
+    confirmed = bases.keys() | {(a, b) for a, b in links if draft.mark(a, b) is draft.mark(b, a) is ARROW}
+    rejected = sum(pvalue < _REJECTED for pvalue in pvalues)
+    trust = weigh.trust(len(confirmed), len(links - fitted.one_factor), rejected, len(pvalues))
     traits, depth = measure_traits(terms, marginals), depths(fitted.rivals, marginals)
     return {
         (a, b): weigh.Evidence(

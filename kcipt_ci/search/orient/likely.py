@@ -25,7 +25,7 @@ def orient(graph: MarkedGraph, fitted: FittedDag, by_experiments: list[Claim]) -
     """Draw the likely arrows of a graph without hidden causes. Each gets the basis that assumes least."""
     confirmation, preferred = start(graph, fitted, fitted, by_experiments)
     confirmation.draw(draft := graph.draft(), preferred)
-    likely, _ = weigh_links(graph, fitted, fitted.margins, draft)
+    likely, _ = weigh_links(graph, confirmation, fitted.margins, draft)
     confounded = confirmation.triples.conflicts() - {pair(*arc) for arc in preferred}
     confirmation.draw(graph, likely)
     # The likeliest arcs are drawn first, so that if some would form a cycle, only the least likely of them stays open.
@@ -70,14 +70,15 @@ def start(
 
 
 def weigh_links(
-    graph: MarkedGraph, fitted: FittedDag, margins: Mapping[Arc, float], draft: MarkedGraph
+    graph: MarkedGraph, confirmation: Confirmation, margins: Mapping[Arc, float], draft: MarkedGraph
 ) -> tuple[set[Arc], float]:
     """Give a probability to each link that neither knowledge nor time has directed.
 
     Return the arcs that are likely enough to draw, and the trust in the score's model.
     """
     unknown = {link for link in graph.links if graph.basis(link) not in ("knowledge", "time")}
-    found, displaced = evidence.gather(fitted, unknown, margins, draft), _displaced(graph)
+    fitted = confirmation.fitted
+    found, displaced = evidence.gather(fitted, confirmation.model, unknown, margins, draft), _displaced(graph)
     graph.weighed = {arc: _shown(each) for arc, each in found.items()}
     graph.chances = {link: found[link].probability() if link in found else 0.5 for link in unknown} | disputed(graph)
 

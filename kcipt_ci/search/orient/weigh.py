@@ -1,6 +1,6 @@
 """From the evidence on an edge to the probability of its direction, by a logistic model.
 
-    log odds of a → b = trust · (w₁ confirmed + w₂ vote) + (1 − trust) · (w₃ depth + looks)
+    log odds of a → b = trust · (w₁ confirmed · tanh(margin / 12) + w₂ vote) + (1 − trust) · (w₃ depth + looks)
 
 Where the score's model fits the table, what the score prefers is nearly always right. On a measured table the model
 seldom fits, and a large margin for one arc says little. What is left is where each variable stands in the DAGs that
@@ -17,29 +17,30 @@ from kcipt_ci._utils.types import Array
 from kcipt_ci.search.score.traits import Traits
 
 # An arrow needs a probability of `ARROW_FROM` without the looks. Looks that oppose it count `_AGAINST` times over.
-ARROW_FROM, _AGAINST = 0.63, 5
+ARROW_FROM, _AGAINST = 0.62, 8
 
 # `python -m benchmarks.calibration` fits these, and scores them with each table left out in turn.
 WEIGHTS = {
-    "confirmed": 5.2,
-    "vote": 2.1,
-    "depth": 0.52,
-    "dependence": 1.11,
-    "values": 1.89,
-    "density": -0.75,
-    "negentropy": -0.30,
-    "unevenness": 0.42,
+    "confirmed": 7.56,
+    "vote": 2.06,
+    "depth": 0.43,
+    "dependence": 0.91,
+    "values": 1.49,
+    "density": -0.61,
+    "negentropy": -0.23,
+    "unevenness": 0.26,
 }
-_PER_CONFIRMED, _PER_REJECTED = 3.0, 7.0
+_WIDE_MARGIN = 12.0  # nats, or about two edges: a confirmed arc gains little from more
+_PER_CONFIRMED, _PER_REJECTED = 3.0, 10.0
 
 
 def trust(confirmed: int, edges: int, rejected: int, implied: int) -> float:
-    """Return how well the model fits: tanh(3 s² exp(−7 r)).
+    """Return how well the model fits: tanh(3 s² exp(−10 r)).
 
     s is the share of the `edges` whose direction tests have `confirmed`, with one edge added. r is the share of the
-    `implied` independences that tests have `rejected`, with three added.
+    `implied` independences that tests have `rejected`, with ten added.
     """
-    s, r = confirmed / (edges + 1), rejected / (implied + 3)
+    s, r = confirmed / (edges + 1), rejected / (implied + 10)
     return math.tanh(_PER_CONFIRMED * s**2 * math.exp(-_PER_REJECTED * r))
 
 
@@ -77,14 +78,10 @@ class Evidence(NamedTuple):
     def signals(self) -> Array:
         """The terms of the log odds, in the order of `WEIGHTS`."""
         # The vote counts only for a preferred arc that nothing confirms, and whose shape has not failed its test.
-        by_score = (
-            (self.preferred, 0.0)
-            if self.confirmed_by
-            else (0.0, self.vote * abs(self.preferred) * (not self.has_shape))
-        )
-        return np.concatenate(
-            [self.trust * np.array(by_score), (1 - self.trust) * np.array([self.depth, *self.traits])]
-        )
+        confirmed = math.tanh(self.margin / _WIDE_MARGIN) if self.confirmed_by else 0.0
+        vote = self.vote if self.preferred and not self.confirmed_by and not self.has_shape else 0.0
+        by_score, others = np.array([confirmed, vote]), np.array([self.depth, *self.traits])
+        return np.concatenate([self.trust * by_score, (1 - self.trust) * others])
 
     def log_odds(self, weights: Array | None = None) -> tuple[float, float]:
         """Return the part that comes from the joint distribution, and the part that comes from the looks."""

@@ -1,7 +1,7 @@
 """The best DAG, and its rivals."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from itertools import chain, islice
+from itertools import chain, islice, permutations
 from typing import NamedTuple
 
 import networkx as nx
@@ -123,15 +123,20 @@ class Dag:
         self._order = self._checked(self._search.improve(self._order, chain(*links), 1))
 
     @one_thread()
-    def rivals(self, inflation: float, skipped: Collection[Pair] = ()) -> Rivals:
+    def rivals(self, among: Collection[int], inflation: float = 1.0, skipped: Collection[Pair] = ()) -> Rivals:
         """Compare the DAG with others, which may have other edges too.
 
         Any arc a → b can be reversed if a and b are given each other's parents (Shachter 1986), so the rivals may use
-        all such links. Gains are first divided by `inflation`. The `skipped` links get no margin.
+        all such links `among` some nodes. They may not link the parents of an exact function, since it could then be
+        solved for any of them. Gains are first divided by `inflation`. The `skipped` links get no margin.
         """
         search, arcs = self._search, self.arcs()
         links = {(parent, end) for a, b in arcs for parent in self.parents(a) + self.parents(b) for end in (a, b)}
-        further = [arc for arc in self._both_ways((a, b) for a, b in links if a != b) if not search.allows(*arc)]
+        for node in sorted({b for _, b in arcs}):
+            links.difference_update(permutations(self.parents(node), 2) if self.family(node).is_exact else ())
+        further = [
+            arc for arc in self._both_ways((a, b) for a, b in links if a != b and a in among) if not search.allows(*arc)
+        ]
         search.allow(further)
         start = search.improve(self._order, (), 0)
         margins = self._margins(start, sorted(arc for arc in arcs if pair(*arc) not in skipped))
