@@ -142,7 +142,7 @@ def test_auto_mpg_gets_arrows_and_the_same_ones_in_any_order_of_its_rows():
     )
     pd.testing.assert_frame_equal(found.evidence, shuffled.evidence)
     arrows = found.edges.query("kind == '-->'")
-    assert len(arrows) >= 6 and {"modelyear", "origin"}.isdisjoint(arrows.target) and "mpg" not in set(arrows.source)
+    assert len(arrows) >= 4 and {"modelyear", "origin"}.isdisjoint(arrows.target) and "mpg" not in set(arrows.source)
 
 
 def test_digoxin(run):

@@ -17,7 +17,7 @@ def run(flags: argparse.Namespace) -> None:
     export.check_path(output := Path(flags.output))
     truth = [tuple(link.split()) for link in _FARM.split(", ")]
     print("A simulated farm, 1,000 rows. True:", ", ".join(f"{source} --> {target}" for source, target in truth), "\n")
-    found = discover(_farm(1000), algorithm="hybrid")
+    found = discover(_farm(1000))
     print(found)
     found.save(output)
     print(f"Edges missing, extra, reversed or left open: {found.compare(truth).shd}.\n")
