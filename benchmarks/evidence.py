@@ -23,11 +23,11 @@ def pairs(edges):
 def noise_edges(seed):
     """Return the edges among 50 noise columns without `fdr`, whether a note says so, and the edges with it."""
     data = np.random.default_rng(seed).normal(size=(300, 50))
-    plain = discover(data)
+    plain = discover(data, algorithm="pc")
     return [
         len(plain.edges),
         any(note.kind == "chance edges" for note in plain.notes),
-        len(discover(data, fdr=0.05).edges),
+        len(discover(data, algorithm="pc", fdr=0.05).edges),
     ]
 
 

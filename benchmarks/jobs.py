@@ -40,7 +40,7 @@ def first_answer():
 
     from kcipt_ci import discover
 
-    found = discover(np.random.default_rng(0).normal(size=(600, 4)).cumsum(1))
+    found = discover(np.random.default_rng(0).normal(size=(600, 4)).cumsum(1), algorithm="pc")
     return time.perf_counter() - START, len(found.tests)
 
 

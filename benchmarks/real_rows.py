@@ -11,7 +11,8 @@ from benchmarks.trials import command_line, print_table, trials
 from kcipt_ci import KCIPTWarning, discover, kcipt
 
 ALPHA = 0.05
-NETWORKS = {"asia": 5, "sachs": 2, "child": 1, "alarm": 3}  # samples of 2,000 rows from each
+NETWORKS = {"cancer": 30, "earthquake": 30, "survey": 30, "asia": 8, "sachs": 2, "child": 2, "insurance": 2, "alarm": 2}
+NETWORKS |= {"water": 1, "hailfinder": 1, "hepar2": 1}  # samples of 2,000 rows from each
 
 
 def quiet(function):
@@ -61,14 +62,14 @@ def beside_the_g_test(name, shared, dependent, seed):
 
 @quiet
 def adjacency_f1(name, seed):
-    """Return the F1 of `discover`, and of causal-learn's PC with chi-square."""
+    """Return the F1 of the hybrid, of our PC, and of causal-learn's PC with chi-square."""
     from causallearn.search.ConstraintBased.PC import pc
 
     data, truth = networks.sample(name, 2000, seed)
     marks = pc(data.to_numpy(), ALPHA, "chisq", show_progress=False).G.graph
     theirs = {frozenset(data.columns[pair]) for pair in np.argwhere(marks)}
-    ours = adjacent(discover(data, categorical=list(data)))
-    return [2 * len(found & truth) / (len(found) + len(truth)) for found in (ours, theirs)]
+    ours = (adjacent(discover(data, algorithm=each, categorical=list(data))) for each in ("hybrid", "pc"))
+    return [2 * len(found & truth) / (len(found) + len(truth)) for found in (*ours, theirs)]
 
 
 def main():
@@ -100,7 +101,7 @@ def main():
         lines.append((name, rate(run(beside_the_g_test, 500, name, 0, 0))[0], *powers))
     print_table(("Tables", "Type I", "Power / G-test's, varying", "Power / G-test's, shared"), lines)
     scores = [(name, count, *run(adjacency_f1, count, name).mean(0)) for name, count in NETWORKS.items()]
-    print_table(("Network", "Samples", "discover", "PC with chi-square"), scores)
+    print_table(("Network", "Samples", "hybrid", "pc", "PC with chi-square"), scores)
 
 
 if __name__ == "__main__":

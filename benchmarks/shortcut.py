@@ -43,7 +43,9 @@ def nulls_settled(without, n, seed):
 def share_settled(n, seed):
     """Return the share of a search's conditional tests with p ≤ its level that it settled."""
     with warnings.catch_warnings(action="ignore"):
-        tests = discover(worlds.draw(list(worlds.DEVELOPED)[seed], FIRST_SEED, n, 10)[0], alpha=0.01).tests
+        tests = discover(
+            worlds.draw(list(worlds.DEVELOPED)[seed], FIRST_SEED, n, 10)[0], algorithm="pc", alpha=0.01
+        ).tests
     return float((tests[(tests.given != ()) & (tests.pvalue <= shortcut.LEVEL)].shortcut_rows > 0).mean())
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks import worlds
 from benchmarks.directions import split
+from benchmarks.problems import autoregressive
 from kcipt_ci import discover, load
 from kcipt_ci.graph.marks import MarkedGraph, directed
 from kcipt_ci.graph.nodes import Nodes
@@ -95,6 +96,14 @@ def test_trust_falls_where_the_dag_leaves_dependences_unexplained():
     assert weigh.trust(3, 3, 0, 2) == pytest.approx(np.tanh(3 * (3 / 4) ** 2))
     assert weigh.trust(3, 3, 1, 2) == pytest.approx(np.tanh(3 * (3 / 4) ** 2 * np.exp(-10 / 12)))
     assert weigh.trust(0, 3, 0, 2) == 0
+
+
+def test_trust_falls_where_the_noise_of_a_series_depends_on_its_parents(rng):
+    """The second y has a noise whose skew follows x, which no model of the score fits."""
+    x, noise = autoregressive(rng, 800, [0.7])[:, 0], rng.exponential(size=800) - 1
+    found = (discover({"x": x, "y": x + each}, max_lag=1, alpha=0.001) for each in (noise, noise * np.sign(x)))
+    fits, misfits = (each.directions.trust.item() for each in found)
+    assert 0 < misfits < 0.7 * fits
 
 
 def test_an_edge_whose_reverse_would_close_a_cycle_is_drawn_if_the_path_is_likely():

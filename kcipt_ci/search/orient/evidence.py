@@ -20,14 +20,12 @@ def gather(
     fitted: FittedDag, model: Model, links: Collection[Pair], margins: Mapping[Arc, float], draft: MarkedGraph
 ) -> dict[Arc, weigh.Evidence]:
     """Return the evidence for both directions of each link whose ends vary. `draft` has the confirmed marks."""
-    terms, log = fitted.dag.score.terms, fitted.log
+    terms = fitted.dag.score.terms
     marginals = {node: fitted.sample.marginals(node) for node in sorted(fitted.variables & terms.keys())}
     links = {link for link in links if marginals.keys() >= set(link)}
     preferred = {arc for arc in fitted.preferred(margins) if pair(*arc) in links}
     bases = {pair(a, b): draft.basis(pair(a, b)) for a, b in preferred if draft.mark(b, a) is ARROW}
-    # No DAG fits the measures of one factor, which says nothing of the rest of the table.
-    tests = model.implied(fitted.related - model.links() - fitted.one_factor).values()
-    pvalues = [log.pvalue(*test) for test in tests if log.is_informative(test)]
+    pvalues = _implied_pvalues(fitted, model, links)
     confirmed = bases.keys() | {(a, b) for a, b in links if draft.mark(a, b) is draft.mark(b, a) is ARROW}
     rejected = sum(pvalue < _REJECTED for pvalue in pvalues)
     trust = weigh.trust(len(confirmed), len(links - fitted.one_factor), rejected, len(pvalues))
@@ -46,6 +44,22 @@ def gather(
         for link in links
         for a, b in (link, link[::-1])
     }
+
+
+def _implied_pvalues(fitted: FittedDag, model: Model, links: set[Pair]) -> list[float]:
+    """Test the independences that the model implies.
+
+    In a table those are between dependent variables. No DAG fits the measures of one factor, which says nothing of the
+    rest. In a time series the tests chose the links, so what is left to test is that the noise at each end of the
+    `links` is independent of its parents.
+    """
+    log, terms, ends = fitted.log, fitted.dag.score.terms, set[int]().union(*links)
+    if log.nodes.max_lag:
+        arcs = [(a, b) for a, b in sorted(model.graph.arcs()) if a in fitted.drawn and b in ends and terms[b].warps]
+        pvalues = (fitted.sample.noise_pvalue(model.family(b).noise[0], b, a) for a, b in arcs)
+        return [pvalue for pvalue in pvalues if not np.isnan(pvalue)]
+    tests = model.implied(fitted.related - model.links() - fitted.one_factor).values()
+    return [log.pvalue(*test) for test in tests if log.is_informative(test)]
 
 
 def depths(dags: Collection[nx.DiGraph], nodes: Collection[int]) -> dict[int, float]:
