@@ -47,7 +47,7 @@ def test_a_marginal_edge_between_ten_clusters_is_not_in_every_subsample(rng):
     table = pd.DataFrame({"a": a, "b": b + 0.3 * a, "school": school})
     alpha = 1.1 * Oracle(table, cluster="school")("a", "b")
     with pytest.warns(KCIPTWarning, match="only 6 of the 10 clusters"):
-        found = discover(table, cluster="school", alpha=alpha, bootstrap=20)
+        found = discover(table, cluster="school", alpha=alpha, algorithm="pc", bootstrap=20)
     assert found.edges.frequency.item() < 0.8
 
 
