@@ -40,12 +40,16 @@ def client(need):
 
 
 def test_a_cluster_gives_the_serial_result_and_gets_the_data_once(client, monkeypatch):
-    serial, submit, scatter = discover(TABLE, bootstrap=1), Mock(wraps=client.submit), Mock(wraps=client.scatter)
+    serial, submit, scatter = (
+        discover(TABLE, algorithm="pc", bootstrap=1),
+        Mock(wraps=client.submit),
+        Mock(wraps=client.scatter),
+    )
     monkeypatch.setattr(client, "submit", submit)
     monkeypatch.setattr(client, "scatter", scatter)
     monkeypatch.setattr(Engine, "_compute", lambda *_: pytest.fail("ran outside the cluster"))
     with parallel_config(backend="dask"):
-        remote = discover(TABLE, bootstrap=1)
+        remote = discover(TABLE, algorithm="pc", bootstrap=1)
     assert remote.edges.equals(serial.edges) and remote.tests.equals(serial.tests)
     tables = [call.args[0]() for call in submit.call_args_list if call.kwargs["key"].startswith("table")]
     assert [table.shape for table in tables] == [(8, 400)] and not scatter.called
@@ -74,17 +78,20 @@ def test_workers_die_midway(client, monkeypatch, count):
 
 def test_scheduler_flag(client, tmp_path, capsys, monkeypatch):
     TABLE.to_parquet(path := str(tmp_path / "t.parquet"))
-    main(["discover", path])
+    main(["discover", path, "--algorithm", "pc"])
     serial = capsys.readouterr().out
     monkeypatch.setattr(Engine, "_compute", lambda *_: pytest.fail("ran outside the cluster"))
-    assert main(["discover", path, "--scheduler", client.scheduler.address]) == 0 and capsys.readouterr().out == serial
+    assert (
+        main(["discover", path, "--algorithm", "pc", "--scheduler", client.scheduler.address]) == 0
+        and capsys.readouterr().out == serial
+    )
 
 
 def test_a_cluster_of_one_thread_gets_the_work(need, monkeypatch):
-    distributed, serial = need("distributed"), discover(TABLE.iloc[:, :3])
+    distributed, serial = need("distributed"), discover(TABLE.iloc[:, :3], algorithm="pc")
     monkeypatch.setattr(Engine, "_compute", lambda *_: pytest.fail("ran outside the cluster"))
     with connect(distributed, n_workers=1), parallel_config(backend="dask"):
-        assert discover(TABLE.iloc[:, :3]).tests.equals(serial.tests)
+        assert discover(TABLE.iloc[:, :3], algorithm="pc").tests.equals(serial.tests)
 
 
 def test_a_task_that_kills_its_workers_raises(need):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 import networkx as nx
 import numpy as np
 
+from kcipt_ci._utils.threads import one_thread
 from kcipt_ci.graph.marks import ARROW, MarkedGraph
 from kcipt_ci.graph.nodes import Arc, Pair, pair
 from kcipt_ci.search.fitted import FittedDag
@@ -30,6 +31,8 @@ def gather(
     rejected = sum(pvalue < _REJECTED for pvalue in pvalues)
     trust = weigh.trust(len(confirmed), len(links - fitted.one_factor), rejected, len(pvalues))
     traits, depth = measure_traits(terms, marginals), depths(fitted.rivals, marginals)
+    if fitted.log.nodes.max_lag:  # the traits are those of tables, and say nothing of what is left of a series
+        traits = dict.fromkeys(traits, Traits(*[0.0] * len(Traits._fields)))
     return {
         (a, b): weigh.Evidence(
             margin=margins.get((a, b), 0.0) - margins.get((b, a), 0.0),
@@ -51,13 +54,17 @@ def _implied_pvalues(fitted: FittedDag, model: Model, links: set[Pair]) -> list[
 
     In a table those are between dependent variables. No DAG fits the measures of one factor, which says nothing of the
     rest. In a time series the tests chose the links, so what is left to test is that the noise at each end of the
-    `links` is independent of its parents.
+    `links` has the same skew and tails whatever its parents are.
     """
     log, terms, ends = fitted.log, fitted.dag.score.terms, set[int]().union(*links)
     if log.nodes.max_lag:
-        arcs = [(a, b) for a, b in sorted(model.graph.arcs()) if a in fitted.drawn and b in ends and terms[b].warps]
-        pvalues = (fitted.sample.noise_pvalue(model.family(b).noise[0], b, a) for a, b in arcs)
-        return [pvalue for pvalue in pvalues if not np.isnan(pvalue)]
+        arcs = [(a, b) for a, b in model.graph.arcs() if a in fitted.drawn and b in ends]
+        with one_thread():
+            return [
+                shape.shape_pvalue(model.family(b).noise[0], terms[a].scales[0][0])
+                for a, b in arcs
+                if shape.is_testable(terms[a], terms[b]) and not model.family(b).is_exact
+            ]
     tests = model.implied(fitted.related - model.links() - fitted.one_factor).values()
     return [log.pvalue(*test) for test in tests if log.is_informative(test)]
 
