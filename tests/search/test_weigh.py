@@ -62,8 +62,10 @@ def test_without_the_looks_there_are_the_same_arrows_and_more(monkeypatch):
 
 @pytest.mark.parametrize("algorithm", ["hybrid", "hybrid-fci"])
 def test_rounding_that_loses_nothing_changes_nothing(rng, algorithm):
-    dose, noise = rng.normal(size=(2, 800))
-    for table in (pd.DataFrame({"dose": dose, "cured": 0.7 * dose + noise > 0}), worlds.draw("mixed", 3, 800, 6)[0]):
+    """No edge here is borderline, since a new seed could change such an edge too."""
+    dose, age, u, v = rng.normal(size=(4, 800))
+    pair, level = pd.DataFrame({"dose": dose, "cured": 0.7 * dose + u > 0}), dose**2 + age + u / 2
+    for table in (pair, pd.DataFrame({"dose": dose, "age": age, "level": level, "pulse": level + v})):
         exact, rounded = (discover(each, algorithm=algorithm) for each in (table, table.round(2)))
         assert split(exact.edges)[0] == split(rounded.edges)[0]
         assert exact.evidence.direction_probability.sort_values().tolist() == pytest.approx(
