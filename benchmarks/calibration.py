@@ -51,9 +51,9 @@ def weighed_edges(kind, key):
     (table, before), rows, gather = draw(kind, key), [], evidence.gather
 
     def spy(fitted, *arguments):
-        found, name = gather(fitted, *arguments), fitted.log.nodes.name
+        (found, trust), name = gather(fitted, *arguments), fitted.log.nodes.name
         rows.extend(((name(a), name(b)), found[a, b], found[b, a]) for a, b in found if a < b)
-        return found
+        return found, trust
 
     with mock.patch.object(evidence, "gather", spy), warnings.catch_warnings(action="ignore"):
         arrows, values = split(discover(table, algorithm="hybrid").edges)[0], table.nunique()

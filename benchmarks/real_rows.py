@@ -11,8 +11,9 @@ from benchmarks.trials import command_line, print_table, trials
 from kcipt_ci import KCIPTWarning, discover, kcipt
 
 ALPHA = 0.05
-NETWORKS = {"cancer": 30, "earthquake": 30, "survey": 30, "asia": 8, "sachs": 2, "child": 2, "insurance": 2, "alarm": 2}
-NETWORKS |= {"water": 1, "hailfinder": 1, "hepar2": 1}  # samples of 2,000 rows from each
+# Samples of 2,000 rows from each. In a network of five nodes, one edge moves a sample's F1 by a tenth.
+NETWORKS = {"cancer": 150, "earthquake": 150, "survey": 150, "asia": 8, "sachs": 8, "child": 2, "insurance": 2}
+NETWORKS |= {"alarm": 2, "water": 1, "hailfinder": 1, "hepar2": 1}
 
 
 def quiet(function):

@@ -45,7 +45,7 @@ def run(
 
 def _of_discrete(x: Variable, y: Variable, z: Variable, options: Options, memo: Memo) -> Result:
     """Permute within strata. Where those are too small to hold the information, also pair rows across them."""
-    stratum = memo("strata", (z.key, z.n), lambda: cells.codes(z.columns, z.n))
+    stratum = memo("strata", (z.key, z.n), lambda: cells.codes((each.level for each in z.columns), z.n))
     tables, spent = stratified.Tables(x, y, stratum), (stratum.max() + 1) / z.n
     if tables.too_large:
         return adjusted.test(x, y, z, None, options, memo)

@@ -1,6 +1,7 @@
 """Run the detectors of columns and rows that would mislead a search."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -72,11 +73,19 @@ def _of_rows(
     by_label: bool = True,
     for_search: bool = False,
 ) -> list[Finding]:
-    """Find repeated rows, or else clustered ones. Repeats look clustered too, and their finding is more exact."""
+    """Find repeated rows, or else clustered ones. Repeats look clustered too, and their finding is more exact.
+
+    A search may be told to keep the repeats, so for it the distinct rows are still checked for clusters. Those have no
+    correction, since it would lack the repeats' labels.
+    """
     found = repeats.find(table, [j for j in usable if j not in counters])
-    if found or table.clusters is not None or not grouped:
+    if table.clusters is not None or not grouped or (found and not for_search):
         return found
-    return grouping.find(table, usable, counters, by_label, for_search)
+    if not (found and (fix := found[0].correction)):
+        return grouping.find(table, usable, counters, by_label, for_search)
+    distinct = replace(table, values=np.delete(table.values, list(fix.rows), 1))
+    clustered = grouping.find(distinct, usable, counters, by_label, for_search)
+    return found + [Finding(each.kind, each, each.columns, each.options) for each in clustered]
 
 
 def _counts_rows(values: Array) -> bool:

@@ -84,7 +84,8 @@ class Corrected:
             values = engine.table.values[:width, engine.times]
             table = self._table(np.vstack([values, np.isnan(values[j])]), [*engine.table.categorical[:width], True])
             # These tests use the default method, since the others may not hold their level on a rare indicator.
-            tester = Engine(table, Options(serial=engine.options.serial, rng=engine.options.rng), engine.cache_bytes)
+            default = Options(serial=engine.options.serial, rng=engine.options.rng)
+            tester = engine.on(table) if engine.options == default else Engine(table, default, engine.cache_bytes)
             answers = tester.answer(Query.from_columns([k], [width], []) for k in range(width) if k != j)
             found = sorted((each.pvalue, digest(values[k]), k) for ((k,), _, _), each in answers if not each.flag)
             is_selective = bool(found) and found[0][0] < _FALSE_ALARMS / len(found)

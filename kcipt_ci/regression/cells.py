@@ -13,11 +13,11 @@ def is_discrete(column: Column) -> bool:
     return column.categorical or column.levels <= FEW_LEVELS
 
 
-def codes(columns: Iterable[Column], n: int) -> Array:
-    """Return each row's cell, numbered from 0 without gaps."""
+def codes(levels: Iterable[Array], n: int) -> Array:
+    """Return each row's cell, numbered from 0 without gaps. Each column's `levels` count from 0."""
     cell = np.zeros(n, np.int64)
-    for column in columns:
-        cell = cell * column.levels + column.level
+    for level in levels:
+        cell = cell * (int(level.max()) + 1) + level
         if cell.max() < 4 * n:  # counting is quicker than sorting
             cell = (np.cumsum(np.bincount(cell) > 0, dtype=np.int64) - 1)[cell]
         else:

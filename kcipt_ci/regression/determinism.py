@@ -74,7 +74,7 @@ def is_lookup(column: Column, z: Variable, clusters: Clusters | None) -> bool:
     for chosen in [[each] for each in tied] + [tied] * (len(tied) > 1):
         if column.levels > math.prod(each.levels for each in chosen):
             continue
-        cell = cells.codes(chosen, z.n)
+        cell = cells.codes((each.level for each in chosen), z.n)
         if cells.is_constant(column.level, cell):
             units = len(np.unique(cell * len(clusters) + clusters.codes)) if clusters else z.n
             repeats = units - (cell.max() + 1)

@@ -118,6 +118,14 @@ def test_plain_clusters_are_allowed_for_without_the_option(change):
     assert sum(len(each.edges) - 1 for each in mended) <= 2 < 8 < sum(len(each.edges) - 1 for each in plain)
 
 
+def test_keeping_repeated_rows_does_not_hide_clusters():
+    table = classes(0).drop(columns="room")
+    table = table.iloc[np.sort(np.r_[: len(table), : len(table) : 5])]
+    assert corrections(quietly(discover, table)).keys() == {"repeated rows", "clustered rows"}
+    with pytest.raises(ValueError, match=r"adjacent ones are alike.*cluster=.*as_is='clustered rows'"):
+        discover(table, as_is="repeated rows")
+
+
 def test_an_effect_among_unlabelled_clusters_is_about_as_unsure_as_with_the_labels():
     table = classes(0)[["d", "e", "room"]]
     told = quietly(check, table, [("d", "e")], cluster="room").effect("d", "e")

@@ -19,8 +19,11 @@ _PRIOR_RELATIVES = 3  # ancestors and descendants that every variable starts wit
 
 def gather(
     fitted: FittedDag, model: Model, links: Collection[Pair], margins: Mapping[Arc, float], draft: MarkedGraph
-) -> dict[Arc, weigh.Evidence]:
-    """Return the evidence for both directions of each link whose ends vary. `draft` has the confirmed marks."""
+) -> tuple[dict[Arc, weigh.Evidence], float]:
+    """Return the evidence for both directions of each link whose ends vary, and the trust in the score's model.
+
+    `draft` has the confirmed marks. The traits are those of tables, and say nothing of what is left of a series.
+    """
     terms = fitted.dag.score.terms
     marginals = {node: fitted.sample.marginals(node) for node in sorted(fitted.variables & terms.keys())}
     links = {link for link in links if marginals.keys() >= set(link)}
@@ -30,10 +33,9 @@ def gather(
     confirmed = bases.keys() | {(a, b) for a, b in links if draft.mark(a, b) is draft.mark(b, a) is ARROW}
     rejected = sum(pvalue < _REJECTED for pvalue in pvalues)
     trust = weigh.trust(len(confirmed), len(links - fitted.one_factor), rejected, len(pvalues))
-    traits, depth = measure_traits(terms, marginals), depths(fitted.rivals, marginals)
-    if fitted.log.nodes.max_lag:  # the traits are those of tables, and say nothing of what is left of a series
-        traits = dict.fromkeys(traits, Traits(*[0.0] * len(Traits._fields)))
-    return {
+    blank, depth = Traits(*[0.0] * len(Traits._fields)), depths(fitted.rivals, marginals)
+    traits = dict.fromkeys(marginals, blank) if fitted.log.nodes.max_lag else measure_traits(terms, marginals)
+    found = {
         (a, b): weigh.Evidence(
             margin=margins.get((a, b), 0.0) - margins.get((b, a), 0.0),
             preferred=((a, b) in preferred) - ((b, a) in preferred),
@@ -47,6 +49,7 @@ def gather(
         for link in links
         for a, b in (link, link[::-1])
     }
+    return found, trust
 
 
 def _implied_pvalues(fitted: FittedDag, model: Model, links: set[Pair]) -> list[float]:

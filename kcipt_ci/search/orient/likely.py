@@ -78,11 +78,12 @@ def weigh_links(
     """
     unknown = {link for link in graph.links if graph.basis(link) not in ("knowledge", "time")}
     fitted = confirmation.fitted
-    found, displaced = evidence.gather(fitted, confirmation.model, unknown, margins, draft), _displaced(graph)
+    found, trust = evidence.gather(fitted, confirmation.model, unknown, margins, draft)
     graph.weighed = {arc: _shown(each) for arc, each in found.items()}
     graph.chances = {link: found[link].probability() if link in found else 0.5 for link in unknown} | disputed(graph)
 
     # If a knockout of b has not clearly moved a, the edge must not lean towards b → a.
+    displaced = _displaced(graph)
     least = {(a, b): 0.5 for a, b in graph.ends() if b in displaced and graph.is_open(a, b)}
     # Nothing may outweigh an arrow that is drawn already. An arc out of the context is certain by design, and so is an
     # arc whose reverse the knowledge allows in no DAG.
@@ -92,7 +93,6 @@ def weigh_links(
     for arc, chance in (least | dict.fromkeys(forced, 1.0)).items():
         _raise_to(graph, arc, chance)
     likely = {arc for arc, each in found.items() if each.is_arrow() and graph.chance(*arc) >= weigh.ARROW_FROM}
-    trust = max((each.trust for each in found.values()), default=0.0)
     return likely | {arc for arc in forced if pair(*arc) in graph.links}, trust
 
 

@@ -11,6 +11,7 @@ from scipy.special import xlogy
 
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
+from kcipt_ci.regression.cells import codes
 from kcipt_ci.search.score.design import BLOCK, TERM, Design
 from kcipt_ci.search.score.terms import Levels
 from kcipt_ci.search.score.transformation import solve
@@ -50,9 +51,7 @@ def tabulate(levels: Levels, parents: Sequence[Levels], free: int) -> tuple[floa
 
     Each of its (cells − 1)(levels − 1) parameters costs as much as a term, but for the `free` ones of the linear model.
     """
-    cells, width = np.zeros_like(levels.of_rows), len(levels.codes)
-    for parent in parents:
-        cells = np.unique(cells * len(parent.codes) + parent.of_rows, return_inverse=True)[1]
+    cells, width = codes((parent.of_rows for parent in parents), len(levels.of_rows)), len(levels.codes)
     counts = np.bincount(cells * width + levels.of_rows, minlength=(cells.max() + 1) * width).reshape(-1, width)
     shares, totals = counts / counts.sum(1, keepdims=True), counts.sum(0)
     gain = xlogy(counts, shares).sum() - xlogy(totals, totals / len(cells)).sum()
