@@ -73,9 +73,12 @@ class _Side:
 
 @dataclass(frozen=True)
 class _Comparison:
-    """The features, ‖Δ‖², and each block's share of the level with its `null.block_cumulants`."""
+    """The features on the same rows and in their `own` orders, ‖Δ‖², and each block's share of the level with its
+    `null.block_cumulants`.
+    """
 
     pair: confounding.Pair
+    own: confounding.Pair
     statistic: float
     blocks: list[tuple[float, tuple[float, float, float, float]]]
 
@@ -110,8 +113,9 @@ class _Setting:
         options: Options,
         memo: Memo,
         clusters: Clusters | None,
+        match: Array | None,
     ) -> None:
-        self.sides, self.z, self.times = sides, z, times
+        self.sides, self.z, self.times, self.match = sides, z, times, match
         self.options, self.memo, self.clusters = options, memo, clusters
         # If a category in Z identifies the cluster, the cluster's effect is confounding like any other. The regression
         # and the permutations then ignore the clusters, and only the null allows for them.
@@ -131,13 +135,17 @@ class _Setting:
         `effort` names the kind of fit in the cache's keys.
         """
 
-        def side(variable: Variable) -> _Side:
-            key, build = (variable.key, effort), partial(features.build, variable, self.z, self.regression, fit)
-            found = self.memo("features", (key, self.given), lambda: build(self.options))
-            return self.memo("permuted", (key, self._pairing), lambda: _side(found, self.learned, self.times))
+        def features_of(variable: Variable) -> Features:
+            build = partial(features.build, variable, self.z, self.regression, fit, self.options)
+            return self.memo("features", (variable.key, effort, self.given), build)
 
-        a, b = map(side, self.sides)
-        return _compare(a, b, self.regression, self.learned, self.times, self.clusters)
+        def side(variable: Variable, found: Features) -> _Side:
+            build = partial(_side, found, self.learned, self.times)
+            return self.memo("permuted", (variable.key, effort, self._pairing), build)
+
+        (x, y), (f, g) = self.sides, map(features_of, self.sides)
+        a, b = side(x, f), side(y, g) if self.match is None else _side(g.take(self.match), self.learned, None)
+        return _compare(a, b, (f, g), self.regression, self.learned, self.times, self.clusters)
 
 
 def test(
@@ -148,9 +156,13 @@ def test(
     options: Options,
     memo: Memo,
     clusters: Clusters | None = None,
+    match: Array | None = None,
 ) -> Result:
-    """Test X ⟂ Y | Z. `times` gives each row's place in time, if the rows are serially dependent."""
-    setting = _Setting((x, y), z, times, options, memo, clusters)
+    """Test X ⟂ Y | Z. `times` gives each row's place in time, if the rows are serially dependent.
+
+    `match` is as in `dispatch.run`.
+    """
+    setting = _Setting((x, y), z, times, options, memo, clusters, match)
     regression, learned = setting.regression, setting.learned
     distorted = learned.distortion if learned else 0.0
     determined = Result(0.0, 1.0, distorted, z.n, "determined")
@@ -167,7 +179,9 @@ def test(
     # The time-series search takes "determined" to mean that the system has no noise, and probes for that by testing a
     # column against itself. So in serial tests and in such probes, only an exact function of Z gets the flag.
     only_exact = times is not None or x.key == y.key
-    local_error = math.inf if only_exact else derived.local_error((x, y), plain, z, found.pvalue, setting.given, memo)
+    local_error = (
+        math.inf if only_exact else derived.local_error((x, y), found.own, z, found.pvalue, setting.given, memo)
+    )
     if local_error < derived.NOISELESS:
         return determined
 
@@ -220,6 +234,7 @@ def _side(found: Features, learned: Permutations | None, times: Array | None) ->
 def _compare(
     a: _Side,
     b: _Side,
+    own: confounding.Pair,
     fit: Regression | None,
     learned: Permutations | None,
     times: Array | None,
@@ -254,7 +269,7 @@ def _compare(
     entries = _blocks(f.layout, g.layout, len(modifiers), max(f.left, g.left) > _LEFT_FOR_MARGINAL)
     shares = zip(_SHARES_FOR_LINES if are_lines else _SHARES, entries, strict=True)
     blocks = [(share, cumulants(block, correction)) for share, block in shares if len(block)]
-    return _Comparison((f, g), float(np.vdot(difference, difference)), blocks)
+    return _Comparison((f, g), own, float(np.vdot(difference, difference)), blocks)
 
 
 @lru_cache(maxsize=1)

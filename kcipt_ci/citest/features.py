@@ -15,7 +15,7 @@ descends from X.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -71,6 +71,12 @@ class Features:
     left: float = 1.0
     nearly_determined: bool = False
     is_line: bool = False
+
+    def take(self, rows: Array) -> "Features":
+        left = (
+            LackOfFit(key, e[rows], None if finest is None else finest[rows]) for key, e, finest in self.lack_of_fit
+        )
+        return replace(self, values=self.values.take(rows, 1), lack_of_fit=tuple(left))
 
 
 @dataclass(frozen=True)

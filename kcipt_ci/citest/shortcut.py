@@ -106,7 +106,7 @@ def _suits(x: Variable, y: Variable, z: Variable) -> bool:
     return z.n >= _LEAST_ROWS and len(x) == len(y) == 1 and 0 < len(z) <= _MOST_COLUMNS and coarse
 
 
-def test(x: Variable, y: Variable, z: Variable, seed: int, memo: Memo) -> Result | None:
+def test(x: Variable, y: Variable, z: Variable, seed: int, memo: Memo, match: Array | None = None) -> Result | None:
     """Return the result if the dependence is beyond doubt."""
     if not _suits(x, y, z):
         return None
@@ -115,7 +115,7 @@ def test(x: Variable, y: Variable, z: Variable, seed: int, memo: Memo) -> Result
         size = z.n if z.n < 2 * size else size
         if 4 * size > z.n and pvalue > _PROMISING:
             break
-        pvalue, result = _test_sample(x.columns[0], y.columns[0], z, size, seed, memo)
+        pvalue, result = _test_sample(x.columns[0], y.columns[0], z, size, seed, memo, match)
         if result or size == z.n:
             return result
     return None
@@ -131,7 +131,9 @@ def sample(column: Column, size: int, seed: int, memo: Memo) -> Column:
     return column if size == n else memo("samples", (column.key, size), build)
 
 
-def _test_sample(x: Column, y: Column, z: Variable, size: int, seed: int, memo: Memo) -> tuple[float, Result | None]:
+def _test_sample(
+    x: Column, y: Column, z: Variable, size: int, seed: int, memo: Memo, match: Array | None
+) -> tuple[float, Result | None]:
     sampled = partial(sample, size=size, seed=seed, memo=memo)
 
     def prepare() -> _Given | None:
@@ -143,14 +145,21 @@ def _test_sample(x: Column, y: Column, z: Variable, size: int, seed: int, memo: 
     if (given := memo("coarse regressions", (z.key, size), prepare)) is None:
         return 0.0, None
 
-    def side(column: Column) -> _Side | None:
-        def build() -> _Side | None:
-            part = sampled(column)
-            return given.side(part, memo("raw features", part.key, lambda: _raw(part))) if part.levels > 1 else None
+    def side(part: Column) -> _Side | None:
+        return given.side(part, memo("raw features", part.key, lambda: _raw(part))) if part.levels > 1 else None
 
-        return memo("coarse features", (column.key, z.key, size), build)
+    def shared(part: Column) -> _Side | None:
+        return memo("coarse features", (part.key, z.key), partial(side, part))
 
-    if (a := side(x)) is None or (b := side(y)) is None:
+    if (a := shared(sampled(x))) is None:
+        return 1.0, None
+    if match is None:
+        b = shared(sampled(y))
+    elif size < z.n:  # the sample is of X's rows, so no other test has it
+        b = side(Column(y.values[match[_shuffle(z.n, seed)[:size]]], y.categorical))
+    elif b := shared(y):
+        b = _Side(*(each.take(match, 1) for each in b))
+    if b is None:
         return 1.0, None
     f, g, count, squared_score = _strongest(a.features, b.features)
     pvalue = 2 * float(chdtrc(count, squared_score))  # either side may be the residual

@@ -56,14 +56,15 @@ class Tables:
     If they are `too_large`, there are no `counts` and they cannot be tested.
     """
 
-    def __init__(self, x: Variable, y: Variable, stratum: Array) -> None:
+    def __init__(self, x: Variable, y: Variable, stratum: Array, match: Array | None = None) -> None:
         self.x, self.y = x, y
         (first,), (second,) = x.columns, y.columns
-        both = self._varies(first.level, stratum) & self._varies(second.level, stratum)
+        of_y = second.level if match is None else second.level[match]
+        both = self._varies(first.level, stratum) & self._varies(of_y, stratum)
         shape, rows = (int(both.sum()), first.levels, second.levels), both[stratum]
         self.too_large = math.prod(shape) > _MOST_CELLS
         if not self.too_large:
-            at = (np.cumsum(both) - 1)[stratum[rows]], first.level[rows], second.level[rows]
+            at = (np.cumsum(both) - 1)[stratum[rows]], first.level[rows], of_y[rows]
             self.counts = np.bincount(np.ravel_multi_index(at, shape), minlength=math.prod(shape)).reshape(shape)
 
     @staticmethod

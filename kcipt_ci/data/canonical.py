@@ -14,6 +14,7 @@ from dataclasses import replace
 from functools import lru_cache
 from heapq import nlargest
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -129,31 +130,87 @@ def order_by(column: Levels) -> Array:
     return np.random.default_rng(int(column.skew * _SEEDS)).permutation(column.order)
 
 
-class Strata:
-    """A partial order of the rows by some columns, such as Z. `order_with` breaks its ties by other columns.
+class OwnOrder(NamedTuple):
+    """The canonical order of the rows by Z and by one side of a test. Rows that are equal in both are of one *kind*.
 
-    The values of the first columns come in the same order whatever the others hold, so work on them can be shared.
-    `order` is the canonical order of the rows if no two are alike in the first columns, and otherwise None.
+    Attributes
+    ----------
+    kind, colours
+        Each row's kind, and each kind's hash. The hashes depend on all the rows.
+    slots
+        The places in the `order`, sorted by the kind of row that they hold.
+    """
+
+    order: Array
+    kind: Array
+    colours: Array
+    slots: Array
+
+
+def match(a: OwnOrder, b: OwnOrder) -> Array:
+    """Return, for each place in a's order, the place in b's order that holds the same row, or one of its kind.
+
+    Which of its kind's places a row takes must not depend on where it stood in the table. So the rows are listed by
+    their two kinds and shuffled, and each then takes the next free place in either order.
+    """
+    rows = (a.colours[a.kind] + b.colours[b.kind]).argsort()[_shuffle(len(a.order))]
+    in_b, found = np.empty_like(rows), np.empty_like(rows)
+    in_b[b.kind[rows].argsort(kind="stable")] = b.slots
+    found[a.slots] = in_b[a.kind[rows].argsort(kind="stable")]
+    return found
+
+
+class Strata:
+    """A partial order of the rows by some columns, such as Z. Other columns break its ties.
+
+    `order` is the canonical order of the rows if no two are alike in the first columns, and otherwise None. If they
+    tell all their own levels apart, the strata are *settled*: their values come in the same order whatever the other
+    columns hold, so work on them can be shared.
     """
 
     def __init__(self, columns: list[Levels], n: int) -> None:
         self.n, self.colours = n, _refined(columns, [column.colours for column in columns])
-        kinds, rank = np.unique(_of_rows(columns, self.colours, n), return_inverse=True)
-        self.rank = rank.astype(np.min_scalar_type(len(kinds)))  # a narrow type sorts in linear time
-        self.order = rank.argsort()[_shuffle(n)] if len(kinds) == n else None
+        kinds, self.rank = _kinds(_of_rows(columns, self.colours, n))
+        self.order = self.rank.argsort()[_shuffle(n)] if len(kinds) == n else None
         self.is_settled = _count(self.colours) == sum(column.count for column in columns)
+
+    def own_order(self, columns: list[Levels], side: list[Levels]) -> OwnOrder | None:
+        """Like `order_with`. Return None if the rows have a symmetry, which only the other side might break."""
+        every = columns + side
+        colours = _refined(every, self._colours_with(side))
+        if not self.is_settled or _count(colours) < sum(column.count for column in every):
+            return None
+        kinds, kind = _kinds(_of_rows(every, colours, self.n))
+        seed = _mix(kinds)[kind].sum(keepdims=True)
+        order = self._in_strata(_shuffled(kind, seed))
+        return OwnOrder(order.astype(np.int32), kind, _mix(kinds + seed), kind[order].argsort(kind="stable"))
 
     def order_with(self, columns: list[Levels], others: list[Levels]) -> Array:
         """Return the canonical order of the rows, from the strata's own `columns` and the `others`."""
         every = columns + others
-        colours = _distinct(every, [*map(_mix, self.colours), *(column.colours for column in others)])
+        colours = _distinct(every, self._colours_with(others))
         of_rows = _of_rows(every, colours, self.n)
-        # Sorting leaves equal rows side by side, so they are shuffled again, with a seed taken from all the cells.
-        rows = of_rows.argsort()[np.random.default_rng(int(_mix(of_rows).sum())).permutation(self.n)]
+        rows = _shuffled(of_rows, _mix(of_rows).sum(keepdims=True))
         if not self.is_settled:
             for j in sorted(range(len(columns)), key=lambda j: (self.colours[j].sum(), colours[j].sum())):
                 rows = rows[columns[j].places(colours[j])[columns[j].level[rows]].argsort(kind="stable")]
+        return self._in_strata(rows)
+
+    def _colours_with(self, others: list[Levels]) -> list[Array]:
+        return [*map(_mix, self.colours), *(column.colours for column in others)]
+
+    def _in_strata(self, rows: Array) -> Array:
         return np.asarray(rows[self.rank[rows].argsort(kind="stable")][_shuffle(self.n)])
+
+
+def _kinds(of_rows: Array) -> tuple[Array, Array]:
+    kinds, kind = np.unique(of_rows, return_inverse=True)
+    return kinds, kind.astype(np.min_scalar_type(len(kinds)))  # a narrow type sorts in linear time
+
+
+def _shuffled(kinds: Array, seed: Array) -> Array:
+    """Sorting leaves equal rows side by side, so they are shuffled again, with a `seed` taken from all the cells."""
+    return np.asarray(kinds.argsort()[np.random.default_rng(seed).permutation(len(kinds))])
 
 
 def order_of(columns: list[Levels], n: int) -> Array:

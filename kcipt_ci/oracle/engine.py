@@ -18,14 +18,13 @@ from kcipt_ci._utils.validation import check_integer
 from kcipt_ci.citest import dispatch, split
 from kcipt_ci.citest.options import ALGORITHM_VERSION, Options
 from kcipt_ci.citest.result import SMALLEST_PVALUE, Result
-from kcipt_ci.data import canonical
 from kcipt_ci.data.table import LEAST_CLUSTERS, LEAST_ROWS, Table, check_size
 from kcipt_ci.exceptions import InputError
+from kcipt_ci.oracle.arrangement import Arranged, Rows
 from kcipt_ci.oracle.cache import Cache
 from kcipt_ci.oracle.protocol import Query
 from kcipt_ci.oracle.store import Store
 from kcipt_ci.regression.clusters import Clusters
-from kcipt_ci.regression.columns import Column
 
 CACHE_BYTES = 2**29
 _RESULTS_SHARE = 8  # results get one part in this many of the cache, so that large arrays never evict them
@@ -175,52 +174,13 @@ class Engine:
         gappy = [j for part in query for j in part if j in self._incomplete]
         return np.asarray(~np.isnan(self.table.values[gappy][:, self.times]).any(0)) if gappy else None
 
-    def _columns(
-        self, query: Query, kept: Array, clusters: Clusters | None = None
-    ) -> tuple[list[list[Column]], Clusters | None]:
-        """Return X, Y and Z on the rows kept, and their clusters. Rows not in time order get their canonical one."""
-        table, subset = self.table, digest(kept) if len(kept) < len(self.times) else b""
-        order, name = (None, b"") if self.options.serial else self._order(query, kept, subset, clusters)
-        rows = kept if order is None else kept[order]
-
-        def build(j: int) -> Column:
-            if order is None or not (levels := self._levels(j, kept, subset)).skew:
-                return Column(table.values[j, rows], table.categorical[j])
-            key = self._content(j), subset
-            in_order = self.work("sorted columns", key, lambda: Column(table.values[j, kept[levels.order]]))
-            return in_order.reordered(levels.starts[levels.level[order]])
-
-        def column(j: int) -> Column:
-            kind = table.categorical[j]
-            key = (digest(table.values[j, rows]), kind) if name is None else (self._content(j), subset, name)
-            return self.work("columns", key, lambda: build(j))
-
-        if clusters and order is not None:
-            clusters = Clusters(clusters.codes[order])
-        return [list(map(column, part)) for part in query], clusters
-
-    def _levels(self, j: int, kept: Array, subset: bytes) -> canonical.Levels:
-        values, kind = self.table.values[j], self.table.categorical[j]
-        return self.work("levels", (self._content(j), subset), lambda: canonical.Levels(values[kept], kind))
-
-    def _order(self, query: Query, kept: Array, subset: bytes, clusters: Clusters | None) -> tuple[Array, Hashable]:
-        """Return the canonical order of the rows kept, and a cache key for it, or None if only this query has it.
-
-        Only the query's own columns play a part. Z takes precedence, so that tests with the same Z share their work.
-        """
-        x, y, z = (canonical.informative(self._levels(j, kept, subset) for j in part) for part in query)
-        if anchor := canonical.anchor(z or x + y):
-            return self.work("row orders", anchor.key, lambda: canonical.order_by(anchor)), anchor.key
-        if self.options.method == "split":
-            # The split method holds its level only on average over the splits of Z. A Z with ties takes too few
-            # distinct forms to vary the splits, so the order depends on X and Y too.
-            return canonical.order_of(z + x + y, len(kept)), None
-        if clusters:
-            z.append(self.work("levels", clusters.key, lambda: canonical.Levels(clusters.codes, True)))
-        z.sort(key=attrgetter("key"))
-        name = len(kept), *(column.key for column in z)
-        strata = self.work("row orders", name, lambda: canonical.Strata(z, len(kept)))
-        return (strata.order_with(z, x + y), None) if strata.order is None else (strata.order, name)
+    def _arranged(self, query: Query, kept: Array, clusters: Clusters | None = None, apart: bool = False) -> Arranged:
+        rows = Rows(self.table, self._content, kept, digest(kept) if len(kept) < len(self.times) else b"", self.work)
+        if self.options.serial:
+            return rows.in_time(query, clusters)
+        # The split method holds its level only on average over the splits of Z. A Z with ties takes too few distinct
+        # forms to vary the splits, so the order depends on X and Y too.
+        return rows.arrange(query, clusters, self.options.method != "split", apart)
 
     def _compute(self, query: Query, memo: Memo) -> Result:
         kept, clusters = self.times, self._clusters
@@ -238,8 +198,8 @@ class Engine:
         values = (self.table.values[j, kept] for part in query for j in part)
         if clusters and len(clusters) >= LEAST_ROWS and all(map(clusters.is_constant, values)):
             kept, clusters = kept[clusters.first], None  # each column describes the cluster, so one row says it all
-        (x, y, z), clusters = self._columns(query, kept, clusters)
+        x, y, z, clusters, match = self._arranged(query, kept, clusters, apart=True)
         if complete is not None and any(all(column.levels == 1 for column in part) for part in (x, y)):
             return Result(0.0, 1.0, 0.0, n, "determined")  # the rows that vary may be the deleted ones
-        result = dispatch.run(x, y, z, times, self.options, memo, clusters)
+        result = dispatch.run(x, y, z, times, self.options, memo, clusters, match)
         return result if len(kept) == n else replace(result, n_samples=n)

@@ -23,7 +23,7 @@ class _Measurer(Engine):
         kept = self.times if (complete := self._complete(query)) is None else self.times[complete]
         if len(kept) < LEAST_ROWS:
             return UNKNOWN, len(kept)
-        x, y, z = self._columns(query, kept)[0]
+        x, y, z = self._arranged(query, kept)[:3]
         return measure(x, y, z, self.options.rng, memo), len(kept)
 
 

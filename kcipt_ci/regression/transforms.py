@@ -136,6 +136,12 @@ def ordered(keys: Array, shuffle: Array) -> Array:
     return np.asarray(shuffle[np.sort(keys[shuffle].astype(np.int64) * n + np.arange(n)) % n])
 
 
+def inverse(permutation: Array) -> Array:
+    found = np.empty_like(permutation)
+    found[permutation] = np.arange(len(found))
+    return found
+
+
 def midranks(values: Array, order: Array, tolerance: Array | None = None) -> Array:
     """Return ranks from 0, equal values sharing the middle one.
 
