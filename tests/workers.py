@@ -11,9 +11,8 @@ from kcipt_ci.citest.options import Options
 from kcipt_ci.data.table import Table
 from kcipt_ci.oracle.cache import Cache
 from kcipt_ci.oracle.engine import Engine
-from kcipt_ci.oracle.joblib_pool import JoblibPool
 from kcipt_ci.oracle.protocol import Query
-from kcipt_ci.oracle.workers import Workers
+from kcipt_ci.oracle.workers import JoblibPool, Workers
 
 TABLE = Table(tuple(range(5)), np.random.default_rng(0).normal(size=(5, 100)), (False,) * 5)
 QUERIES = [Query.from_columns([x], [4], z) for x in range(3) for z in ([], [3])]

@@ -18,7 +18,7 @@ from kcipt_ci.effect.model import Model
 from kcipt_ci.graph import diagram
 from kcipt_ci.graph.given import longest_lag
 from kcipt_ci.graph.nodes import ROW_NUMBER
-from kcipt_ci.oracle.engine import CACHE_BYTES, Path
+from kcipt_ci.oracle.engine import Path
 from kcipt_ci.oracle.workers import Workers
 from kcipt_ci.record.model import build as build_model
 from kcipt_ci.search import implied
@@ -50,7 +50,7 @@ def check(
     n_jobs: int = 1,
     progress: bool | None = None,
     cache_path: Path | None = None,
-    cache_bytes: int = CACHE_BYTES,
+    cache_bytes: int | None = None,
     **options: Any,
 ) -> verdict.Verdict:
     """Test whether the data contradict a DAG.

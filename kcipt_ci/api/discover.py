@@ -7,7 +7,7 @@ from kcipt_ci.api.discovery import Discovery
 from kcipt_ci.api.run import Known, run, start_clock
 from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.study import prepare
-from kcipt_ci.oracle.engine import CACHE_BYTES, Path
+from kcipt_ci.oracle.engine import Path
 
 
 def discover(
@@ -42,7 +42,7 @@ def discover(
     mask: Any = None,
     bootstrap: int = 0,
     progress: bool | None = None,
-    cache_bytes: int = CACHE_BYTES,
+    cache_bytes: int | None = None,
     **options: Any,
 ) -> Discovery:
     """Find a causal graph, with KCIPT as the test.
@@ -85,7 +85,7 @@ def discover(
         The number of worker processes, or -1 for all cores. Under joblib's Dask backend the whole cluster is used.
     cache_path : path, optional
         A file in which the tests' results are saved as they come, for later runs.
-    cache_bytes : int
+    cache_bytes : int, optional
         The most memory that cached work may hold in each process.
     categorical : list of names, optional
         Columns whose numbers are codes of categories.

@@ -15,7 +15,7 @@ from kcipt_ci.citest.options import Options
 from kcipt_ci.data.foreign import to_cells
 from kcipt_ci.detect.outcomes import MENDED
 from kcipt_ci.exceptions import InputError
-from kcipt_ci.oracle.engine import CACHE_BYTES, Path
+from kcipt_ci.oracle.engine import Path
 from kcipt_ci.search.algorithms import ALGORITHMS, Algorithm
 
 
@@ -176,7 +176,7 @@ class Spec:
     cache_path: Annotated[
         Path | None, Option("save results as they come, and reuse them in later runs", "FILE", recorded=False)
     ] = None
-    cache_bytes: Annotated[int, Option(recorded=False)] = CACHE_BYTES
+    cache_bytes: Annotated[int | None, Option(recorded=False)] = None
 
     test: Options = field(default_factory=Options)
     is_fixed: bool = False  # whether the graph is given, so that no older lags are sought

@@ -140,11 +140,15 @@ class _Setting:
             return self.memo("features", (variable.key, effort, self.given), build)
 
         def side(variable: Variable, found: Features) -> _Side:
-            build = partial(_side, found, self.learned, self.times)
-            return self.memo("permuted", (variable.key, effort, self._pairing), build)
+            # With no Z every permutation serves, and the mean over all of them of a centred feature is zero.
+            permuted = self.learned.mean_of(found.values) if self.learned else np.zeros_like(found.values)
+            if self.times is None:
+                return _Side(found, permuted, None)
+            build = partial(serial.autocorrelations, found.values, self.times)
+            return _Side(found, permuted, self.memo("autocorrelations", (variable.key, effort, self._pairing), build))
 
         (x, y), (f, g) = self.sides, map(features_of, self.sides)
-        a, b = side(x, f), side(y, g) if self.match is None else _side(g.take(self.match), self.learned, None)
+        a, b = side(x, f), side(y, g if self.match is None else g.take(self.match))
         return _compare(a, b, (f, g), self.regression, self.learned, self.times, self.clusters)
 
 
@@ -223,12 +227,6 @@ def permutations(
     if options.distance != "rkhs":
         distorted = kernel.paired_distances(np.tile(np.arange(z.n), count), partners.ravel()).mean()
     return Permutations.from_partners(partners, float(distorted), clusters)
-
-
-def _side(found: Features, learned: Permutations | None, times: Array | None) -> _Side:
-    # With no Z every permutation serves, and the mean over all of them of a centred feature is zero.
-    permuted = learned.mean_of(found.values) if learned else np.zeros_like(found.values)
-    return _Side(found, permuted, None if times is None else serial.autocorrelations(found.values, times))
 
 
 def _compare(

@@ -26,7 +26,7 @@ from kcipt_ci.citest.options import Options
 from kcipt_ci.data.table import FEW_LEVELS
 from kcipt_ci.regression import weights
 from kcipt_ci.regression.columns import Column, Variable
-from kcipt_ci.regression.determinism import EXACT, is_determined, is_lookup, is_nearly_determined
+from kcipt_ci.regression.determinism import EXACT, is_determined, is_nearly_determined
 from kcipt_ci.regression.smoother import ColumnFit, LackOfFit, Regression
 from kcipt_ci.regression.transforms import orthonormalise, rank_features, rms, standardise
 
@@ -98,7 +98,7 @@ def build(
     """Return X's features given Z. `regress` fits one column. It and `regression` are None if there is no Z."""
     copies = {column.rank_hash for column in z.columns}
     free = [column for column in x.columns if column.rank_hash not in copies and column.levels > 1]
-    free = [column for column in free if not is_lookup(column, z, regression.clusters if regression else None)]
+    free = [column for column in free if not (regression and column in regression.lookups)]
     by_ranks = options.kernel == "auto" and options.width is None
     numeric = [column for column in free if not column.categorical or (by_ranks and column.levels == 2)]
     widest = NARROW._replace(first=min(max(_FIRST_VALUES // x.n, NARROW.first), _MOST_FIRST))

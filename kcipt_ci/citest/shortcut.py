@@ -146,7 +146,7 @@ def _test_sample(
         return 0.0, None
 
     def side(part: Column) -> _Side | None:
-        return given.side(part, memo("raw features", part.key, lambda: _raw(part))) if part.levels > 1 else None
+        return given.side(part, _raw(part)) if part.levels > 1 else None
 
     def shared(part: Column) -> _Side | None:
         return memo("coarse features", (part.key, z.key), partial(side, part))

@@ -135,25 +135,27 @@ class OwnOrder(NamedTuple):
 
     Attributes
     ----------
-    kind, colours
-        Each row's kind, and each kind's hash. The hashes depend on all the rows.
+    kind
+        Each row's kind.
     slots
         The places in the `order`, sorted by the kind of row that they hold.
+    seed
+        A hash of all the rows.
     """
 
     order: Array
     kind: Array
-    colours: Array
     slots: Array
+    seed: int
 
 
 def match(a: OwnOrder, b: OwnOrder) -> Array:
     """Return, for each place in a's order, the place in b's order that holds the same row, or one of its kind.
 
     Which of its kind's places a row takes must not depend on where it stood in the table. So the rows are listed by
-    their two kinds and shuffled, and each then takes the next free place in either order.
+    their two kinds and shuffled, and each then takes the next free place in either order. The seeds must differ.
     """
-    rows = (a.colours[a.kind] + b.colours[b.kind]).argsort()[_shuffle(len(a.order))]
+    rows = np.lexsort((a.kind, b.kind) if a.seed < b.seed else (b.kind, a.kind))[_shuffle(len(a.order))]
     in_b, found = np.empty_like(rows), np.empty_like(rows)
     in_b[b.kind[rows].argsort(kind="stable")] = b.slots
     found[a.slots] = in_b[a.kind[rows].argsort(kind="stable")]
@@ -181,16 +183,15 @@ class Strata:
         if not self.is_settled or _count(colours) < sum(column.count for column in every):
             return None
         kinds, kind = _kinds(_of_rows(every, colours, self.n))
-        seed = _mix(kinds)[kind].sum(keepdims=True)
-        order = self._in_strata(_shuffled(kind, seed))
-        return OwnOrder(order.astype(np.int32), kind, _mix(kinds + seed), kind[order].argsort(kind="stable"))
+        order = self._in_strata(_shuffled(kind, seed := int(_mix(kinds)[kind].sum())))
+        return OwnOrder(order.astype(np.int32), kind, kind[order].argsort(kind="stable").astype(np.int32), seed)
 
     def order_with(self, columns: list[Levels], others: list[Levels]) -> Array:
         """Return the canonical order of the rows, from the strata's own `columns` and the `others`."""
         every = columns + others
         colours = _distinct(every, self._colours_with(others))
         of_rows = _of_rows(every, colours, self.n)
-        rows = _shuffled(of_rows, _mix(of_rows).sum(keepdims=True))
+        rows = _shuffled(of_rows, int(_mix(of_rows).sum()))
         if not self.is_settled:
             for j in sorted(range(len(columns)), key=lambda j: (self.colours[j].sum(), colours[j].sum())):
                 rows = rows[columns[j].places(colours[j])[columns[j].level[rows]].argsort(kind="stable")]
@@ -208,9 +209,9 @@ def _kinds(of_rows: Array) -> tuple[Array, Array]:
     return kinds, kind.astype(np.min_scalar_type(len(kinds)))  # a narrow type sorts in linear time
 
 
-def _shuffled(kinds: Array, seed: Array) -> Array:
+def _shuffled(kinds: Array, seed: int) -> Array:
     """Sorting leaves equal rows side by side, so they are shuffled again, with a `seed` taken from all the cells."""
-    return np.asarray(kinds.argsort()[np.random.default_rng(seed).permutation(len(kinds))])
+    return np.asarray(kinds.argsort(kind="stable")[np.random.default_rng(seed).permutation(len(kinds))])
 
 
 def order_of(columns: list[Levels], n: int) -> Array:

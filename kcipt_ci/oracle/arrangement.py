@@ -10,6 +10,7 @@ from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
+from kcipt_ci._utils.hashing import digest
 from kcipt_ci._utils.types import Array, Memo
 from kcipt_ci.data import canonical
 from kcipt_ci.data.table import Table
@@ -70,7 +71,7 @@ class Rows:
         a = self._memo("own orders", of_x, partial(strata.own_order, z, x)) if apart else None
         b = self._memo("own orders", of_y, partial(strata.own_order, z, y)) if a else None
         # Sides that look alike given Z could not be told apart later, when one of them is chosen to be permuted.
-        if a is None or b is None or a.colours[0] == b.colours[0]:
+        if a is None or b is None or a.seed == b.seed:
             return together(strata.order_with(z, x + y), None)
         return Arranged(
             self._columns(query.x, a.order, of_x),
@@ -97,4 +98,7 @@ class Rows:
             in_order = memo("sorted columns", self._key(j), lambda: Column(table.values[j, kept[levels.order]]))
             return in_order.reordered(levels.starts[levels.level[order]])
 
-        return [memo("columns", (self._key(j), name), partial(build, j)) if name else build(j) for j in part]
+        def key(j: int) -> Hashable:
+            return (self._key(j), name) if name else (digest(table.values[j, kept[order]]), table.categorical[j])
+
+        return [memo("columns", key(j), partial(build, j)) for j in part]

@@ -55,12 +55,7 @@ class Cache:
             if size <= self.max_bytes:
                 self._entries[key] = value, size
                 self.nbytes += size
-                self.shrink(self.max_bytes)
-
-    def shrink(self, nbytes: int) -> None:
-        """Drop the least recently used entries until no more than `nbytes` are held."""
-        with self._lock:
-            while self.nbytes > nbytes:
+            while self.nbytes > self.max_bytes:
                 self.nbytes -= self._entries.popitem(last=False)[1][1]
 
 

@@ -1,10 +1,9 @@
 """Run tasks on the cluster of joblib's Dask backend.
 
-The tasks go straight to the backend's client, and not through joblib. joblib waits for ever on a task that Dask has
+The tasks go straight to Dask's current client, and not through joblib. joblib waits for ever on a task that Dask has
 given up, and scatters arrays, which are then lost with the workers that hold them.
 """
 
-import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
@@ -15,25 +14,24 @@ from uuid import uuid4
 
 from kcipt_ci._utils.types import Array, T
 from kcipt_ci.citest.result import Result
-from kcipt_ci.oracle.replicas import Recipe, Task, answer
+from kcipt_ci.oracle.protocol import Query
+from kcipt_ci.oracle.tasks import Recipe
 
 _RESUME = "With cache_path, a rerun keeps the tests done."
 
 
 def is_dask(backend: Any) -> bool:
-    distributed = sys.modules.get("distributed")
-    return distributed is not None and isinstance(getattr(backend, "client", None), distributed.Client)
+    return "dask" in type(backend).__name__.lower()
 
 
 class DaskPool(ExitStack):
-    """A `tasks.Pool` on a Dask cluster. The table's `values` are sent to the cluster only once."""
-
-    kept_bytes = 2**26  # the workers' memory is not ours to fill
-    least_cells = 50_000
+    """The table's `values` are sent to the cluster only once."""
 
     def __init__(self, backend: Any, values: Array) -> None:
+        from distributed import get_client
+
         super().__init__()
-        self._backend, self._values = backend, values
+        self._backend, self._client, self._values = backend, get_client(), values
         self.count = backend.effective_n_jobs(-1)  # this waits up to `wait_for_workers_timeout` for a first worker
         if not self.count:
             raise TimeoutError(
@@ -45,19 +43,17 @@ class DaskPool(ExitStack):
         self.callback(self._table.release)
         self.callback(self._release)
 
-    def run(self, recipe: Recipe, values: Array, tasks: Iterable[Task]) -> Iterator[tuple[int, list[Result]]]:
+    def run(self, recipe: Recipe, values: Array, tasks: Iterable[list[Query]]) -> Iterator[dict[Query, Result]]:
         from distributed import KilledWorker, as_completed
 
-        client = self._backend.client
-        self.count = sum(client.nthreads().values()) or self.count  # a cluster may grow
+        self.count = sum(self._client.nthreads().values()) or self.count  # a cluster may grow
         inputs = self._send("recipe", recipe), self._table if values is self._values else self._send("table", values)
         try:
             # Dask would search a plain argument for futures, and rebuild it. One bound by `partial` is sent as it is.
-            self._futures = [self._submit("tests", partial(answer, task=task), *inputs) for task in tasks]
-            positions = {future.key: position for position, future in enumerate(self._futures)}
+            self._futures = [self._submit("tests", partial(Recipe.answer, task=task), *inputs) for task in tasks]
             with self._backend.retrieval_context():  # a search inside a task gives up its thread meanwhile
-                for future in as_completed(self._futures, loop=client.loop):
-                    yield positions[future.key], future.result()
+                for future in as_completed(self._futures, loop=self._client.loop):
+                    yield future.result()
         except KilledWorker as error:
             raise BrokenExecutor(
                 "Dask gave up a task because each worker that ran it died, perhaps for lack of memory. "
@@ -77,7 +73,7 @@ class DaskPool(ExitStack):
             return self._submit(name, partial(_identity, value))
 
     def _submit(self, name: str, *call: Any) -> Any:
-        return self._backend.client.submit(*call, key=f"{name}-{uuid4().hex}", **self._backend.submit_kwargs)
+        return self._client.submit(*call, key=f"{name}-{uuid4().hex}")
 
     def _release(self) -> None:
         """Release the futures, so that Dask drops any of their tasks that are still to run."""

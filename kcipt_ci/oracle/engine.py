@@ -26,7 +26,8 @@ from kcipt_ci.oracle.protocol import Query
 from kcipt_ci.oracle.store import Store
 from kcipt_ci.regression.clusters import Clusters
 
-CACHE_BYTES = 2**29
+# Unless it is given, the cache's size follows the table's, within limits. That holds the sets of one level of PC.
+_BYTES_PER_CELL, _LEAST_BYTES, _MOST_BYTES = 8000, 2**26, 2**29
 _RESULTS_SHARE = 8  # results get one part in this many of the cache, so that large arrays never evict them
 # `Engine.answer` yields results after each batch of about this many tests × rows. Larger batches keep a progress bar
 # and the workers waiting.
@@ -63,10 +64,12 @@ class Engine:
         self,
         table: Table,
         options: Options,
-        cache_bytes: int = CACHE_BYTES,
+        cache_bytes: int | None = None,
         cache_path: Path | None = None,
         rows: Array | None = None,
     ) -> None:
+        if cache_bytes is None:
+            cache_bytes = min(max(_BYTES_PER_CELL * table.values.size, _LEAST_BYTES), _MOST_BYTES)
         check_integer("cache_bytes", cache_bytes, 0)
         self.table, self.options, self.cache_bytes, self.rows = table, options, cache_bytes, rows
         # These are hashed into the keys of saved results, so their type must not depend on the platform.
@@ -88,7 +91,6 @@ class Engine:
         self.store = None if cache_path is None else Store(cache_path)
         self.cache_path = self.store.path if self.store else None
         self._incomplete = set(np.flatnonzero(np.isnan(table.values).any(1)))
-        self.token = os.urandom(16)  # tells a worker whether it has met this engine before
         self._digests: dict[int, bytes] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:

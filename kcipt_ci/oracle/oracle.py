@@ -20,7 +20,7 @@ from kcipt_ci.detect import matrices, outcomes
 from kcipt_ci.detect.screening import screen, screen_rows
 from kcipt_ci.exceptions import InputError
 from kcipt_ci.oracle import missingness
-from kcipt_ci.oracle.engine import CACHE_BYTES, Engine, Path
+from kcipt_ci.oracle.engine import Engine, Path
 from kcipt_ci.oracle.protocol import Query
 
 RANDOM_CONTROL = Finding(
@@ -184,8 +184,8 @@ class Oracle:
         other columns keep their indices.
     context : name, optional
         A column of the time or the domain, such as CD-NOD's index. It draws no warning for counting the rows.
-    cache_bytes : int
-        The most memory that cached work may hold.
+    cache_bytes : int, optional
+        The most memory that cached work may hold. By default 8 kB for each cell of the table, from 64 to 512 MiB.
     cache_path : path, optional
         A file in which results are saved as they are computed, for later runs.
     **options : dict
@@ -208,7 +208,7 @@ class Oracle:
         categorical: Any = None,
         cluster: Hashable | None = None,
         context: Hashable | None = None,
-        cache_bytes: int = CACHE_BYTES,
+        cache_bytes: int | None = None,
         cache_path: Path | None = None,
         **options: Any,
     ) -> None:

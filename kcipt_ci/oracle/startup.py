@@ -5,16 +5,25 @@ imports little.
 """
 
 import multiprocessing
+import os
 import signal
+import threading
+import time
+from contextlib import suppress
 
-from kcipt_ci._utils.orphans import end_with_parent
-
-is_new_worker = False  # true in a worker process until its first task is done
+import psutil
 
 
 def settle() -> None:
-    global is_new_worker
-    if multiprocessing.parent_process():
-        is_new_worker = True
-        end_with_parent()
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=_end_with, args=(parent.pid,), daemon=True).start()
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the caller too, which stops its workers
+
+
+def _end_with(pid: int | None) -> None:
+    """A parent that is killed cannot tell its workers to stop."""
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(pid)
+        while parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(1)
+    os._exit(1)

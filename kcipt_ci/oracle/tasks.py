@@ -1,73 +1,67 @@
-"""Divide a batch of tests into tasks for a pool of workers."""
+"""Divide a batch of tests into tasks, and run one in a worker, which keeps its cached work for the next."""
 
+import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import groupby
-from typing import Protocol
+
+import numpy as np
 
 from kcipt_ci._utils.types import Array
+from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.result import Result
+from kcipt_ci.data.table import Table
+from kcipt_ci.oracle.cache import Cache
 from kcipt_ci.oracle.engine import Engine, by_set
 from kcipt_ci.oracle.protocol import Query
-from kcipt_ci.oracle.replicas import Recipe, Task
 
-# A task is sized so that the tests still to pack would make this many tasks for each worker. More tasks even out the
-# load, and fewer cost less to send.
-_TASKS_PER_WORKER = 3
-# The limit on that size, in tests × rows. With larger tasks, more work is lost when a worker dies, and a time limit may
-# have to wait longer for a task.
-_MOST_CELLS = 500_000
+# A task is sized so that the tests still to pack would make `_TASKS_PER_WORKER` tasks for each worker, within limits on
+# its tests × rows. Smaller tasks cost more to send. Larger ones even out the load less, and keep a time limit waiting.
+_TASKS_PER_WORKER, _LEAST_CELLS, _MOST_CELLS = 3, 10_000, 200_000
+_WORKERS_BYTES = 200 * 2**20  # joblib takes a growth of 300 MB for a leak, and replaces the worker
 
 
-class Pool(Protocol):
-    """A pool of `count` workers, each of which keeps `kept_bytes` of cached work between tasks.
-
-    A task is worth sending to a worker if it has at least `least_cells` tests × rows.
-    """
-
-    count: int
-    kept_bytes: int
-    least_cells: int
-
-    def run(self, recipe: Recipe, values: Array, tasks: Iterable[Task]) -> Iterator[tuple[int, list[Result]]]:
-        """Yield each task's position and its `replicas.answer`, in any order."""
-
-
-@dataclass(frozen=True)
-class Remote:
-    """An engine whose tests run in a pool. Only this process saves results."""
-
-    engine: Engine
-    pool: Pool
-
-    def answer(self, queries: Iterable[Query]) -> Iterator[tuple[Query, Result]]:
-        engine, pool, pending = self.engine, self.pool, []
-        for query in queries:
-            if saved := engine.saved(query):
-                yield query, saved
-            else:
-                pending.append(query)
-        if not pending:
-            return
-        tasks = list(pack(pending, pool.count, len(engine.times), pool.least_cells))
-        plain = ([tuple(query) for query in task] for task in tasks)
-        for position, answers in pool.run(Recipe.from_engine(engine, pool.kept_bytes), engine.table.values, plain):
-            results = dict(zip(tasks[position], answers, strict=True))
-            engine.save(results)
-            yield from results.items()
-
-
-def pack(queries: list[Query], workers: int, rows: int, least_cells: int) -> Iterator[list[Query]]:
+def pack(queries: list[Query], workers: int, rows: int) -> Iterator[list[Query]]:
     """Pack whole conditioning sets into tasks, which shrink towards the end so that the workers finish together.
 
     Dividing a set repeats its work, so only the empty set and one with more than a worker's share of tests are divided.
     """
     left, share, sizes = len(queries), len(queries) / workers, Counter(query.z for query in queries)
-    least, most = min(share, least_cells / rows), _MOST_CELLS / rows
+    least, most = min(share, _LEAST_CELLS / rows), _MOST_CELLS / rows
     task: list[Query] = []
     for _, group in groupby(sorted(queries, key=by_set), lambda q: q.z if q.z and sizes[q.z] <= share else q):
         task += group
         if len(task) == left or len(task) >= max(min(left / (workers * _TASKS_PER_WORKER), most), least):
             yield task
             task, left = [], left - len(task)
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """What a worker needs to copy an engine, but for the table's values. Only the caller writes to `cache_path`."""
+
+    kind: type[Engine]
+    table: Table
+    options: Options
+    rows: Array | None
+    work: tuple[bytes, int]  # the cache's token and size
+    caller: int
+
+    @classmethod
+    def from_engine(cls, engine: Engine) -> "Recipe":
+        table = replace(engine.table, names=(), values=np.empty(0))
+        work = engine.work.token, min(engine.work.max_bytes, _WORKERS_BYTES)
+        return cls(type(engine), table, engine.options, engine.rows, work, os.getpid())
+
+    def answer(self, values: Array, task: list[Query]) -> dict[Query, Result]:
+        engine = self.kind(replace(self.table, values=np.asarray(values)), self.options, rows=self.rows)
+        # A thread of the caller must keep nothing that would outlive the search.
+        engine.work = Cache(self.work[1]) if self.caller == os.getpid() else _latest_cache(*self.work)
+        return dict(engine.answer(task))
+
+
+@lru_cache(maxsize=1)
+def _latest_cache(token: bytes, nbytes: int) -> Cache:
+    return Cache(nbytes)

@@ -10,9 +10,11 @@ little variance count as further columns, and the products are then taken of all
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -49,6 +51,10 @@ _CHUNK = 2048  # observations that are made, and summed in single precision, at 
 # The largest basis that is kept in memory, in functions × observations. A larger one is made anew for each use, which
 # takes about twice as long.
 _MOST_KEPT = 2**25
+# B is most of a regression's memory, and is quick to make. So only the latest few bases keep it.
+_MOST_IN_USE = 3
+_in_use: "WeakKeyDictionary[Basis, list[tuple[slice, Array]]]" = WeakKeyDictionary()
+_turn = threading.Lock()
 
 
 class Resolution(NamedTuple):
@@ -113,23 +119,28 @@ class Basis:
         self.curved_groups = slice(bool(self._linear) + len(self._categories), None)
         self._every = np.arange(len(self), dtype=np.int64)
         self.is_linear, self.has_contrasts = self._every < len(self._linear), bool(minor)
-        self._kept: tuple[Array, ...] = ()
         self._means = np.zeros(len(self), np.float32)
-        if len(self) * self.n <= _MOST_KEPT:
-            self._kept = tuple(chunk for _, chunk in self.chunks())
         sums = [chunk @ np.ones(chunk.shape[1], np.float32) for _, chunk in self.chunks()]
         self._means = (np.sum(sums, 0, float) / self.n).astype(np.float32)
-        for chunk in self._kept:
+        for _, chunk in _in_use.get(self, ()):
             chunk -= self._means[:, None]
 
     def __len__(self) -> int:
         return len(self.groups)
 
-    def chunks(self) -> Iterator[tuple[slice, Array]]:
-        """Yield runs of observations, each with its part of B."""
-        for k, start in enumerate(range(0, self.n, _CHUNK)):
-            rows = slice(start, min(start + _CHUNK, self.n))
-            yield rows, self._kept[k] if self._kept else _multiply(self._table(rows), *self._plan[:2], self._means)
+    def chunks(self) -> Iterable[tuple[slice, Array]]:
+        """Return runs of observations, each with its part of B."""
+        if kept := _in_use.get(self):
+            return kept
+        runs = (slice(start, min(start + _CHUNK, self.n)) for start in range(0, self.n, _CHUNK))
+        chunks = ((rows, _multiply(self._table(rows), *self._plan[:2], self._means)) for rows in runs)
+        if len(self) * self.n > _MOST_KEPT:
+            return chunks
+        with _turn:
+            for older in list(_in_use)[: 1 - _MOST_IN_USE]:
+                del _in_use[older]
+            _in_use[self] = kept = list(chunks)
+        return kept
 
     def gram(self) -> Array:
         """Return BBᵀ."""
@@ -184,7 +195,9 @@ def _multiply(table: Array, members: Array, scales: Array, means: Array) -> Arra
     for j in range(len(members)):
         a, b, c, scale, mean = table[members[j, 0]], table[members[j, 1]], table[members[j, 2]], scales[j], means[j]
         for i in range(table.shape[1]):
-            functions[j, i] = scale * a[i] * b[i] * c[i] - mean
+            functions[j, i] = scale * a[i] * b[i] * c[i]
+        for i in range(table.shape[1]):  # on its own, so that it rounds as it does in a basis that is centred later
+            functions[j, i] -= mean
     return functions
 
 

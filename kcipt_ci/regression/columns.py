@@ -1,7 +1,6 @@
 """Columns, and the canonical form that makes a p-value depend on their content alone."""
 
 from collections.abc import Iterable
-from copy import copy
 from functools import cached_property
 from operator import attrgetter
 
@@ -83,11 +82,14 @@ class Column:
         The column must be numeric and skewed, because a category's codes, and whether a symmetric column is negated,
         depend on the order of the rows.
         """
-        other = copy(self)
-        vars(other).update((name, vars(self)[name][rows]) for name in _BY_ROW if name in vars(self))
-        other.order = other.values.argsort()[:: -1 if self._is_negated else 1]
+        other = Column.__new__(Column)
+        vars(other).update({k: v.take(rows) if k in _BY_ROW else v for k, v in vars(self).items() if k != "order"})
         other._identify(other.level)
         return other
+
+    @cached_property
+    def order(self) -> Array:
+        return np.argsort(self.values)[:: -1 if self._is_negated else 1]
 
     @cached_property
     def shares(self) -> Array:

@@ -54,37 +54,34 @@ def is_nearly_determined(column: Column, left: float) -> bool:
     return left < (_NEARLY_IF_DISCRETE if cells.is_discrete(column) else _NEARLY)
 
 
-def is_lookup(column: Column, z: Variable, clusters: Clusters | None) -> bool:
-    """Return whether the column is constant wherever Z's heavily tied columns are, or on ranges of one of Z's numbers.
+class Lookups:
+    """Finds the columns that are constant wherever Z's heavily tied columns are, or on ranges of one of Z's numbers.
 
     An example of the first is a person's sex given their id, which has too many levels for the regression. The second
     is a threshold or a rounding, whose jumps the regression blurs. If the column were independent of Z, each further
     row of a cell or a range would match with a chance of Σ p², where p are the shares of the column's levels. The rows
     of one cluster count once.
     """
-    if all(column.levels >= each.levels for each in z.numeric) and not any(map(_is_tied, z.columns)):
-        return False
-    surprise = -math.log(column.shares @ column.shares)
-    for each in z.numeric:
-        if column.levels < each.levels and (each.levels - column.levels) * surprise > _SURPRISE:
-            changes = np.count_nonzero(np.diff(column.level[each.order]))
-            if changes == column.levels - 1 and cells.is_constant(column.level, each.level):
-                return True
-    tied = list(filter(_is_tied, z.columns))
-    for chosen in [[each] for each in tied] + [tied] * (len(tied) > 1):
-        if column.levels > math.prod(each.levels for each in chosen):
-            continue
-        cell = cells.codes((each.level for each in chosen), z.n)
-        if cells.is_constant(column.level, cell):
-            units = len(np.unique(cell * len(clusters) + clusters.codes)) if clusters else z.n
-            repeats = units - (cell.max() + 1)
-            if 2 * repeats >= units and repeats * surprise > _SURPRISE:
-                return True
-    return False
 
+    def __init__(self, z: Variable, clusters: Clusters | None) -> None:
+        tied = [each.level for each in z.columns if each.categorical or each.levels * _ROWS_PER_LEVEL <= z.n]
+        self._numbers, self._cells = z.numeric, []
+        for cell in tied + ([cells.codes(tied, z.n)] if len(tied) > 1 else []):
+            count = int(cell.max()) + 1
+            units = len(np.unique(clusters.codes * count + cell)) if clusters else z.n
+            self._cells += [(cell, count, units - count)] * (units >= 2 * count)
 
-def _is_tied(column: Column) -> bool:
-    return column.categorical or column.levels * _ROWS_PER_LEVEL <= len(column.values)
+    def __contains__(self, column: Column) -> bool:
+        surprise = -math.log(column.shares @ column.shares)
+        for each in self._numbers:
+            if (each.levels - column.levels) * surprise > _SURPRISE:
+                changes = np.count_nonzero(np.diff(column.level[each.order]))
+                if changes == column.levels - 1 and cells.is_constant(column.level, each.level):
+                    return True
+        return any(
+            column.levels <= count and repeats * surprise > _SURPRISE and cells.is_constant(column.level, cell)
+            for cell, count, repeats in self._cells
+        )
 
 
 def local_error(column: Column, residual: Array, z: Variable) -> float:

@@ -79,8 +79,8 @@ class Ridge:
         root = inverse_root(self.gram, 1 / _PILOT_VARIANCE)
         self.inverse = root.T @ root
         penalties = 1 / _PILOT_VARIANCE + _JITTER * self.gram.diagonal()
-        self.null_mean, self.null_sd, self.slope = _law_of_squares(self.inverse, penalties, self.groups)
-        self.pilot_residual_dof = max(self.n - 1 - float(np.sum(2 * self.null_mean + self.slope)), 1.0)
+        self._law = _law_of_squares(self.inverse, penalties, self.groups)
+        self.pilot_residual_dof = max(self.n - 1 - float(np.sum(2 * self._law[0] + self._law[2])), 1.0)
         self.mates = self._mates(clusters) if clusters else np.zeros(len(basis))
 
     def _mates(self, clusters: Clusters) -> Array:
@@ -99,7 +99,7 @@ class Ridge:
 
     def pilot_errors(self, totals: Array | float, cross: Array, pilot: Array) -> Array:
         """Return the pilot's residual sums of squares, from tᵀt, Bt and its coefficients."""
-        explained = np.einsum("ij,ij->i", pilot, cross + pilot / _PILOT_VARIANCE)
+        explained = (pilot * (cross + pilot / _PILOT_VARIANCE)).sum(1)
         return np.asarray(np.maximum(totals - explained, _LEAST_NOISE * totals + 1e-30))
 
     def curvature(self, residual: Array, dof: float) -> float:
@@ -138,23 +138,17 @@ class Ridge:
         # The pilot follows the clusters' own effects, so what it leaves says nothing of their noise.
         noise = totals / self.n if self.clusters else self.pilot_errors(totals, cross, pilot) / self.pilot_residual_dof
         for _ in range(_MOST_FITS):
-            rho = self.clusters.correlation(left) if self.clusters else np.zeros(1)
-            squares = (pilot**2 / (noise[:, None] * (1 + rho[:, None] * self.mates))).sum(0)
-            prior = self._prior(squares, len(targets), straight)
+            rho = self.clusters.correlation(left) if self.clusters else np.zeros(len(left))
+            prior = _UNDERSMOOTHING * _prior(pilot, noise, rho.astype(float), self.mates, self.groups, self._law)
+            prior[self.basis.is_linear] = _PILOT_VARIANCE
+            if straight:
+                prior[self.groups >= self.basis.curved_groups.start] = 0
             fit = self.solve(targets, cross, prior, float(rho.max()))
             before, left = noise, fit.residuals
             noise = np.maximum(_squares(left) / (self.n - fit.dof), _LEAST_NOISE * totals / self.n)
             if (noise > _NOISE_DROP * before).all():
                 break
         return fit
-
-    def _prior(self, squares: Array, count: int, straight: bool) -> Array:
-        """Return each function's τ by the module's formula, from its b²/σ² summed over so many targets."""
-        sums, sd = np.bincount(self.groups, squares) / (count * _PILOT_VARIANCE), self.null_sd / count**0.5
-        variances = _UNDERSMOOTHING * _PILOT_VARIANCE * np.maximum(sums - self.null_mean - sd, 0) / self.slope
-        if straight:
-            variances[self.basis.curved_groups] = 0
-        return np.asarray(np.where(self.basis.is_linear, _PILOT_VARIANCE, variances[self.groups]))
 
     def solve(self, targets: Array, cross: Array, prior: Array, rho: float = 0.0) -> RidgeFit:
         """Fit under the `prior` variances. `rho` is the noise's intraclass correlation."""
@@ -164,8 +158,28 @@ class Ridge:
         return RidgeFit(np.subtract(targets, fitted, out=fitted), dof, prior)
 
 
+@compiled("f4[:, :]")
 def _squares(features: Array) -> Array:
-    return np.asarray(np.einsum("ij,ij->i", features, features, dtype=float))
+    totals = np.empty(len(features))
+    for k in range(len(features)):
+        total = 0.0
+        for i in range(features.shape[1]):
+            total += np.float64(features[k, i]) ** 2
+        totals[k] = total
+    return totals
+
+
+@compiled("f8[:, :], f8[:], f8[:], f8[:], i8[:], f8[:, :]")
+def _prior(pilot: Array, noise: Array, rho: Array, mates: Array, groups: Array, law: Array) -> Array:
+    """Return each function's τ/u by the module's formula, from the mean over the targets of its b²/σ²d."""
+    sums, prior = np.zeros(law.shape[1]), np.empty(len(groups))
+    for t in range(len(pilot)):
+        for j in range(len(groups)):
+            sums[groups[j]] += pilot[t, j] ** 2 / (noise[t] * (1 + rho[t] * mates[j]) * len(pilot) * _PILOT_VARIANCE)
+    for j, g in enumerate(groups):
+        excess = max(sums[g] - law[0, g] - law[1, g] / len(pilot) ** 0.5, 0.0)
+        prior[j] = _PILOT_VARIANCE * excess / law[2, g]
+    return prior
 
 
 @compiled("f8[:, :], f8[:], i8[:]")

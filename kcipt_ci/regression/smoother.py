@@ -22,6 +22,7 @@ from kcipt_ci.data.table import FEW_LEVELS
 from kcipt_ci.regression import basis, steps, weights
 from kcipt_ci.regression.clusters import Clusters
 from kcipt_ci.regression.columns import Column, Variable
+from kcipt_ci.regression.determinism import Lookups
 from kcipt_ci.regression.ridge import Ridge, RidgeFit
 from kcipt_ci.regression.transforms import ROWS_PER_COSINE, cosines, ordered, subtract_product
 
@@ -85,6 +86,7 @@ class Regression:
         self.shuffle = rng.permutation(z.n)
         many = [column for column in z.numeric if column.levels > FEW_LEVELS]
         self.orders = z.stack(c.order if c.levels == z.n else ordered(c.ranks, self.shuffle) for c in many).astype("i4")
+        self.lookups = Lookups(z, clusters)
         self.modifiers, self.weights = weights.effect_modifiers(z), weights.outlier_weights(z)
 
     def target(self, column: Column) -> tuple[Array, Array]:

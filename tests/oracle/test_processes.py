@@ -16,8 +16,7 @@ from joblib import parallel_config
 from kcipt_ci import discover
 from kcipt_ci.citest.options import Options
 from kcipt_ci.oracle.engine import Engine
-from kcipt_ci.oracle.joblib_pool import JoblibPool
-from kcipt_ci.oracle.workers import Workers
+from kcipt_ci.oracle.workers import JoblibPool, Workers
 from tests.workers import QUERIES, TABLE, left_by_a_search, real_workers
 
 ROOT = Path(__file__).parents[2]

@@ -81,7 +81,8 @@ def test_the_order_ignores_other_columns_names_units_and_signs():
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_reordered_column_is_the_one_that_its_values_would_make(name, sign):
     values, rows = sign * messy()[name].to_numpy(), np.random.default_rng(0).permutation(240)
-    found, expected = vars(Column(values).reordered(rows)), vars(Column(values[rows]))
+    column = Column(values).reordered(rows)
+    found, expected = vars(column) | {"order": column.order}, vars(Column(values[rows]))
     assert found.keys() == expected.keys()
     for attribute, value in expected.items():
         assert found[attribute] == (value if isinstance(value, bytes) else pytest.approx(value, abs=1e-6)), attribute

@@ -37,7 +37,7 @@ def test_a_fit_is_the_posterior_mean(rng, fitted):
 def test_the_null_mean_of_each_group_is_that_of_pure_noise(fitted):
     model, functions = fitted
     expected = np.bincount(model.groups, np.square(model.inverse @ functions).sum(1)) / ridge._PILOT_VARIANCE
-    assert model.null_mean[1:] == pytest.approx(expected[1:], rel=0.05, abs=0.002)
+    assert model._law[0, 1:] == pytest.approx(expected[1:], rel=0.05, abs=0.002)
 
 
 def regress(x, *z):
