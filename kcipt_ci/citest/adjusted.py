@@ -31,7 +31,7 @@ from kcipt_ci.citest.features import NARROW, Features, Layout
 from kcipt_ci.citest.kernels import Kernel
 from kcipt_ci.citest.options import Options
 from kcipt_ci.citest.permutation import Permutations
-from kcipt_ci.citest.result import Result
+from kcipt_ci.citest.result import Fit, Result
 from kcipt_ci.regression.clusters import Clusters
 from kcipt_ci.regression.columns import Column, Variable
 from kcipt_ci.regression.refit import Refit
@@ -175,7 +175,7 @@ def test(
     if not (found := setting.compare("simplest", regression.fit if regression else None)):
         return determined
     if not (regression and learned):
-        return Result(found.statistic, found.pvalue, distorted, z.n)
+        return Result(found.statistic, found.pvalue, distorted, z.n, regression="none")
     if found.pvalue < WORTH_CHECKING and confounding.share_a_curve(found.pair, regression.ridge, learned, clusters):
         found = setting.compare("curved", partial(regression.fit, may_be_line=False)) or found
     plain = found.pair
@@ -199,11 +199,12 @@ def test(
             refitted = found.pair
 
     # The p-value allows for the bias that may remain.
-    pvalue = found.allowing(bias.allowance(refitted))
+    pvalue = found.allowing(inflation := bias.allowance(refitted))
     misfit = pvalue < WORTH_CHECKING and (
         local_error < derived.STRUCTURED or bias.is_misfit(refitted, found.pvalue, len(z))
     )
-    result = Result(found.statistic, pvalue, distorted, z.n, "misfit" if misfit else "")
+    fit: Fit = "networks" if refitted else "lines" if all(side.is_line for side in plain) else "curves"
+    result = Result(found.statistic, pvalue, distorted, z.n, "misfit" if misfit else "", 0, fit, inflation)
     return result if only_exact else derived.flag_if_blind(*plain, result)
 
 

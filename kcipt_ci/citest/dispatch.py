@@ -57,7 +57,7 @@ def _of_discrete(x: Variable, y: Variable, z: Variable, options: Options, memo: 
         if any(cells.is_constant(side.columns[0].level, stratum) for side in (x, y)):
             return Result(0.0, 1.0, 0.0, z.n, "determined")
         statistic, blocks = tables.test(options.rng)
-        return Result(statistic, null.combine(blocks), 0.0, z.n)
+        return Result(statistic, null.combine(blocks), 0.0, z.n, regression="strata" if z else "none")
     result = adjusted.test(x, y, z, None, options, memo, None, match)
     if result.flag == "determined" or not len(tables.counts):
         return result

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Flag = Literal["", "misfit", "determined", "too few rows", "imputed"]
+Fit = Literal["", "none", "strata", "coarse", "lines", "curves", "networks"]
 
 UNINFORMATIVE = "determined", "too few rows"  # the flags with which a p-value is no evidence either way
 SMALLEST_PVALUE = 1e-300
@@ -36,6 +37,12 @@ class Result:
     shortcut_rows : int
         0 if the full test ran. Otherwise the dependence was overwhelming, and the shortcut settled it on
         so many of the rows. The other figures are then the shortcut's, and the p-value is at most 10⁻⁶.
+    regression : str
+        What took Z out of X and Y: "lines", "curves" (a category counts as one), "networks" after a refit, "coarse" in
+        the shortcut, exact "strata", or "none" without Z and under "split". It is empty if there was nothing to test.
+    inflation : float
+        The factor, from 1 to 9, by which the null's variance was raised to allow for what that regression may have
+        missed.
 
     Examples
     --------
@@ -43,8 +50,8 @@ class Result:
     >>> from kcipt_ci import kcipt
     >>> x, noise = np.random.default_rng(0).normal(size=(2, 200))
     >>> result = kcipt(x, x**2 + noise)
-    >>> result.pvalue < 0.01, result.n_samples, result.flag
-    (True, 200, '')
+    >>> result.pvalue < 0.01, result.n_samples, result.flag, result.regression
+    (True, 200, '', 'none')
     """
 
     statistic: float
@@ -53,3 +60,5 @@ class Result:
     n_samples: int
     flag: Flag = ""
     shortcut_rows: int = 0
+    regression: Fit = ""
+    inflation: float = 1.0

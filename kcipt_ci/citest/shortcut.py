@@ -172,7 +172,8 @@ def _test_sample(
     in_repeats = max(_permuted(f, g, given.repeats).tolist(), default=0)
     if rho <= max(_MARGIN * min(len(z) / _SPARSE_COLUMNS, 1) * shown, _REPEATS_MARGIN * in_repeats):
         return pvalue, None
-    return pvalue, Result((rho - in_leaves) ** 2, max(pvalue, SMALLEST_PVALUE), given.distortion, z.n, "", size)
+    figures = (rho - in_leaves) ** 2, max(pvalue, SMALLEST_PVALUE), given.distortion, z.n
+    return pvalue, Result(*figures, shortcut_rows=size, regression="coarse")
 
 
 @lru_cache(maxsize=4)

@@ -54,7 +54,7 @@ def test(x: Variable, y: Variable, z: Variable, options: Options, memo: Memo) ->
             statistic += mmd(gram) / options.B
             outer += inner_null(gram, signs)[rng.integers(options.b, size=options.M)] / options.B
         pvalue = (1 + np.count_nonzero(outer >= statistic * (1 - _TIE))) / (1 + options.M)
-    return Result(float(statistic), max(float(pvalue), SMALLEST_PVALUE), splits.distortion, n)
+    return Result(float(statistic), max(float(pvalue), SMALLEST_PVALUE), splits.distortion, n, regression="none")
 
 
 def _kernel(variable: Variable, options: Options) -> Kernel:

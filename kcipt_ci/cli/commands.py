@@ -29,7 +29,7 @@ def run_test(flags: argparse.Namespace) -> None:
     oracle = Oracle(frame[used], **options.keywords(flags, Oracle))
     result = oracle.test(flags.x, flags.y, flags.given)
     for name, value in asdict(result).items():
-        if value or name not in ("flag", "shortcut_rows"):
+        if value or name not in ("flag", "shortcut_rows", "regression"):
             print(f"{name:11} {value:.4g}" if isinstance(value, float) else f"{name:11} {value}")
 
 

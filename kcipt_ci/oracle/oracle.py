@@ -104,7 +104,7 @@ def kcipt(
     Returns
     -------
     Result
-        With `statistic`, `pvalue`, `distortion`, `n_samples`, `flag` and `shortcut_rows`.
+        With `statistic`, `pvalue`, `distortion`, `n_samples`, `flag`, `shortcut_rows`, `regression` and `inflation`.
 
     Notes
     -----

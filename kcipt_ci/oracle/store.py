@@ -1,5 +1,6 @@
 """Results saved in a SQLite file as they are computed. `docs/files.md` gives the format."""
 
+import json
 import os
 import sqlite3
 import struct
@@ -8,6 +9,7 @@ import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,8 @@ CREATE TABLE IF NOT EXISTS results (
 ) WITHOUT ROWID;
 COMMIT;
 """
-# A result of the shortcut never has a flag, so its `flag` column holds this prefix and then its `shortcut_rows`.
+# The `flag` column holds the rest of a result's fields, as a JSON list. Up to release 0.5 it held the flag alone, or
+# this prefix and then the `shortcut_rows`.
 _SHORTCUT = "shortcut "
 _PATIENCE = 60  # seconds to wait for another writer
 _REMEDIES = {
@@ -83,12 +86,13 @@ class Store:
         if row is None:
             return None
         *figures, flag = row[1:-1]
-        marks = ("", int(flag.removeprefix(_SHORTCUT))) if flag.startswith(_SHORTCUT) else (flag, 0)
-        return Result(*figures, *marks)
+        if flag.startswith(_SHORTCUT):
+            return replace(Result(*figures), shortcut_rows=int(flag.removeprefix(_SHORTCUT)))
+        return Result(*figures, *(json.loads(flag) if flag.startswith("[") else [flag]))
 
     def put(self, results: dict[bytes, Result]) -> None:
         rows = [
-            (key, r.statistic, r.pvalue, r.distortion, r.n_samples, r.flag or _shortcut(r.shortcut_rows))
+            (key, r.statistic, r.pvalue, r.distortion, r.n_samples, json.dumps(astuple(r)[4:]))
             for key, r in results.items()
         ]
         with self._guard(), self._db:
@@ -110,10 +114,6 @@ class Store:
                 f"It was left as it is. {remedy}",
                 "cache_path",
             ) from None
-
-
-def _shortcut(rows: int) -> str:
-    return f"{_SHORTCUT}{rows}" if rows else ""
 
 
 def _checksum(key: bytes, statistic: float, pvalue: float, distortion: float, n_samples: int, flag: Any) -> int:

@@ -19,7 +19,7 @@ from kcipt_ci.search import fdr
 from kcipt_ci.search.problem import Outcome
 from kcipt_ci.search.runner import Test
 
-_RESULT = ["pvalue", "statistic", "distortion", "n_samples", "flag", "shortcut_rows"]
+_RESULT = ["pvalue", "statistic", "distortion", "n_samples", "flag", "shortcut_rows", "regression", "inflation"]
 _FLOATS = ("pvalue", "statistic", "distortion", "frequency", "direction_frequency", "strength", "qvalue", PROBABILITY)
 RESTORED = "restored_pvalue"
 LEVELS = ["source_level", "target_level"]
@@ -165,7 +165,7 @@ def _frame(rows: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
     order = cache(name_order)
     rows.sort(key=lambda row: (*order(row[0]), *order(row[1]), *order(row[2]), *order(row[3])))
     kinds: dict[str, type] = dict.fromkeys(("lag", "n_samples", "shortcut_rows", "sign"), int)
-    kinds |= dict.fromkeys((*_FLOATS, RESTORED, HIDDEN), float)
+    kinds |= dict.fromkeys((*_FLOATS, "inflation", RESTORED, HIDDEN), float)
     return edges.frame(rows, columns).astype({name: kinds[name] for name in columns if name in kinds})
 
 

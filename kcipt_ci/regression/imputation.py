@@ -5,11 +5,12 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 import scipy
+from scipy.special import ndtri
 
 from kcipt_ci._utils.types import Array
 from kcipt_ci.data.autoregression import stepwise
 from kcipt_ci.data.table import FEW_LEVELS
-from kcipt_ci.regression.transforms import normal_scores, standardise
+from kcipt_ci.regression.transforms import standardise
 
 _ROUNDS, _DONORS = 3, 20
 _LEVELS = 12  # commonest levels of a category that predict, and are predicted
@@ -31,9 +32,11 @@ def fill(
     gappy = [j for j in predictors if missing[j].any()]
     for j in gappy:
         values[j, missing[j]] = rng.choice(values[j, ~missing[j]], missing[j].sum())
+    current = {k: _lines(values[k], categorical[k]) for k in set[int]().union(*(predictors[j] for j in gappy))}
+    of_known = {j: _lines(values[j, ~missing[j]], categorical[j]) for j in gappy}
     for j in [j for j in gappy if predictors[j]] * _ROUNDS:
-        seen, lines = ~missing[j], np.vstack([_lines(values[k], categorical[k]) for k in predictors[j]])
-        known, targets = values[j, seen], _lines(values[j, seen], categorical[j])
+        seen, lines = ~missing[j], np.vstack([current[k] for k in predictors[j]])
+        known, targets = values[j, seen], of_known[j]
         products = combinations_with_replacement(lines if len(lines) <= _MOST_MULTIPLIED else (), 2)
         curves = standardise(np.vstack([np.abs(lines), *(a * b for a, b in products)]))
         held = np.vstack([np.ones(len(seen)), lines])
@@ -50,13 +53,15 @@ def fill(
         else:
             scores, at = drawn[:, 0] + (targets[0] - fitted[:, 0])[donors], targets[0, first]
             values[j, missing[j]] = np.interp(scores, at, levels) + (scores - scores.clip(at[0], at[-1])) * known.std()
+        current[j] = _lines(values[j], categorical[j])
 
 
 def _lines(column: Array, categorical: bool) -> Array:
     if categorical:
         levels, counts = np.unique(column, return_counts=True)
         return standardise((column == levels[np.argsort(-counts, kind="stable")[:_LEVELS], None]).astype(float))
-    return standardise(normal_scores(scipy.stats.rankdata(column) - 1).astype(float)[None])
+    _, level, counts = np.unique(column, return_inverse=True, return_counts=True)
+    return standardise(ndtri((counts.cumsum() - counts / 2) / len(column))[level][None])
 
 
 def _predict(design: Array, targets: Array, weights: Array, at: Array) -> Array:

@@ -51,7 +51,8 @@ def test_a_flag_in_the_cache_survives(tmp_path):
 def read_json(path):
     document = json.loads(path.read_text("utf-8"))
     fields = [
-        [key for key in document[name][0] if key != "shortcut_rows"] for name in ("edges", "separations", "tests")
+        [key for key in document[name][0] if key not in ("shortcut_rows", "regression", "inflation")]
+        for name in ("edges", "separations", "tests")
     ]
     edges = [[edge[name] for name in ("source", "target", "kind", "lag")] for edge in document["edges"]]
     return [document[name] for name in ("format_version", "algorithm", "alpha", "notes", "nodes")], fields, edges

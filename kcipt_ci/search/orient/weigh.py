@@ -21,14 +21,14 @@ ARROW_FROM, _AGAINST = 0.62, 8
 
 # `python -m benchmarks.calibration` fits these, and scores them with each table left out in turn.
 WEIGHTS = {
-    "confirmed": 7.56,
-    "vote": 2.06,
-    "depth": 0.43,
-    "dependence": 0.91,
-    "values": 1.49,
-    "density": -0.61,
+    "confirmed": 7.71,
+    "vote": 2.64,
+    "depth": 0.44,
+    "dependence": 0.92,
+    "values": 1.47,
+    "density": -0.60,
     "negentropy": -0.23,
-    "unevenness": 0.26,
+    "unevenness": 0.34,
 }
 _WIDE_MARGIN = 12.0  # nats, or about two edges: a confirmed arc gains little from more
 _PER_CONFIRMED, _PER_REJECTED = 3.0, 10.0

@@ -140,8 +140,9 @@ class Dag:
         search.allow(further)
         start = search.improve(self._order, (), 0)
         margins = self._margins(start, sorted(arc for arc in arcs if pair(*arc) not in skipped))
-        sampled = islice(search.sample(start, _TEMPERATURE * inflation * self.score.n**0.5), _BURN_IN, _SWEEPS)
-        dags = [self._graph(search.arcs(order)) for order in sampled]
+        sampler = search.so_far()  # by now it has scored the families that turn each arc round
+        sampled = islice(sampler.sample(start, _TEMPERATURE * inflation * self.score.n**0.5), _BURN_IN, _SWEEPS)
+        dags = [self._graph(sampler.arcs(order)) for order in sampled]
         search.forbid(further)  # or the best DAG would take back a link that a test has refused
         return Rivals({arc: margin / inflation for arc, margin in margins.items()}, dags)
 

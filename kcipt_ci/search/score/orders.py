@@ -9,6 +9,7 @@ bit masks.
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -115,6 +116,12 @@ class OrderSearch:
             return self._perturb(self._perturb(max(starts, key=lambda start: start.score), parent), child)
         finally:
             self._required[child] = usual
+
+    def so_far(self) -> "OrderSearch":
+        """Return this search, limited to the families that it has scored."""
+        other = copy(self)
+        other._parents = self._parents.so_far()
+        return other
 
     def sample(self, order: Order, temperature: float) -> Iterator[Order]:
         """Yield orders with probabilities ∝ exp(score / temperature), by Gibbs sampling (Friedman and Koller 2003).

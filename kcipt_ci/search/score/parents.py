@@ -47,6 +47,9 @@ class Parents:
             best = self._best[child][among, required] = self.score(child, parents), parents
         return best
 
+    def so_far(self) -> "Parents":
+        return _ScoredParents(self._score, self._scores)
+
     def _choose(self, child: int, among: int, required: int) -> int:
         parents = among
         if (among & ~required).bit_count() > _MOST_SHRUNK:
@@ -63,6 +66,20 @@ class Parents:
             if best == parents:
                 return best
             parents = best
+
+
+class _ScoredParents(Parents):
+    """Chooses among the families that have `scores` already, so it fits next to none (Friedman and Koller 2003)."""
+
+    def __init__(self, score: Score, scores: dict[tuple[int, int], float]) -> None:
+        super().__init__(score)
+        self._scores, self._ranked = scores, defaultdict[int, list[int]](list)
+        for child, parents in sorted(scores, key=scores.__getitem__, reverse=True):
+            self._ranked[child].append(parents)
+
+    def _choose(self, child: int, among: int, required: int) -> int:
+        fixed = required | ~among
+        return next((parents for parents in self._ranked[child] if parents & fixed == required), required)
 
 
 class ScreenedParents(Parents):
