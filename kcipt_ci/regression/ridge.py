@@ -34,6 +34,7 @@ from scipy.special import chdtrc
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.basis import Basis
+from kcipt_ci.regression.cholesky import factorise, solve
 from kcipt_ci.regression.clusters import Clusters
 
 _PILOT_VARIANCE = 0.3  # τ₀. More lets the pilot follow a rougher target, and makes the sums of squares noisier
@@ -208,14 +209,6 @@ def _law_of_squares(inverse: Array, penalties: Array, groups: Array) -> Array:
     return law
 
 
-@compiled("f8[:], f8[:], i8")
-def _dot(a: Array, b: Array, count: int) -> float:
-    total = 0.0
-    for k in range(count):
-        total += a[k] * b[k]
-    return total
-
-
 @compiled("f8[:, :], f8[:, :], f8[:], f8, f8[:], f8")
 def _posterior(
     gram: Array, cross: Array, prior: Array, cost_of_mean: float, costs: Array, most_dof: float
@@ -226,19 +219,20 @@ def _posterior(
     """
     kept = np.flatnonzero(prior)
     count, inflation, jitter = len(kept), 1.0, _JITTER
-    factor, solution = np.empty((count, count)), np.empty(count)
+    root, own = np.empty((count, count)), np.empty(count)
     while True:
+        for a in range(count):
+            for b in range(a):
+                root[a, b] = gram[kept[a], kept[b]]
+            root[a, a] = gram[kept[a], kept[a]] * (1 + jitter) + inflation / prior[kept[a]]
+        factorise(root, count, 0.0)
         dof = min(cost_of_mean, most_dof / 2)  # one cluster may hold most of the rows, and must leave room for the rest
         for a in range(count):
-            entries, row, penalty = gram[kept[a]], factor[a], inflation / prior[kept[a]]
-            for b in range(a):
-                row[b] = (entries[kept[b]] - _dot(row, factor[b], b)) * factor[b, b]
-            pivot = entries[kept[a]] * (1 + jitter) + penalty - _dot(row, row, a)
-            if pivot < penalty:  # which only rounding can make it
+            share = 1 - inflation / prior[kept[a]] / root[a, a] ** 2
+            if share < -1e-9:  # which only rounding can make it
                 jitter *= _JITTER_STEP
                 break
-            row[a] = 1 / np.sqrt(pivot)  # the diagonal is held inverted
-            dof += (1 - penalty / pivot) * costs[kept[a]]  # sums to a close upper bound on the hat matrix's trace
+            dof += share * costs[kept[a]]  # sums to a close upper bound on the hat matrix's trace
         else:
             if not dof > most_dof:
                 break
@@ -246,9 +240,8 @@ def _posterior(
     coefficients = np.zeros(cross.shape, np.float32)
     for t in range(len(cross)):
         for a in range(count):
-            solution[a] = (cross[t, kept[a]] - _dot(factor[a], solution, a)) * factor[a, a]
-        for a in range(count - 1, -1, -1):
-            coefficients[t, kept[a]] = value = solution[a] * factor[a, a]
-            for b in range(a):
-                solution[b] -= value * factor[a, b]
+            own[a] = cross[t, kept[a]]
+        solution = solve(root, own)
+        for a in range(count):
+            coefficients[t, kept[a]] = solution[a]
     return coefficients, dof

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
+from kcipt_ci.regression.cholesky import factorise
 
 ROWS_PER_COSINE = 10  # the usual rule of ten observations for each unpenalised regressor
 _TAIL = 20  # one observation in this many, at each end, is outside a column's bulk
@@ -54,10 +55,8 @@ def orthonormalise(features: Array, floor: float) -> Array:
             product = np.float32(0)
             for i in range(n):
                 product += features[a, i] * features[b, i]
-            entry = product / n + (floor if a == b else 0.0)
-            for c in range(b):
-                entry -= factor[a, c] * factor[b, c]
-            factor[a, b] = np.sqrt(max(entry, floor)) if a == b else entry / factor[b, b]
+            factor[a, b] = product / n
+    factorise(factor, count, floor)
     for a in range(count):
         for b in range(a):
             share = np.float32(factor[a, b])

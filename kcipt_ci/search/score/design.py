@@ -6,6 +6,7 @@ from scipy.linalg import blas, lapack
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression import products
+from kcipt_ci.regression.cholesky import factorise
 
 TERM = 1.5  # nats that a further term must gain: three times what chance gives it
 # A block of k terms must gain `BLOCK` + k · `TERM` nats, since one of many blocks is apt to pay by chance.
@@ -109,17 +110,6 @@ def _paying(squares: Array, sizes: Array, targets: int, free: int) -> tuple[Arra
     return kept, costs
 
 
-@compiled("f8[:, :], i8, f8")
-def cholesky(gram: Array, count: int, jitter: float) -> None:
-    """Overwrite the lower triangle of the first `count` columns with Cholesky's factor, adding `jitter` to pivots."""
-    for j in range(len(gram)):
-        for k in range(min(j + 1, count)):
-            entry = gram[j, k]
-            for m in range(k):
-                entry -= gram[j, m] * gram[k, m]
-            gram[j, k] = entry / gram[k, k] if k < j else np.sqrt(max(entry, 0) + jitter)
-
-
 @compiled("f8[:, :], i8[:], i8, i8, i8")
 def gaussian_gain(gram: Array, sizes: Array, lines: int, n: int, together: int) -> float:
     """Return −(n/2) Σ log(1 − R²) over the blocks that pay, less their cost, from the Gram matrix alone.
@@ -128,7 +118,7 @@ def gaussian_gain(gram: Array, sizes: Array, lines: int, n: int, together: int) 
     `together`, and the best group's gain is returned.
     """
     count, best = sizes.sum(), -np.inf
-    cholesky(gram, count, _JITTER * n)  # this leaves each response's effects in its row
+    factorise(gram, count, _JITTER * n)  # this leaves each response's effects in its row
     for first in range(count, len(gram), together):
         squares, gain = np.zeros((1, count)), 0.0
         for j in range(first, first + together):

@@ -12,9 +12,9 @@ from scipy.special import xlogy
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.cells import codes
+from kcipt_ci.regression.cholesky import factorise, solve
 from kcipt_ci.search.score.design import BLOCK, TERM, Design
 from kcipt_ci.search.score.terms import Levels
-from kcipt_ci.search.score.transformation import solve
 
 # Least squares is reweighted at most `_REWEIGHTINGS` times, and only while the last fit gained `_WORTH_REWEIGHTING`
 # nats over those before it.
@@ -149,6 +149,7 @@ def _calibrate(slopes: Array, of_rows: Array, at: Array) -> tuple[float, Array]:
         likelihood = _log_likelihood(slopes, of_rows, at, chances)
     for _ in range(_STEPS):
         gradient, information = _derivatives(slopes, of_rows, chances)
+        factorise(information, len(at), 1e-30)
         step, to_gain = solve(information, gradient), 0.0
         for k in range(len(at)):
             to_gain += gradient[k] * step[k]

@@ -6,7 +6,7 @@ import numpy as np
 
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
-from kcipt_ci.search.score.design import cholesky
+from kcipt_ci.regression.cholesky import factorise
 from kcipt_ci.search.score.local import edge_penalty
 from kcipt_ci.search.score.terms import Terms
 
@@ -61,7 +61,7 @@ def _log_variance(covariance: Array, rows: Array, last: int) -> float:
     for j in range(len(rows)):
         for k in range(j + 1):
             root[j, k] = covariance[rows[j], rows[k]]
-    cholesky(root, len(rows), 0.0)
+    factorise(root, len(rows), 0.0)
     for j in range(len(rows) - last, len(rows)):
         total += 2 * np.log(root[j, j])
     return total
@@ -71,25 +71,23 @@ def _log_variance(covariance: Array, rows: Array, last: int) -> float:
 def _squared_partial_correlations(covariance: Array, given: Array, own: Array) -> Array:
     """Return Σ r² for each row, over its partial correlations r with the `own` rows.
 
-    With L Lᵀ the covariance of the `given` rows and A = L⁻¹ Σ[given], the partial covariance is Σ − AᵀA.
+    With L Lᵀ the covariance of the `given` rows and A = Σ[:, given] L⁻ᵀ, the partial covariance is Σ − AAᵀ.
     """
-    count = len(covariance)
-    along, variances, squares = np.empty((len(given), count)), np.empty(count), np.zeros(count)
+    count, width = len(covariance), len(given)
+    stacked, variances, squares = np.empty((width + count, width)), np.empty(count), np.zeros(count)
+    for j in range(len(stacked)):
+        for k in range(width):
+            stacked[j, k] = covariance[given[j] if j < width else j - width, given[k]]
+    factorise(stacked, width, 0.0)
+    along = stacked[width:]
     for i in range(count):
         variances[i] = covariance[i, i] + _RIDGE
-    for k in range(len(given)):
-        for i in range(count):
-            along[k, i] = covariance[given[k], i]
-            for m in range(k):
-                along[k, i] -= along[m, given[k]] * along[m, i]
-        spread = np.sqrt(along[k, given[k]])
-        for i in range(count):
-            along[k, i] /= spread
-            variances[i] -= along[k, i] ** 2
+        for k in range(width):
+            variances[i] -= along[i, k] ** 2
     for row in own:
         for i in range(count):
             partial = covariance[row, i]
-            for k in range(len(given)):
-                partial -= along[k, row] * along[k, i]
+            for k in range(width):
+                partial -= along[row, k] * along[i, k]
             squares[i] += partial**2 / (variances[i] * variances[row])
     return squares

@@ -4,29 +4,10 @@ import numpy as np
 
 from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
+from kcipt_ci.regression.cholesky import factorise, solve
 
 # Newton's method takes at most `_STEPS` steps, and stops once its predicted gain is below `_CONVERGED` nats a row.
 _STEPS, _CONVERGED = 8, 1e-4
-
-
-@compiled("f8[:, :], f8[:]")
-def solve(matrix: Array, vector: Array) -> Array:
-    """Solve a small positive definite system by elimination, which overwrites the matrix.
-
-    Numba's `np.linalg.solve` takes several seconds to compile.
-    """
-    solution = vector.copy()
-    for j in range(len(vector)):
-        for k in range(j + 1, len(vector)):
-            share = matrix[k, j] / matrix[j, j]
-            solution[k] -= share * solution[j]
-            for m in range(j + 1, len(vector)):
-                matrix[k, m] -= share * matrix[j, m]
-    for j in range(len(vector) - 1, -1, -1):
-        for k in range(j + 1, len(vector)):
-            solution[j] -= matrix[j, k] * solution[k]
-        solution[j] /= matrix[j, j]
-    return solution
 
 
 @compiled("f8[:, :], f8[:, :], f8[:]")
@@ -54,6 +35,7 @@ def best_scale(covariance: Array, rises: Array, shares: Array) -> Array:
                 gradient[j] -= covariance[j, k] * theta[k]
                 for m in range(knots):
                     information[j, k] += relative[j, m] * shares[m] * relative[k, m]
+        factorise(information, count, 1e-30)
         step, fall, to_gain = solve(information, gradient), 0.9, 0.0
         for m in range(knots):
             change = 0.0
