@@ -53,7 +53,7 @@ EffectKind = Literal[
     "too little data",
     "open edges",
     "no path",
-    "doubtful edges",
+    "unsure edges",
     "rejected graph",
     "poor overlap",
     "no overlap",
@@ -80,7 +80,7 @@ Kind = (
 
 
 class KCIPTWarning(UserWarning):
-    """Something in the data or the options puts a result in doubt. Every warning of the library has a subclass of this.
+    """The data or the options may make a result wrong. Every warning of the library has a subclass of this.
 
     Attributes
     ----------
@@ -133,7 +133,7 @@ class GraphWarning(KCIPTWarning):
 
 
 class EffectWarning(KCIPTWarning):
-    """An effect or an adjustment set is in doubt, or cannot be had."""
+    """An effect or an adjustment set may be wrong, or cannot be had."""
 
     kinds = get_args(EffectKind)
 

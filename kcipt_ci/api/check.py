@@ -146,7 +146,7 @@ def check(
         results = {runner.as_run(test): result for test, result in runner.run(tests, "implied independences").items()}
     measure, model = partial(strengths.link_sizes, study, engine), Model.from_diagram(drawn, nodes.lags)
     if record is not None and not (as_list(latent) or as_list(related)) and set(record.names) <= set(model.names):
-        # A search's graph is no surer for being checked, so its effects keep its knowledge and its doubts.
+        # A search's graph is no surer for being checked, so its effects keep its knowledge and its unsure edges.
         model = replace(build_model(record), names=model.names, lags=model.lags)
     found = verdict.judge(study, results, alpha, measure, model)
     if open_ends:

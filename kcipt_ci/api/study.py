@@ -72,7 +72,7 @@ class Study:
 
 
 def prepare(table: Any, spec: Spec) -> Study:
-    """Read the table, check the names in the spec against it, and warn of what is doubtful in it."""
+    """Read the table, check the names in the spec against it, and warn of what may mislead in it."""
     prepared = (series if spec.lagged else tables).prepare(table, spec)
     nodes = prepared.nodes
     if len(nodes) < 2:

@@ -116,11 +116,11 @@ def judge(
         numbers = pvalues.get(test, np.nan), adjusted.get(test, np.nan), test in sizes, *sizes.get(test, [np.nan] * 2)
         rows.append((nodes.name(x), nodes.name(y), nodes.lag(x), given, *numbers, result.n_samples, result.flag))
     tests = edges.frame(rows, list(_COLUMNS)).astype(_COLUMNS)
-    notes = list(_doubts(nodes, results, failed, untold))
+    notes = list(_notes(nodes, results, failed, untold))
     return Verdict(not failed, float(alpha), tests, notes, model, study.reading, study)
 
 
-def _doubts(nodes: Nodes, results: Mapping[Test, Result], failed: list[Test], untold: list[Test]) -> Iterator[Finding]:
+def _notes(nodes: Nodes, results: Mapping[Test, Result], failed: list[Test], untold: list[Test]) -> Iterator[Finding]:
     def finding(kind: Kind, text: str, tests: list[Test]) -> Finding:
         pairs = listing(sorted(nodes.describe(link) for link, _ in tests), quote=False)
         return Finding(kind, f"{text}: {pairs}.", nodes.names_in(link for link, _ in tests))

@@ -65,5 +65,5 @@ def _of_discrete(x: Variable, y: Variable, z: Variable, options: Options, memo: 
     share *= min((1 - spent) / _ENOUGH_PAIRED, 1)
     combined = null.combine([(share, pvalue), (1 - share, result.pvalue)])
     # The strata's own test leaves no confounding, so a misfit matters only if the other test decides.
-    doubted = combined < confounding.WORTH_CHECKING and result.pvalue < pvalue
-    return replace(result, pvalue=combined, flag=result.flag if doubted else "")
+    is_decisive = combined < confounding.WORTH_CHECKING and result.pvalue < pvalue
+    return replace(result, pvalue=combined, flag=result.flag if is_decisive else "")

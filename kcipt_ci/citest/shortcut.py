@@ -1,4 +1,4 @@
-"""Settle an overwhelming dependence cheaply. Whatever is in doubt goes on to the full test.
+"""Settle an overwhelming dependence cheaply. Any other goes on to the full test.
 
 This is a reduced form of the default method: a sample of the rows, a coarse basis, one unweighted regression, and only
 the one-way blocks. With g one side's residual, and f the combination of the other's features that follows g best, both
@@ -107,7 +107,7 @@ def _suits(x: Variable, y: Variable, z: Variable) -> bool:
 
 
 def test(x: Variable, y: Variable, z: Variable, seed: int, memo: Memo, match: Array | None = None) -> Result | None:
-    """Return the result if the dependence is beyond doubt."""
+    """Return the result if the dependence is overwhelming."""
     if not _suits(x, y, z):
         return None
     pvalue = 0.0

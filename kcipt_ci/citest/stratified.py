@@ -40,8 +40,8 @@ _MOST_POOLED = 12  # commonest levels of a category in that block, which bounds 
 # p-value, and cost time.
 _WORK, _LEAST_DRAWS, _MOST_DRAWS = 60_000, 400, 2000
 # `_FIRST_DRAWS` samples are tried first, and are enough unless the blocks' smallest p-value is in the range
-# `_IN_DOUBT`. A wider range costs time.
-_FIRST_DRAWS, _IN_DOUBT = 100, (1e-12, 0.2)
+# `_BORDERLINE`. A wider range costs time.
+_FIRST_DRAWS, _BORDERLINE = 100, (1e-12, 0.2)
 _MOST_CELLS = 200_000  # in the strata's tables together, which bounds a test's time to seconds
 _TIE = 1e-9  # relative: a draw this close to the statistic equals it
 
@@ -94,7 +94,7 @@ class Tables:
                 trend = squares[:, : len(u) if first.categorical else 1, : len(v) if second.categorical else 1]
                 blocks[1:] = [((1 - share) * _TREND, trend.sum((1, 2))), ((1 - share) * (1 - _TREND), blocks[1][1])]
             tails = [(weight, _tail(each[0], each[1:])) for weight, each in blocks]
-            if not _IN_DOUBT[0] < min(pvalue for _, pvalue in tails) < _IN_DOUBT[1]:
+            if not _BORDERLINE[0] < min(pvalue for _, pvalue in tails) < _BORDERLINE[1]:
                 break
         return float(np.vdot(pooled[0], pooled[0])) / n**2, tails
 

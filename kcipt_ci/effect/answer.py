@@ -30,7 +30,7 @@ def adjustment_set(question: Question, data: Observations | None) -> tuple[list[
     except NoAdjustmentError as reason:
         return None, [notes.no_set(question, reason)]
     kept = branch if data is None else _affordable(question, data, branch)
-    return [question.label(node) for node in kept.adjusted or ()], list(notes.doubtful_edges(question, branch))
+    return [question.label(node) for node in kept.adjusted or ()], list(notes.unsure_edges(question, branch))
 
 
 def effect(
@@ -41,7 +41,7 @@ def effect(
     least = LEAST_RECORDED * has_ends.sum()
     sparse = [name for name in question.model.names if np.sum(has_ends & data.has((name, 0))) < least]
     try:
-        offered = question.allowing_for_doubt([*optional, *sparse])
+        offered = question.every_branch([*optional, *sparse])
         branches = [_affordable(question, data, branch, len(estimand.groups)) for branch in offered]
         analyses = _analyses(question, data, estimand, branches, with_curve)
     except NoAdjustmentError as reason:

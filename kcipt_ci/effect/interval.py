@@ -47,7 +47,7 @@ class _Moments(NamedTuple):
         The degrees of freedom of the variance.
     event
         How far one event would move each arm's mean: the inverse of Kish's effective number of rows.
-    doubt
+    added
         For each arm, the variance that is added for the rows that it has none like, or for too few events.
     reach
         √(E[(Y − m)²] E[(α⁺ − α⁻)²]), the scale of the bias that a hidden confounder could cause.
@@ -58,21 +58,21 @@ class _Moments(NamedTuple):
     step: float
     freedom: float
     event: Array
-    doubt: Array
+    added: Array
     reach: float
 
 
 def estimate(draws: Sequence[tuple[Sample, Comparison]], scale: Scale, units: int) -> Estimate:
     """Pool the imputations by Rubin's rules. `units` is the number of clusters, in this part of the table or not."""
     each, count = [_moments(*draw, units) for draw in draws], len(draws)
-    means, _, step, freedom, event, doubt, reach = (np.mean(field, 0) for field in zip(*each, strict=True))
+    means, _, step, freedom, event, added, reach = (np.mean(field, 0) for field in zip(*each, strict=True))
     between = (np.array([one.means for one in each]) - means).T * np.sqrt((1 + 1 / count) / max(count - 1, 1))
     influence = np.hstack([*(one.influence / np.sqrt(count) for one in each), between])
     slack = np.hstack([comparison.slack for _, comparison in draws]) / np.sqrt(count)
-    covariance, contrast = influence @ influence.T + slack @ slack.T + np.diag(doubt), np.array([1, -1])
-    # Satterthwaite's rule for a sum of variances. The slack and the doubt are not estimated from a few residuals.
+    covariance, contrast = influence @ influence.T + slack @ slack.T + np.diag(added), np.array([1, -1])
+    # Satterthwaite's rule for a sum of variances. What is added, and the slack, do not rest on a few residuals.
     total, imputed = contrast @ covariance @ contrast or 1, np.sum((contrast @ between) ** 2)
-    sampled = total - imputed - np.sum((contrast @ slack) ** 2) - doubt.sum()
+    sampled = total - imputed - np.sum((contrast @ slack) ** 2) - added.sum()
     freedom = total**2 / (sampled**2 / freedom + imputed**2 / max(count - 1, 1) + 1e-9 * total**2)
 
     sample, comparison = draws[0]
@@ -112,12 +112,12 @@ def _moments(sample: Sample, comparison: Comparison, units: int) -> _Moments:
     loads = np.bincount(sample.clusters, (pulls[0] - pulls[1]) ** 2 if comparison.is_slope else (pulls**2).sum(0))
     freedom = max(loads.sum() ** 2 / (loads @ loads or 1) - 1, 1)
     noise = np.average((outcome - fitted) ** 2, weights=weights * sample.recorded)
-    doubt = noise * (_EXTRAPOLATION * (unseen + sample.unreached)) ** 2
+    added = noise * (_EXTRAPOLATION * (unseen + sample.unreached)) ** 2
     if comparison.is_slope and _base(sample.outcome) is not None:
         # The rows that weigh most may have had no event, so the variance is at least that of events spread evenly.
-        doubt[0] += max(noise * loads.sum() - np.sum((sums[0] - sums[1]) ** 2), 0)
+        added[0] += max(noise * loads.sum() - np.sum((sums[0] - sums[1]) ** 2), 0)
     reach = np.sqrt(noise * weights.sum() * (weights @ (alphas[0] - alphas[1]) ** 2))
-    return _Moments(arms, sums, step, freedom, np.sum(pulls**2, 1), doubt, reach)
+    return _Moments(arms, sums, step, freedom, np.sum(pulls**2, 1), added, reach)
 
 
 def _base(outcome: Array) -> float | None:

@@ -31,10 +31,10 @@ class Model:
         Pairs (a, b) for which background knowledge puts a before b.
     chances
         The probability of each direction of an edge at lag 0, if the search estimated it.
-    doubts
-        For each doubtful edge, the reason to doubt it, as a warning words it.
+    unsure
+        For each unsure edge, the reasons, as a warning words it.
     likely
-        The edges whose directions an effect does not rely on: those in doubt, and any that states no probability.
+        The edges whose directions an effect does not rely on: the unsure ones, and any that states no probability.
     found
         The edges whose marks a search set, and not knowledge, time or the user. It is None if the user drew the graph,
         which is then taken at its word.
@@ -61,7 +61,7 @@ class Model:
     order: Sequence[Arc] = ()
     exogenous: Sequence[Hashable] = ()
     chances: Mapping[Arc, float] = field(default_factory=dict)
-    doubts: Mapping[Edge, str] = field(default_factory=dict)
+    unsure: Mapping[Edge, str] = field(default_factory=dict)
     likely: Collection[Edge] = ()
     found: Collection[Edge] | None = None
     instruments: Collection[Arc] = ()

@@ -103,13 +103,13 @@ def no_path(question: Question, is_reversed: bool) -> Finding:
     )
 
 
-def doubtful_edges(question: Question, branch: Branch) -> Iterator[Finding]:
-    edges = question.doubts(branch)
-    texts = [f"{edge[0]!r} {edge[2]} {edge[1]!r} ({question.model.doubts[edge]})" for edge in edges]
+def unsure_edges(question: Question, branch: Branch) -> Iterator[Finding]:
+    edges = question.unsure_edges(branch)
+    texts = [f"{edge[0]!r} {edge[2]} {edge[1]!r} ({question.model.unsure[edge]})" for edge in edges]
     if texts:
         yield Finding(
-            "doubtful edges",
-            f"The adjustment for the effect of {_ends(question)} rests on doubtful edges: "
+            "unsure edges",
+            f"The adjustment for the effect of {_ends(question)} rests on unsure edges: "
             f"{listing(texts, quote=False)}. Pass the order that you know as tiers=.",
             (name for edge in edges for name in edge[:2]),
             ["tiers"],

@@ -79,7 +79,7 @@ class Question(Window):
             )
         return sorted(found, key=lambda each: (-self._chance(each), not each.mediators))
 
-    def allowing_for_doubt(self, optional: Collection[Hashable] = ()) -> list[Branch]:
+    def every_branch(self, optional: Collection[Hashable] = ()) -> list[Branch]:
         """Return the `branches` of the graph as it is drawn, and then those in which its likely arrows are open too.
 
         Found arrows that lead from the outcome to the treatment are open in both, and a branch in which the outcome
@@ -107,11 +107,11 @@ class Question(Window):
             found = [*map(relying, found), *others]
         return sorted(found, key=lambda branch: branch.adjusted is None)
 
-    def doubts(self, branch: Branch) -> list[Edge]:
-        """Return the doubtful edges that a branch relies on: its set might be invalid if one had no known direction."""
+    def unsure_edges(self, branch: Branch) -> list[Edge]:
+        """Return the unsure edges that a branch relies on: its set might be invalid if one had no known direction."""
         adjusted = branch.adjusted or ()
         near, found = {self.x, self.y, *branch.mediators, *adjusted}, []
-        for edge in self.model.doubts:
+        for edge in self.model.unsure:
             ends = [end for end, _ in self.marks_of(edge) if near.intersection(end)]
             found += [edge] * (bool(ends) and not self.rule(branch.assumed, ends).is_valid(self.x, self.y, adjusted))
         return found

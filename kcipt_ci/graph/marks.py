@@ -215,7 +215,7 @@ class MarkedGraph:
         new = {end: marks.pop() for end, marks in wanted.items() if self.is_open(*end)}
         if new:
             self._dispute(new.keys() & self._on_cycles(self._marks | new))
-        if new and self.knowledge.has_tiers and basis != "time":  # no tier can leave the order of time in doubt
+        if new and self.knowledge.has_tiers and basis != "time":  # no tier can contradict the order of time
             self._dispute(new.keys() & self._on_paths_back(self._marks | new))
         new = {
             end: mark

@@ -56,8 +56,8 @@ def about_dag(extended: Extension) -> Iterator[Finding]:
         yield Finding("chosen directions", " ".join(parts), (name for arc in arcs for name in arc))
 
 
-def in_figures(edge: Mapping[str, Any]) -> list[str]:
-    """Return the reasons that the figures in a row of the evidence give to doubt its edge."""
+def weaknesses(edge: Mapping[str, Any]) -> list[str]:
+    """Return the figures in a row of the evidence that support its edge only weakly."""
     rare = any(figure(edge, column) < _LEAST_FREQUENCY for column in edge if column.endswith("frequency"))
     reasons = {
         f"q > {_USUAL_FDR}": figure(edge, "qvalue") > _USUAL_FDR,

@@ -1,4 +1,4 @@
-"""A record's graph, with the knowledge and the doubts that bear on an effect."""
+"""A record's graph, with the knowledge and the unsure edges that bear on an effect."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
@@ -17,7 +17,7 @@ from kcipt_ci.record.record import Record
 from kcipt_ci.search.log import shows_independence
 from kcipt_ci.search.orient.colliders import majority
 
-_SURE = 0.9  # the probability below which an arrow is doubtful
+_SURE = 0.9  # the probability below which an arrow is unsure
 
 
 def build(record: Record) -> Model:
@@ -39,7 +39,7 @@ def build(record: Record) -> Model:
     ]
     # PC states no probability, and on measured tables it reverses too many arrows for an effect to rely on any.
     unrated = [edge for edge in found if edge[:2] not in chances and rows[edge]["basis"] != "intervention"]
-    likely = [edge for edge in found if _doubt(rows[edge])] + unrated * (not record.search.gives_pag)
+    likely = [edge for edge in found if _why_unsure(rows[edge])] + unrated * (not record.search.gives_pag)
     older = [(source, target, "-->", lag) for source, target, lag in record.older]
     return Model(
         record.names,
@@ -55,7 +55,7 @@ def build(record: Record) -> Model:
         likely=likely,
         found=found,
         instruments=_instruments(record.reading),
-        doubts={edge: doubt for edge, row in rows.items() if (doubt := _doubt(row))},
+        unsure={edge: why for edge, row in rows.items() if (why := _why_unsure(row))},
     )
 
 
@@ -75,8 +75,8 @@ def _passes(tests: pd.DataFrame, alpha: float) -> Callable[[Hashable, Hashable, 
     return lambda a, b, c: majority(sets[frozenset((a, c))], b) is True
 
 
-def _doubt(row: Mapping[Any, Any]) -> str:
-    """Return the reasons to doubt an edge, as text.
+def _why_unsure(row: Mapping[Any, Any]) -> str:
+    """Return why an edge is unsure: its probability, a weakness or a doubt.
 
     An arrow whose basis is knowledge or time gets none: if the direction is known, a false edge does not make an
     adjustment set invalid.
@@ -87,4 +87,4 @@ def _doubt(row: Mapping[Any, Any]) -> str:
     if row["basis"] in ("knowledge", "time"):
         return ""
     unsure = f"probability {probability(chance)}" if way and chance < _SURE else ""
-    return ", ".join(filter(None, [unsure, *doubts.in_figures(row), warned]))
+    return ", ".join(filter(None, [unsure, *doubts.weaknesses(row), warned]))

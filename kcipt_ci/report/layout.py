@@ -120,11 +120,11 @@ def summary(
 
 
 def _caption(edge: dict[str, Any], lagged: bool, group: list[dict[str, Any]]) -> str:
-    """An arrow's line cannot show a sign or a doubt in which the edges of its `group` differ, so their lags do."""
+    """An arrow's line cannot show a sign or a caution in which the edges of its `group` differ, so their lags do."""
     chance = "" if edge["kind"] == "o-o" else style.probability_text(edge)
     sign = style.sign_text(edge) * (len({style.stroke(each).colour for each in group}) > 1)
-    doubt = "?" * (bool(style.doubts(edge)) and not all(map(style.doubts, group)))
-    return f"{edge['lag']}{sign}{doubt}" + f" ({chance})" * bool(chance) if lagged else chance
+    mark = "?" * (bool(style.cautions(edge)) and not all(map(style.cautions, group)))
+    return f"{edge['lag']}{sign}{mark}" + f" ({chance})" * bool(chance) if lagged else chance
 
 
 def caption_key(edges: list[dict[str, Any]], scene: Scene) -> list[str]:
@@ -133,7 +133,7 @@ def caption_key(edges: list[dict[str, Any]], scene: Scene) -> list[str]:
         return ["numbers: probability of direction"]
     keys = {
         "+−": "+ or −: that lag's sign",
-        "?": "?: that lag is in doubt",
+        "?": "?: that lag is unsure",
         "(": "in brackets: probability of direction",
     }
     shown = "".join(text for text, _ in scene.captions)

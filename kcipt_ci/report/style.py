@@ -7,7 +7,7 @@ import numpy as np
 
 from kcipt_ci.graph.edges import direction
 from kcipt_ci.graph.labels import probability
-from kcipt_ci.record.doubts import figure, in_figures
+from kcipt_ci.record.doubts import figure, weaknesses
 
 INK = "#25313d"
 # Okabe and Ito's blue and vermilion, which every common kind of colour blindness tells apart.
@@ -41,8 +41,8 @@ def _width(strength: float) -> float:
     return 1.0 if np.isnan(strength) else 0.7 + 3.3 * strength
 
 
-def doubts(edge: Mapping[str, Any]) -> list[str]:
-    return in_figures(edge) + ["see the warnings"] * bool(edge.get("doubt"))
+def cautions(edge: Mapping[str, Any]) -> list[str]:
+    return weaknesses(edge) + ["in doubt, see the warnings"] * bool(edge.get("doubt"))
 
 
 def levels(edges: list[dict[str, Any]]) -> dict[Hashable, str]:
@@ -68,7 +68,7 @@ def sign_text(edge: Mapping[str, Any]) -> str:
 
 def stroke(edge: Mapping[str, Any]) -> Stroke:
     sign = figure(edge, "sign")
-    dashes = [["-", ":"], ["--", "-."]][edge["basis"] in _FITTED][bool(doubts(edge))]
+    dashes = [["-", ":"], ["--", "-."]][edge["basis"] in _FITTED][bool(cautions(edge))]
     return Stroke(INK if np.isnan(sign) else SIGNS[int(sign)][0], dashes, _width(figure(edge, "strength")))
 
 
@@ -89,8 +89,8 @@ def legend(edges: list[dict[str, Any]]) -> list[Entry]:
         entries.append(Entry("signs refer to the level after ="))
     if not np.isnan([figure(edge, "strength") for edge in edges]).all():
         entries += [Entry(f"strength {level}", Stroke(INK, "-", _width(level))) for level in (0.1, 0.5, 0.9)]
-    why = " or ".join(sorted({doubt for edge in edges for doubt in doubts(edge)}, reverse=True))
+    why = " or ".join(sorted({each for edge in edges for each in cautions(edge)}, reverse=True))
     fitted = " or ".join(basis for basis in _FITTED if any(edge["basis"] == basis for edge in edges))
-    styles = {"--": f"direction from {fitted}", ":": f"in doubt: {why}", "-.": f"from {fitted}, in doubt: {why}"}
+    styles = {"--": f"direction from {fitted}", ":": f"unsure: {why}", "-.": f"from {fitted}, unsure: {why}"}
     used = {each.dashes for each in strokes}
     return entries + [Entry(text, Stroke(INK, dashes, 1.4)) for dashes, text in styles.items() if dashes in used]

@@ -246,7 +246,7 @@ def test_the_results_of_every_release_give_an_effect():
         assert quietly(found.effect, edge.source, edge.target, table).estimate == pytest.approx(expected)
 
 
-def test_an_added_edge_has_no_doubt(table):
+def test_an_added_edge_is_relied_on(table):
     found = discover(table, tiers=ORDER, forbidden=[("z", "y")])
     found.edges = pd.concat([found.edges, pd.DataFrame([{"source": "z", "target": "y", "kind": "-->", "lag": 0}])])
     effect = quietly(found.effect, "x", "y")

@@ -31,7 +31,7 @@ def sets(model, x, y, lag=None, **choices):
 
 def rows(found, x, y, **choices):
     question = Question(found._model(""), x, y, **choices)
-    adjusted = dict.fromkeys(branch.adjusted for branch in question.allowing_for_doubt())
+    adjusted = dict.fromkeys(branch.adjusted for branch in question.every_branch())
     return [None if each is None else set(map(question.label, each)) for each in adjusted]
 
 
@@ -142,10 +142,10 @@ def test_an_exogenous_treatment_has_no_hidden_cause():
     assert knowing(found, exogenous=["x"]).adjustment_set("x", "y") == []
 
 
-def test_a_set_names_only_the_doubtful_edges_that_it_rests_on():
+def test_a_set_names_only_the_unsure_edges_that_it_rests_on():
     sure = {"xy": (0.99, "shape"), "zy": (0.99, "shape"), "zx": (0.99, "shape"), "yw": (0.75, "score")}
     assert weighed(sure).adjustment_set("x", "y") == ["z"]
-    with pytest.warns(KCIPTWarning, match=r"doubtful edges: 'z' --> 'x' \(probability 0.75\)\."):
+    with pytest.warns(KCIPTWarning, match=r"unsure edges: 'z' --> 'x' \(probability 0.75\)\."):
         assert weighed(sure | {"zx": (0.75, "score")}).adjustment_set("x", "y") == ["z"]
 
 

@@ -185,11 +185,11 @@ def test_a_subfigure_is_drawn_in_like_a_figure_of_its_size(depth, engine):
 @pytest.mark.parametrize(
     ("basis", "dashes"), [("knowledge", "-"), ("intervention", "-"), ("", ":"), ("collider", ":"), ("shape", "-.")]
 )
-def test_an_edge_that_no_test_judged_is_in_doubt(basis, dashes):
+def test_an_edge_that_no_test_judged_is_unsure(basis, dashes):
     edges = pd.DataFrame(arrows(["ab"], pvalue=np.nan, basis=basis) + arrows(["bc"], pvalue=0.001))
     ax = draw(list("abc"), edges, (), None, Figure)
     assert [line.get_linestyle() for line in ax.lines] == [dashes, "-"]
-    assert any(text.endswith("in doubt: no test judged it") for text in words(ax)) == (dashes != "-")
+    assert any(text.endswith("unsure: no test judged it") for text in words(ax)) == (dashes != "-")
     assert_all_fits(ax)
 
 

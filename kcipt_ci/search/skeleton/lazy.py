@@ -42,7 +42,7 @@ def prune(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], depth: int, s
     for turn in map(slice, _TURNS, (*_TURNS[1:], None)):
         tests = [test for link in level if link in skeleton.links for test in level[link][turn]]
         skeleton.run(log, tests, f"{stage} {depth}")
-        skeleton.doubtful.update(
+        skeleton.borderline.update(
             test[0]
             for test in tests
             if test[0] in skeleton.links and (log.results[test].flag or log.pvalue(*test) > _OVERWHELMING * log.alpha)
@@ -55,7 +55,7 @@ def narrowed(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], depth: int
     # In pooled conditions, pairs are not all tested on the same rows, nor given the same context.
     if not depth or log.runner.experiments or len(log.results) + level_size(sets, depth) <= LONG_SEARCH:
         return {}
-    clear = sets.keys() - skeleton.doubtful
+    clear = sets.keys() - skeleton.borderline
     return {link: Sets([_relevant(skeleton, link, pool) for pool in sets[link].pools]) for link in clear}
 
 

@@ -56,7 +56,7 @@ class Skeleton:
     ----------
     exact
         The series that their lagged parents determine.
-    doubtful
+    borderline
         The links for which some test was flagged, or gave a p-value that is not far below alpha. `lazy` skips none of
         their sets.
     screened
@@ -73,7 +73,7 @@ class Skeleton:
     links: set[Pair]
     separators: dict[Pair, set[Given]] = field(default_factory=dict)
     exact: set[int] = field(default_factory=set)
-    doubtful: set[Pair] = field(default_factory=set)
+    borderline: set[Pair] = field(default_factory=set)
     screened: set[Pair] = field(default_factory=set)
     dropped: set[Pair] = field(default_factory=set)
     one_factor: set[Pair] = field(default_factory=set)
