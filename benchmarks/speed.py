@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 from matplotlib.figure import Figure
 
+from benchmarks import measured
 from benchmarks.graphs import run_pc
 from benchmarks.peers import PEERS
 from benchmarks.problems import draw, random_dag
@@ -15,6 +16,7 @@ from kcipt_ci.citest import split
 LARGEST = {"kcipt": 64_000, "fisherz": 64_000, "rcit": 64_000, "kci": 2000, "fastkci": 1000, "cmiknn": 1000}
 ROWS, COLUMNS = (250, 500, 1000, 4000, 16_000, 100_000), (5, 10, 20, 40, 80, 160)
 PATIENCE = 6  # seconds
+MEASURED = "openintro/satgpa", "modeldata/concrete", "wooldridge/gpa2", "wooldridge/k401ksubs", "wooldridge/wage2"
 
 
 def whole_search(n, graphs):
@@ -29,6 +31,17 @@ def whole_search(n, graphs):
     rows = [(test, graphs, taken, f"{taken / means[0]:.3g}") for test, taken in zip(quick, means, strict=True)]
     rows.append(("kci", 1, kci, f"{kci / seconds[0, 0]:.3g}"))
     print_table((f"PC, 10 variables, n = {n:,}", "Graphs", "Seconds a graph", "Over KCIPT's"), rows)
+
+
+def measured_tables(names, most_rows):
+    """PC on real tables, whose columns have ties. KCI gets only the first, which has the fewest columns."""
+    rows = []
+    for name in names:
+        data = measured.load(name)[0].dropna().to_numpy(float)[:most_rows]
+        ours, rcit = np.median([[timed(run_pc, data, test)[0] for test in ("kcipt", "rcit")] for _ in range(3)], 0)
+        kci = "" if rows else f"{timed(run_pc, data, 'kci')[0] / ours:.0f}"
+        rows.append((f"`{name}`", "{:,} × {}".format(*data.shape), f"{ours:.2f}", f"{rcit / ours:.1f}", kci))
+    print_table(("PC on a measured table", "Size", "Seconds", "RCIT's over ours", "KCI's over ours"), rows)
 
 
 def growth(rows, columns, path):
@@ -92,6 +105,7 @@ def main():
     folder = CACHE if quick else PICTURES
     folder.mkdir(parents=True, exist_ok=True)
     whole_search(*((200, 1) if quick else (1000, 3)))
+    measured_tables(MEASURED[:1] if quick else MEASURED, 200 if quick else None)
     single_test((250,) if quick else (250, 1000, 2000, 8000, 64_000))
     growth(*(((100, 200), (3,)) if quick else (ROWS, COLUMNS)), folder / "time.png")
     inner_null(400, 100 if quick else 10_000)

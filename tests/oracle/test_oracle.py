@@ -46,6 +46,19 @@ def test_order_eviction_and_names_change_no_result(fork, options):
     assert [kcipt(table[x], table[y], table[z], **options) for x, y, z in QUERIES] == expected
 
 
+def test_a_basis_that_is_made_again_gives_the_same_result(rng):
+    table = rng.normal(size=(300, 9)).cumsum(1) ** 2
+    oracle = Oracle(table)
+    for z in range(3, 9):
+        oracle(0, 1, [z])
+    assert oracle.test(2, 1, [3]) == Oracle(table).test(2, 1, [3]) and oracle.cache_info().permutation_hits == 1
+
+
+def test_the_cache_follows_the_size_of_the_table(rng):
+    sizes = [Oracle(rng.normal(size=(n, 12))).cache_info().max_bytes for n in (100, 1000, 10_000)]
+    assert sizes == [2**26, 96_000_000, 2**29]
+
+
 def test_threads_pickling_and_copying(fork):
     expected, oracle, threads = [Oracle(fork)(*query) for query in QUERIES], Oracle(fork), threadpool_info()
     with ThreadPoolExecutor(8) as pool:

@@ -1,6 +1,6 @@
 """Where rows have no order, the order in which they come changes nothing."""
 
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -100,6 +100,36 @@ def test_tests_given_a_tied_set_still_share_its_permutations():
         for x, y in (("smooth", "half"), ("rank", "half"), ("rank", "other_rank")):
             oracle(x, y, z)
         assert oracle.cache_info().permutation_misses == 1
+
+
+@pytest.mark.parametrize("z", ["rounded", ["gappy", "rounded"]], ids=str)
+def test_a_column_is_fitted_once_for_a_tied_set(z):
+    oracle = Oracle(messy().round(1))
+    for x, y in combinations(("smooth", "skewed", "rank", "other_rank"), 2):
+        oracle(x, y, z)
+    assert oracle.cache_info().feature_hits >= 2 * 6 - 4
+
+
+@pytest.mark.parametrize("levels", [3, 20, 10_000])
+def test_two_orders_are_matched_to_the_rows_of_the_table(levels, rng):
+    cells = np.array([rng.geometric(0.3, 500), *rng.geometric(1 / levels, (2, 500))], float)
+    z, x, y = (canonical.Levels(each, False) for each in cells)
+    strata = canonical.Strata([z], 500)
+    a, b = strata.own_order([z], [x]), strata.own_order([z], [y])
+    match = canonical.match(a, b)
+    assert sorted(match) == list(range(500)) and (canonical.match(b, a)[match] == np.arange(500)).all()
+    assert sorted(zip(*cells[:2, a.order], cells[2, b.order][match], strict=True)) == sorted(zip(*cells, strict=True))
+
+
+@pytest.mark.parametrize("n", [300, 1000, 2400])
+@pytest.mark.parametrize("coarsen", [np.asarray, np.sign])
+def test_a_link_is_seen_among_rows_that_tie(n, coarsen, rng):
+    """With a wrong match, Y would be shuffled within the strata. The sizes reach each form of the test."""
+    z, x, noise = rng.geometric(0.5, n).clip(0, 5), *rng.normal(size=(2, n))
+    x, y = coarsen(x + z / 2 - 1), coarsen(x + noise - z / 3)
+    for shortcut in (False, True):
+        found = kcipt(x, y, z, shortcut=shortcut)
+        assert found.pvalue < 1e-6 and bool(found.shortcut_rows) == (shortcut and n > 500)
 
 
 @pytest.mark.parametrize("tied", [False, True])

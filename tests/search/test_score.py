@@ -226,6 +226,15 @@ def test_orders_are_sampled_by_their_score(rng):
     )
 
 
+def test_the_best_of_the_families_scored_so_far_is_chosen_without_a_fit():
+    scores = {(): 0.0, (1,): 5.0, (2,): 3.0, (1, 2): 4.0, (2, 3): 9.0}
+    parents = Parents(lambda _, given: scores.pop(tuple(given)))
+    for mask in (0, 0b10, 0b100, 0b110, 0b1100):
+        parents.score(0, mask)
+    best = parents.so_far().best
+    assert [best(0, 0b1110, 0), best(0, 0b1010, 0), best(0, 0b110, 0b100)] == [(9, 0b1100), (5, 0b10), (4, 0b110)]
+
+
 def test_a_discrete_child_may_follow_any_table_of_its_parents(rng):
     a, b = rng.integers(5, size=(2, 3000))
     child = np.where(rng.random(3000) < 0.9, rng.integers(4, size=(5, 5))[a, b], rng.integers(4, size=3000))

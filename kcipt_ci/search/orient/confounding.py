@@ -13,7 +13,7 @@ from kcipt_ci.search.hidden import FittedMixedGraph
 
 # These ratios come from simulations. `python -m benchmarks.hidden` scores them on simulations with other seeds, and
 # prints the ratios that would fit those best. "fitted" is an edge with a circle that the score fits as ↔.
-RATIOS = {"-->": 0.25, "o->": 2.0, "o-o": 4.0, "fitted": 6.0, "<->": 33.0}
+RATIOS = {"-->": 0.25, "o->": 2.0, "o-o": 4.0, "fitted": 6.0, "<->": 22.0}
 _PRIOR_SHARED, _PRIOR_OTHERS = 1, 10
 
 
