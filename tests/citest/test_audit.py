@@ -38,5 +38,5 @@ def test_both_are_in_a_search_s_tests_in_its_file_and_in_the_cache(tmp_path, mon
     found.save(tmp_path / "found.json")
     monkeypatch.setattr("kcipt_ci.citest.dispatch.run", lambda *_: pytest.fail("not saved"))
     again = discover(table, algorithm="pc", cache_path=tmp_path / "cache")
-    assert found.tests.inflation.max() > 1 and "networks" in set(found.tests.regression)
+    assert found.tests.inflation.max() > 1 and set(found.tests.regression) == {"none", "curves"}
     assert again.tests.equals(found.tests) and load(tmp_path / "found.json").tests.equals(found.tests)
