@@ -41,7 +41,7 @@ def false_shares(algorithm, seed):
 def target_costs(seed):
     """Return, for twenty targets among 100 variables, the share of the tests, and the faults of both searches."""
     data, edges = random_dag(seed, 500, 100, 2.0)
-    study, known = prepare(data, Spec()), {}  # its searches share their tests, which saves this script time
+    study, known = prepare(data, Spec(algorithm="pc")), {}  # its searches share their tests, which saves time
     whole, rows = run(study, known, Clock()), []
     for target in _TARGETS:
         problem = replace(study.problem, target=study.problem.knowledge.nodes.names.index(target))
