@@ -12,7 +12,10 @@ from kcipt_ci.data.autoregression import stepwise
 from kcipt_ci.data.table import FEW_LEVELS
 from kcipt_ci.regression.transforms import standardise
 
-_ROUNDS, _DONORS = 3, 20
+# Each round shrinks the error of the random start by about the share of cells that the predictors lack. The rounds end
+# once it is below `_SETTLED`, or after `_MOST_ROUNDS`.
+_SETTLED, _MOST_ROUNDS = 0.02, 3
+_DONORS = 20
 _LEVELS = 12  # commonest levels of a category that predict, and are predicted
 _MOST_MULTIPLIED = 8  # linear terms whose products may predict too
 # The ridge penalty. The features are standardised, so the penalty weighs as much as this many rows.
@@ -29,12 +32,14 @@ def fill(
     the values that were seen, as it must if the high ones are missing.
     """
     missing = np.isnan(values)
-    gappy = [j for j in predictors if missing[j].any()]
+    gappy = sorted((j for j in predictors if missing[j].any()), key=lambda j: -missing[j].sum())
+    lacking = missing[gappy[1:2]].sum() / missing.shape[1]  # the first column is filled before it predicts any other
+    rounds = 1 + sum(lacking**k > _SETTLED for k in range(1, _MOST_ROUNDS))
     for j in gappy:
         values[j, missing[j]] = rng.choice(values[j, ~missing[j]], missing[j].sum())
     current = {k: _lines(values[k], categorical[k]) for k in set[int]().union(*(predictors[j] for j in gappy))}
     of_known = {j: _lines(values[j, ~missing[j]], categorical[j]) for j in gappy}
-    for j in [j for j in gappy if predictors[j]] * _ROUNDS:
+    for j in [j for j in gappy if predictors[j]] * rounds:
         seen, lines = ~missing[j], np.vstack([current[k] for k in predictors[j]])
         known, targets = values[j, seen], of_known[j]
         products = combinations_with_replacement(lines if len(lines) <= _MOST_MULTIPLIED else (), 2)

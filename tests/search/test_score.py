@@ -249,3 +249,11 @@ def test_filled_cells_reach_beyond_those_that_were_seen(rng):
     values = np.array([x, np.where(x > 0.5, np.nan, y := x + noise / 2)])
     imputation.fill(values, (False, False), {1: [0]}, rng)
     assert values[1, x > 1.5].mean() == pytest.approx(y[x > 1.5].mean(), abs=0.3)
+
+
+@pytest.mark.parametrize("share", [0.015, 0.1, 0.5])
+def test_two_columns_with_gaps_keep_their_dependence_where_one_is_filled(rng, share):
+    x, noise = rng.normal(size=(2, 20_000))
+    values = np.where(gaps := rng.random((2, 20_000)) < share, np.nan, [x, x + noise / 2])
+    imputation.fill(values, (False, False), {0: [1], 1: [0]}, rng)
+    assert np.corrcoef(values[:, gaps.sum(0) == 1])[0, 1] == pytest.approx(1.25**-0.5, abs=0.02 + 0.15 * share)
