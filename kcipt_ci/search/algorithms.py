@@ -121,7 +121,7 @@ def _find_links(
     """Fill in the skeleton. If a score is to choose a table's conditioning sets, only the empty set is tried here."""
     knowledge, by_subsets = problem.knowledge, not (log.nodes.max_lag or leaves_sets_to_score)
     if log.nodes.max_lag:
-        lagged.search(skeleton, log, knowledge, problem.variables, problem.same_time, problem.hints)
+        lagged.search(skeleton, log, knowledge, problem.variables, problem.same_time, problem.hints, scoring.screen)
     else:
         pc.start(skeleton, log, knowledge, problem.variables)
     if by_subsets:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import soundness
+from benchmarks import series_worlds, soundness
 from kcipt_ci import KCIPTWarning, discover
 from kcipt_ci.search import factors
 from kcipt_ci.search.skeleton import budget, screened
@@ -109,3 +109,13 @@ def test_a_pair_that_was_crowded_gets_every_set_once_its_neighbourhood_is_small(
     dag = nx.DiGraph([(0, 1), (0, 2), (1, 3), (2, 3)])
     found = soundness.search(dag, list(range(4)), "pc")
     assert found.graph.links == set(dag.edges) and not found.notes and next(skipped, None) is None
+
+
+@quiet
+def test_fci_on_time_series_tries_only_the_likeliest_of_many_sets():
+    """Every subset would take over 9,000 tests."""
+    table, truth, options = series_worlds.draw(series_worlds.WORLDS["linear"], 3, 1000)
+    found = discover(table, max_lag=options["max_lag"], alpha=0.01, algorithm="fci")
+    links = found.edges[["source", "kind", "target", "lag"]].itertuples(index=False)
+    assert series_worlds.score(list(links), truth)[0] > 0.9
+    assert len(found.tests) < 2000 and "crowded" in {note.kind for note in found.notes}

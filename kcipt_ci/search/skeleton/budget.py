@@ -14,6 +14,7 @@ _MOST_SETS, _MOST_FOR_A_PAIR = 5000, 30
 # A test takes longer on more rows. So for n above `_USUAL_ROWS`, both limits are divided by (n / `_USUAL_ROWS`) to the
 # power `_POWER`, but they never fall below `_FEW_SETS` and `_FEW_FOR_A_PAIR`.
 _USUAL_ROWS, _POWER, _FEW_SETS, _FEW_FOR_A_PAIR = 1000, 1.5, 200, 6
+_SERIAL_COST = 10  # a test of time series has no shortcut and is often refitted, so its rows count this many times
 # The tests that replace all of a pair's remaining sets in a crowded level. Larger sets would leave a test little power.
 _LIKELIEST = screened.Effort(sets=4, nodes=12, shrinks=True)
 
@@ -58,7 +59,8 @@ def crowded(log: Log, counts: Mapping[T, int], depth: int) -> set[T]:
     """
     if depth < 2 or sum(counts.values()) <= _FEW_SETS:
         return set()
-    share = (_USUAL_ROWS / max(_USUAL_ROWS, *(result.n_samples for result in log.results.values()))) ** _POWER
+    rows = max(result.n_samples for result in log.results.values()) * (_SERIAL_COST if log.nodes.max_lag else 1)
+    share = (_USUAL_ROWS / max(_USUAL_ROWS, rows)) ** _POWER
     for_a_pair = max(share * _MOST_FOR_A_PAIR, _FEW_FOR_A_PAIR)
     if sum(counts.values()) <= max(share * _MOST_SETS, for_a_pair * len(counts)):
         return set()

@@ -4,15 +4,13 @@ from collections.abc import Mapping
 
 import networkx as nx
 
-from kcipt_ci._utils.findings import Finding
 from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.nodes import Nodes, Pair, pair
 from kcipt_ci.search.log import Log
 from kcipt_ci.search.skeleton import budget
-from kcipt_ci.search.skeleton.levels import Sets, Skeleton, level_size
+from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 from kcipt_ci.search.skeleton.screened import Screen
 
-_MOST_UNASKED = 20_000  # tests in a level of a time series, when the user set no depth
 _STAGE = "second stage, depth"
 
 
@@ -26,19 +24,12 @@ def prune_table(skeleton: Skeleton, log: Log, knowledge: Knowledge, screen: Scre
     budget.prune(skeleton, log, lambda: {link: sets[link] for link in skeleton.links - settled}, screen, _STAGE)
 
 
-def prune_series(skeleton: Skeleton, log: Log, knowledge: Knowledge, sets: Mapping[Pair, Sets]) -> None:
-    sets = {link: each.allowed(knowledge, link) for link, each in sets.items()}
-    for depth in log.depths():
-        left = {link: sets[link] for link in skeleton.links - knowledge.required_pairs}
-        if log.max_depth is None and level_size(left, depth) > _MOST_UNASKED:
-            text = (
-                f"FCI's second stage stopped before sets of {depth} columns, which need over {_MOST_UNASKED:,} tests, "
-                "so some edges may be extra. Set max_depth to go further, or to accept this."
-            )
-            skeleton.notes.append(Finding("crowded", text, options=["max_depth"]))
-            return
-        if not skeleton.prune(log, left, depth, _STAGE):
-            return
+def prune_series(skeleton: Skeleton, log: Log, knowledge: Knowledge, screen: Screen, sets: Mapping[Pair, Sets]) -> None:
+    """Test each link given its `sets`. They hold fixed nodes, so none of them can be skipped as not minimal."""
+    sets = {link: sets[link].allowed(knowledge, link) for link in skeleton.links - knowledge.required_pairs}
+    budget.prune(
+        skeleton, log, lambda: {p: sets[p] for p in sets.keys() & skeleton.links}, screen, _STAGE, every_set=True
+    )
 
 
 def possible_d_sep(nodes: Nodes, skeleton: Skeleton) -> dict[Pair, Sets]:

@@ -20,6 +20,7 @@ from kcipt_ci.search.runner import Test, test_of
 from kcipt_ci.search.skeleton import fci
 from kcipt_ci.search.skeleton.growth import Growth
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton, level_tests
+from kcipt_ci.search.skeleton.screened import Screen
 
 _LARGEST_SUBSET = 3  # larger ones multiply the tests, and are close to the whole set, which has been tried
 
@@ -46,7 +47,13 @@ NO_HINTS = Hints({}, (), {})
 
 
 def search(
-    skeleton: Skeleton, log: Log, knowledge: Knowledge, variables: list[int], same_time: bool | None, hints: Hints
+    skeleton: Skeleton,
+    log: Log,
+    knowledge: Knowledge,
+    variables: list[int],
+    same_time: bool | None,
+    hints: Hints,
+    screen: Screen,
 ) -> None:
     """Fill in the empty `skeleton`. If `same_time` is None, links at lag 0 are kept only if together they are clear."""
     nodes = log.nodes
@@ -79,7 +86,7 @@ def search(
             )
             for link in skeleton.links
         }
-        fci.prune_series(skeleton, log, knowledge, sets)
+        fci.prune_series(skeleton, log, knowledge, screen, sets)
 
 
 def _run_together(log: Log, growths: list[Growth]) -> None:
@@ -140,8 +147,9 @@ def _add_same_time_links(
 ) -> None:
     """Condition on the lagged parents of both ends and on subsets of same-time neighbours (as in Runge 2020).
 
-    A neighbour may be an effect of the target, and given an effect alone, a true parent's dependence can cancel. So a
-    lagged link goes only if it is also separated given those neighbours' own lagged parents.
+    A lagged link is tested only given sets with a neighbour that could pass its effect on: one that the past alone has
+    not separated from the source. A neighbour may instead be an effect of the target, and given an effect alone, a true
+    parent's dependence can cancel. So the link goes only if it is also separated given the neighbours' lagged parents.
 
     If there `may_be_none`, that is tested first, for all the pairs together.
     A link that missing cells leave no rows to test is in no set, where it would leave every other test without rows.
@@ -151,6 +159,11 @@ def _add_same_time_links(
     around = nodes.neighbours(skeleton.links - untestable)
     past = {t: {*filter(nodes.lag, around[t])} for t in range(len(nodes.names))}
     past |= {target: past[target].union(growth.anchor) for target, growth in growths.items()}
+    apart = set(skeleton.separators)
+
+    def may_separate(test: Test) -> bool:
+        (_, source), given = test
+        return not nodes.lag(source) or any(not nodes.lag(m) and pair(m, source) not in apart for m in given)
 
     def with_parents(test: Test) -> Test:
         link, given = test
@@ -166,12 +179,13 @@ def _add_same_time_links(
             if depth or len(ends) == 2:
                 always = set().union(*(past[end] for end in ends))
                 sets[link] = Sets([around[end] for end in ends], always).allowed(knowledge, link)
-        tests = [test for each in level_tests(log, sets, depth).values() for test in each]
+        level = level_tests(log, sets, depth)
+        tests = [test for each in level.values() for test in each if may_separate(test)]
         lagged = [test for test in tests if nodes.lag(test[0][1])]
         skeleton.run(log, [test for test in tests if not nodes.lag(test[0][1])], f"depth {depth}")
         log.run(lagged, f"depth {depth}")
         skeleton.run(log, map(with_parents, filter(log.is_independent, lagged)), f"depth {depth}")
-        if depth and not tests:  # lagged links are first tested at depth 1, even if depth 0 had no pair to test
+        if depth and not level:  # lagged links are first tested at depth 1, even if depth 0 had no pair to test
             break
         if not depth:
             untestable.update(test[0] for test in tests if log.results[test].flag == "too few rows")

@@ -35,17 +35,18 @@ class Sets(NamedTuple):
         return sum(math.comb(len(set(pool).difference(link)), depth) for pool in self.pools)
 
     def tests(self, link: Pair, depth: int, max_depth: int | None) -> Iterator[Test]:
-        """Yield the pair's tests, each given `always` and `depth` nodes of one pool.
-
-        If the set would exceed `max_depth`, `always` is cut short, and its most recent lags are the ones kept.
-        """
+        """Yield the pair's tests, each given `always` and `depth` nodes of one pool."""
         if not depth and not self.always:  # most tests of a wide table
             yield link, ()
             return
-        fixed = set(sorted(set(self.always).difference(link))[: None if max_depth is None else max_depth - depth])
         for pool in self.pools:
             for subset in combinations(set(pool).difference(link), depth):
-                yield test_of(*link, fixed.union(subset))
+                yield self.test(link, subset, max_depth)
+
+    def test(self, link: Pair, subset: Given, max_depth: int | None) -> Test:
+        """If the set would exceed `max_depth`, `always` is cut short, and its most recent lags are the ones kept."""
+        fixed = sorted(set(self.always).difference(link))[: None if max_depth is None else max_depth - len(subset)]
+        return test_of(*link, {*fixed, *subset})
 
 
 @dataclass

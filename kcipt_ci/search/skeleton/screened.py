@@ -13,7 +13,7 @@ from typing import NamedTuple
 from kcipt_ci._utils.threads import one_thread
 from kcipt_ci.graph.nodes import Pair
 from kcipt_ci.search.log import Log
-from kcipt_ci.search.runner import Test, test_of
+from kcipt_ci.search.runner import Given, test_of
 from kcipt_ci.search.score.parents import Score
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
@@ -41,20 +41,20 @@ def prune(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], screen: Scree
     """Test each pair given its likeliest sets in turn, until one separates it."""
     if not sets:
         return
-    always = {link: log.runner.as_run((link, ()))[1] for link in sets}
+    always = {link: log.runner.as_run(test_of(*link, set(sets[link].always).difference(link)))[1] for link in sets}
     score = screen({node for link in sets for pool in (link, always[link], *sets[link].pools) for node in pool})
     effort, likeliest = effort._replace(nodes=min(effort.nodes, log.depths()[-1])), {}
     for link in log.runner.progress.each(sorted(sets), len(sets), "choosing sets", "pair"):
         ranked = sorted(_ranked(score, link, sets[link], always[link], effort))
-        likeliest[link] = list(dict.fromkeys(test for _, test in ranked))
+        likeliest[link] = list(dict.fromkeys(sets[link].test(link, given, log.max_depth) for _, given in ranked))
     for turn in range(effort.sets):
         tests = [tests[turn] for link, tests in likeliest.items() if link in skeleton.links and turn < len(tests)]
         skeleton.run(log, tests, "likely sets")
 
 
 @one_thread()
-def _ranked(score: Score, link: Pair, sets: Sets, always: Collection[int], effort: Effort) -> list[tuple[float, Test]]:
-    """Return the pair's candidate tests, each after its penalised gain. The lowest is the likeliest to separate.
+def _ranked(score: Score, link: Pair, sets: Sets, always: Collection[int], effort: Effort) -> list[tuple[float, Given]]:
+    """Return the pair's candidate sets, each after its penalised gain. The lowest is the likeliest to separate.
 
     Sets are grown for each end in turn, from that end's own pool. Whichever end is later in the causal order is
     independent of the other given its parents.
@@ -65,7 +65,7 @@ def _ranked(score: Score, link: Pair, sets: Sets, always: Collection[int], effor
         found = list(islice(_growing(gain, pool), effort.nodes))
         if effort.shrinks and len(pool) <= effort.nodes:
             found.append(_shrunk(gain, pool))
-        ranked += [(left + _PER_NODE * len(each), test_of(a, b, each)) for each, left in found if left <= effort.gain]
+        ranked += [(left + _PER_NODE * len(each), tuple(sorted(each))) for each, left in found if left <= effort.gain]
     return ranked
 
 
