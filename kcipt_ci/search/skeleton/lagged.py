@@ -147,9 +147,10 @@ def _add_same_time_links(
 ) -> None:
     """Condition on the lagged parents of both ends and on subsets of same-time neighbours (as in Runge 2020).
 
-    A lagged link is tested only given sets with a neighbour that could pass its effect on: one that the past alone has
-    not separated from the source. A neighbour may instead be an effect of the target, and given an effect alone, a true
-    parent's dependence can cancel. So the link goes only if it is also separated given the neighbours' lagged parents.
+    Unless chance could have made it, a lagged link is tested only given sets with a neighbour that could pass its
+    effect on: one that the past alone has not separated from the source. A neighbour may instead be an effect of the
+    target, and given an effect alone, a true parent's dependence can cancel. So the link goes only if it is also
+    separated given those neighbours' own lagged parents.
 
     If there `may_be_none`, that is tested first, for all the pairs together.
     A link that missing cells leave no rows to test is in no set, where it would leave every other test without rows.
@@ -159,11 +160,12 @@ def _add_same_time_links(
     around = nodes.neighbours(skeleton.links - untestable)
     past = {t: {*filter(nodes.lag, around[t])} for t in range(len(nodes.names))}
     past |= {target: past[target].union(growth.anchor) for target, growth in growths.items()}
+    clear = {(t, p) for t, growth in growths.items() for p in growth.parents if not growth.is_borderline(p)}
     apart = set(skeleton.separators)
 
     def may_separate(test: Test) -> bool:
-        (_, source), given = test
-        return not nodes.lag(source) or any(not nodes.lag(m) and pair(m, source) not in apart for m in given)
+        link, given = test
+        return link not in clear or any(not nodes.lag(m) and pair(m, link[1]) not in apart for m in given)
 
     def with_parents(test: Test) -> Test:
         link, given = test
