@@ -131,14 +131,3 @@ def test_a_comparison_without_lags_ignores_the_names(rng):
 def test_bad_options(rng, options, message):
     with pytest.raises(ValueError, match=message):
         discover(linked(rng), **options)
-
-
-def test_a_lagged_link_is_tested_again_only_given_a_neighbour_that_could_pass_it_on(rng):
-    """x acts on y through m within the step, and y acts on w. u acts on w directly, and on neither m nor y."""
-    x, u, a, b, c = rng.normal(size=(5, 600))
-    m = np.roll(x, 1) + a
-    table = pd.DataFrame({"x": x, "u": u, "m": m, "y": m + b, "w": m + b + np.roll(u, 1) + c})
-    found = discover(table, max_lag=1, algorithm="pc", alpha=0.001)
-    assert {link for link in lagged(found) if link[2]} == {("x", "m", 1), ("u", "w", 1)}
-    direct = found.tests.query("x == 'u' and y == 'w' and lag == 1")
-    assert len(direct) and all(lag for given in direct.given for _, lag in given)

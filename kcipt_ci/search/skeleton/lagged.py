@@ -147,10 +147,8 @@ def _add_same_time_links(
 ) -> None:
     """Condition on the lagged parents of both ends and on subsets of same-time neighbours (as in Runge 2020).
 
-    Unless chance could have made it, a lagged link is tested only given sets with a neighbour that could pass its
-    effect on: one that the past alone has not separated from the source. A neighbour may instead be an effect of the
-    target, and given an effect alone, a true parent's dependence can cancel. So the link goes only if it is also
-    separated given those neighbours' own lagged parents.
+    A neighbour may be an effect of the target, and given an effect alone, a true parent's dependence can cancel. So a
+    lagged link goes only if it is also separated given those neighbours' own lagged parents.
 
     If there `may_be_none`, that is tested first, for all the pairs together.
     A link that missing cells leave no rows to test is in no set, where it would leave every other test without rows.
@@ -160,12 +158,6 @@ def _add_same_time_links(
     around = nodes.neighbours(skeleton.links - untestable)
     past = {t: {*filter(nodes.lag, around[t])} for t in range(len(nodes.names))}
     past |= {target: past[target].union(growth.anchor) for target, growth in growths.items()}
-    clear = {(t, p) for t, growth in growths.items() for p in growth.parents if not growth.is_borderline(p)}
-    apart = set(skeleton.separators)
-
-    def may_separate(test: Test) -> bool:
-        link, given = test
-        return link not in clear or any(not nodes.lag(m) and pair(m, link[1]) not in apart for m in given)
 
     def with_parents(test: Test) -> Test:
         link, given = test
@@ -181,13 +173,12 @@ def _add_same_time_links(
             if depth or len(ends) == 2:
                 always = set().union(*(past[end] for end in ends))
                 sets[link] = Sets([around[end] for end in ends], always).allowed(knowledge, link)
-        level = level_tests(log, sets, depth)
-        tests = [test for each in level.values() for test in each if may_separate(test)]
+        tests = [test for each in level_tests(log, sets, depth).values() for test in each]
         lagged = [test for test in tests if nodes.lag(test[0][1])]
         skeleton.run(log, [test for test in tests if not nodes.lag(test[0][1])], f"depth {depth}")
         log.run(lagged, f"depth {depth}")
         skeleton.run(log, map(with_parents, filter(log.is_independent, lagged)), f"depth {depth}")
-        if depth and not level:  # lagged links are first tested at depth 1, even if depth 0 had no pair to test
+        if depth and not tests:  # lagged links are first tested at depth 1, even if depth 0 had no pair to test
             break
         if not depth:
             untestable.update(test[0] for test in tests if log.results[test].flag == "too few rows")
