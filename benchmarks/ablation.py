@@ -75,7 +75,7 @@ PARTS = {
         "Check for a shared curve": ("bent", confounding, "share_a_curve", constant(False)),
         "Refit": ("ball3", refit.Refit, "prepare", constant(None)),
         "Neighbour score": ("ridge3", confounding, "_SIGNIFICANT_SCORE", np.inf),
-        "Refit on a contrast": ("gap4", confounding, "_ALONG_CONTRAST", 0),
+        "Refit on a contrast": ("gap4", confounding, "_UNSEEN", 0),
         "Test within strata": ("strata", stratified, "suits", constant(False)),
         "Allowance for bias": ("low noise", confounding, "_MOST_ALLOWANCE", 1),
     },

@@ -38,10 +38,11 @@ _NEIGHBOURS, _SIGNIFICANT_SCORE, _PER_NEIGHBOUR_SCORE = 3, 2.5, 6
 # misses confounding by a parity of many columns.
 _SURVIVES_REFIT = 0.5
 _ROUGH, _REACH = 0.3, 6  # if R > `_ROUGH`, a bias of up to `_REACH` × √R is plausible
-# If both fits are curved, the basis may be unable to show their roughness. With too few rows for a refit, `_UNSEEN` is
-# therefore added to R. If Z has a principal component with little variance, a bias of `_ALONG_CONTRAST` is plausible
-# whatever R is. The lags of a series nearly always have one, so a higher value refits many of its true links.
-_UNSEEN, _ALONG_CONTRAST = 0.6, 2
+# This is added to R if both fits are curved and the basis may be unable to show their roughness. That is so when Z has
+# a principal component with little variance, which counts towards a refit, and when there are too few rows for a refit,
+# which counts towards the "misfit" flag. The lags of a series nearly always have such a component, so a lower value
+# saves many refits there, and leaves more false links in a nonlinear system.
+_UNSEEN = 0.6
 # The first two are the λ of `Bias.allowance`: the bias' standard deviation as a share of what was last removed, by the
 # basis and by a network. The last two are caps on Δ and on the whole allowance. Raising any of the four controls the
 # type I error better where there is little noise, and costs power.
@@ -79,8 +80,7 @@ class Bias:
 
     def is_worth_refitting(self, pvalue: float, has_contrasts: bool) -> bool:
         """Return whether better regressions might explain the dependence away. Categories are not refitted."""
-        unseen = _ALONG_CONTRAST * (has_contrasts and self._are_curved)
-        bias = max(_reach(self._roughness), self._neighbour_bias, unseen)
+        bias = self._before_refit(may_be_unseen=has_contrasts)
         return all(side.lack_of_fit for side in self._plain) and _explains(bias, _score(pvalue))
 
     def allowance(self, refitted: Pair | None) -> float:
@@ -101,10 +101,14 @@ class Bias:
         """
         if refitted is None:
             is_sparse = self._plain[0].values.shape[1] < ROWS_PER_INPUT * columns
-            bias = max(_reach(self._roughness + _UNSEEN * (is_sparse and self._are_curved)), self._neighbour_bias)
+            bias = self._before_refit(may_be_unseen=is_sparse)
         else:
             bias = max(self._roughness_beside(refitted), _SURVIVES_REFIT * self._neighbour_bias)
         return _explains(bias, max(_score(pvalue), _correlation_score(refitted or self._plain)))
+
+    def _before_refit(self, may_be_unseen: bool) -> float:
+        """Return the largest plausible bias of the plain regressions, by the roughness or the neighbour score."""
+        return max(_reach(self._roughness + _UNSEEN * (may_be_unseen and self._are_curved)), self._neighbour_bias)
 
     def _roughness_beside(self, refitted: Pair) -> float:
         """Return R in units of the noise that the refit leaves."""

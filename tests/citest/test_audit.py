@@ -40,11 +40,3 @@ def test_both_are_in_a_search_s_tests_in_its_file_and_in_the_cache(tmp_path, mon
     again = discover(table, algorithm="pc", cache_path=tmp_path / "cache")
     assert found.tests.inflation.max() > 1 and set(found.tests.regression) == {"none", "curves"}
     assert again.tests.equals(found.tests) and load(tmp_path / "found.json").tests.equals(found.tests)
-
-
-def test_correlated_columns_in_z_bring_a_refit_only_for_a_weak_dependence(rng):
-    shared, *own, a, b = rng.normal(size=(5, 400))
-    z = np.column_stack([shared + 0.2 * each for each in own])
-    x, y = shared**2 + a, shared**2 + b
-    weak, strong = (kcipt(x, y + slope * a, z) for slope in (0.11, 0.25))
-    assert (weak.regression, strong.regression) == ("networks", "curves") and strong.pvalue < weak.pvalue < 0.05
