@@ -39,7 +39,7 @@ class DaskPool(ExitStack):
                 "parallel_config(backend='dask', wait_for_workers_timeout=60)."
             )
         self._table = self._send("table", values)
-        self._futures: list[Any] = []
+        self._tasks: dict[Any, list[Query]] = {}
         self.callback(self._table.release)
         self.callback(self._release)
 
@@ -50,10 +50,10 @@ class DaskPool(ExitStack):
         inputs = self._send("recipe", recipe), self._table if values is self._values else self._send("table", values)
         try:
             # Dask would search a plain argument for futures, and rebuild it. One bound by `partial` is sent as it is.
-            self._futures = [self._submit("tests", partial(Recipe.answer, task=task), *inputs) for task in tasks]
+            self._tasks = {self._submit("tests", partial(_answer, task), *inputs): task for task in tasks}
             with self._backend.retrieval_context():  # a search inside a task gives up its thread meanwhile
-                for future in as_completed(self._futures, loop=self._client.loop):
-                    yield future.result()
+                for future in as_completed(list(self._tasks), loop=self._client.loop):
+                    yield dict(zip(self._tasks[future], future.result(), strict=True))
         except KilledWorker as error:
             raise BrokenExecutor(
                 "Dask gave up a task because each worker that ran it died, perhaps for lack of memory. "
@@ -77,8 +77,14 @@ class DaskPool(ExitStack):
 
     def _release(self) -> None:
         """Release the futures, so that Dask drops any of their tasks that are still to run."""
-        while self._futures:
-            self._futures.pop().release()
+        while self._tasks:
+            self._tasks.popitem()[0].release()
+
+
+def _answer(task: list[Query], recipe: Recipe, values: Array) -> list[Result]:
+    """The queries are not sent back, since Dask would turn them into plain tuples."""
+    results = recipe.answer(values, task)
+    return [results[query] for query in task]
 
 
 def _identity(value: T) -> T:
