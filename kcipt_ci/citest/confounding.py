@@ -81,7 +81,7 @@ class Bias:
     def is_worth_refitting(self, pvalue: float, has_contrasts: bool) -> bool:
         """Return whether better regressions might explain the dependence away. Categories are not refitted."""
         bias = self._before_refit(may_be_unseen=has_contrasts)
-        return all(side.lack_of_fit for side in self._plain) and _explains(bias, _score(pvalue))
+        return all(side.lack_of_fit for side in self._plain) and _explains(bias, pvalue, self._plain)
 
     def allowance(self, refitted: Pair | None) -> float:
         """Return the factor by which the null's variance is inflated, so that the bias is treated as further noise.
@@ -96,15 +96,14 @@ class Bias:
     def is_misfit(self, refitted: Pair | None, pvalue: float, columns: int) -> bool:
         """Return whether a plausible bias could explain the dependence.
 
-        `pvalue` is the p-value before the allowance, and `columns` is the number of columns in Z. A p-value understates
-        a strong dependence in few rows, so the bias must account for ρ√n too.
+        `pvalue` is the p-value before the allowance, and `columns` is the number of columns in Z.
         """
         if refitted is None:
             is_sparse = self._plain[0].values.shape[1] < ROWS_PER_INPUT * columns
             bias = self._before_refit(may_be_unseen=is_sparse)
         else:
             bias = max(self._roughness_beside(refitted), _SURVIVES_REFIT * self._neighbour_bias)
-        return _explains(bias, max(_score(pvalue), _correlation_score(refitted or self._plain)))
+        return _explains(bias, pvalue, refitted or self._plain)
 
     def _before_refit(self, may_be_unseen: bool) -> float:
         """Return the largest plausible bias of the plain regressions, by the roughness or the neighbour score."""
@@ -133,16 +132,13 @@ def _by_neighbours(f: Array, g: Array, learned: Permutations, clusters: Clusters
     return _PER_NEIGHBOUR_SCORE * float(terms.sum()) / (rms(f) * rms(g) * math.sqrt(len(f)))
 
 
-def _explains(bias: float, score: float) -> bool:
-    """Return whether the bias and chance together can account for the z-score.
+def _explains(bias: float, pvalue: float, pair: Pair) -> bool:
+    """Return whether the bias and chance together can account for the p-value's z-score.
 
-    A bias under one standard deviation makes too few false dependences to count.
+    A p-value understates a strong dependence in few rows, so they must account for ρ√n too. A bias under one standard
+    deviation makes too few false dependences to count.
     """
-    return bias > 1 and score < _NULL_SCORE + bias
-
-
-def _score(pvalue: float) -> float:
-    return -float(ndtri(pvalue / 2))
+    return bias > 1 and max(-float(ndtri(pvalue / 2)), _correlation_score(pair)) < _NULL_SCORE + bias
 
 
 def _correlation_score(pair: Pair) -> float:

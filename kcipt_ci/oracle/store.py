@@ -9,7 +9,7 @@ import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import astuple, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +92,7 @@ class Store:
 
     def put(self, results: dict[bytes, Result]) -> None:
         rows = [
-            (key, r.statistic, r.pvalue, r.distortion, r.n_samples, json.dumps(astuple(r)[4:]))
+            (key, r.statistic, r.pvalue, r.distortion, r.n_samples, json.dumps([*vars(r).values()][4:]))
             for key, r in results.items()
         ]
         with self._guard(), self._db:

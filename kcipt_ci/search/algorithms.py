@@ -78,7 +78,7 @@ def _pc(problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring) -> Out
 def _fci(problem: Problem, log: Log, skeleton: Skeleton, scoring: Scoring) -> Outcome:
     _find_links(problem, log, skeleton, scoring)
     if not log.nodes.max_lag:  # the lagged skeleton has a second stage of its own
-        fci.prune_table(skeleton, log, problem.knowledge, scoring.screen)
+        fci.prune(skeleton, log, problem.knowledge, scoring.screen, fci.possible_d_sep(log.nodes, skeleton))
     return _orient(problem, log, skeleton, scoring, fci_rules.orient)
 
 

@@ -22,6 +22,7 @@ from kcipt_ci.search.skeleton.levels import Skeleton
 # The limits on the search for a separating set: `_AS_CANCELLING` for a link of the DAG that may only cancel the effect
 # of another path, and `_AS_EXTRA` for a link that is in the skeleton but not in the DAG.
 _AS_CANCELLING, _AS_EXTRA = screened.Effort(sets=1, nodes=4, gain=3.0), screened.Effort(sets=3, nodes=8)
+_EXACT_DEPTH = 2  # up to which all sets are tried at an exact function, where the score says little of what is likely
 _PREFERRED = 2 / 3
 # Between discrete variables the test is exact, and sees weak links that the score's penalty hides. Such pairs share the
 # level of this many tests, so chance adds at most a quarter of an edge at alpha 0.05.
@@ -117,12 +118,12 @@ class FittedDag:
 
         A link that is in the skeleton fails if its test shows independence. Any other link fails unless its test shows
         dependence. If a node is an exact function of its parents, the score ties between it and those parents, and
-        rounding error would choose among them. So such a node keeps only the links that none of PC's sets separates.
+        rounding error would choose among them. So such a node keeps only the links that no set is found to separate.
         """
         log, dag, links = self.log, self.dag, self.links() - {pair(*arc) for arc in self.required}
         exact = {node for node in set().union(*links) if dag.family(node).is_exact}
         if at_exact := {link for link in links if exact.intersection(link)}:
-            pc.deepen(skeleton, log, self._knowledge, self._screen, at_exact)
+            self._separate(skeleton, at_exact, _EXACT_DEPTH)
         tests = self.implied(links)
         failed = [link for link in links - skeleton.links if link in at_exact or not log.is_dependent(tests[link])]
         failed += [link for link in links if log.is_independent(tests[link])]
@@ -147,10 +148,13 @@ class FittedDag:
         weak = {link for link in informative if discrete.issuperset(link) and log.pvalue(*tests[link]) <= level}
         skeleton.dropped = informative - log.clearly_dependent(tests, self._pair_count) - weak
         skeleton.links -= skeleton.dropped
-        links = skeleton.links | self.links()
-        sets = pc.neighbourhoods(log, self._knowledge, links, tests.keys() & skeleton.links)
-        budget.prune(skeleton, log, lambda: sets, self._screen, depths=slice(1, 2))
-        screened.prune(skeleton, log, {p: sets[p] for p in sets.keys() & skeleton.links}, self._screen, _AS_EXTRA)
+        self._separate(skeleton, set(tests), 1)
+
+    def _separate(self, skeleton: Skeleton, links: set[Pair], depth: int) -> None:
+        """Test those `links` that the skeleton has, given any neighbours up to so many, and then given likely sets."""
+        sets = pc.neighbourhoods(self.log, self._knowledge, skeleton.links | self.links(), links & skeleton.links)
+        budget.prune(skeleton, self.log, lambda: sets, self._screen, depths=slice(1, depth + 1))
+        screened.prune(skeleton, self.log, {p: sets[p] for p in sets.keys() & skeleton.links}, self._screen, _AS_EXTRA)
 
     def _without_cancelling_links(self, skeleton: Skeleton) -> Skeleton:
         """Return a copy of the skeleton without those of the DAG's links that a likely set separates.

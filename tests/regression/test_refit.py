@@ -3,17 +3,17 @@
 Training magnifies rounding, so another processor acts like another seed. A bound here must hold for any `rng`.
 """
 
-from dataclasses import replace
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import logsumexp
 
 from benchmarks.problems import draw
 from kcipt_ci import Oracle, kcipt
 from kcipt_ci.citest import confounding
-from kcipt_ci.regression import network
+from kcipt_ci.regression import elementary, network
 
 
 def without_refit(monkeypatch):
@@ -21,16 +21,46 @@ def without_refit(monkeypatch):
     monkeypatch.setattr(confounding.Bias, "allowance", lambda *_: 1)
 
 
-@pytest.mark.parametrize("activation", network._ACTIVATIONS)
-def test_jacobian_matches_finite_differences(rng, activation):
-    start, inputs = network._Network.initial(activation, 3, 8, rng), np.r_[rng.normal(size=(3, 20)), np.ones((1, 20))]
-    weights = start.weights.astype(float)
+def plain_outputs(kind, units, weights, inputs):
+    """The models of the module's docstring, in double precision."""
+    if kind == network._MAXIMA:
+        convex, concave = 0.1 * logsumexp(weights.reshape(2, units, -1) @ inputs / 0.1, axis=1)
+        return convex - concave
+    first, second, last = np.split(weights, [units * len(inputs), -1 - units // 2])
+    sums = first.reshape(units, -1) @ inputs
+    lower = {network._SINES: np.sin(2 * sums), network._STEPS: np.tanh(3 * sums), network._SQUARES: sums**2}[kind]
+    return last[:-1] @ np.tanh(3 * second.reshape(-1, units + 1) @ np.vstack([lower, inputs[-1]])) + last[-1]
 
-    def outputs(shift):
-        return replace(start, weights=weights + shift).forward(inputs)[0]
 
-    expected = [(outputs(step) - outputs(-step)) / 2e-6 for step in 1e-6 * np.eye(len(weights))]
-    np.testing.assert_allclose(start.forward(inputs)[1](), expected, atol=1e-4)
+@pytest.mark.parametrize("kind", [network._SINES, network._STEPS, network._SQUARES, network._MAXIMA])
+def test_outputs_match_the_formula_and_slopes_match_its_finite_differences(rng, kind):
+    weights = 0.3 * rng.standard_normal(2 * 8 * 4 if kind == network._MAXIMA else 8 * 4 + 4 * 9 + 5, np.float32)
+    inputs = np.r_[rng.normal(size=(3, 37)), np.ones((1, 37))].astype(np.float32)
+    slopes = np.full((len(weights), 37), np.nan, np.float32)
+
+    def expected(shift):
+        return plain_outputs(kind, 8, weights.astype(float) + shift, inputs)
+
+    np.testing.assert_allclose(network._Network(kind, 8, weights).outputs(inputs, slopes), expected(0), atol=1e-4)
+    differences = [(expected(step) - expected(-step)) / 2e-6 for step in 1e-6 * np.eye(len(weights))]
+    np.testing.assert_allclose(slopes, differences, atol=2e-3)
+
+
+def test_elementary_functions_match_numpy():
+    points = np.linspace(-40, 40, 801, dtype=np.float32)
+    np.testing.assert_allclose([elementary.tanh(x) for x in points], np.tanh(points), atol=2e-5)
+    np.testing.assert_allclose([elementary.exp(-abs(x)) for x in points], np.exp(-abs(points)), atol=1e-5)
+    found = [elementary.sine_and_cosine(x) for x in points]
+    np.testing.assert_allclose(found, np.c_[np.sin(points), np.cos(points)], atol=2e-5)
+
+
+def test_a_strong_link_beside_a_contrast_trains_no_network(rng, monkeypatch):
+    """Its p-value alone is within the reach of a bias that the basis might hide. Its correlation is not."""
+    common, a, b, u, v = rng.normal(size=(5, 120))
+    z, x = np.c_[common + 0.1 * a, common + 0.1 * b], common**2 + u
+    monkeypatch.setattr(network, "fit", lambda *_: pytest.fail("trained"))
+    result = kcipt(x, np.abs(common) + u + 0.4 * v, z)
+    assert result.regression == "curves" and 1e-11 < result.pvalue < 1e-4
 
 
 def test_network_learns_a_maximum_beyond_the_rows_that_trained_it(rng):

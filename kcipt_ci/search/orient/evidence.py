@@ -33,6 +33,8 @@ def gather(
     confirmed = bases.keys() | {(a, b) for a, b in links if draft.mark(a, b) is draft.mark(b, a) is ARROW}
     rejected = sum(pvalue < _REJECTED for pvalue in pvalues)
     trust = weigh.trust(len(confirmed), len(links - fitted.one_factor), rejected, len(pvalues))
+    if fitted.log.nodes.max_lag:
+        trust = min(trust, weigh.MOST_TRUST_IN_SERIES)
     blank, depth = Traits(*[0.0] * len(Traits._fields)), depths(fitted.rivals, marginals)
     traits = dict.fromkeys(marginals, blank) if fitted.log.nodes.max_lag else measure_traits(terms, marginals)
     found = {

@@ -13,6 +13,7 @@ from kcipt_ci._utils.jit import compiled
 from kcipt_ci._utils.types import Array
 from kcipt_ci.regression.cells import codes
 from kcipt_ci.regression.cholesky import factorise, solve
+from kcipt_ci.regression.elementary import exp
 from kcipt_ci.search.score.design import BLOCK, TERM, Design
 from kcipt_ci.search.score.terms import Levels
 
@@ -59,18 +60,6 @@ def tabulate(levels: Levels, parents: Sequence[Levels], free: int) -> tuple[floa
     return float(gain - cost), (levels.codes[levels.of_rows] - (shares @ levels.codes)[cells]).T
 
 
-@compiled("f4")
-def _exp(x: float) -> float:
-    """Return exp(x) for x ≤ 0, as a Taylor series of exp(x/32) squared five times. A loop of these is vectorised."""
-    small = np.float32(x if x > -30 else -30) * np.float32(1 / 32)
-    power = np.float32(1)
-    for k in (9, 8, 7, 6, 5, 4, 3, 2, 1):
-        power = np.float32(1) + power * small * np.float32(1 / k)
-    for _ in range(5):
-        power *= power
-    return power  # type: ignore[return-value]
-
-
 @compiled("f4[:, :], i8[:], f8[:], f4[:, :]")
 def _log_likelihood(slopes: Array, of_rows: Array, at: Array, chances: Array) -> float:
     """Return the log-likelihood of the logits aₖ + c · slopes, where `at` = (a, c).
@@ -88,7 +77,7 @@ def _log_likelihood(slopes: Array, of_rows: Array, at: Array, chances: Array) ->
         total += chances[of_rows[i], i] - top[i]
     for k in range(count):
         for i in range(n):
-            chances[k, i] = odds = np.float32(_exp(chances[k, i] - top[i]))
+            chances[k, i] = odds = exp(chances[k, i] - top[i])
             totals[i] += odds
     for i in range(n):
         product *= totals[i]

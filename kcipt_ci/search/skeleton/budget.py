@@ -28,7 +28,7 @@ def prune(
     depths: slice = slice(None),
     every_set: bool = False,
 ) -> None:
-    """Test the pairs that `sets_left` returns, level by level, until no pair has a set so large.
+    """Test the links that `sets_left` returns, level by level, until no pair has a set so large.
 
     In a crowded level, a pair with many sets is tested given only its likeliest sets, which need not have the level's
     size, and is left out of later levels. Those levels thin out the neighbourhoods, so such pairs then get a second
@@ -38,8 +38,8 @@ def prune(
     def one_round(is_open: Callable[[Pair], bool]) -> set[Pair]:
         done: set[Pair] = set()
         for depth in log.depths()[depths]:
-            sets = {link: each for link, each in sets_left().items() if is_open(link) and link not in done}
-            to_try = {**sets, **lazy.narrowed(skeleton, log, sets, depth)} if depth > 1 else {}
+            sets = {p: each for p, each in sets_left().items() if p in skeleton.links and is_open(p) and p not in done}
+            to_try = sets if every_set or depth < 2 else sets | lazy.narrowed(skeleton, log, sets, depth)
             too_many = crowded(log, {link: each.size(link, depth) for link, each in to_try.items()}, depth)
             screened.prune(skeleton, log, {link: sets.pop(link) for link in too_many}, screen, _LIKELIEST)
             done |= too_many

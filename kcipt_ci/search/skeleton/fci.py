@@ -11,25 +11,15 @@ from kcipt_ci.search.skeleton import budget
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 from kcipt_ci.search.skeleton.screened import Screen
 
-_STAGE = "second stage, depth"
 
+def prune(skeleton: Skeleton, log: Log, knowledge: Knowledge, screen: Screen, sets: Mapping[Pair, Sets]) -> None:
+    """Test each link given its `sets`, but not one between two measures of a hidden variable, which none separates.
 
-def prune_table(skeleton: Skeleton, log: Log, knowledge: Knowledge, screen: Screen) -> None:
-    """Test each link given the subsets of Possible-D-Sep.
-
-    A link between two measures of one hidden variable is not tested, since no set separates them.
+    The sets of a time series hold fixed nodes, so none of them can be skipped as not minimal.
     """
-    sets = {link: each.allowed(knowledge, link) for link, each in possible_d_sep(log.nodes, skeleton).items()}
-    settled = knowledge.required_pairs | skeleton.one_factor
-    budget.prune(skeleton, log, lambda: {link: sets[link] for link in skeleton.links - settled}, screen, _STAGE)
-
-
-def prune_series(skeleton: Skeleton, log: Log, knowledge: Knowledge, screen: Screen, sets: Mapping[Pair, Sets]) -> None:
-    """Test each link given its `sets`. They hold fixed nodes, so none of them can be skipped as not minimal."""
-    sets = {link: sets[link].allowed(knowledge, link) for link in skeleton.links - knowledge.required_pairs}
-    budget.prune(
-        skeleton, log, lambda: {p: sets[p] for p in sets.keys() & skeleton.links}, screen, _STAGE, every_set=True
-    )
+    links = skeleton.links - knowledge.required_pairs - skeleton.one_factor
+    sets = {link: sets[link].allowed(knowledge, link) for link in links}
+    budget.prune(skeleton, log, lambda: sets, screen, "second stage, depth", every_set=bool(log.nodes.max_lag))
 
 
 def possible_d_sep(nodes: Nodes, skeleton: Skeleton) -> dict[Pair, Sets]:

@@ -86,7 +86,7 @@ def search(
             )
             for link in skeleton.links
         }
-        fci.prune_series(skeleton, log, knowledge, screen, sets)
+        fci.prune(skeleton, log, knowledge, screen, sets)
 
 
 def _run_together(log: Log, growths: list[Growth]) -> None:

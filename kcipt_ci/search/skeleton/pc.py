@@ -23,7 +23,7 @@ def deepen(skeleton: Skeleton, log: Log, knowledge: Knowledge, screen: Screen, o
     """Test each link, or `only` some, given ever larger sets of either end's neighbours."""
 
     def sets_left() -> dict[Pair, Sets]:
-        links = skeleton.links if only is None else skeleton.links & only
+        links = skeleton.links if only is None else only
         return neighbourhoods(log, knowledge, skeleton.links, links - knowledge.required_pairs)
 
     budget.prune(skeleton, log, sets_left, screen, depths=slice(1, None))

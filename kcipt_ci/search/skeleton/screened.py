@@ -13,7 +13,7 @@ from typing import NamedTuple
 from kcipt_ci._utils.threads import one_thread
 from kcipt_ci.graph.nodes import Pair
 from kcipt_ci.search.log import Log
-from kcipt_ci.search.runner import Given, test_of
+from kcipt_ci.search.runner import Given
 from kcipt_ci.search.score.parents import Score
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
@@ -41,7 +41,7 @@ def prune(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], screen: Scree
     """Test each pair given its likeliest sets in turn, until one separates it."""
     if not sets:
         return
-    always = {link: log.runner.as_run(test_of(*link, set(sets[link].always).difference(link)))[1] for link in sets}
+    always = {link: log.runner.as_run(sets[link].test(link, (), None))[1] for link in sets}
     score = screen({node for link in sets for pool in (link, always[link], *sets[link].pools) for node in pool})
     effort, likeliest = effort._replace(nodes=min(effort.nodes, log.depths()[-1])), {}
     for link in log.runner.progress.each(sorted(sets), len(sets), "choosing sets", "pair"):
