@@ -13,7 +13,7 @@ from kcipt_ci.search.score.local import Fit, FlexibleScore
 from kcipt_ci.search.score.noise import NoiseScore
 from kcipt_ci.search.score.sample import Sample
 
-_ROWS, _PRETENDED_ROWS = 40, 1e10
+_ROWS, _PRETENDED_ROWS = 100, 1e10
 
 
 class PerfectScore(FlexibleScore):
@@ -60,5 +60,6 @@ def sample(dag, nodes, rng):
     for node, noise in zip(nx.topological_sort(dag), noises, strict=True):
         value = noise + sum(rng.choice([-1, 1]) * rng.uniform(0.5, 1) * values[parent] for parent in dag.pred[node])
         values[node] = value / np.linalg.norm(value)
-    table = Table(nodes.names, np.array([values[name] for name in nodes.names]), (False,) * len(nodes.names))
+    labels = tuple(nodes.label(node) for node in range(len(nodes)) if nodes.has_columns(node))
+    table = Table(labels, np.array([values[label] for label in labels]), (False,) * len(labels))
     return Sample(table, np.arange(_ROWS), nodes, None, 0)

@@ -117,7 +117,7 @@ class Separators:
         return Sets(pools).allowed(self._graph.knowledge, link)
 
     def _is_near(self, link: Pair, sets: Sets, depth: int) -> bool:
-        smallest = min(map(len, self._skeleton.separators[link]))
+        smallest = min(len(set(given).difference(sets.always)) for given in self._skeleton.separators[link])
         return depth <= smallest + _LARGER_BY and sets.size(link, depth) <= _MOST_SETS
 
     def _sets(self, link: Pair) -> Sets:

@@ -6,7 +6,8 @@ and only of those few.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import count
+from functools import cache
+from itertools import chain, count
 from typing import NamedTuple
 
 import networkx as nx
@@ -17,11 +18,14 @@ from kcipt_ci.graph.knowledge import Knowledge
 from kcipt_ci.graph.nodes import Nodes, Pair, pair
 from kcipt_ci.search.log import Log
 from kcipt_ci.search.runner import Test, test_of
-from kcipt_ci.search.skeleton import fci
+from kcipt_ci.search.skeleton import fci, screened
 from kcipt_ci.search.skeleton.growth import Growth
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton, level_tests
 from kcipt_ci.search.skeleton.screened import Screen
 
+_LIKELIEST = (
+    3  # subsets of same-time neighbours, for a link and a size. More cost time, and remove true links by chance
+)
 _LARGEST_SUBSET = 3  # larger ones multiply the tests, and are close to the whole set, which has been tried
 
 
@@ -71,7 +75,7 @@ def search(
     _try_subsets(log, knowledge, skeleton, noisy, hints)
     _augment(log, knowledge, skeleton, noisy, hints)
     if same_time is not False:
-        _add_same_time_links(log, knowledge, skeleton, noisy, not same_time)
+        _add_same_time_links(log, knowledge, skeleton, noisy, not same_time, screen)
     if knowledge.hidden_causes:
         blankets = _blankets(skeleton, {target: growth.parents for target, growth in noisy.items()})
         if knowledge.has_tiers:
@@ -143,12 +147,13 @@ def _augment(log: Log, knowledge: Knowledge, skeleton: Skeleton, growths: dict[i
 
 
 def _add_same_time_links(
-    log: Log, knowledge: Knowledge, skeleton: Skeleton, growths: dict[int, Growth], may_be_none: bool
+    log: Log, knowledge: Knowledge, skeleton: Skeleton, growths: dict[int, Growth], may_be_none: bool, screen: Screen
 ) -> None:
     """Condition on the lagged parents of both ends and on subsets of same-time neighbours (as in Runge 2020).
 
     A neighbour may be an effect of the target, and given an effect alone, a true parent's dependence can cancel. So a
-    lagged link goes only if it is also separated given those neighbours' own lagged parents.
+    lagged link goes only if it is also separated given those neighbours' own lagged parents. A test of series
+    has no shortcut, so of each size only the subsets that a rough score finds likeliest are tried.
 
     If there `may_be_none`, that is tested first, for all the pairs together.
     A link that missing cells leave no rows to test is in no set, where it would leave every other test without rows.
@@ -164,28 +169,34 @@ def _add_same_time_links(
         more = knowledge.may_condition_on(link, set().union(*(past.get(node, ()) for node in given)))
         return test_of(*link, [*given, *sorted(more.difference(link, given))][: log.max_depth])
 
-    skeleton.links.update((a, b) for a in growths for b in growths if a < b and not knowledge.excludes(a, b))
-    for depth in log.depths():
+    def sets_of(links: set[Pair]) -> dict[Pair, Sets]:
         around = nodes.neighbours(link for link in skeleton.links - untestable if not nodes.lag(link[1]))
-        sets = {}
-        for link in skeleton.links - knowledge.required_pairs - (_bridges(nodes, skeleton.links) if depth else set()):
-            ends = [end for end in link if not nodes.lag(end)]
-            if depth or len(ends) == 2:
-                always = set().union(*(past[end] for end in ends))
-                sets[link] = Sets([around[end] for end in ends], always).allowed(knowledge, link)
-        tests = [test for each in level_tests(log, sets, depth).values() for test in each]
-        lagged = [test for test in tests if nodes.lag(test[0][1])]
-        skeleton.run(log, [test for test in tests if not nodes.lag(test[0][1])], f"depth {depth}")
-        log.run(lagged, f"depth {depth}")
-        skeleton.run(log, map(with_parents, filter(log.is_independent, lagged)), f"depth {depth}")
-        if depth and not tests:  # lagged links are first tested at depth 1, even if depth 0 had no pair to test
+        ends = {link: [end for end in link if not nodes.lag(end)] for link in links - knowledge.required_pairs}
+        return {
+            link: Sets([around[end] for end in own], {p for end in own for p in past[end]}).allowed(knowledge, link)
+            for link, own in ends.items()
+        }
+
+    skeleton.links.update((a, b) for a in growths for b in growths if a < b and not knowledge.excludes(a, b))
+    first = [*chain(*level_tests(log, sets_of({p for p in skeleton.links if not nodes.lag(p[1])}), 0).values())]
+    skeleton.run(log, first, "depth 0")
+    untestable.update(test[0] for test in first if log.results[test].flag == "too few rows")
+    told = list(filter(log.is_informative, first))
+    if may_be_none and told and _joint_pvalue([log.pvalue(*test) for test in told]) > log.alpha:
+        for test in told:
+            skeleton.separate(*test)
+
+    score = cache(lambda: screen({*past, *chain(*past.values())}))
+    for depth in log.depths()[1:]:
+        sets = sets_of(skeleton.links - _bridges(nodes, skeleton.links))
+        if not (level := level_tests(log, sets, depth)):
             break
-        if not depth:
-            untestable.update(test[0] for test in tests if log.results[test].flag == "too few rows")
-            told = list(filter(log.is_informative, tests))
-            if may_be_none and told and _joint_pvalue([log.pvalue(*test) for test in told]) > log.alpha:
-                for test in told:
-                    skeleton.separate(*test)
+        level = {link: screened.hopeful(log, link, sets[link], tests, score()) for link, tests in level.items()}
+        for turn in range(_LIKELIEST):
+            tests = [each[turn] for link, each in level.items() if link in skeleton.links and turn < len(each)]
+            log.run(tests, f"depth {depth}")
+            separating = filter(log.is_independent, tests)
+            skeleton.run(log, [with_parents(t) if nodes.lag(t[0][1]) else t for t in separating], f"depth {depth}")
 
 
 def _joint_pvalue(pvalues: list[float]) -> float:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from kcipt_ci._utils.threads import one_thread
 from kcipt_ci.graph.nodes import Pair
 from kcipt_ci.search.log import Log
-from kcipt_ci.search.runner import Given
+from kcipt_ci.search.runner import Given, Test
 from kcipt_ci.search.score.parents import Score
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton
 
@@ -23,6 +23,9 @@ _Gain = Callable[[set[int]], float]  # of one pair, given a set
 # In nats. A set stops growing once its gain is below `_CHANCE`, or no node lowers the gain by `_LEAST_FALL`. Sets are
 # tested in order of their gain plus `_PER_NODE` for each node, which favours the smaller ones.
 _CHANCE, _LEAST_FALL, _PER_NODE = -5.0, 1.0, 2.0
+# A set is hopeless if it leaves a gain of over `_HOPELESS` nats, which is a z-score of 8, and also over the share
+# `_UNEXPLAINED` of the gain without it. The share allows for curves that the rough score lacks, in a large sample.
+_HOPELESS, _UNEXPLAINED = 25.0, 0.1
 
 
 class Effort(NamedTuple):
@@ -50,6 +53,17 @@ def prune(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], screen: Scree
     for turn in range(effort.sets):
         tests = [tests[turn] for link, tests in likeliest.items() if link in skeleton.links and turn < len(tests)]
         skeleton.run(log, tests, "likely sets")
+
+
+@one_thread()
+def hopeful(log: Log, link: Pair, sets: Sets, tests: list[Test], score: Score) -> list[Test]:
+    """Return the pair's tests that are not hopeless, the likeliest first. A gain is that of an end in the present."""
+
+    def gain(test: Test) -> float:
+        return min(_gain(score, a, b, (), test[1]) for a, b in (link, link[::-1]) if not log.nodes.lag(b))
+
+    most = max(_HOPELESS, _UNEXPLAINED * gain(sets.test(link, (), log.max_depth)))
+    return sorted((test for test in tests if gain(test) <= most), key=gain)
 
 
 @one_thread()
