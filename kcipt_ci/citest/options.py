@@ -14,7 +14,7 @@ from kcipt_ci._utils.validation import check_boolean, integer_from
 from kcipt_ci.exceptions import InputError
 
 # Saved p-values are keyed on this. Raise it with any change that alters a p-value.
-ALGORITHM_VERSION = 11
+ALGORITHM_VERSION = 12
 
 DISTANCES = ("rkhs", "regression", "joint_regression", "random")
 KERNELS = ("auto", "gaussian", "linear", "polynomial")

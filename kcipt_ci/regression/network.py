@@ -23,7 +23,7 @@ _LEAST_UNITS, _MORE_UNITS = 4, (150, 500, 700, 2000)
 # Training steps and observations for the trial of each kind of network, and for the final training of the best. More of
 # either give a better choice and a better fit, and cost time.
 _TRIAL_STEPS, _FINAL_STEPS = 15, 40
-_TRIAL_ROWS, _FINAL_ROWS = 500, 12_000
+_TRIAL_ROWS, _FINAL_ROWS = 1500, 12_000
 # With over `_MANY_ROWS` observations, training stops once the last `_PATIENCE` steps have lowered the error by a share
 # of less than `_SETTLED` / √n. A higher value saves time, and may stop on a plateau. With fewer observations steps are
 # cheap, and stopping early raises the type I error under rough confounding.
