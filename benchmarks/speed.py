@@ -19,14 +19,19 @@ PATIENCE = 6  # seconds
 MEASURED = "openintro/satgpa", "modeldata/concrete", "wooldridge/gpa2", "wooldridge/k401ksubs", "wooldridge/wage2"
 
 
+def in_turns(data, tests):
+    """Return each test's median time for PC over three turns, since one slow spell would sway their ratio."""
+    return np.median([[timed(run_pc, data, test)[0] for test in tests] for _ in range(3)], 0)
+
+
 def whole_search(n, graphs):
-    """The quick tests take turns on each graph, since one slow spell would sway their ratio. KCI gets the first."""
+    """KCI gets only the first graph."""
     quick = ("kcipt", "rcit", "fisherz")
     for test in (*quick, "kci"):
         run_pc(random_dag(graphs, 500, 3)[0], test)  # leaves imports out of the timing
     tables = [random_dag(seed, n)[0] for seed in range(graphs)]
     kci = timed(run_pc, tables[0], "kci")[0]
-    seconds = np.median([[[timed(run_pc, data, test)[0] for test in quick] for _ in range(3)] for data in tables], 1)
+    seconds = np.array([in_turns(data, quick) for data in tables])
     means = seconds.mean(0)
     rows = [(test, graphs, taken, f"{taken / means[0]:.3g}") for test, taken in zip(quick, means, strict=True)]
     rows.append(("kci", 1, kci, f"{kci / seconds[0, 0]:.3g}"))
@@ -38,7 +43,7 @@ def measured_tables(names, most_rows):
     rows = []
     for name in names:
         data = measured.load(name)[0].dropna().to_numpy(float)[:most_rows]
-        ours, rcit = np.median([[timed(run_pc, data, test)[0] for test in ("kcipt", "rcit")] for _ in range(3)], 0)
+        ours, rcit = in_turns(data, ("kcipt", "rcit"))
         kci = "" if rows else f"{timed(run_pc, data, 'kci')[0] / ours:.0f}"
         rows.append((f"`{name}`", "{:,} × {}".format(*data.shape), f"{ours:.2f}", f"{rcit / ours:.1f}", kci))
     print_table(("PC on a measured table", "Size", "Seconds", "RCIT's over ours", "KCI's over ours"), rows)

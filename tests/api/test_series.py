@@ -1,3 +1,5 @@
+from itertools import accumulate
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,6 +71,27 @@ def test_the_past_directs_a_same_time_link_that_the_score_cannot(driven, rng, mo
     found = search({"rain": rain, "flow": lfilter([1], [1, -0.7], rain + noise)}, max_lag=1)
     (row,) = found.evidence.query("lag == 0").itertuples()
     assert (row.source, row.kind, row.basis) == ("rain", "-->", "collider") and row.direction_probability >= 0.75
+
+
+def test_an_arrow_that_error_of_measurement_reverses_is_not_stated_as_sure(rng):
+    """Heat acts on demand, but is read with error. Demand then holds the truer record of it, and seems the cause."""
+    (heat,), (error, noise) = autoregressive(rng, 1500, [0.9]).T, rng.normal(size=(2, 1500))
+    found = search({"heat": heat + 2 * error, "demand": heat + 0.2 * noise}, max_lag=1)
+    (row,) = found.evidence.query("lag == 0").itertuples()
+    assert (row.source, row.kind) == ("demand", "-->") and row.direction_probability < 0.85
+    with pytest.warns(KCIPTWarning):
+        effect = found.effect("heat", "demand", lag=0)
+    assert effect.high > 0.1
+
+
+def test_same_time_subsets_that_cannot_separate_are_not_tried(rng):
+    """A chain within one step: its links are overwhelming given any subset, and one neighbour separates the rest."""
+    series = accumulate(rng.normal(size=(7, 600)), lambda cause, noise: lfilter([1], [1, -0.4], 0.7 * cause + noise))
+    found = search(np.array(list(series)[1:]).T, max_lag=1, algorithm="pc")
+    chain = {frozenset((j, j + 1)) for j in range(5)}
+    assert {frozenset(link[:2]) for link in lagged(found) if not link[2]} == chain
+    within = found.tests[found.tests.lag == 0]
+    assert sum(frozenset(ends) in chain for ends in zip(within.source, within.target, strict=True)) <= 15
 
 
 def test_fci_marks_a_hidden_driver(rng):

@@ -136,6 +136,13 @@ def test_an_exact_sum_makes_no_arrow_between_its_terms(fork):
     assert frozenset("ab") not in skeleton(hybrid(fork.assign(total=fork.a + fork.b)))
 
 
+@quiet
+def test_an_exact_function_is_not_tested_given_every_subset_of_its_neighbours(rng):
+    a, b, *noises = rng.normal(size=(11, 400))
+    found = hybrid({"a": a, "b": b, "total": a + b, **{f"e{k}": a + b + 2 * each for k, each in enumerate(noises)}})
+    assert {frozenset(("a", "total")), frozenset(("b", "total"))} <= skeleton(found) and len(found.tests) < 1000
+
+
 def test_colliders_at_both_ends_leave_the_edge_open_and_point_to_fci(rng, tmp_path):
     hidden, a, b, c, d = rng.normal(size=(5, 1000))
     with pytest.warns(KCIPTWarning, match="algorithm='hybrid-fci'"):
