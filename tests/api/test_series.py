@@ -91,7 +91,7 @@ def test_same_time_subsets_that_cannot_separate_are_not_tried(rng):
     chain = {frozenset((j, j + 1)) for j in range(5)}
     assert {frozenset(link[:2]) for link in lagged(found) if not link[2]} == chain
     within = found.tests[found.tests.lag == 0]
-    assert sum(frozenset(ends) in chain for ends in zip(within.source, within.target, strict=True)) <= 15
+    assert sum(frozenset(ends) in chain for ends in zip(within.x, within.y, strict=True)) <= 15
 
 
 def test_fci_marks_a_hidden_driver(rng):

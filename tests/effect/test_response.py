@@ -73,7 +73,9 @@ def test_a_mediator_within_the_step_does_not_halve_the_effect(rng, same_time):
     m = x + rng.normal(size=1000)
     table = pd.DataFrame({"x": x, "m": m, "y": 0.5 * np.roll(x + m, 1) + rng.normal(size=1000)})
     effect = quietly(discover(table, max_lag=1, alpha=0.001, same_time=same_time).effect, "x", "y", lag=1)
-    assert effect.low < 1 < effect.high and ("open edges" in kinds(effect)) == (same_time is False)
+    # The same rows would arise if m were the cause, read with error. So only the tiers make the direction sure.
+    assert effect.low < 1 < effect.high and "open edges" in kinds(effect)
+    assert same_time is False or abs(effect.estimate - 1) < 0.1
     ordered = discover(table, max_lag=1, alpha=0.001, same_time=same_time, tiers=["x", ["m", "y"]])
     assert is_near(ordered.effect("x", "y", lag=1), 1)
 
