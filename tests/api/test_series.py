@@ -94,6 +94,15 @@ def test_same_time_subsets_that_cannot_separate_are_not_tried(rng):
     assert sum(frozenset(ends) in chain for ends in zip(within.x, within.y, strict=True)) <= 15
 
 
+@pytest.mark.filterwarnings("ignore::kcipt_ci.KCIPTWarning")
+def test_a_same_time_mediator_with_gaps_still_separates(rng):
+    """The rough score sees imputed cells, which leave the ends dependent. The test sees the complete rows."""
+    x, (u, v) = autoregressive(rng, 1000, [0.6])[:, 0], rng.normal(size=(2, 1000))
+    y = lfilter([1], [1, -0.4], np.sin(2 * (m := x + u / 2)) + m + v / 2)
+    found = search({"x": x, "m": np.where(rng.random(1000) < 0.4, np.nan, m), "y": y}, max_lag=1)
+    assert {frozenset(link[:2]) for link in lagged(found) if not link[2]} == {frozenset("xm"), frozenset("my")}
+
+
 def test_fci_marks_a_hidden_driver(rng):
     hidden, a, b, p, q = rng.normal(size=(5, 801))
     table = pd.DataFrame(

@@ -23,9 +23,7 @@ from kcipt_ci.search.skeleton.growth import Growth
 from kcipt_ci.search.skeleton.levels import Sets, Skeleton, level_tests
 from kcipt_ci.search.skeleton.screened import Screen
 
-_LIKELIEST = (
-    3  # subsets of same-time neighbours, for a link and a size. More cost time, and remove true links by chance
-)
+_LIKELIEST = 3  # same-time subsets for a link and a size. More cost time, and remove true links by chance
 _LARGEST_SUBSET = 3  # larger ones multiply the tests, and are close to the whole set, which has been tried
 
 
@@ -188,10 +186,9 @@ def _add_same_time_links(
 
     score = cache(lambda: screen({*past, *chain(*past.values())}))
     for depth in log.depths()[1:]:
-        sets = sets_of(skeleton.links - _bridges(nodes, skeleton.links))
-        if not (level := level_tests(log, sets, depth)):
+        if not (level := level_tests(log, sets_of(skeleton.links - _bridges(nodes, skeleton.links)), depth)):
             break
-        level = {link: screened.hopeful(log, link, sets[link], tests, score()) for link, tests in level.items()}
+        level = {link: screened.hopeful(log, link, tests, score()) for link, tests in level.items()}
         for turn in range(_LIKELIEST):
             tests = [each[turn] for link, each in level.items() if link in skeleton.links and turn < len(each)]
             log.run(tests, f"depth {depth}")

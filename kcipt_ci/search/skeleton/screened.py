@@ -23,9 +23,7 @@ _Gain = Callable[[set[int]], float]  # of one pair, given a set
 # In nats. A set stops growing once its gain is below `_CHANCE`, or no node lowers the gain by `_LEAST_FALL`. Sets are
 # tested in order of their gain plus `_PER_NODE` for each node, which favours the smaller ones.
 _CHANCE, _LEAST_FALL, _PER_NODE = -5.0, 1.0, 2.0
-# A set is hopeless if it leaves a gain of over `_HOPELESS` nats, which is a z-score of 8, and also over the share
-# `_UNEXPLAINED` of the gain without it. The share allows for curves that the rough score lacks, in a large sample.
-_HOPELESS, _UNEXPLAINED = 25.0, 0.1
+_HOPELESS = 25.0  # a gain that no test would overlook: a z-score of 8
 
 
 class Effort(NamedTuple):
@@ -56,14 +54,17 @@ def prune(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], screen: Scree
 
 
 @one_thread()
-def hopeful(log: Log, link: Pair, sets: Sets, tests: list[Test], score: Score) -> list[Test]:
-    """Return the pair's tests that are not hopeless, the likeliest first. A gain is that of an end in the present."""
+def hopeful(log: Log, link: Pair, tests: list[Test], score: Score) -> list[Test]:
+    """Return the pair's tests, the likeliest first, without the hopeless ones. A gain is that of an end in the present.
+
+    The likeliest always stays, since its gain may be due to a curve that the rough score lacks, or to imputed cells.
+    """
 
     def gain(test: Test) -> float:
         return min(_gain(score, a, b, (), test[1]) for a, b in (link, link[::-1]) if not log.nodes.lag(b))
 
-    most = max(_HOPELESS, _UNEXPLAINED * gain(sets.test(link, (), log.max_depth)))
-    return sorted((test for test in tests if gain(test) <= most), key=gain)
+    first, *others = sorted(tests, key=gain)
+    return [first, *(test for test in others if gain(test) <= _HOPELESS)]
 
 
 @one_thread()
