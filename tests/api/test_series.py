@@ -103,6 +103,13 @@ def test_a_same_time_mediator_with_gaps_still_separates(rng):
     assert {frozenset(link[:2]) for link in lagged(found) if not link[2]} == {frozenset("xm"), frozenset("my")}
 
 
+def test_a_same_time_link_that_cancels_given_a_common_effect_stays(rng):
+    x, (u, v, w) = autoregressive(rng, 1000, [0.6])[:, 0], rng.normal(size=(3, 1000))
+    k = lfilter([1], [1, -0.3], x + u)
+    found = search({"x": x, "k": k, "y": lfilter([1], [1, -0.4], x + 0.7 * k + (v + w) / 2)}, max_lag=1)
+    assert frozenset("xk") in {frozenset(link[:2]) for link in lagged(found) if not link[2]}
+
+
 def test_fci_marks_a_hidden_driver(rng):
     hidden, a, b, p, q = rng.normal(size=(5, 801))
     table = pd.DataFrame(

@@ -149,9 +149,9 @@ def _add_same_time_links(
 ) -> None:
     """Condition on the lagged parents of both ends and on subsets of same-time neighbours (as in Runge 2020).
 
-    A neighbour may be an effect of the target, and given an effect alone, a true parent's dependence can cancel. So a
-    lagged link goes only if it is also separated given those neighbours' own lagged parents. A test of series
-    has no shortcut, so of each size only the subsets that a rough score finds likeliest are tried.
+    A neighbour may be an effect of an end, and given an effect alone, a true link's dependence can cancel. So a link
+    goes only if it is also separated given those neighbours' own lagged parents. A test of series has no shortcut, so
+    of each size only the subsets that a rough score finds likeliest are tried.
 
     If there `may_be_none`, that is tested first, for all the pairs together.
     A link that missing cells leave no rows to test is in no set, where it would leave every other test without rows.
@@ -192,8 +192,7 @@ def _add_same_time_links(
         for turn in range(_LIKELIEST):
             tests = [each[turn] for link, each in level.items() if link in skeleton.links and turn < len(each)]
             log.run(tests, f"depth {depth}")
-            separating = filter(log.is_independent, tests)
-            skeleton.run(log, [with_parents(t) if nodes.lag(t[0][1]) else t for t in separating], f"depth {depth}")
+            skeleton.run(log, map(with_parents, filter(log.is_independent, tests)), f"depth {depth}")
 
 
 def _joint_pvalue(pvalues: list[float]) -> float:
