@@ -100,9 +100,11 @@ def test_trust_falls_where_the_dag_leaves_dependences_unexplained():
     assert weigh.trust(0, 3, 0, 2) == 0
 
 
-def test_trust_falls_where_the_noise_of_a_series_depends_on_its_parents(rng):
+def test_trust_falls_where_the_noise_of_a_series_depends_on_its_parents(rng, monkeypatch):
     """The second y has a noise whose skew follows x, which no model of the score fits."""
     x, noise = autoregressive(rng, 800, [0.7])[:, 0], rng.exponential(size=800) - 1
+    assert discover({"x": x, "y": x + noise}, max_lag=1, alpha=0.001).directions.trust.item() == 0.15
+    monkeypatch.setattr(weigh, "MOST_TRUST_IN_SERIES", 1)
     found = (discover({"x": x, "y": x + each}, max_lag=1, alpha=0.001) for each in (noise, noise * np.sign(x)))
     fits, misfits = (each.directions.trust.item() for each in found)
     assert 0 < misfits < 0.7 * fits
