@@ -33,8 +33,8 @@ WEIGHTS = {
 _WIDE_MARGIN = 12.0  # nats, or about two edges: a confirmed arc gains little from more
 _PER_CONFIRMED, _PER_REJECTED = 3.0, 10.0
 # In a time series the tests chose the links, so little is left that could refute the model. And the past misleads about
-# a direction if a series is an average or is measured with error, which no test shows. In measured series such arrows are
-# often wrong, however well the model seems to fit.
+# a direction if a series is an average or is measured with error, which no test shows. In measured series such arrows
+# are often wrong, however well the model seems to fit.
 MOST_TRUST_IN_SERIES = 0.15
 
 
