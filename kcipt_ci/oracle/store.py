@@ -27,7 +27,7 @@ CREATE TABLE IF NOT EXISTS results (
 ) WITHOUT ROWID;
 COMMIT;
 """
-# The `flag` column holds the rest of a result's fields, as a JSON list. Up to release 0.5 it held the flag alone, or
+# The `flag` column holds four of a result's fields, as a JSON list. Up to release 0.5 it held the flag alone, or
 # this prefix and then the `shortcut_rows`.
 _SHORTCUT = "shortcut "
 _PATIENCE = 60  # seconds to wait for another writer
@@ -91,10 +91,7 @@ class Store:
         return Result(*figures, *(json.loads(flag) if flag.startswith("[") else [flag]))
 
     def put(self, results: dict[bytes, Result]) -> None:
-        rows = [
-            (key, r.statistic, r.pvalue, r.distortion, r.n_samples, json.dumps([*vars(r).values()][4:]))
-            for key, r in results.items()
-        ]
+        rows = [(key, r.statistic, r.pvalue, r.distortion, r.n_samples, _flag(r)) for key, r in results.items()]
         with self._guard(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             self._db.executemany(
@@ -114,6 +111,10 @@ class Store:
                 f"It was left as it is. {remedy}",
                 "cache_path",
             ) from None
+
+
+def _flag(result: Result) -> str:
+    return json.dumps([result.flag, result.shortcut_rows, result.regression, result.inflation])
 
 
 def _checksum(key: bytes, statistic: float, pvalue: float, distortion: float, n_samples: int, flag: Any) -> int:

@@ -15,6 +15,7 @@ from kcipt_ci.search.log import Log
 from kcipt_ci.search.orient import ancestral, colliders, interventions, likely, meek, prior
 from kcipt_ci.search.orient import fci as fci_rules
 from kcipt_ci.search.problem import Outcome, Problem
+from kcipt_ci.search.score.parents import Score
 from kcipt_ci.search.score.sample import Sample
 from kcipt_ci.search.scoring import Scoring
 from kcipt_ci.search.skeleton import exogenous, fci, lagged, pc
@@ -120,8 +121,12 @@ def _find_links(
 ) -> None:
     """Fill in the skeleton. If a score is to choose a table's conditioning sets, only the empty set is tried here."""
     knowledge, by_subsets = problem.knowledge, not (log.nodes.max_lag or leaves_sets_to_score)
+
+    def by_links(nodes: set[int]) -> Score:  # a series has too few marginal tests for `scoring.screen`
+        return scoring.flexible(nodes, skeleton.links).rough
+
     if log.nodes.max_lag:
-        lagged.search(skeleton, log, knowledge, problem.variables, problem.same_time, problem.hints, scoring.screen)
+        lagged.search(skeleton, log, knowledge, problem.variables, problem.same_time, problem.hints, by_links)
     else:
         pc.start(skeleton, log, knowledge, problem.variables)
     if by_subsets:

@@ -154,7 +154,7 @@ class FittedDag:
         """Test those `links` that the skeleton has, given any neighbours up to so many, and then given likely sets."""
         sets = pc.neighbourhoods(self.log, self._knowledge, skeleton.links | self.links(), links & skeleton.links)
         budget.prune(skeleton, self.log, lambda: sets, self._screen, depths=slice(1, depth + 1))
-        screened.prune(skeleton, self.log, {p: sets[p] for p in sets.keys() & skeleton.links}, self._screen, _AS_EXTRA)
+        screened.prune(skeleton, self.log, sets, self._screen, _AS_EXTRA)
 
     def _without_cancelling_links(self, skeleton: Skeleton) -> Skeleton:
         """Return a copy of the skeleton without those of the DAG's links that a likely set separates.

@@ -35,8 +35,7 @@ class Scoring:
     def screen(self, nodes: set[int]) -> Score:
         """Return a rough score, from which to guess the sets that separate some of the nodes."""
         log = self._log
-        tests = (test for test in log.results if log.nodes.max_lag or not test[1])  # a series has few marginal tests
-        dependent = {test[0] for test in tests if log.is_dependent(test) and test[0][0] != test[0][1]}
+        dependent = (test[0] for test in log.results if not test[1] and log.is_dependent(test))
         return self.flexible(nodes, dependent).rough
 
     def _closest(self, node: int, others: set[int]) -> set[int]:

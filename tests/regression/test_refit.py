@@ -43,7 +43,7 @@ def test_outputs_match_the_formula_and_slopes_match_its_finite_differences(rng, 
 
     np.testing.assert_allclose(network._Network(kind, 8, weights).outputs(inputs, slopes), expected(0), atol=1e-4)
     differences = [(expected(step) - expected(-step)) / 2e-6 for step in 1e-6 * np.eye(len(weights))]
-    np.testing.assert_allclose(slopes, differences, atol=2e-3)
+    np.testing.assert_allclose(slopes, differences, atol=1e-5)
 
 
 def test_elementary_functions_match_numpy():

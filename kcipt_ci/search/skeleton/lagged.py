@@ -189,10 +189,7 @@ def _add_same_time_links(
         if not (level := level_tests(log, sets_of(skeleton.links - _bridges(nodes, skeleton.links)), depth)):
             break
         level = {link: screened.hopeful(log, link, tests, score()) for link, tests in level.items()}
-        for turn in range(_LIKELIEST):
-            tests = [each[turn] for link, each in level.items() if link in skeleton.links and turn < len(each)]
-            log.run(tests, f"depth {depth}")
-            skeleton.run(log, map(with_parents, filter(log.is_independent, tests)), f"depth {depth}")
+        screened.in_turns(skeleton, log, level, _LIKELIEST, f"depth {depth}", confirming=with_parents)
 
 
 def _joint_pvalue(pvalues: list[float]) -> float:

@@ -23,7 +23,7 @@ _Gain = Callable[[set[int]], float]  # of one pair, given a set
 # In nats. A set stops growing once its gain is below `_CHANCE`, or no node lowers the gain by `_LEAST_FALL`. Sets are
 # tested in order of their gain plus `_PER_NODE` for each node, which favours the smaller ones.
 _CHANCE, _LEAST_FALL, _PER_NODE = -5.0, 1.0, 2.0
-_HOPELESS = 25.0  # a gain that no test would overlook: a z-score of 8
+_HOPELESS = 25.0  # a z-score of 8. A test that misses such a gain is more likely to lack power than to be right
 
 
 class Effort(NamedTuple):
@@ -39,8 +39,8 @@ class Effort(NamedTuple):
 
 
 def prune(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], screen: Screen, effort: Effort) -> None:
-    """Test each pair given its likeliest sets in turn, until one separates it."""
-    if not sets:
+    """Test each of the skeleton's links in `sets` given its likeliest sets."""
+    if not (sets := {link: each for link, each in sets.items() if link in skeleton.links}):
         return
     always = {link: log.runner.as_run(sets[link].test(link, (), None))[1] for link in sets}
     score = screen({node for link in sets for pool in (link, always[link], *sets[link].pools) for node in pool})
@@ -48,9 +48,24 @@ def prune(skeleton: Skeleton, log: Log, sets: Mapping[Pair, Sets], screen: Scree
     for link in log.runner.progress.each(sorted(sets), len(sets), "choosing sets", "pair"):
         ranked = sorted(_ranked(score, link, sets[link], always[link], effort))
         likeliest[link] = list(dict.fromkeys(sets[link].test(link, given, log.max_depth) for _, given in ranked))
-    for turn in range(effort.sets):
-        tests = [tests[turn] for link, tests in likeliest.items() if link in skeleton.links and turn < len(tests)]
-        skeleton.run(log, tests, "likely sets")
+    in_turns(skeleton, log, likeliest, effort.sets, "likely sets")
+
+
+def in_turns(
+    skeleton: Skeleton,
+    log: Log,
+    queues: Mapping[Pair, list[Test]],
+    turns: int,
+    stage: str,
+    confirming: Callable[[Test], Test] | None = None,
+) -> None:
+    """Run each link's tests in order until one separates it, or with `confirming`, until that second test does too."""
+    for turn in range(turns):
+        tests = [queue[turn] for link, queue in queues.items() if link in skeleton.links and turn < len(queue)]
+        if confirming:
+            log.run(tests, stage)
+            tests = [confirming(test) for test in tests if log.is_independent(test)]
+        skeleton.run(log, tests, stage)
 
 
 @one_thread()
@@ -59,12 +74,11 @@ def hopeful(log: Log, link: Pair, tests: list[Test], score: Score) -> list[Test]
 
     The likeliest always stays, since its gain may be due to a curve that the rough score lacks, or to imputed cells.
     """
-
-    def gain(test: Test) -> float:
-        return min(_gain(score, a, b, (), test[1]) for a, b in (link, link[::-1]) if not log.nodes.lag(b))
-
-    first, *others = sorted(tests, key=gain)
-    return [first, *(test for test in others if gain(test) <= _HOPELESS)]
+    if len(tests) == 1:
+        return tests
+    arcs = [(a, b) for a, b in (link, link[::-1]) if not log.nodes.lag(b)]
+    (_, first), *others = sorted((min(_gain(score, *arc, (), test[1]) for arc in arcs), test) for test in tests)
+    return [first, *(test for gain, test in others if gain <= _HOPELESS)]
 
 
 @one_thread()
