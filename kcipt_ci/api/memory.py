@@ -68,15 +68,6 @@ def unroll(
     return table, nodes, Hints(_guesses(table, nodes, variables), persistent, proposed)
 
 
-def without_older(table: Table, nodes: Nodes) -> Table:
-    """Return the table as the user's options alone would make it."""
-    extra = set(
-        nodes.columns(*(nodes.at(v, lag) for lag in nodes.older - {*nodes.spare} for v in range(len(nodes.names))))
-    )
-    kept = [j for j in range(len(table.names)) if j not in extra]
-    return Table(tuple(table.names[j] for j in kept), table.values[kept], ()) if extra else table
-
-
 def named(nodes: Nodes, links: Iterable[Pair]) -> tuple[tuple[Hashable, Hashable, int], ...]:
     found = ((nodes.name(source), nodes.name(target), nodes.lag(source)) for target, source in links)
     return tuple(sorted(found, key=lambda link: (name_order(link[1]), name_order(link[0]), link[2])))

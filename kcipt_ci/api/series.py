@@ -14,6 +14,7 @@ from kcipt_ci.api.spec import Spec
 from kcipt_ci.api.tables import Prepared, reading_of
 from kcipt_ci.data import components, lagging, timeline
 from kcipt_ci.data.components import Components
+from kcipt_ci.data.table import Table
 from kcipt_ci.detect import filling, interleaving, matrices, outcomes, stationarity, time_axis
 from kcipt_ci.effect.observations import Observations
 from kcipt_ci.exceptions import InputError
@@ -68,7 +69,7 @@ def prepare(data: Any, spec: Spec) -> Prepared:
         spec,
         frame,
         observations,
-        memory.without_older(table, searched),
+        _as_read(columns, line, lags, searched.spare),
         **axis.columns,
         lags=lags,
         index=() if "time" in axis.columns or None in frame.index.names else tuple(frame.index.names),
@@ -82,6 +83,13 @@ def prepare(data: Any, spec: Spec) -> Prepared:
         breaks=int(np.count_nonzero((np.diff(line.clock) > 1) | (np.diff(line.run) > 0))),
     )
     return Prepared(table, searched, variables, notes, observations, reading, signs=signs, hints=hints)
+
+
+def _as_read(columns: Table, line: timeline.Timeline, lags: tuple[int, ...], spare: tuple[int, ...]) -> Table:
+    """Return the lagged table that identifies the data. It holds nothing fitted, which would vary by processor."""
+    held = {"(context)": line.level} if line.level.any() else {}
+    context = Table(tuple(held), np.reshape([*held.values()], (len(held), len(line.level))), (True,) * len(held))
+    return lagging.lagged(columns, line, lags, (*lags, *spare), context)
 
 
 def _listed(option: Any) -> list[Any]:

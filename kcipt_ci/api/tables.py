@@ -113,8 +113,8 @@ def prepare(data: Any, spec: Spec) -> Prepared:
     return Prepared(table, nodes, variables, notes, observations, reading, context, experiments, signs)
 
 
-def reading_of(spec: Spec, frame: pd.DataFrame, data: Observations, tested: Table, **particular: Any) -> Reading:
-    """Describe how the `frame` became the `data`, and then the `tested` table."""
+def reading_of(spec: Spec, frame: pd.DataFrame, data: Observations, hashed: Table, **particular: Any) -> Reading:
+    """Describe how the `frame` became the `data`. The `hashed` table has the rows that the tests see."""
     names = data.table.names
     return Reading(
         columns=describe(frame, data.table, data.levels),
@@ -122,8 +122,8 @@ def reading_of(spec: Spec, frame: pd.DataFrame, data: Observations, tested: Tabl
         as_is=spec.taken_as_is,
         serial=bool(spec.test.serial),
         seed=spec.test.rng,
-        rows=tested.values.shape[1],
-        table_hash=_table_hash(tested),
+        rows=hashed.values.shape[1],
+        table_hash=_table_hash(hashed),
         **particular,
     )
 

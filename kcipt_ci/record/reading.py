@@ -84,7 +84,7 @@ class Reading:
     length, breaks
         The number of rows in a series, and of places where a gap, a holiday or a new run parts two adjacent rows.
     rows, table_hash
-        The number of rows that the tests saw, and a hash of their values. The first files have no hash.
+        The number of rows that the tests saw, and a hash of their values as read. An earlier file may have no hash.
     """
 
     columns: tuple[Column, ...] = ()

@@ -69,6 +69,8 @@ def from_provenance(about: Mapping[str, Any], names: Sequence[Hashable]) -> dict
     keys = ["cluster", "context", "time", "runs", *["mask"] * (not has_array)]
     labels: dict[str, Any] = {key: named(given[key]) for key in keys if key in given}
     experiments = given.get("interventions")
+    # Such a series was hashed after a fit, whose last digits another processor cannot repeat.
+    is_fitted = bool(lags and (given.get("trend") or given.get("season") or "context" in given))
     reading = Reading(
         columns=tuple(
             Column(column, "category" if categories & {column, (column, 0)} else "unknown")
@@ -85,7 +87,7 @@ def from_provenance(about: Mapping[str, Any], names: Sequence[Hashable]) -> dict
         trend=given.get("trend", False),
         season=tuple(as_list(given.get("season"))),
         rows=about["rows"],
-        table_hash=made.get("table_hash"),
+        table_hash=None if is_fitted else made.get("table_hash"),
         **labels,
     )
     uncaused = [*listed(given.get("exogenous")), ROW_NUMBER, *[reading.context] * ("context" in given and not lags)]

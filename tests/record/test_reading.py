@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kcipt_ci import discover, load
+from kcipt_ci import KCIPTWarning, discover, load
 from kcipt_ci.cli import main
+from kcipt_ci.data import components
 
 N = 240
 TIERS = ["z", "t", "y"]
@@ -110,6 +111,20 @@ def test_times_and_runs_may_move_between_the_index_and_the_columns(series):
     panel = series.set_index(pd.Index(np.arange(N) // 80, name="unit"), append=True).swaplevel()
     loaded, again = through_files(found := discover(panel, max_lag=1, alpha=0.001), panel, index=True)
     assert loaded.effect("t", "y", again).table.equals(found.effect("t", "y").table)
+
+
+@pytest.mark.parametrize("options", [{"trend": True}, {"season": 7}, {"context": "site"}], ids=str)
+def test_another_processors_rounding_does_not_make_a_series_a_new_one(series, options, monkeypatch):
+    series = series.reset_index(drop=True)
+    series = series.assign(site=np.arange(N) // 100) if "context" in options else series
+    discover(series, max_lag=1, same_time=False, **options).save("g.json")
+    loaded, without = load("g.json"), components.without
+    effect = loaded.effect("t", "y", series)
+    monkeypatch.setattr(components, "without", lambda *arguments: without(*arguments) * (1 + 1e-15))
+    assert str(loaded.effect("t", "y", series)) == str(effect)
+    for name in series:
+        with pytest.warns(KCIPTWarning, match="values differ"):
+            loaded.effect("t", "y", series.assign(**{name: series[name].to_numpy()[::-1]}))
 
 
 @pytest.mark.filterwarnings("ignore::kcipt_ci.exceptions.SeriesWarning")
