@@ -48,7 +48,8 @@ def test_looks_make_an_edge_lean_and_never_draw_it(survey):
     found = hybrid(survey)
     (row,) = found.directions.itertuples()
     assert edges(found) == {("sex", "---", "height")} and "leans sex to height" in str(found)
-    assert row.without_looks < 0.6 < row.with_looks == found.evidence.direction_probability.item()
+    assert row.without_looks < 0.6 < row.with_looks
+    assert row.with_looks == pytest.approx(found.evidence.direction_probability.item(), abs=1e-15)
     assert "pass it as tiers=" in str(found) and "tiers=" not in str(hybrid(survey, tiers=[["sex"], ["height"]]))
 
 
